@@ -1,0 +1,1 @@
+"""The circuit, and the passes that evaluate it."""

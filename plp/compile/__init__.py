@@ -1,0 +1,1 @@
+"""From a stratified program to a circuit: the plan and the two compilers."""

@@ -1,0 +1,1 @@
+"""From a program to the ground rules and choices that its questions depend on."""

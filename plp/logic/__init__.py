@@ -1,0 +1,1 @@
+"""Ground programs as logic: strata, simplification, completion and loop formulas."""

@@ -1,0 +1,1 @@
+"""Terms and clauses, and how they are read and written."""

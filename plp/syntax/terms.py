@@ -1,0 +1,6 @@
+"""Terms."""
+
+from collections.abc import Hashable
+from typing import TypeAlias
+
+Term: TypeAlias = Hashable

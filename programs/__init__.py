@@ -1,0 +1,1 @@
+"""Example programs, with their answers."""
