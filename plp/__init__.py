@@ -1,1 +1,42 @@
-"""Probabilistic logic programming."""
+"""Probabilistic logic programming: exact answers to ProbLog programs.
+
+>>> import plp
+>>> plp.parse("0.5::rain. 0.5::sprinkler. wet :- rain ; sprinkler.").query("wet")
+{'wet': 0.75}
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from plp.answers import Answers as Answers
+    from plp.errors import PlpError as PlpError
+    from plp.errors import PlpWarning as PlpWarning
+    from plp.model import Model as Model
+    from plp.model import load as load
+    from plp.model import parse as parse
+    from plp.scope import limited as limited
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that a command pays only for what it runs.
+_HOMES = {
+    "Answers": "answers",
+    "Model": "model",
+    "PlpError": "errors",
+    "PlpWarning": "errors",
+    "limited": "scope",
+    "load": "model",
+    "parse": "model",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'plp' has no attribute {name!r}")
+        return getattr(import_module(f"plp.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return __all__

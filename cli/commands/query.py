@@ -1,0 +1,31 @@
+r"""Print the exact probability of each query, given the evidence.
+
+examples:
+  plp query alarm.pl
+  plp query alarm.pl -q burglary -e 'calls(1)' -e '\+earthquake' --format json
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from plp.cli import formats, options
+from plp.cli.output import write
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_model(parser)
+    options.add_question(parser)
+    options.add_output(parser, formats.ANSWERS)
+    parser.add_argument("--plot", metavar="PICTURE", help="also draw the answers: .png, .svg, .pdf")
+    options.add_compiler(parser)
+
+
+def run(args: Namespace) -> None:
+    if args.plot:
+        from plp.plots import picture_format
+
+        picture_format(args.plot)
+    model = options.load_model(args)
+    answers = model.query(args.queries, args.evidence, compiler=args.compiler)
+    if args.plot:
+        answers.plot(args.plot)
+    write(args.output, formats.ANSWERS[args.format](answers))

@@ -1,0 +1,103 @@
+"""Runs a command under its limits, and turns whatever ends it into a message and an exit status."""
+
+import atexit
+import gc
+import os
+import signal
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import redirect_stdout, suppress
+from functools import partial
+from io import TextIOWrapper
+from typing import NoReturn
+
+import plp
+from plp.cli import formats, messages, options, output
+from plp.cli.usage import read_arguments
+from plp.cli.watchdog import watching
+from plp.errors import PlpError, PlpWarning
+from plp.files import remove_unfinished
+
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def run() -> NoReturn:
+    """The `plp` program: `main`, in a process that is set up for it."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for C code
+    gc.set_threshold(1_000_000, 50, 100)  # a run builds millions of tuples and hardly any cycles
+    for name in ("stdout", "stderr"):
+        if isinstance(stream := getattr(sys, name), TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+        else:  # it was closed when the process started
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+    status = main(sys.argv[1:])
+    atexit._run_exitfuncs()
+    _exit(status)
+
+
+def main(words: Sequence[str]) -> int:
+    """Run the command that these words name, and return the exit status."""
+    try:
+        return _run_command(read_arguments(list(words)))
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return _PIPE_CLOSED
+
+
+def _run_command(args: Namespace) -> int:
+    # What a program prints with write/1 stays out of a result that a machine is to read.
+    printed = sys.stdout if getattr(args, "format", None) == "text" else sys.stderr
+    with (
+        plp.limited(args.timeout, args.max_memory, args.max_grounding) as monitor,
+        warnings.catch_warnings(action="always", category=PlpWarning),
+        redirect_stdout(printed),
+    ):
+        warnings.showwarning = messages.show_warning
+        try:
+            options.check_output(args)
+            with watching(monitor, partial(_abort, args)):
+                return args.run(args) or 0
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            if messages.debugging():
+                raise
+            _report(args, messages.as_plp_error(error))
+            return 1
+        finally:
+            if args.stats:
+                messages.show_stats(monitor)
+
+
+def _report(args: Namespace, error: PlpError) -> None:
+    messages.show(error)
+    if getattr(args, "format", None) in ("json", "jsonl"):
+        with suppress(PlpError, OSError):
+            output.write(None, formats.as_json({"error": messages.error_report(error)}))
+
+
+def _abort(args: Namespace, error: PlpError) -> NoReturn:
+    """End the run from the watching thread."""
+    import psutil
+
+    _report(args, error)
+    remove_unfinished()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
+    _exit(1)
+
+
+def _exit(status: int) -> NoReturn:
+    """Leave without freeing every object first, which takes longer than a small query."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)

@@ -1,0 +1,81 @@
+"""From the words on the command line to a command and its arguments."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
+from typing import NoReturn
+
+import plp
+from plp.cli import options
+from plp.cli.commands import COMMANDS
+
+_HELP = """\
+usage: plp COMMAND [options]
+
+Exact answers to probabilistic logic programs.
+
+commands:
+{commands}
+
+example:
+  plp query alarm.pl -q burglary -e 'calls(1)'
+
+`plp COMMAND --help` describes a command, and `plp --version` prints the version."""
+
+# With a width given, argparse need not import shutil to ask the terminal.
+_FORMATTER = partial(RawDescriptionHelpFormatter, width=100, max_help_position=34)
+
+
+def read_arguments(words: Sequence[str]) -> Namespace:
+    """The arguments, with the command's function as `run`. Exits on wrong usage and on --help."""
+    name = next((name for name in COMMANDS if name.split() == words[: len(name.split())]), None)
+    if name is None:
+        _exit_without_command(words)
+    module = import_module("plp.cli.commands." + name.replace(" ", "_").replace("-", "_"))
+    description, heading, examples = (module.__doc__ or "").partition("\nexample")
+    parser = ArgumentParser(
+        prog=f"plp {name}",
+        description=description,
+        epilog=(heading + examples).strip(),
+        formatter_class=_FORMATTER,
+        allow_abbrev=False,
+    )
+    module.configure(parser)
+    options.add_limits(parser)
+    parser.set_defaults(run=module.run, usage_error=parser.error)
+    args = parser.parse_intermixed_args(words[len(name.split()) :])
+    options.settle_format(args)
+    return args
+
+
+def _exit_without_command(words: Sequence[str]) -> NoReturn:
+    first = words[0] if words else ""
+    group = [name for name in COMMANDS if name.startswith(f"{first} ")]
+    if first == "--version":
+        print(f"plp {plp.__version__}")
+        sys.exit(0)
+    if first == "help" and len(words) > 1:
+        read_arguments([*words[1:], "--help"])
+    if first in ("-h", "--help", "help") or (group and words[1:2] in (["-h"], ["--help"])):
+        print(_overview(group))
+        sys.exit(0)
+    given = " ".join(words[: 2 if group else 1])
+    print(_overview(group) if given in ("", group and first) else _unknown(given), file=sys.stderr)
+    sys.exit(2)
+
+
+def _overview(group: Sequence[str]) -> str:
+    names = group or list(COMMANDS)
+    width = max(map(len, names))
+    return _HELP.format(commands="\n".join(f"  {n:<{width}}  {COMMANDS[n]}" for n in names))
+
+
+def _unknown(given: str) -> str:
+    from difflib import get_close_matches
+
+    near = [f"query {given}"] if os.path.isfile(given) else get_close_matches(given, COMMANDS, 1)
+    hint = f"did you mean `plp {near[0]}`?" if near else "`plp --help` lists the commands"
+    return f"plp: error: there is no command `{given}`\n  hint: {hint}"

@@ -1,0 +1,6 @@
+"""`python -m plp`."""
+
+from plp.cli.main import run
+
+if __name__ == "__main__":
+    run()
