@@ -1,11 +1,16 @@
 """The circuit that both compilers make."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
-from plp.circuit.wiring import Wiring
-from plp.ground.program import TRUE, Atom, Literal
+import numpy as np
+from numpy.typing import NDArray
+
+from plp.circuit.wiring import Indices, Wiring
+from plp.ground.program import TRUE, Atom, Choice, Literal
 
 Table: TypeAlias = int
 """A vector of values, its rows: a key of `Circuit.leaves` or of `Circuit.joins`."""
@@ -52,6 +57,49 @@ class Circuit:
     """Of cones that were compiled apart, only for their views. Empty in a joint circuit."""
     views: Mapping[Literal, View]
     """Each of a leaf, or of a side root."""
+    _truths: dict[Literal, Indices] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def outcomes(self) -> Indices:
+        """`ZERO`, `ONE`, and then the outcomes that weigh some row, in ascending order."""
+        atoms = np.fromiter(chain((ZERO, ONE), *self.leaves.values()), np.intp)
+        return np.flatnonzero(np.bincount(atoms))
+
+    def weights(self, choices: Iterable[Choice]) -> NDArray[np.float64]:
+        """The probability of each of `outcomes`."""
+        by_atom = [0.0, 1.0] + [0.0] * int(self.outcomes[-1])
+        for choice in choices:
+            if choice.first < len(by_atom):
+                by_atom[choice.first : choice.first + len(choice.probabilities)] = (
+                    choice.probabilities
+                )
+        return np.array(by_atom)[self.outcomes]
+
+    def truth(self, literal: Literal) -> Indices:
+        """For each row of the literal's table, 1 where it holds and 0 where it does not."""
+        if literal not in self._truths:
+            table, rows = self.views[literal]
+            self._truths[literal] = np.bincount(np.array(rows, np.intp), None, self.sizes[table])
+        return self._truths[literal]
+
+    def above(self, tables: Iterable[Table]) -> set[Table]:
+        """These tables and all that are made from them."""
+        found = set(tables)
+        for table, (left, right, _) in self.joins.items() if found else ():
+            if left in found or right in found:
+                found.add(table)
+        return found
+
+    def below(self, tables: Iterable[Table]) -> set[Table]:
+        """These tables and all that they are made from."""
+        found = list(tables)
+        for table in found:
+            found += self.joins.get(table, ())[:2]
+        return set(found)
+
+    def __repr__(self) -> str:
+        products = sum(wiring.pairs for *_, wiring in self.joins.values())
+        return f"<Circuit: {len(self.leaves)} leaves, {len(self.joins)} joins, {products} products>"
 
 
 class CircuitBuilder:

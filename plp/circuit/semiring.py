@@ -27,6 +27,17 @@ class Semiring:
     def times(self, left: Values, right: Values) -> Values:
         return left * right
 
+    def invert(self, values: Values) -> Values:
+        """Reciprocals, and anything finite for zero."""
+        return 1 / np.where(values == 0, 1, values)
+
+    def ratio(self, above: Values, below: Values | float) -> Values:
+        """The quotient as a plain number."""
+        return above / below
+
+    def log(self, values: Values) -> Values:
+        return np.log(values)
+
     def accumulate(self, totals: Values, rows: Indices, terms: Values) -> None:
         """`totals[rows] += terms`, where a row may repeat. `totals` is contiguous."""
         if totals.ndim > 1:  # `ufunc.at` is only fast in one dimension
@@ -50,6 +61,15 @@ class LogSemiring(Semiring):
 
     def times(self, left: Values, right: Values) -> Values:
         return left + right
+
+    def invert(self, values: Values) -> Values:
+        return -np.where(values == self.zero, 0, values)
+
+    def ratio(self, above: Values, below: Values | float) -> Values:
+        return np.exp(above - below)
+
+    def log(self, values: Values) -> Values:
+        return values
 
 
 REAL = Semiring()

@@ -26,8 +26,21 @@ class Sparse:
         return len(self.out)
 
     @property
+    def scratch(self) -> int:
+        """The length of the longest array made while evaluating it."""
+        return max(self.size, self.pairs)
+
+    @property
     def sparse(self) -> "Sparse":
         return self
+
+    def toward_left(self, size: int) -> "Sparse":
+        """The join of the derivative at `out` with the right table, which gives that at the left."""
+        return Sparse(size, self.out, self.right, self.left)
+
+    def toward_right(self, size: int) -> "Sparse":
+        """The join of the left table with the derivative at `out`."""
+        return Sparse(size, self.left, self.out, self.right)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +64,34 @@ class Dense:
         return prod(self.lengths)
 
     @property
+    def scratch(self) -> int:
+        return self.size
+
+    def toward_left(self, size: int) -> "Dense":
+        return self._reversed[0]
+
+    def toward_right(self, size: int) -> "Dense":
+        return self._reversed[1]
+
+    @cached_property
+    def _reversed(self) -> tuple["Dense", "Dense"]:
+        return (
+            Dense(self.lengths, self.out, self.right, self.left),
+            Dense(self.lengths, self.left, self.out, self.right),
+        )
+
+    @property
     def sparse(self) -> Sparse:
         """The same products, listed."""
         return Sparse(self.size, *map(self._rows, (self.left, self.right, self.out)))
 
     def _rows(self, axes: Axes) -> Indices:
         shape = [self.lengths[axis] for axis in axes]
-        rows = np.arange(prod(shape)).reshape(shape).transpose(np.argsort(axes))
+        rows = (
+            np.arange(prod(shape))
+            .reshape(shape)
+            .transpose(sorted(range(len(axes)), key=axes.__getitem__))
+        )
         spread = [length if axis in axes else 1 for axis, length in enumerate(self.lengths)]
         return np.broadcast_to(rows.reshape(spread), self.lengths).ravel()
 

@@ -1,0 +1,120 @@
+"""A dense join as a batched matrix product."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from plp.circuit.semiring import Semiring, Values
+from plp.circuit.wiring import Axes, Dense
+
+_SMALLEST_MATRIX_PRODUCT = 64
+"""Below this many products a matrix, calling BLAS for each costs more than it saves."""
+_TERMS_AT_ONCE = 1 << 20
+_SAFE_PRODUCT = 1e-290
+
+
+class _Groups(NamedTuple):
+    """The axes of `out[shared, own, other] = sum(left[shared, own, summed] * right[...])`."""
+
+    shared: Axes
+    own: Axes
+    summed: Axes
+    other: Axes
+
+
+def contract(semiring: Semiring, wiring: Dense, left: Values, right: Values) -> Values:
+    if not semiring.is_linear:
+        return _contract_termwise(semiring, wiring, left, right)
+    if left.ndim == 1:
+        return _multiply_out(wiring, left, right).ravel()
+    batch = max(left.shape[1], right.shape[1])
+    batched = _with_batch(wiring, batch, left.shape[1] == batch, right.shape[1] == batch)
+    return _multiply_out(batched, left, right).reshape(wiring.size, batch)
+
+
+@lru_cache(maxsize=4096)
+def _with_batch(wiring: Dense, batch: int, in_left: bool, in_right: bool) -> Dense:
+    axis = (len(wiring.lengths),)
+    left, right = wiring.left + axis * in_left, wiring.right + axis * in_right
+    return Dense((*wiring.lengths, batch), left, right, wiring.out + axis)
+
+
+@lru_cache(maxsize=4096)
+def _group(left: Axes, right: Axes, out: Axes) -> _Groups:
+    return _Groups(
+        tuple(axis for axis in out if axis in left and axis in right),
+        tuple(axis for axis in out if axis not in right),
+        tuple(axis for axis in right if axis not in out),
+        tuple(axis for axis in out if axis not in left),
+    )
+
+
+def _multiply_out(wiring: Dense, left: Values, right: Values) -> Values:
+    """The result with one array axis for each of `wiring.out`, not always contiguous."""
+    lengths, left_axes, right_axes, out = wiring.lengths, wiring.left, wiring.right, wiring.out
+    if out and out[-1] not in right_axes:  # the product then comes out in the order wanted
+        left, right, left_axes, right_axes = right, left, right_axes, left_axes
+    shared, own, summed, other = _group(left_axes, right_axes, out)
+    left = left.reshape([lengths[axis] for axis in left_axes])
+    right = right.reshape([lengths[axis] for axis in right_axes])
+    if prod(lengths[axis] for axis in own + summed + other) < _SMALLEST_MATRIX_PRODUCT or (
+        not summed
+    ):
+        result: Values = np.einsum(left, left_axes, right, right_axes, out, order="C")
+    else:
+        result = np.matmul(
+            _matrices(left, left_axes, shared, own, summed),
+            _matrices(right, right_axes, shared, summed, other),
+        )
+        result = _reorder(result, lengths, shared + own + other, out)
+    # Neither einsum nor the threads of BLAS report an underflow.
+    if result.min() < _SAFE_PRODUCT and _smallest(left) * _smallest(right) < _SAFE_PRODUCT:
+        raise FloatingPointError("underflow in a dense join")
+    return result
+
+
+def _matrices(array: Values, axes: Axes, shared: Axes, rows: Axes, columns: Axes) -> Values:
+    """A stack of matrices. The innermost axis stays innermost, as BLAS transposes for free."""
+    if axes and axes[-1] in rows:
+        return _grouped(array, axes, (shared, columns, rows)).swapaxes(1, 2)
+    return _grouped(array, axes, (shared, rows, columns))
+
+
+def _grouped(array: Values, axes: Axes, groups: Sequence[Axes]) -> Values:
+    """One array axis for each group. Axes of `array` beyond `axes` stay at the end."""
+    order = [axes.index(axis) for group in groups for axis in group]
+    shape = [prod(array.shape[axes.index(axis)] for axis in group) for group in groups]
+    rest = range(len(axes), array.ndim)
+    return array.transpose([*order, *rest]).reshape([*shape, *array.shape[len(axes) :]])
+
+
+def _reorder(array: Values, lengths: Sequence[int], axes: Axes, wanted: Axes) -> Values:
+    array = array.reshape([*(lengths[axis] for axis in axes), *array.shape[3:]])
+    return array.transpose([*map(axes.index, wanted), *range(len(axes), array.ndim)])
+
+
+def _smallest(values: Values) -> float:
+    """The least entry above zero. Doubles that are not negative sort as their bits do."""
+    below = (values.view(np.uint64).ravel() - np.uint64(1)).min(keepdims=True)
+    return float((below + np.uint64(1)).view(np.float64)[0]) or 1.0
+
+
+def _contract_termwise(semiring: Semiring, wiring: Dense, left: Values, right: Values) -> Values:
+    shared, own, summed, other = _group(wiring.left, wiring.right, wiring.out)
+    left = left.reshape([*(wiring.lengths[axis] for axis in wiring.left), *left.shape[1:]])
+    right = right.reshape([*(wiring.lengths[axis] for axis in wiring.right), *right.shape[1:]])
+    left = _grouped(left, wiring.left, (summed, shared, own, ()))
+    right = _grouped(right, wiring.right, (summed, shared, (), other))
+    step = max(1, _TERMS_AT_ONCE // wiring.size)
+    sums = (
+        semiring.plus.reduce(semiring.times(left[k : k + step], right[k : k + step]), axis=0)
+        for k in range(0, len(left), step)
+    )
+    total = next(sums)
+    for partial in sums:
+        semiring.plus(total, partial, out=total)
+    total = _reorder(total, wiring.lengths, shared + own + other, wiring.out)
+    return total.reshape(wiring.size, *total.shape[len(wiring.out) :])
