@@ -1,0 +1,150 @@
+"""From a part to its SDD: the plan, the two ways to build it, and when to give up."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from math import log2
+from typing import NamedTuple
+
+from plp.compile.elimination import Graph, eliminate
+from plp.compile.sdd.constraints import planned_job, unfolded_job
+from plp.compile.sdd.cycles import TooDenseError
+from plp.compile.sdd.layout import Layout, decision_layout, linear_layout
+from plp.compile.sdd.process import Allowance, run_job
+from plp.compile.sdd.scopes import Scopes
+from plp.compile.sdd.shapes import Shape, around_shape, under_spine
+from plp.compile.sdd.variables import Variables, gather
+from plp.compile.sdd.worker import Job
+from plp.errors import LimitError
+from plp.ground.program import TRUE, Atom
+from plp.limits import Monitor, format_bytes
+from plp.logic.part import Part
+
+SECONDS_PER_ENTRY = 4e-6
+BYTES_PER_ENTRY = 400
+
+_TINY_ENTRIES = 20_000
+_EASY_ENTRIES = 500_000
+_FEW_CHOICE_BITS = 32
+_TRIAL = Allowance(seconds=4, memory=1 << 29)
+"""For an SDD that is predicted to be huge. The prediction knows nothing of determinism."""
+
+
+@dataclass(frozen=True, slots=True)
+class Diagram:
+    """An SDD with one model for each total choice that agrees with the evidence."""
+
+    text: str
+    """In the library's format."""
+    variables: Variables
+    layout: Layout
+    copies: Mapping[Atom, Atom]
+    """An atom that the caller placed in the vtree stands there as a new atom, equal to it."""
+
+    def bits(self) -> dict[Atom, int]:
+        """The bit that tells whether an atom holds; negated if it tells the opposite."""
+        found: dict[Atom, int] = {}
+        for index, bits in self.layout.bits.items():
+            signed = [*bits, -bits[0]]  # the second of two opposites has no bit of its own
+            found.update(zip(self.variables.all[index].atoms, signed, strict=False))
+        return found
+
+
+class _Attempt(NamedTuple):
+    prepare: Callable[[], tuple[Job, Layout]]
+    allowance: Allowance = Allowance()
+
+
+class SddPlan:
+    """`width` and `entries` predict what `build` will cost.
+
+    The vtree starts with the atoms of `top`, each the left child of the next node on its right
+    spine; or, restricted to the atoms of `shape`, it is that tree.
+    """
+
+    def __init__(
+        self, part: Part, monitor: Monitor, top: Sequence[Atom] = (), shape: Shape = ()
+    ) -> None:
+        placed = [*top, *(entry for entry in shape if isinstance(entry, int))]
+        self._part, self._copies = _with_copies(part, placed)
+        self._monitor, self._shaped = monitor, bool(shape)
+        self._variables = variables = gather(self._part, self._copies.values(), monitor)
+        self._scopes = scopes = Scopes(self._part, variables)
+        indices = {atom: variables.of[copy] for atom, copy in self._copies.items()}
+        self._top = [indices[atom] for atom in top]
+        shared = [scope.shared for scope in scopes.all]
+        plan = eliminate(scopes.sizes, shared, monitor, SECONDS_PER_ENTRY, last=self._top)
+        if shape:
+            self._forest = around_shape(plan, scopes, shape, indices)
+        else:
+            self._forest = under_spine(plan, self._top)
+        if placed:
+            order = [index for index in self._forest.order if index < len(scopes.sizes)]
+            plan = Graph(scopes.sizes, shared).eliminate(order)
+        self.width, self.entries = plan.width, plan.entries
+        self.memory = self.entries * BYTES_PER_ENTRY
+
+    def build(self) -> Diagram:
+        for prepare, allowance in self._attempts():
+            with suppress(TooDenseError):
+                job, layout = prepare()
+                tiny = self.entries + len(job[1]) < _TINY_ENTRIES and prepare == self._planned
+                if text := run_job(job, layout.vtree, self._monitor, allowance, tiny=tiny):
+                    return Diagram(text, self._variables, layout, self._copies)
+        raise self._too_wide()
+
+    def _attempts(self) -> Iterator[_Attempt]:
+        fits = self._monitor.fits(self.memory)
+        if self._shaped:
+            yield _Attempt(self._planned, Allowance() if fits else _TRIAL)
+            return
+        few_choices = sum(log2(len(choice)) for choice in self._part.choices) <= _FEW_CHOICE_BITS
+        if fits:
+            if few_choices and self.entries > _EASY_ENTRIES:
+                seconds = self.entries * SECONDS_PER_ENTRY / 4
+                yield _Attempt(self._unfolded, Allowance(seconds))
+            yield _Attempt(self._planned)
+        yield _Attempt(self._unfolded, Allowance() if few_choices else _TRIAL)
+        if not fits:
+            yield _Attempt(self._planned, _TRIAL)
+
+    def _planned(self) -> tuple[Job, Layout]:
+        part, variables, scopes, forest = self._part, self._variables, self._scopes, self._forest
+        layout = decision_layout(variables, scopes, forest)
+        return planned_job(part, variables, scopes, forest, layout, self._monitor), layout
+
+    def _unfolded(self) -> tuple[Job, Layout]:
+        """Choices stand in the order of their first use, and a kept atom after its choices."""
+        part, of = self._part, self._variables.of
+        order, kept = dict.fromkeys(self._top), {abs(literal) for literal in part.kept}
+        for atom, bodies in part.bodies.items():
+            read = (of[abs(x)] for body in bodies for x in body if abs(x) not in part.bodies)
+            order.update(dict.fromkeys(read))
+            if atom in kept:
+                order[of[atom]] = None
+        order.update(dict.fromkeys(range(len(part.choices))))
+        layout = linear_layout(self._variables, order or [0])
+        return unfolded_job(part, self._variables, layout, self._monitor), layout
+
+    def _too_wide(self) -> LimitError:
+        limit = format_bytes(self._monitor.max_memory)
+        needs = f"about {format_bytes(self.memory)}" if self.memory < 2**60 else "over 1000 PB"
+        if self._monitor.fits(self.memory):
+            needs = "more memory than was predicted"
+        return LimitError(
+            f"the program is too wide to compile: at width {self.width} its SDD needs {needs},"
+            f" and the limit is {limit}",
+            hint="ask fewer queries at once, raise --max-memory, or estimate with --approximate",
+        )
+
+
+def _with_copies(part: Part, atoms: Sequence[Atom]) -> tuple[Part, dict[Atom, Atom]]:
+    """Also gives an empty part an atom, since the library needs at least one bit."""
+    if not part.bodies and not part.choices:
+        return replace(part, bodies={TRUE: [()]}), {}
+    if not atoms:
+        return part, {}
+    last = max([*part.bodies, *map(max, part.choices)])
+    copies = {atom: copy for copy, atom in enumerate(atoms, last + 1)}
+    bodies = {**part.bodies, **{copy: [(atom,)] for atom, copy in copies.items()}}
+    return replace(part, bodies=bodies), copies

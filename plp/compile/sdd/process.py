@@ -1,0 +1,89 @@
+"""Keeps the SDD library at arm's length.
+
+It recurses along the vtree, cannot be interrupted, and ends the process when memory runs out. So
+all but tiny jobs run in a child process, which is watched and can be killed.
+"""
+
+import os
+import pickle
+import sys
+from contextlib import suppress
+from math import inf
+from tempfile import TemporaryFile
+from time import perf_counter
+from typing import IO, NamedTuple
+
+from plp.compile.sdd import worker
+from plp.compile.sdd.vtree import Vtree
+from plp.errors import FileError
+from plp.limits import Monitor
+
+_STACK_BYTES_PER_LEVEL = 1 << 16
+"""The library keeps 48 KB of arrays in each frame of `apply`."""
+_DEEPEST_IN_PROCESS = 40
+_LEAST_STACK_BYTES = 1 << 24
+_MOST_STACK_BYTES = 1 << 32
+_SECONDS_BETWEEN_CHECKS = 0.02
+_MEMORY_PER_BYTE_OF_SDD = 12
+"""For reading the library's file and making tables of it."""
+
+
+class Allowance(NamedTuple):
+    """What one job may use, within the limits of the run."""
+
+    seconds: float = inf
+    memory: float = inf
+
+
+def run_job(
+    job: worker.Job, vtree: Vtree, monitor: Monitor, allowance: Allowance, *, tiny: bool
+) -> str | None:
+    """The SDD in the library's format, or None if memory or the allowance ran out."""
+    try:
+        with TemporaryFile() as output:
+            if tiny and vtree.depth <= _DEEPEST_IN_PROCESS:
+                worker.run(job, str(vtree), output.write)
+            elif not _run_child(job, vtree, output, monitor, allowance):
+                return None
+            if not monitor.fits(_MEMORY_PER_BYTE_OF_SDD * output.seek(0, os.SEEK_END)):
+                return None
+            output.seek(0)
+            return output.read().decode()
+    except OSError as error:
+        raise FileError(
+            f"the SDD compiler cannot run: {error.strerror}",
+            hint="it needs temporary files: set TMPDIR to a folder that has room",
+        ) from error
+
+
+def _run_child(
+    job: worker.Job, vtree: Vtree, output: IO[bytes], monitor: Monitor, allowance: Allowance
+) -> bool:
+    import subprocess
+
+    import psutil
+
+    stack = min(_LEAST_STACK_BYTES + _STACK_BYTES_PER_LEVEL * vtree.depth, _MOST_STACK_BYTES)
+    deadline = perf_counter() + allowance.seconds
+    with subprocess.Popen(
+        [sys.executable, "-P", worker.__file__, str(stack)],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=subprocess.DEVNULL,
+    ) as child:
+        try:
+            assert child.stdin
+            pickle.dump((job, str(vtree)), child.stdin)
+            child.stdin.flush()
+            while perf_counter() < deadline:
+                with suppress(subprocess.TimeoutExpired):
+                    return child.wait(_SECONDS_BETWEEN_CHECKS) == 0
+                monitor.check()
+                with suppress(psutil.NoSuchProcess):
+                    used = psutil.Process(child.pid).memory_info().rss
+                    if used > allowance.memory or not monitor.fits(used):
+                        break
+            return False
+        finally:
+            child.kill()

@@ -1,0 +1,55 @@
+"""Which of the observations cannot hold together."""
+
+from collections.abc import Sequence
+
+from plp.ground.program import Observation
+from plp.limits import Monitor
+from plp.logic.cnf import CnfBuilder, CnfLiteral
+from plp.logic.completion import complete
+from plp.logic.loops import add_loop_formula, truth_in, violated_loops
+from plp.logic.part import Part
+from plp.logic.sat import Solver, open_solver
+from plp.logic.strata import StratifiedProgram
+
+
+def minimal_conflict(
+    stratified: StratifiedProgram, evidence: Sequence[Observation], monitor: Monitor
+) -> list[Observation]:
+    """Observations that no world of positive probability satisfies, with none to spare.
+
+    Empty if the evidence is possible.
+    """
+    part = stratified.whole()
+    cnf = complete(part, monitor)
+    for choice in stratified.ground.choices:
+        for outcome, probability in zip(choice.outcomes, choice.probabilities, strict=True):
+            if probability == 0 and outcome in cnf.atoms:
+                cnf.add(cnf.literal(-outcome))
+    observations = {cnf.literal(seen.literal): seen for seen in reversed(evidence)}
+    suspects = list(dict.fromkeys(cnf.literal(seen.literal) for seen in evidence))
+    with open_solver(cnf, monitor) as solver:
+        if _has_world(part, cnf, solver, suspects):
+            return []
+        suspects = list(filter(solver.core().__contains__, suspects))
+        needed: list[CnfLiteral] = []
+        while suspects:
+            dropped = suspects.pop()
+            if _has_world(part, cnf, solver, suspects + needed):
+                needed.append(dropped)
+            else:
+                suspects = list(filter(solver.core().__contains__, suspects))
+    return [observations[literal] for literal in suspects + needed[::-1]]
+
+
+def _has_world(part: Part, cnf: CnfBuilder, solver: Solver, assumed: Sequence[CnfLiteral]) -> bool:
+    """Adds just the loop formulas that the solver's answers turn out to break."""
+    while model := solver.model(assumed):
+        holds = truth_in(model, cnf)
+        loops = [
+            loop for atoms in part.cycles for loop in violated_loops(part.bodies, atoms, holds)
+        ]
+        if not loops:
+            return True
+        for loop in loops:
+            add_loop_formula(cnf, loop)
+    return False
