@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from time import perf_counter
 
-from plp.errors import LimitError
+from plp.errors import LimitError, Span
 
 _SHARE_OF_MACHINE = 0.8
 _SECONDS_BETWEEN_MEMORY_CHECKS = 0.25
@@ -23,6 +23,14 @@ class Limits:
     """Bytes for the whole process; by default, most of what the machine has."""
     max_grounding: int = 10_000_000
     """Calls, answers and ground rules together."""
+
+
+class TooWideError(LimitError):
+    """One way to compile a part would take too much; another may not."""
+
+    def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
+        advice = "ask fewer queries at once, raise --max-memory, or estimate with --approximate"
+        super().__init__(message, span, hint or advice)
 
 
 @dataclass(slots=True)

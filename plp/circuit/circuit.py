@@ -121,3 +121,10 @@ class CircuitBuilder:
         self.joins[table] = left, right, wiring
         self.sizes.append(wiring.size)
         return table
+
+    def discard_from(self, first: Table) -> None:
+        """Forget the tables of an attempt that was given up."""
+        for table in range(first, len(self.sizes)):
+            self.leaves.pop(table, None)
+            self.joins.pop(table, None)
+        del self.sizes[first:]

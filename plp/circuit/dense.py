@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
+from string import ascii_letters
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +53,11 @@ def _group(left: Axes, right: Axes, out: Axes) -> _Groups:
     )
 
 
+@lru_cache(maxsize=4096)
+def _subscripts(*operands: Axes) -> str:
+    return "{},{}->{}".format(*("".join(ascii_letters[a] for a in axes) for axes in operands))
+
+
 def _multiply_out(wiring: Dense, left: Values, right: Values) -> Values:
     """The result with one array axis for each of `wiring.out`, not always contiguous."""
     lengths, left_axes, right_axes, out = wiring.lengths, wiring.left, wiring.right, wiring.out
@@ -63,7 +69,7 @@ def _multiply_out(wiring: Dense, left: Values, right: Values) -> Values:
     if prod(lengths[axis] for axis in own + summed + other) < _SMALLEST_MATRIX_PRODUCT or (
         not summed
     ):
-        result: Values = np.einsum(left, left_axes, right, right_axes, out, order="C")
+        result: Values = np.einsum(_subscripts(left_axes, right_axes, out), left, right, order="C")
     else:
         result = np.matmul(
             _matrices(left, left_axes, shared, own, summed),

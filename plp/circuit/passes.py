@@ -18,7 +18,7 @@ _LEVELS_BETWEEN_RESCALING = 4
 def leaf_factors(
     circuit: Circuit, semiring: Semiring, likelihoods: Mapping[Literal, Values]
 ) -> dict[Table, Values]:
-    """From a value for where each literal is false and one for where it is true, to leaves' rows."""
+    """Spread each literal's two values, for false and for true, over the rows of its leaf."""
     factors: dict[Table, Values] = {}
     for literal, pair in likelihoods.items():
         leaf = circuit.views[literal].table

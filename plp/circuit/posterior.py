@@ -20,7 +20,7 @@ _FOLDED_PRODUCTS = 1024
 
 
 class Posterior(NamedTuple):
-    """Where the evidence is impossible its logarithm is minus infinity, and the rest means nothing."""
+    """For impossible evidence the logarithm is minus infinity, and the rest means nothing."""
 
     log_evidence: Values
     marginals: Values
@@ -57,8 +57,8 @@ class Evaluator:
         *,
         gradient: bool = False,
     ) -> Posterior:
-        """`weights` has a row for each of `Circuit.outcomes`. A likelihood has two rows, which weigh
-        the worlds where its literal is false and those where it is true.
+        """`weights` has a row for each of `Circuit.outcomes`. A likelihood has two rows, which
+        weigh the worlds where its literal is false and those where it is true.
 
         Either no array has a batch axis, or all have one, of full length or of length 1.
         """

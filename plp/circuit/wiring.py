@@ -35,7 +35,7 @@ class Sparse:
         return self
 
     def toward_left(self, size: int) -> "Sparse":
-        """The join of the derivative at `out` with the right table, which gives that at the left."""
+        """The join of the derivative at `out` with the right table: the derivative at the left."""
         return Sparse(size, self.out, self.right, self.left)
 
     def toward_right(self, size: int) -> "Sparse":

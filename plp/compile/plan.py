@@ -1,0 +1,171 @@
+"""The plan for a factor graph: the order of its joins, and the time and memory they will take."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from heapq import heapify, heappop, heappush
+from math import log2, prod
+
+import numpy as np
+
+from plp.compile.elimination import Graph, Order, positions, search
+from plp.compile.jointree import SECONDS_PER_JOIN, JoinTree, Node, Scope
+from plp.graphical.factors import CONSTANT, Factor, FactorGraph, Layout, Variable, all_combinations
+from plp.ground.program import TRUE, Literal
+from plp.limits import Monitor
+
+_SPARSE_DENSITY = 1 / 8
+"""A denser factor counts as full: a product of mild sparsities promises more than it keeps."""
+_SHARE_SPENT_ANNEALING = 0.15
+_MOST_SECONDS_ANNEALING = 1.5
+_BYTES_PER_ENTRY = 8
+_DISJUNCTION = Layout((2, 2, 2), np.array([[0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 1]], np.uint8))
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    graph: FactorGraph
+    factors: Sequence[Factor]
+    """Those of the graph, the indicators, and the steps of its wide gates: the tree's leaves."""
+    indicators: Mapping[Variable, int]
+    """For the variable of each kept literal, the factor of ones whose rows are its values."""
+    tree: JoinTree
+
+    @property
+    def seconds(self) -> float:
+        return self.tree.seconds * (3 if len(self.indicators) > 1 else 1)
+
+    @property
+    def width(self) -> int:
+        """The largest table, as a number of Boolean variables."""
+        sizes = self.tree.sizes
+        widest = max(self.tree.nodes, key=lambda node: (node.entries, len(node.scope)))
+        return round(sum(log2(sizes[variable]) for variable in widest.scope))
+
+    def memory(self, sizes: Collection[float]) -> float:
+        """The bytes needed to evaluate tables of these sizes. A backward pass reads most again."""
+        kept = sum(sizes) if len(self.indicators) > 1 else 0
+        return _BYTES_PER_ENTRY * (kept + 4 * max(sizes))
+
+
+def plan(
+    graph: FactorGraph, kept: Sequence[Literal], monitor: Monitor, last: Collection[Variable] = ()
+) -> Plan:
+    """The variables of `last` are eliminated after all others."""
+    factors = [factor for family in graph.families for factor in family]
+    indicators = {}
+    for variable in dict.fromkeys(graph.meaning[literal][0] for literal in kept):
+        indicators[variable] = len(factors)
+        scope = () if variable == CONSTANT else (variable,)
+        layout = _every_value(tuple(graph.sizes[variable] for variable in scope))
+        factors.append(Factor(scope, layout, (TRUE,) * layout.columns.shape[1]))
+
+    # Until the order is known, the inputs of a wide gate all go by the name of its output.
+    output_of = {source: gate.output for gate in graph.gates for source in gate.inputs}
+    start = JoinTree(graph.sizes, [_leaf(factor, output_of) for factor in factors])
+    loose = [*_join_families(start, graph), *indicators.values()]
+    scopes = [[v for v in start.nodes[i].scope if v >= 0 and start.uses[v] > 1] for i in loose]
+    tree = search(
+        Graph(graph.sizes, scopes),
+        lambda order, bound: _eliminate(start.copy(), loose, scopes, order, bound),
+        monitor,
+        last,
+    )
+    if graph.gates:
+        tree = _chain_gates(graph, factors, tree)
+    if not last and tree.seconds > 10 * SECONDS_PER_JOIN * len(factors):
+        if indicators and not any(node.rules for node in tree.nodes):
+            tree.hang_from(next(iter(indicators.values())))  # shortens the backward pass
+        tree = tree.anneal(min(_SHARE_SPENT_ANNEALING * tree.seconds, _MOST_SECONDS_ANNEALING))
+    return Plan(graph, factors, indicators, tree)
+
+
+@cache
+def _every_value(lengths: tuple[int, ...]) -> Layout:
+    return Layout(lengths, all_combinations(lengths))
+
+
+def supported(factor: Factor) -> tuple[Variable, ...]:
+    """`~v` for each variable whose support this factor speaks of."""
+    derivation = factor.layout.derivation
+    return tuple(~factor.scope[place] for place in derivation.atoms) if derivation else ()
+
+
+def _leaf(factor: Factor, renamed: Mapping[Variable, Variable]) -> Node:
+    scope: Scope = frozenset(
+        map(renamed.get, factor.scope, factor.scope) if renamed else factor.scope
+    )
+    entries, rows = prod(factor.layout.lengths), len(factor.weights)
+    if factor.layout.derivation:
+        return Node(scope.union(supported(factor)), entries, min(rows, entries), rules=1)
+    return Node(scope, entries, rows if rows < entries * _SPARSE_DENSITY else entries)
+
+
+def _join_families(tree: JoinTree, graph: FactorGraph) -> list[int]:
+    tops, first = [], 0
+    for family in graph.families:
+        top = first
+        for factor in range(first + 1, first + len(family)):
+            top = tree.join(top, factor)
+        tops.append(top)
+        first += len(family)
+    return tops
+
+
+def _eliminate(
+    tree: JoinTree,
+    loose: Sequence[int],
+    scopes: Sequence[list[Variable]],
+    order: Order,
+    bound: float,
+) -> JoinTree:
+    """Bucket elimination, smallest tables first. It stops early once it costs more than `bound`."""
+    position = positions(order) + [len(order)] * len(order)
+    buckets: list[list[tuple[float, int]]] = [[] for _ in range(len(order) + 1)]
+    nodes, place = tree.nodes, position.__getitem__
+    for index, scope in zip(loose, scopes, strict=True):
+        buckets[min(map(place, scope), default=-1)].append((nodes[index].entries, index))
+    for bucket in buckets:
+        heapify(bucket)
+        while len(bucket) > 1:
+            index = tree.join(heappop(bucket)[1], heappop(bucket)[1])
+            target = buckets[min(map(place, nodes[index].scope), default=-1)]
+            heappush(target, (nodes[index].entries, index))
+        if tree.seconds > bound:
+            break
+    return tree
+
+
+def _chain_gates(graph: FactorGraph, factors: list[Factor], ordered: JoinTree) -> JoinTree:
+    """The same joins, with a step of a gate wherever two of its partial results meet."""
+    sizes, given = list(graph.sizes), len(factors)
+    missing = {gate.output: len(gate.inputs) - 1 for gate in graph.gates}
+    output_of = {source: gate.output for gate in graph.gates for source in gate.inputs}
+    partials = [{output_of[v]: v for v in factor.scope if v in output_of} for factor in factors]
+    steps: list[range] = []
+    for node in ordered.nodes[given:]:
+        fewer, more = sorted((partials[child] for child in node.children), key=len)
+        first = len(factors)
+        for output, partial in fewer.items():
+            if output not in more:
+                more[output] = partial
+                continue
+            missing[output] -= 1
+            other, result = more.pop(output), output
+            if missing[output]:
+                more[output] = result = len(sizes)
+                sizes.append(2)
+            factors.append(Factor((other, partial, result), _DISJUNCTION, (TRUE,) * 4))
+        partials.append(more)
+        steps.append(range(first, len(factors)))
+
+    tree = JoinTree(sizes, [_leaf(factor, {}) for factor in factors])
+    moved = list(range(given))
+    for node, added in zip(ordered.nodes[given:], steps, strict=True):
+        small, large = sorted(
+            (moved[c] for c in node.children), key=lambda i: tree.nodes[i].entries
+        )
+        for step in added:
+            small = tree.join(small, step)
+        moved.append(tree.join(small, large))
+    return tree

@@ -1,0 +1,167 @@
+"""Queries whose formula reads every choice once: such a tree is already a circuit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from plp.circuit.circuit import UNIT, CircuitBuilder, Table, View
+from plp.circuit.wiring import Sparse
+from plp.ground.program import Atom, Body, Literal
+from plp.limits import Monitor
+from plp.logic.split import Dependencies, Node
+from plp.logic.strata import literals_of
+
+_DEEPEST_FACTORING = 8
+_SET_MEMBERS_PER_LITERAL = 40
+"""Bounds the work on sets of shared atoms, which is quadratic where everything is shared."""
+
+Signed = int
+"""A table whose two rows are false and true, or its negation."""
+
+
+class _Product(NamedTuple):
+    """True where all of `literals` hold, and one of `terms` if there are any."""
+
+    literals: Collection[Literal]
+    terms: "Sequence[_Product | Body]"
+
+
+def compile_trees(
+    dependencies: Dependencies,
+    queries: Sequence[Literal],
+    entangled: set[Node],
+    builder: CircuitBuilder,
+    monitor: Monitor,
+) -> dict[Literal, View]:
+    """Views of the queries that are trees and rest on nothing `entangled`, each of a side root."""
+    program = dependencies.program
+    queries = [query for query in queries if abs(query) in program.bodies]
+    if entangled.issuperset(map(abs, queries)):
+        return {}
+    formulas = _read_once_formulas(dependencies, entangled, monitor)
+    queries = [query for query in queries if abs(query) in formulas]
+    needed = set(map(abs, queries))
+    for atom in reversed(formulas):
+        if atom in needed:
+            needed.update(map(abs, literals_of(program.bodies[atom])))
+    gates = _Gates(builder)
+    for outcome in needed.difference(formulas):
+        gates.add_outcome(outcome, program.choice_of[outcome])
+    for atom in filter(needed.__contains__, formulas):
+        if not atom % 1024:
+            monitor.check()
+        gates.add(atom, gates.product(formulas[atom]))
+    return {query: gates.view(query) for query in queries}
+
+
+def _read_once_formulas(
+    dependencies: Dependencies, entangled: set[Node], monitor: Monitor
+) -> dict[Atom, _Product]:
+    """Two operands are independent when no atom or choice that has several uses is under both."""
+    program = dependencies.program
+    unfit = entangled.union(*program.cycles)
+    free = {atom: bodies for atom, bodies in program.bodies.items() if atom not in entangled}
+    uses = Counter(dependencies.nodes(chain.from_iterable(map(literals_of, free.values()))))
+    budget = _SET_MEMBERS_PER_LITERAL * (uses.total() + 10_000)
+    shared = {node for node, count in uses.items() if count > 1}
+    shared_below: dict[Node, set[Node]] = {}
+    formulas = {}
+    for atom, bodies in free.items():
+        if not atom % 1024:
+            monitor.check()
+        formula = _factor(bodies, _DEEPEST_FACTORING)
+        nodes = dependencies.nodes(_literals(formula))
+        if atom in unfit or budget < 0 or not unfit.isdisjoint(nodes):
+            unfit.add(atom)
+            continue
+        own = list(filter(shared.__contains__, nodes))
+        inherited = [shared_below[node] for node in nodes if node in shared_below]
+        below = set(own).union(*inherited)
+        budget -= len(below)
+        if len(below) < len(own) + sum(map(len, inherited)):
+            unfit.add(atom)
+        else:
+            formulas[atom] = formula
+            if below:
+                shared_below[atom] = below
+    return formulas
+
+
+def _factor(bodies: Sequence[Body], depth: int) -> _Product:
+    """Pull the literals that several bodies share out of them."""
+    if len(bodies) == 1:
+        return _Product(bodies[0], ())
+    common = set(bodies[0]).intersection(*bodies[1:])
+    if common:
+        bodies = [tuple([literal for literal in body if literal not in common]) for body in bodies]
+        if () in bodies:
+            return _Product(common, ())
+    if not depth or len(set(literals_of(bodies))) == sum(map(len, bodies)):
+        return _Product(common, bodies)
+    counts = Counter(literals_of(bodies))
+    groups = defaultdict(list)
+    for body in bodies:
+        groups[max(body, key=lambda literal: (counts[literal], literal))].append(body)
+    return _Product(common, [_factor(group, depth - 1) for group in groups.values()])
+
+
+def _literals(formula: _Product) -> Iterable[Literal]:
+    found = list(formula.literals)
+    for term in formula.terms:
+        found += _literals(term) if isinstance(term, _Product) else term
+    return found
+
+
+class _Gates:
+    def __init__(self, builder: CircuitBuilder) -> None:
+        self._builder = builder
+        self._signed: dict[Literal, Signed] = {}
+
+    def add(self, atom: Atom, table: Signed) -> None:
+        self._signed[atom], self._signed[-atom] = table, -table
+
+    def add_outcome(self, outcome: Atom, choice: tuple[Atom, ...]) -> None:
+        table = self._builder.leaf(choice)
+        if len(choice) == 2:
+            self.add(outcome, table if outcome == choice[1] else -table)
+        else:
+            wiring = _is_row(choice.index(outcome), len(choice))
+            self.add(outcome, self._builder.join(table, UNIT, wiring))
+
+    def product(self, formula: _Product | Body) -> Signed:
+        if not isinstance(formula, _Product):
+            return self._all(list(map(self._signed.__getitem__, formula)))
+        operands = list(map(self._signed.__getitem__, formula.literals))
+        if formula.terms:
+            operands.append(-self._all([-self.product(term) for term in formula.terms]))
+        return self._all(operands)
+
+    def view(self, literal: Literal) -> View:
+        signed = self._signed[literal]
+        table: Table = abs(signed)
+        if table in self._builder.leaves:  # a viewed leaf would be read by the backward pass
+            table = self._builder.join(table, UNIT, _is_row(1, 2))
+        return View(table, (int(signed > 0),))
+
+    def _all(self, operands: list[Signed]) -> Signed:
+        """A balanced tree of conjunctions."""
+        join, queue = self._builder.join, iter(operands)
+        for left, right in zip(queue, queue, strict=False):
+            operands.append(join(abs(left), abs(right), _both(left > 0, right > 0)))
+        return operands[-1]
+
+
+@cache
+def _both(left_row: bool, right_row: bool) -> Sparse:
+    left, right = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+    return Sparse(2, left, right, ((left == left_row) & (right == right_row)).astype(np.intp))
+
+
+@cache
+def _is_row(row: int, size: int) -> Sparse:
+    rows = np.arange(size)
+    return Sparse(2, rows, np.zeros(size, np.intp), (rows == row).astype(np.intp))

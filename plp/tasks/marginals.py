@@ -1,0 +1,47 @@
+"""The probability of each query given the evidence, asked once."""
+
+from typing import NamedTuple
+
+from plp.arguments import Compiler
+from plp.circuit.posterior import Evaluator
+from plp.compile.compiler import compile_program
+from plp.errors import InconsistentEvidenceError
+from plp.ground.program import GroundProgram
+from plp.limits import Monitor
+from plp.logic.strata import StratifiedProgram, stratify
+
+_OBSERVATIONS_SHOWN = 12
+
+
+class Marginals(NamedTuple):
+    answers: dict[str, float]
+    log_evidence: float
+
+
+def answer(ground: GroundProgram, monitor: Monitor, compiler: Compiler = "auto") -> Marginals:
+    stratified = stratify(ground, monitor)
+    circuit = compile_program(stratified, monitor, compiler=compiler)
+    with monitor.stage("evaluate") as stage:
+        stage.figures |= {"leaves": len(circuit.leaves), "joins": len(circuit.joins)}
+        evaluate = Evaluator(circuit, list(ground.queries.values()))
+        posterior = evaluate(circuit.weights(ground.choices), monitor=monitor)
+    log_evidence = float(posterior.log_evidence)
+    if log_evidence == float("-inf"):
+        raise impossible_evidence(stratified, monitor)
+    answers = dict(zip(ground.queries, posterior.marginals.tolist(), strict=True))
+    return Marginals(answers, min(log_evidence, 0.0) if ground.evidence else 0.0)
+
+
+def impossible_evidence(program: StratifiedProgram, monitor: Monitor) -> InconsistentEvidenceError:
+    """The error for evidence of probability zero, with a minimal set of observations to blame."""
+    from plp.logic.conflict import minimal_conflict
+
+    conflict = minimal_conflict(program, program.ground.evidence, monitor)
+    names = [f"`{observation.text}`" for observation in conflict[:_OBSERVATIONS_SHOWN]]
+    if len(conflict) > len(names):
+        names.append(f"{len(conflict) - len(names)} more")
+    hint = f"{', '.join(names)} cannot all hold; without any one of them the others can"
+    if len(conflict) == 1:
+        hint = f"{names[0]} holds in no world"
+    span = next((seen.span for seen in reversed(conflict) if seen.span), None)
+    return InconsistentEvidenceError("the evidence has probability zero", span, hint)
