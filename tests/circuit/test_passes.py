@@ -1,0 +1,96 @@
+"""The two passes agree with a sum over all ways to pick a row of each table."""
+
+from fractions import Fraction
+from math import log, prod
+from random import Random
+
+import numpy as np
+import pytest
+
+from plp.circuit.circuit import Circuit, CircuitBuilder, View
+from plp.circuit.dense import contract
+from plp.circuit.posterior import Evaluator
+from plp.circuit.semiring import LOG, REAL
+from plp.circuit.wiring import Dense, Sparse
+
+
+def random_dense(rng):
+    lengths = tuple(rng.randint(1, 6) for _ in range(rng.randint(0, 6)))
+    tables = [[], [], []]
+    for axis in rng.sample(range(len(lengths)), len(lengths)):
+        for table in rng.sample(tables, rng.randint(2, 3)):
+            table.insert(rng.randint(0, len(table)), axis)
+    return Dense(lengths, *map(tuple, tables))
+
+
+@pytest.mark.parametrize("batches", [(), (1, 1), (1, 7), (7, 1), (7, 7)])
+@pytest.mark.parametrize("semiring", [REAL, LOG])
+def test_a_dense_join_equals_its_listed_products(semiring, batches):
+    for seed in range(60):
+        wiring, numbers = random_dense(Random(seed)), np.random.default_rng(seed)
+        left, right = (
+            numbers.random((prod(wiring.lengths[a] for a in axes), *batches[i : i + 1]))
+            for i, axes in enumerate((wiring.left, wiring.right))
+        )
+        listed = wiring.sparse
+        terms = left[listed.left] * right[listed.right]
+        expected = np.zeros((wiring.size, *terms.shape[1:]))
+        np.add.at(expected, listed.out, terms)
+        result = contract(semiring, wiring, semiring.lift(left), semiring.lift(right))
+        assert result == pytest.approx(semiring.lift(expected))
+
+
+def random_circuit(rng):
+    """A circuit, and for its root every world as the leaf rows that it uses."""
+    builder, open_tables, views, outcome = CircuitBuilder(), [], {}, 2
+    for _ in range(rng.randint(2, 7)):
+        size = rng.randint(1, 3)
+        leaf = builder.leaf(tuple(range(outcome, outcome + size)))
+        views[outcome] = View(leaf, (0,))
+        open_tables.append((leaf, [[(outcome + row,)] for row in range(size)]))
+        outcome += size
+    while len(open_tables) > 1:
+        (left, ones), (right, others) = open_tables.pop(), open_tables.pop()
+        pairs = [(a, b) for a in range(len(ones)) for b in range(len(others))]
+        size = rng.randint(1, 3)
+        listed = [(a, b, rng.randrange(size)) for a, b in pairs if rng.random() < 0.9 or not a + b]
+        worlds = [[] for _ in range(size)]
+        for a, b, out in listed:
+            worlds[out] += [one + other for one in ones[a] for other in others[b]]
+        table = builder.join(left, right, Sparse(size, *np.array(listed).T))
+        open_tables.insert(rng.randint(0, len(open_tables)), (table, worlds))
+    ((root, worlds),) = open_tables
+    circuit = Circuit(builder.leaves, builder.joins, builder.sizes, [root], [], views)
+    return circuit, [world for row in worlds for world in row]
+
+
+@pytest.mark.parametrize("batch", [None, 1, 5, 100])
+@pytest.mark.parametrize("least_exponent", [0, -200])
+def test_marginals_evidence_and_gradient_match_exact_sums(batch, least_exponent):
+    for seed in range(40):
+        rng = Random(seed)
+        circuit, worlds = random_circuit(rng)
+        if not worlds:
+            continue
+        rest = [rng.random() * 10 ** rng.uniform(least_exponent, 0) for _ in circuit.outcomes[2:]]
+        weights, likelihood = np.array([0, 1, *rest]), np.array([0.25, 0.5])
+        mass = {
+            world: prod(Fraction(weights[o]) for o in world) * Fraction(likelihood[int(2 in world)])
+            for world in worlds
+        }
+        total = sum(mass.values())
+        shares = [
+            float(sum(m for world, m in mass.items() if outcome in world) / total)
+            for outcome in range(len(weights))
+        ]
+        if batch:
+            weights, likelihood = weights[:, None], np.tile(likelihood[:, None], batch)
+        evaluate = Evaluator(circuit, list(circuit.views))
+        for gradient in (False, True):
+            posterior = evaluate(weights, {2: likelihood}, gradient=gradient)
+            expected = log(total.numerator) - log(total.denominator)
+            assert posterior.log_evidence == pytest.approx(expected, abs=1e-9)
+            marginals = posterior.marginals.reshape(len(circuit.views), -1)[:, -1]
+            assert marginals == pytest.approx([shares[o] for o in circuit.views], abs=1e-300, rel=1e-9)
+        used = (posterior.gradient * weights).reshape(len(weights), -1)[2:, -1]
+        assert used == pytest.approx(shares[2:], abs=1e-12)
