@@ -172,6 +172,23 @@ class Program:
     def answers(self):
         return {str(literal): self.probability(literal) for literal in self.queries}
 
+    def bounds(self, query):
+        """Its lower and upper probability over stable models (Cozman and Mauá, 2017)."""
+
+        def mass(quantifier, positive):
+            wanted = (Literal(query.atom, positive), *self.evidence)
+            return sum(
+                world.probability
+                for world in self.worlds
+                if quantifier(all(x.holds(model) for x in wanted) for model in world.models)
+            )
+
+        surely, possibly = (mass(quantifier, query.positive) for quantifier in (all, any))
+        surely_not, possibly_not = (mass(q, not query.positive) for q in (all, any))
+        if not possibly or not possibly_not:
+            return (1.0, 1.0) if possibly else (0.0, 0.0) if possibly_not else None
+        return surely / (surely + possibly_not), possibly / (possibly + surely_not)
+
     def fired(self, world):
         """The choices whose body holds in this world, each with its outcome."""
         return [

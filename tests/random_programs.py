@@ -168,6 +168,28 @@ def unstratified(rng):
     return clauses
 
 
+def alternatives(rng):
+    """Even cycles through negation, rules with choices of their own above them, and constraints."""
+    clauses, coins = facts(rng, rng.randint(2, 4))
+    pool = []
+    for i in range(rng.randint(1, 5)):
+        one, other = lit("yes", i), lit("no", i)
+        for head, rival in ((one, other), (other, one)):
+            guards = rng.sample(coins + pool[:2], rng.choice((0, 1, 1)))
+            clauses.append(Clause((head,), (negate(rival), *guards)))
+        pool += (one, other)
+    for i in range(rng.randint(0, 4)):
+        pool.append(lit("up", i))
+        for _ in range(rng.randint(1, 4)):
+            body = (rng.choice(pool), *rng.sample(coins, rng.randint(0, 1)))
+            clauses.append(Clause((pool[-1],), body, rng.choice((None, None, (label(rng),)))))
+    for _ in range(rng.choice((0, 0, 1, 2))):
+        body = (*rng.sample(pool, 2), *rng.sample(coins, rng.randint(0, 1)))
+        odd = Clause((lit("clash"),), (*body, lit("clash", positive=False)))
+        clauses.append(rng.choice((odd, Clause((), body))))
+    return clauses
+
+
 STRATIFIED = (strata, strata, acyclic, network, tangle, wide, relational)
 ACYCLIC = (acyclic, network, wide)
 

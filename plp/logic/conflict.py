@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from plp.ground.program import Observation
 from plp.limits import Monitor
-from plp.logic.cnf import CnfBuilder, CnfLiteral
+from plp.logic.cnf import CnfLiteral
 from plp.logic.completion import complete
-from plp.logic.loops import add_loop_formula, truth_in, violated_loops
-from plp.logic.part import Part
-from plp.logic.sat import Solver, open_solver
+from plp.logic.loops import founded_model
+from plp.logic.sat import open_solver
 from plp.logic.strata import StratifiedProgram
 
 
@@ -28,28 +27,14 @@ def minimal_conflict(
     observations = {cnf.literal(seen.literal): seen for seen in reversed(evidence)}
     suspects = list(dict.fromkeys(cnf.literal(seen.literal) for seen in evidence))
     with open_solver(cnf, monitor) as solver:
-        if _has_world(part, cnf, solver, suspects):
+        if founded_model(part.bodies, part.cycles, solver, suspects):
             return []
         suspects = list(filter(solver.core().__contains__, suspects))
         needed: list[CnfLiteral] = []
         while suspects:
             dropped = suspects.pop()
-            if _has_world(part, cnf, solver, suspects + needed):
+            if founded_model(part.bodies, part.cycles, solver, suspects + needed):
                 needed.append(dropped)
             else:
                 suspects = list(filter(solver.core().__contains__, suspects))
     return [observations[literal] for literal in suspects + needed[::-1]]
-
-
-def _has_world(part: Part, cnf: CnfBuilder, solver: Solver, assumed: Sequence[CnfLiteral]) -> bool:
-    """Adds just the loop formulas that the solver's answers turn out to break."""
-    while model := solver.model(assumed):
-        holds = truth_in(model, cnf)
-        loops = [
-            loop for atoms in part.cycles for loop in violated_loops(part.bodies, atoms, holds)
-        ]
-        if not loops:
-            return True
-        for loop in loops:
-            add_loop_formula(cnf, loop)
-    return False

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from plp.ground.program import Atom, Body, Literal
 from plp.limits import Monitor
 from plp.logic.cnf import CnfBuilder, CnfLiteral
-from plp.logic.sat import Model, open_solver
+from plp.logic.sat import Model, Solver, open_solver
 from plp.logic.strata import strongly_connected
 
 
@@ -48,13 +48,29 @@ def needed_loops(
         while model := solver.model():
             if len(loops) == budget:
                 return None
-            atoms = {atom for atom in component if model.holds(unfounded[atom])}
-            loops.append(_unsupported_loops(bodies, atoms, truth_in(model, cnf))[0])
+            atoms = {atom for atom in component if model.sets(unfounded[atom])}
+            loops.append(_unsupported_loops(bodies, atoms, model.holds)[0])
             add_loop_formula(cnf, loops[-1])
     return loops
 
 
-def violated_loops(
+def founded_model(
+    bodies: Mapping[Atom, Sequence[Body]],
+    cycles: Sequence[Sequence[Atom]],
+    solver: Solver,
+    assumptions: Sequence[CnfLiteral],
+) -> Model | None:
+    """A stable model, from a solver that holds the completion. Adds loop formulas on demand."""
+    while model := solver.model(assumptions):
+        loops = [loop for atoms in cycles for loop in _violated_loops(bodies, atoms, model.holds)]
+        if not loops:
+            return model
+        for loop in loops:
+            add_loop_formula(solver.cnf, loop)
+    return None
+
+
+def _violated_loops(
     bodies: Mapping[Atom, Sequence[Body]],
     component: Sequence[Atom],
     holds: Callable[[Literal], bool],
@@ -78,10 +94,6 @@ def violated_loops(
             if not missing:
                 founded.append(head)
     return _unsupported_loops(bodies, unfounded, holds)
-
-
-def truth_in(model: Model, cnf: CnfBuilder) -> Callable[[Literal], bool]:
-    return lambda literal: model.holds(cnf.literal(literal))
 
 
 def _guess_unfounded_set(

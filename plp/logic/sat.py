@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from plp.ground.program import Literal
 from plp.limits import Monitor
 from plp.logic.cnf import CnfBuilder, CnfLiteral
 
@@ -13,21 +14,25 @@ _CONFLICTS_BETWEEN_CHECKS = 2000
 
 @dataclass(frozen=True, slots=True)
 class Model:
+    cnf: CnfBuilder
     literals: Sequence[CnfLiteral]
 
-    def holds(self, literal: CnfLiteral) -> bool:
+    def sets(self, literal: CnfLiteral) -> bool:
         return self.literals[abs(literal) - 1] == literal
+
+    def holds(self, literal: Literal) -> bool:
+        return self.sets(self.cnf.literal(literal))
 
 
 class Solver:
     def __init__(self, cnf: CnfBuilder, monitor: Monitor, library: Any) -> None:
-        self._cnf, self._monitor, self._library = cnf, monitor, library
+        self.cnf, self._monitor, self._library = cnf, monitor, library
         self._clauses_read = 0
 
     def model(self, assumptions: Sequence[CnfLiteral] = ()) -> Model | None:
         """A model of the clauses added to the CNF so far."""
-        self._library.append_formula(self._cnf.clauses[self._clauses_read :])
-        self._clauses_read = len(self._cnf.clauses)
+        self._library.append_formula(self.cnf.clauses[self._clauses_read :])
+        self._clauses_read = len(self.cnf.clauses)
         satisfiable = None
         while satisfiable is None:
             self._monitor.check()
@@ -37,7 +42,7 @@ class Solver:
         if not satisfiable:
             return None
         literals = self._library.get_model()
-        return Model([*literals, *range(len(literals) + 1, self._cnf.size + 1)])
+        return Model(self.cnf, [*literals, *range(len(literals) + 1, self.cnf.size + 1)])
 
     def core(self) -> set[CnfLiteral]:
         """After `model` found none: some of the assumptions that suffice for that."""

@@ -15,9 +15,8 @@ from plp.compile.sdd.scopes import Scopes
 from plp.compile.sdd.shapes import Shape, around_shape, under_spine
 from plp.compile.sdd.variables import Variables, gather
 from plp.compile.sdd.worker import Job
-from plp.errors import LimitError
 from plp.ground.program import TRUE, Atom
-from plp.limits import Monitor, format_bytes
+from plp.limits import Monitor, TooWideError, format_bytes
 from plp.logic.part import Part
 
 SECONDS_PER_ENTRY = 4e-6
@@ -126,15 +125,14 @@ class SddPlan:
         layout = linear_layout(self._variables, order or [0])
         return unfolded_job(part, self._variables, layout, self._monitor), layout
 
-    def _too_wide(self) -> LimitError:
+    def _too_wide(self) -> TooWideError:
         limit = format_bytes(self._monitor.max_memory)
         needs = f"about {format_bytes(self.memory)}" if self.memory < 2**60 else "over 1000 PB"
         if self._monitor.fits(self.memory):
             needs = "more memory than was predicted"
-        return LimitError(
+        return TooWideError(
             f"the program is too wide to compile: at width {self.width} its SDD needs {needs},"
-            f" and the limit is {limit}",
-            hint="ask fewer queries at once, raise --max-memory, or estimate with --approximate",
+            f" and the limit is {limit}"
         )
 
 
