@@ -34,7 +34,7 @@ def as_csv(rows: Iterable[Iterable[object]]) -> str:
 def inert(cell: object) -> object:
     """The cell, marked as text where a spreadsheet would run it as a formula."""
     if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS):
-        return f"'{cell}"
+        return cell if re.fullmatch(r"-[0-9.]+", cell) else f"'{cell}"
     return cell
 
 

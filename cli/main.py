@@ -59,7 +59,7 @@ def _run_command(args: Namespace) -> int:
         warnings.catch_warnings(action="always", category=PlpWarning),
         redirect_stdout(printed),
     ):
-        warnings.showwarning = messages.show_warning
+        warnings.showwarning = partial(messages.show_warning, set())
         try:
             options.check_output(args)
             with watching(monitor, partial(_abort, args)):

@@ -57,10 +57,12 @@ def show(problem: PlpError | PlpWarning) -> None:
     say("\n".join(lines))
 
 
-def show_warning(warning: Warning | str, *_: object, **__: object) -> None:
+def show_warning(shown: set[object], warning: Warning | str, *_: object) -> None:
     """Stands in for `warnings.showwarning`. Warnings of libraries are for plp's developers."""
     if isinstance(warning, PlpWarning):
-        show(warning)
+        if (warning.message, warning.span) not in shown:  # a batch grounds more than once
+            shown.add((warning.message, warning.span))
+            show(warning)
     elif debugging():
         say(repr(warning))
 

@@ -4,14 +4,16 @@ import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import plp
 from plp.arguments import COMPILERS
 from plp.errors import FileError, Source
+from plp.files import is_stored
 from plp.limits import Limits
 
 if TYPE_CHECKING:
+    from plp.compiled import CompiledModel
     from plp.model import Model
 
 _FORMAT_OF_EXTENSION = {"txt": "text", "pl": "prolog", "gv": "dot", "ndjson": "jsonl"}
@@ -26,7 +28,15 @@ def add_model(parser: ArgumentParser, *, several: bool = True) -> None:
         parser.add_argument("files", metavar="MODEL", nargs=1, help="the program")
 
 
+def load_stored(args: Namespace) -> "CompiledModel | None":
+    """The stored circuit, where one is given in place of a program."""
+    return cast("CompiledModel", plp.load(*args.files)) if any(map(is_stored, args.files)) else None
+
+
 def load_model(args: Namespace) -> "Model":
+    for path in filter(is_stored, args.files):
+        message = f"this command needs the program, and `{path}` is a stored circuit"
+        raise FileError(message, hint="give the files that it was compiled from")
     return plp.load(*[_standard_input() if path == "-" else path for path in args.files])
 
 

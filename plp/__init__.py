@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from plp.answers import Answers as Answers
+    from plp.batch.results import Results as Results
+    from plp.compiled import CompiledModel as CompiledModel
     from plp.errors import PlpError as PlpError
     from plp.errors import PlpWarning as PlpWarning
     from plp.model import Model as Model
@@ -22,9 +24,11 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that a command pays only for what it runs.
 _HOMES = {
     "Answers": "answers",
+    "CompiledModel": "compiled",
     "Model": "model",
     "PlpError": "errors",
     "PlpWarning": "errors",
+    "Results": "batch.results",
     "limited": "scope",
     "load": "model",
     "parse": "model",

@@ -1,7 +1,7 @@
 """How atoms and evidence are passed from Python, and their forms for the grounder."""
 
-from collections.abc import Iterable, Mapping
-from typing import Literal, TypeAlias, get_args
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, TypeAlias, get_args
 
 from plp.errors import Source, TermTypeError
 
@@ -41,6 +41,15 @@ def observations(evidence: Evidence) -> list[tuple[str, bool]]:
 
 def evidence_sources(evidence: Evidence) -> list[tuple[Source, bool]]:
     return [(Source("<evidence>", text), value) for text, value in observations(evidence)]
+
+
+def fact_rows(rows: Any) -> Iterator[Sequence[object]]:
+    """The arguments of each fact. A single value stands for a row of one."""
+    if hasattr(rows, "itertuples"):
+        rows = rows.itertuples(index=False)
+    elif hasattr(rows, "tolist"):
+        rows = rows.tolist()
+    return (row if isinstance(row, tuple | list) else (row,) for row in rows)
 
 
 def _truth(atom: str, value: object) -> bool:

@@ -29,6 +29,11 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
         raise FileError(f"cannot write `{path}`: {error.strerror or error}") from error
 
 
+def is_stored(path: FilePath) -> bool:
+    """Whether the name is that of a stored circuit."""
+    return os.fspath(path).lower().endswith(".plpc")
+
+
 def remove_unfinished() -> None:
     """Delete the drafts being written, for a process that has to exit without unwinding."""
     for draft in list(_unfinished):

@@ -1,7 +1,9 @@
 """A program, and what can be asked of it. Each method imports its task when it is called."""
 
 import warnings
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from plp.answers import Answers
 from plp.arguments import (
@@ -9,11 +11,13 @@ from plp.arguments import (
     Compiler,
     Evidence,
     atom_sources,
+    atom_texts,
     checked_compiler,
     evidence_sources,
+    fact_rows,
 )
-from plp.errors import PlpWarning, Source
-from plp.files import FilePath
+from plp.errors import FileError, PlpWarning, Source
+from plp.files import FilePath, is_stored
 from plp.ground.grounder import ground
 from plp.ground.program import GroundProgram
 from plp.scope import current_monitor
@@ -21,11 +25,24 @@ from plp.syntax.program import Program
 from plp.syntax.reader import read_program, read_source
 
 if TYPE_CHECKING:
+    from plp.batch.results import Results
     from plp.compile.sdd.export import SddExport
+    from plp.compiled import CompiledModel
+    from plp.scenarios.reader import Scenarios
+    from plp.scenarios.vocabulary import ProgramVocabulary
+
+T = TypeVar("T")
 
 
-def load(*paths: FilePath | Source) -> "Model":
-    """Read files that together form one program."""
+def load(*paths: FilePath | Source) -> "Model | Any":
+    """Read files that together form one program. A `.plpc` file gives a `CompiledModel`."""
+    if stored := [path for path in paths if not isinstance(path, Source) and is_stored(path)]:
+        from plp.compiled import CompiledModel
+
+        if len(paths) > 1:
+            hint = "compile all the files together, or give evidence and queries with -e and -q"
+            raise FileError(f"nothing can be added to the stored circuit `{stored[0]}`", hint=hint)
+        return CompiledModel.load(stored[0])
     sources = [path if isinstance(path, Source) else read_source(path) for path in paths]
     return Model(read_program(sources, current_monitor()))
 
@@ -79,6 +96,92 @@ class Model:
             warnings.warn(PlpWarning("the program has no query", hint=hint), stacklevel=2)
         marginals = answer(grounded, current_monitor(), checked_compiler(compiler))
         return Answers(marginals.answers, marginals.log_evidence)
+
+    def compile(
+        self,
+        queries: Atoms = (),
+        observable: Atoms = (),
+        *,
+        evidence: Evidence = (),
+        adjustable: Atoms = (),
+        compiler: Compiler = "auto",
+        own_queries: bool = True,
+    ) -> "CompiledModel":
+        """A model that answers these queries quickly, for any evidence on the observable atoms.
+
+        The probability of any fact can be changed later. The heads of a disjunction can only
+        leave zero, or a sum of one, if they are `adjustable`.
+        """
+        from plp.compiled import compile_model
+
+        observable = atom_texts(observable)
+        grounded = self.ground(queries, evidence, observable=observable, own_queries=own_queries)
+        return compile_model(grounded, observable, adjustable, checked_compiler(compiler))
+
+    def batch(
+        self,
+        scenarios: "Scenarios",
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        columns: Sequence[str] | None = None,
+        compiler: Compiler = "auto",
+        jobs: int = 1,
+        scheduler: str | None = None,
+    ) -> "Results":
+        """Like `CompiledModel.batch`, but compiles whatever the scenarios turn out to need."""
+        from plp.batch.results import gathered, unchanged
+
+        options: dict[str, Any] = {"columns": columns, "jobs": jobs, "scheduler": scheduler}
+        pieces = self.stream(scenarios, unchanged, queries, evidence, compiler=compiler, **options)
+        return gathered(pieces)
+
+    def stream(
+        self,
+        scenarios: "Scenarios",
+        finish: Callable[["Results"], T],
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        columns: Sequence[str] | None = None,
+        compiler: Compiler = "auto",
+        jobs: int = 1,
+        scheduler: str | None = None,
+    ) -> Iterator[T]:
+        """Like `batch`, in bounded memory: what `finish` makes of each chunk's results."""
+        from plp.batch.planning import planned
+        from plp.batch.workers import answer_all
+        from plp.scenarios.reader import read_scenarios
+
+        vocabulary, monitor = self.vocabulary(queries, evidence), current_monitor()
+        chunks = read_scenarios(scenarios, vocabulary, columns)
+        plan = planned(chunks, vocabulary, checked_compiler(compiler), monitor)
+        return answer_all(plan, vocabulary.common_queries, finish, monitor, jobs, scheduler)
+
+    def vocabulary(
+        self, queries: Atoms = (), evidence: Evidence = (), *, own_queries: bool = True
+    ) -> "ProgramVocabulary":
+        """For reading scenarios. Its `ground` program grows to hold all that they name."""
+        from plp.scenarios.atoms import Predicates
+        from plp.scenarios.vocabulary import ProgramVocabulary
+
+        queries = atom_texts(queries)
+
+        def grounder(asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
+            more = [*queries, *asked]
+            return self.ground(more, evidence, observable=observed, own_queries=own_queries)
+
+        return ProgramVocabulary(grounder, Predicates.of(self.program))
+
+    def with_facts(
+        self, name: str, rows: Iterable[Any], probabilities: Iterable[float] | None = None
+    ) -> "Model":
+        """A new model, with a fact for each row of arguments: tuples, an array or a data frame."""
+        from plp.syntax.values import make_facts
+
+        model = copy(self)
+        model.program = self.program.extended(make_facts(name, fact_rows(rows), probabilities))
+        return model
 
     def export_ground(self, queries: Atoms = (), evidence: Evidence = ()) -> str:
         """The ground program, as text that reads back to the same answers."""

@@ -6,6 +6,8 @@ the command's help, and ends in an example.
 
 COMMANDS = {
     "query": "the probability of each query, given the evidence",
+    "batch": "answers for each scenario of a CSV, JSON Lines or query file",
+    "compile": "store a circuit that `query` and `batch` take in place of the model",
     "export ground": "the ground program",
     "export cnf": "the weighted CNF, as DIMACS",
     "export sdd": "the compiled SDD and its vtree",

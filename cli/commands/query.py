@@ -24,8 +24,12 @@ def run(args: Namespace) -> None:
         from plp.plots import picture_format
 
         picture_format(args.plot)
-    model = options.load_model(args)
-    answers = model.query(args.queries, args.evidence, compiler=args.compiler)
+    if compiled := options.load_stored(args):
+        answers = compiled.query(args.queries, args.evidence)
+    else:
+        answers = options.load_model(args).query(
+            args.queries, args.evidence, compiler=args.compiler
+        )
     if args.plot:
         answers.plot(args.plot)
     write(args.output, formats.ANSWERS[args.format](answers))

@@ -1,0 +1,66 @@
+"""Answer many scenarios of one model, in the order of the file and in bounded memory.
+
+SCENARIOS is one of
+  a CSV or TSV file   an optional `id` column, then columns such as `calls(1)` (true, false or
+                      empty), `weather(_)` (a value) and `P(burglary)` (a fact's probability)
+  JSON Lines          {"id": ..., "evidence": {...}, "queries": [...], "probabilities": {...}}
+  a query file        query/1 and evidence/1,2 clauses, with a line of --- between scenarios
+
+A scenario that is malformed or impossible gets an error row, and makes the exit status 1.
+
+examples:
+  plp batch diagnosis.pl patients.csv -o answers.csv
+  plp batch alarm.plpc cases.jsonl --format jsonl --jobs 4
+"""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from plp.cli import batch_formats, messages, options
+from plp.cli.batch_formats import Written
+from plp.cli.output import write
+from plp.limits import Stage
+from plp.scope import current_monitor
+
+_ERRORS_SHOWN = 5
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_model(parser)
+    parser.add_argument("scenarios", metavar="SCENARIOS", nargs=1, help="- is standard input")
+    options.add_queries(parser)
+    options.add_output(parser, batch_formats.WRITERS)
+    options.add_compiler(parser)
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--jobs", metavar="N", type=options.count, default=1, help="local processes")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="that of a Dask cluster")
+
+
+def run(args: Namespace) -> int:
+    (scenarios,), writer = args.scenarios, batch_formats.WRITERS[args.format]
+    if scenarios == "-" and "-" in args.files:
+        args.usage_error("the model and the scenarios cannot both be standard input")
+    where = {"jobs": args.jobs, "scheduler": args.scheduler}
+    if compiled := options.load_stored(args):
+        pieces = compiled.stream(scenarios, writer, args.queries, **where)
+    else:
+        model = options.load_model(args)
+        pieces = model.stream(scenarios, writer, args.queries, compiler=args.compiler, **where)
+    with current_monitor().stage("scenarios") as stage:
+        texts = batch_formats.joined(_counted(pieces, stage))
+        first = next(texts)  # compiles, which Ctrl-C can end best while no file is open
+        write(args.output, chain([first], texts))
+    if failed := stage.figures["failed"]:
+        messages.say(f"plp: {failed:,} of {stage.figures['read']:,} scenarios have no answer")
+    return int(bool(failed))
+
+
+def _counted(pieces: Iterable[Written], stage: Stage) -> Iterator[Written]:
+    read = failed = 0
+    for piece in pieces:
+        for error in piece.errors[: max(_ERRORS_SHOWN - failed, 0)]:
+            messages.show(error)
+        read, failed = read + piece.scenarios, failed + len(piece.errors)
+        stage.done, stage.figures = read, {"read": read, "failed": failed}
+        yield piece

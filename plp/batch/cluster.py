@@ -1,0 +1,59 @@
+"""Workers on a Dask cluster. They need the same version of plp as the client."""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from typing import Any
+from uuid import uuid4
+
+from distributed import Client, KilledWorker, WorkerPlugin, get_worker
+from distributed.comm import CommClosedError
+from distributed.utils import CancelledError
+
+from plp.batch.jobs import Job, Session, Workers
+from plp.errors import FileError
+from plp.scenarios.chunk import Chunk
+
+_SECONDS_TO_CONNECT = 10
+
+
+class _Shipment(WorkerPlugin):
+    """Dask hands a plugin to every worker once, also to one that joins or restarts later."""
+
+    def __init__(self, job: object) -> None:
+        self.pickled = pickle.dumps(job)
+
+    @cached_property
+    def job(self) -> Any:
+        return pickle.loads(self.pickled)
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Workers]:
+    try:
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        hint = "give the address that `dask scheduler` prints, such as tcp://HOST:8786"
+        raise FileError(f"cannot reach a Dask scheduler at `{address}`", hint=hint) from error
+    try:
+        with client:
+            yield partial(_session, client)
+    except (CommClosedError, CancelledError, KilledWorker) as error:
+        raise FileError(f"the Dask cluster at `{address}` failed: {error}") from error
+
+
+@contextmanager
+def _session(client: Client, job: Job[Any]) -> Iterator[Session]:
+    name = f"plp-{uuid4().hex}"
+    client.register_plugin(_Shipment(job), name=name)
+    try:
+        threads = max(sum(client.nthreads().values()), 1)
+        yield Session(partial(client.submit, _work, name, pure=False), threads)
+    finally:
+        with suppress(OSError, ValueError):  # a worker or the scheduler may be gone
+            client.unregister_worker_plugin(name)
+
+
+def _work(name: str, chunk: Chunk) -> Any:
+    return get_worker().plugins[name].job(chunk)

@@ -1,0 +1,61 @@
+"""A reusable circuit with its names, as a `.plpc` file."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from plp.batch.reusable import Reusable
+from plp.circuit import storage
+from plp.circuit.storage import expect
+from plp.files import FilePath
+from plp.limits import Monitor
+from plp.scenarios.facts import Facts
+
+
+def save(reusable: Reusable, patterns: Sequence[str], path: FilePath) -> None:
+    """`patterns` are those of which every instance is observable."""
+    facts = reusable.facts
+    manifest = {
+        "queries": dict(reusable.queries),
+        "observable": dict(reusable.observable),
+        "patterns": list(patterns),
+        "facts": dict(facts.outcomes),
+    }
+    arrays = {
+        **storage.circuit_to_arrays(reusable.circuit),
+        "weights": reusable.weights,
+        "choices": np.array(list(facts.choices), int),
+        **storage.pack("probabilities", facts.choices.values(), float),
+        "adjustable": np.array(sorted(reusable.adjustable), int),
+    }
+    storage.write_archive(path, manifest, arrays)
+
+
+def load(path: FilePath, monitor: Monitor) -> tuple[Reusable, list[str]]:
+    with monitor.stage("load"), storage.reading_archive(path, monitor) as (manifest, arrays):
+        probabilities = storage.unpack("probabilities", arrays)
+        facts = Facts(
+            {fact: [(first, head) for first, head in at] for fact, at in manifest["facts"].items()},
+            dict(zip(arrays["choices"].tolist(), probabilities, strict=True)),
+        )
+        reusable = Reusable(
+            storage.circuit_from_arrays(arrays, monitor),
+            arrays["weights"],
+            manifest["queries"],
+            manifest["observable"],
+            facts,
+            frozenset(arrays["adjustable"].tolist()),
+        )
+        _check(reusable)
+        expect(all(isinstance(pattern, str) for pattern in manifest["patterns"]))
+        return reusable, manifest["patterns"]
+
+
+def _check(reusable: Reusable) -> None:
+    circuit, weights, facts = reusable.circuit, reusable.weights, reusable.facts
+    expect(weights.dtype == float and weights.shape == circuit.outcomes.shape)
+    expect(np.isfinite(weights).all() and (weights >= 0).all())
+    expect(all(literal in circuit.views for literal in reusable.queries.values()))
+    expect(all(circuit.views[x].table in circuit.leaves for x in reusable.observable.values()))
+    for places in facts.outcomes.values():
+        expect(places and all(head in range(len(facts.choices[at]) - 1) for at, head in places))

@@ -1,0 +1,119 @@
+"""Where chunks are answered: in this process, in local ones, or on a Dask cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, TypeVar
+
+from plp.batch.jobs import Answerer, Job, Pending, Session, Workers
+from plp.batch.results import Results
+from plp.errors import LimitError
+from plp.extras import require
+from plp.limits import Monitor
+from plp.scenarios.chunk import Chunk
+
+T = TypeVar("T")
+
+_ANSWERS_PER_CHUNK = 1 << 19
+
+
+def answer_all(
+    planned: Iterable[tuple[Answerer, Chunk]],
+    common: Sequence[str],
+    finish: Callable[[Results], T],
+    monitor: Monitor,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> Iterator[T]:
+    """`finish` of each chunk's results, in order, and at least once. It runs on the workers."""
+    if jobs < 1:
+        raise ValueError(f"jobs must be at least 1, not {jobs}")
+    step, is_empty = max(1, _ANSWERS_PER_CHUNK // max(len(common), 1)), True
+    with _workers(jobs, scheduler) as workers:
+        for answerer, pairs in groupby(planned, itemgetter(0)):
+            is_empty = False
+            job = Job(answerer, common, finish, replace(monitor.limits, timeout=None))
+            chunks = (piece for _, chunk in pairs for piece in _pieces(chunk, step))
+            if workers is None:
+                yield from (job(chunk, monitor) for chunk in chunks)
+            else:
+                with workers(job) as session:
+                    yield from _in_order(session, chunks, monitor)
+    if is_empty:
+        yield finish(Results.empty((), common, may_ask=False))
+
+
+def _workers(jobs: int, scheduler: str | None) -> AbstractContextManager[Workers | None]:
+    if scheduler is not None:
+        require("distributed", "dask")
+        from plp.batch.cluster import connected
+
+        return connected(scheduler)
+    return nullcontext(partial(_local_processes, jobs) if jobs > 1 else None)
+
+
+def _pieces(chunk: Chunk, step: int) -> Iterator[Chunk]:
+    if len(chunk) <= step:
+        return iter([chunk])
+    return (chunk.take(range(len(chunk))[at : at + step]) for at in range(0, len(chunk), step))
+
+
+def _in_order(session: Session, chunks: Iterable[Chunk], monitor: Monitor) -> Iterator[Any]:
+    """Reads only as far ahead as keeps the workers busy."""
+    waiting: deque[Pending] = deque()
+    for chunk in chunks:
+        waiting.append(session.submit(chunk))
+        if len(waiting) > 2 * session.workers:
+            yield _result(waiting.popleft(), monitor)
+    while waiting:
+        yield _result(waiting.popleft(), monitor)
+
+
+def _result(pending: Pending, monitor: Monitor) -> Any:
+    while True:
+        monitor.check()
+        with suppress(TimeoutError):
+            return pending.result(timeout=1)
+
+
+@contextmanager
+def _local_processes(count: int, job: Job[Any]) -> Iterator[Session]:
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    pool = ProcessPoolExecutor(count, get_context("spawn"), _start_worker, (job,))
+    try:
+        yield Session(lambda chunk: pool.submit(_work, chunk), count)
+    except BrokenProcessPool as error:
+        hint = "it may have run out of memory: use fewer --jobs"
+        raise LimitError("a worker process ended before its work was done", hint=hint) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+_held: list[Job[Any]] = []
+"""In a worker process, its job."""
+
+
+def _start_worker(job: Job[Any]) -> None:
+    import signal
+    from multiprocessing import parent_process
+    from threading import Thread
+
+    def end_with_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    Thread(target=end_with_parent, daemon=True).start()
+    _held.append(job)
+
+
+def _work(chunk: Chunk) -> Any:
+    return _held[0](chunk)

@@ -1,0 +1,76 @@
+"""What the text or the value in one cell means."""
+
+import re
+from collections.abc import Iterable
+from numbers import Real
+
+from plp.errors import InvalidProbabilityError, TermTypeError
+
+_TRUE = "true t yes y 1 1.0 1,0 on wahr vrai verdadero vero waar verdadeiro ja oui"
+_FALSE = "false f no n 0 0.0 0,0 off falsch faux falso onwaar nein nee non"
+_TRUTH = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
+_BLANK = {"", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "unknown"}
+
+
+def is_blank(cell: object) -> bool:
+    return str(cell).strip().lower() in _BLANK
+
+
+def truth(cell: object, heading: str) -> bool | None:
+    """None where nothing was observed."""
+    if is_blank(cell):
+        return None
+    if (value := _TRUTH.get(str(cell).strip().lower())) is None:
+        raise TermTypeError(
+            f"`{shown(cell)}` is no truth value for `{heading}`",
+            hint="write true or false (or yes and no, or 1 and 0), or nothing if it is unobserved",
+        )
+    return value
+
+
+def probability(cell: object, heading: str) -> float:
+    """NaN where none is given."""
+    value = _number(cell)
+    if 0 <= value <= 1 or is_blank(cell):
+        return value
+    raise InvalidProbabilityError(
+        f"`{shown(cell)}` is no probability for `{heading}`", hint="give a number from 0 to 1"
+    )
+
+
+def likelihoods(cell: object, heading: str) -> tuple[float, float]:
+    """From a pair of the likelihoods if true and if false, to those if false and if true."""
+    if is_blank(cell):
+        return 1.0, 1.0
+    parts = re.split(r"\s*[/:|]\s*|\s+", cell.strip()) if isinstance(cell, str) else cell
+    values = [_number(part) for part in parts] if isinstance(parts, Iterable) else []
+    if len(values) == 2 and all(0 <= value < float("inf") for value in values):
+        return values[1], values[0]
+    raise InvalidProbabilityError(
+        f"`{shown(cell)}` is no virtual evidence for `{heading}`",
+        hint="give the likelihood if it is true and the likelihood if it is false, such as 0.9 0.2",
+    )
+
+
+def _number(cell: object) -> float:
+    """NaN for what is no number. Takes a decimal comma and a percentage."""
+    try:
+        if isinstance(cell, Real) and not isinstance(cell, bool):
+            return float(cell)
+        text = str(cell).strip().replace(",", ".")
+        return float(f"{text[:-1].strip()}e-2" if text.endswith("%") else text)
+    except (ValueError, OverflowError):
+        return float("nan")
+
+
+def loosely(value: object) -> str:
+    """A value without what a spreadsheet or a data frame changes: case, quotes, a trailing `.0`."""
+    text = str(value).strip().strip("'\"").casefold()
+    if re.fullmatch(r"-?\d+[.,]\d+", text):
+        return text.replace(",", ".").rstrip("0").rstrip(".")
+    return text
+
+
+def shown(cell: object) -> str:
+    text = str(cell)
+    return text if len(text) <= 60 else f"{text[:57]}..."

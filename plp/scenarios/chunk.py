@@ -1,0 +1,119 @@
+"""Consecutive scenarios, stored by column."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plp.errors import PlpError, Source, Span
+
+T = TypeVar("T")
+Numbers: TypeAlias = NDArray[np.float64]
+Sightings: TypeAlias = NDArray[np.uint8]
+"""For each scenario `SEEN_TRUE`, `SEEN_FALSE`, both (which is impossible) or neither."""
+
+SEEN_TRUE, SEEN_FALSE = 1, 2
+
+_ROWS_PER_CHUNK, _CELLS_PER_CHUNK = 4096, 1 << 20
+_LIKELIHOODS = np.array([[1.0, 0.0, 1.0, 0.0], [1.0, 1.0, 0.0, 0.0]])
+
+
+class Line(Span):
+    """A line of a file that is read as a stream, and whose text is gone. `offset` is its number."""
+
+    __slots__ = ()
+
+    @property
+    def line(self) -> int:
+        return self.offset
+
+    @property
+    def column(self) -> int:
+        return 1
+
+
+def line_of(file: str | None, number: int) -> Span | None:
+    return None if file is None else Line(Source(file, ""), number)
+
+
+def rows_per_chunk(columns: int) -> int:
+    return max(1, min(_ROWS_PER_CHUNK, _CELLS_PER_CHUNK // max(columns, 1)))
+
+
+@dataclass(slots=True)
+class Chunk:
+    """Every array has an entry for each scenario along its last axis. Keys are ground atoms."""
+
+    ids: Sequence[object]
+    file: str | None = None
+    lines: Sequence[int] = ()
+    """Where each scenario starts in `file`."""
+    evidence: dict[str, Sightings] = field(default_factory=dict)
+    virtual_evidence: dict[str, Numbers] = field(default_factory=dict)
+    """Two rows: the likelihood if false, and if true. Both are 1 where none is given."""
+    probabilities: dict[str, Numbers] = field(default_factory=dict)
+    """NaN where the fact keeps its own."""
+    queries: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    """Of the scenarios that have their own, by position."""
+    errors: dict[int, PlpError] = field(default_factory=dict)
+    """Of the malformed scenarios, by position. What the arrays say of these means nothing."""
+    may_ask: bool = False
+    """Whether the format lets a scenario, here or in a later chunk, have queries of its own."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def likelihoods(self) -> dict[str, Numbers]:
+        """Evidence of both kinds: for each atom, the likelihoods if false and if true."""
+        pairs = {atom: _LIKELIHOODS.take(seen, 1) for atom, seen in self.evidence.items()}
+        for atom, pair in self.virtual_evidence.items():
+            pairs[atom] = pairs[atom] * pair if atom in pairs else pair
+        return pairs
+
+    def literals(self, row: int) -> list[str]:
+        """One scenario's evidence, as `a` and `\\+b`."""
+        signs = ((SEEN_TRUE, ""), (SEEN_FALSE, "\\+"))
+        return [
+            sign + atom
+            for atom, seen in self.evidence.items()
+            for bit, sign in signs
+            if seen[row] & bit
+        ]
+
+    def located(self, row: int, error: PlpError) -> PlpError:
+        """The error, placed at this scenario."""
+        span = line_of(self.file, self.lines[row]) if self.file else None
+        return type(error)(error.message, span, error.hint)
+
+    def fail(self, row: int, error: PlpError) -> None:
+        if row not in self.errors:
+            self.errors[row] = self.located(row, error)
+
+    def take(self, rows: Sequence[int]) -> "Chunk":
+        """These scenarios, without the columns that say nothing about any of them."""
+        picked = slice(rows.start, rows.stop) if isinstance(rows, range) else np.array(rows)
+        return Chunk(
+            [self.ids[row] for row in rows],
+            self.file,
+            [self.lines[row] for row in rows] if self.file else (),
+            {atom: s for atom, seen in self.evidence.items() if (s := seen[picked]).any()},
+            {
+                a: p
+                for a, pair in self.virtual_evidence.items()
+                if ((p := pair[:, picked]) != 1).any()
+            },
+            {
+                a: p
+                for a, all_ in self.probabilities.items()
+                if not np.isnan(p := all_[picked]).all()
+            },
+            _renumbered(self.queries, rows),
+            _renumbered(self.errors, rows),
+            self.may_ask,
+        )
+
+
+def _renumbered(by_row: Mapping[int, T], rows: Sequence[int]) -> dict[int, T]:
+    return {new: by_row[old] for new, old in enumerate(rows) if old in by_row} if by_row else {}

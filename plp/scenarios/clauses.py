@@ -1,0 +1,104 @@
+"""Scenarios as a query file: `query/1` and `evidence/1,2` facts between lines of `---`."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from plp.errors import InconsistentEvidenceError, PlpError, Source, Span, TermTypeError
+from plp.limits import Monitor
+from plp.scenarios.records import Record
+from plp.syntax.clauses import make_clause
+from plp.syntax.operators import STANDARD
+from plp.syntax.parser import parse_clause, start_of
+from plp.syntax.precedence import TermBuilder
+from plp.syntax.program import USER, Clause
+from plp.syntax.terms import Term, arguments, signature
+from plp.syntax.writer import show, write_term
+
+_Entry: TypeAlias = tuple[str, str, object]
+"""A section of a record, an atom, and its value."""
+
+_TRUTH: dict[Term, bool | None] = {"true": True, "false": False, "none": None}
+_LINES_REMEMBERED = 1 << 14
+
+
+def read_query_file(lines: Iterable[str]) -> Iterator[Record]:
+    """What comes before the first separator or after the last is no scenario if it says nothing."""
+    number = 0
+    for start, text, is_outer in _sections(lines):
+        record = _record(number + 1, start, text)
+        if not is_outer or record != Record(record.id, record.line):
+            number += 1
+            yield record
+
+
+def _sections(lines: Iterable[str]) -> Iterator[tuple[int, list[str], bool]]:
+    start, section = 1, list[str]()
+    for number, line in enumerate(lines, 1):
+        if line.lstrip().startswith("---"):
+            yield start, section, start == 1
+            start, section = number + 1, []
+        else:
+            section.append(line)
+    yield start, section, True
+
+
+def _record(number: int, start: int, lines: list[str]) -> Record:
+    try:
+        try:  # lines repeat from scenario to scenario, and most hold whole clauses
+            entries = [entry for line in lines for entry in _entries(line)]
+        except PlpError:
+            entries = _entries.__wrapped__("".join(lines))
+    except PlpError as error:
+        return Record(number, start + (error.span.line - 1 if error.span else 0), error=error)
+    start += next((offset for offset, line in enumerate(lines) if line.strip()), 0)
+    sections: dict[str, Any] = {}
+    for section, atom, value in entries:
+        given = sections.setdefault(section, {})
+        if given.setdefault(atom, value) != value:
+            kind = InconsistentEvidenceError if section == "evidence" else TermTypeError
+            return Record(number, start, error=kind(f"`{atom}` is given two different values"))
+    return Record(number, start, **sections)
+
+
+@lru_cache(maxsize=_LINES_REMEMBERED)
+def _entries(text: str) -> list[_Entry]:
+    return [
+        entry for clause in _clauses(Source("<scenario>", text)) for entry in _entries_of(clause)
+    ]
+
+
+def _clauses(source: Source) -> Iterator[Clause]:
+    """Unlike the reader of programs, this obeys no directive, and so opens no other file."""
+    offset, check = 0, Monitor().check
+    while items := parse_clause(source, offset, check):
+        offset = start_of(items[-1]) + 1
+        builder = TermBuilder(source, STANDARD, check)
+        term, span = builder.build(items), Span(source, start_of(items[0]))
+        yield make_clause(term, span, tuple(builder.names), USER)
+
+
+def _entries_of(clause: Clause) -> list[_Entry]:
+    head = clause.heads[0] if clause.heads else ""
+    if clause.labels and not clause.body:
+        pairs = zip(clause.heads, clause.labels, strict=True)
+        return [("probabilities", write_term(fact), _value(label)) for fact, label in pairs]
+    match None if clause.body else signature(head), arguments(head):
+        case ("query", 1), (atom,):
+            return [("queries", write_term(atom), None)]
+        case ("evidence", 1), (atom,):
+            return [("evidence", write_term(atom), True)]
+        case ("evidence", 2), (atom, value) if value in _TRUTH:
+            return [("evidence", write_term(atom), _TRUTH[value])] * (value != "none")
+        case ("virtual_evidence", 3), (atom, *pair):
+            return [("virtual_evidence", write_term(atom), tuple(map(_value, pair)))]
+    what = "a rule or a directive" if clause.body else f"`{show(head, clause.variables)}`"
+    raise TermTypeError(
+        f"a scenario cannot hold {what}",
+        clause.span,
+        "write `query(a).`, `evidence(a).`, `evidence(a, false).` or `0.3::fact.`",
+    )
+
+
+def _value(term: Term) -> object:
+    return term if isinstance(term, int | float) else write_term(term)

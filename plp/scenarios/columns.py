@@ -1,0 +1,180 @@
+"""From named columns of cells to a chunk. Every format of scenarios comes this way."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from enum import Enum, auto
+from itertools import count
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plp.errors import PlpError, TermTypeError
+from plp.scenarios import cells as meaning
+from plp.scenarios.atoms import Pattern, Predicates
+from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
+from plp.scenarios.vocabulary import Vocabulary, Wanted
+
+T = TypeVar("T")
+Cells: TypeAlias = Sequence[Any] | NDArray[Any]
+
+
+class Kind(Enum):
+    EVIDENCE = auto()
+    VALUE = auto()
+    """Evidence by a name such as `weather(_)`, for which a cell holds the value."""
+    PROBABILITY = auto()
+    VIRTUAL = auto()
+
+
+class Column(NamedTuple):
+    heading: str
+    kind: Kind
+    pattern: Pattern
+
+
+def read_heading(heading: str, predicates: Predicates) -> Column:
+    """A table's `ATOM`, `P(FACT)` or `L(ATOM)`."""
+    wrapped = re.fullmatch(r"([PLpl])\s*\((.*)\)", heading.strip())
+    if wrapped and not (wrapped[1].islower() and wrapped[1] in predicates):
+        kind = Kind.PROBABILITY if wrapped[1] in "Pp" else Kind.VIRTUAL
+        return column_of(wrapped[2], kind, predicates)._replace(heading=heading)
+    return column_of(heading, Kind.EVIDENCE, predicates)
+
+
+def column_of(name: str, kind: Kind, predicates: Predicates) -> Column:
+    pattern = predicates.read(name)
+    is_value = kind is Kind.EVIDENCE and not pattern.is_ground
+    return Column(name, Kind.VALUE if is_value else kind, pattern)
+
+
+def wanted_by(columns: Sequence[Column], asked: Sequence[str] = ()) -> Wanted:
+    observed = [column.pattern.text for column in columns if column.kind is not Kind.PROBABILITY]
+    changed = [column.pattern.text for column in columns if column.kind is Kind.PROBABILITY]
+    return Wanted(observed, asked, changed)
+
+
+def check_columns(columns: Sequence[Column], vocabulary: Vocabulary) -> None:
+    """Raise unless each column of a table is about some atom of the model."""
+    vocabulary.admit(wanted_by(columns))
+    seen: dict[tuple[Kind, str], Column] = {}
+    for column in columns:
+        try:
+            if column.kind is Kind.PROBABILITY:
+                vocabulary.changed(column.pattern)
+            elif not vocabulary.is_open(column.pattern):
+                vocabulary.instances(column.pattern)
+        except PlpError as error:
+            raise in_column(column.heading, error) from None
+        twin = seen.setdefault((column.kind, column.pattern.literal), column)
+        if twin is not column:
+            raise TermTypeError(f"two columns are named `{column.heading}`", hint="remove one")
+
+
+def in_column(heading: str, error: PlpError) -> PlpError:
+    return type(error)(f"in the column `{heading}`: {error.message}", None, error.hint)
+
+
+def fill(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> None:
+    """Enter a cell for each scenario. A scenario whose cell makes no sense gets an error."""
+    if column.kind is Kind.PROBABILITY:
+        _fill_probabilities(chunk, column, cells, vocabulary)
+    elif column.kind is Kind.VIRTUAL:
+        _fill_virtual(chunk, column, cells, vocabulary)
+    else:
+        _fill_evidence(chunk, column, cells, vocabulary)
+
+
+def _fill_evidence(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> None:
+    values, codes = _distinct(cells)
+    if vocabulary.is_open(column.pattern):
+        guesses = [column.pattern.with_value(v) for v in values if not meaning.is_blank(v)]
+        vocabulary.admit(Wanted(observed=guesses))
+    for code, value in enumerate(values):
+        try:
+            atoms, holds = observed_by(column, value, vocabulary)
+        except PlpError as error:
+            _fail(chunk, codes == code, error)
+            continue
+        for atom in atoms:
+            seen = (codes == code) * np.uint8(SEEN_TRUE if holds else SEEN_FALSE)
+            chunk.evidence[atom] = chunk.evidence[atom] | seen if atom in chunk.evidence else seen
+
+
+def observed_by(column: Column, cell: object, vocabulary: Vocabulary) -> tuple[list[str], bool]:
+    """The atoms that one cell of evidence is about, and whether they hold."""
+    pattern = column.pattern
+    if cell is None:
+        return [], True
+    if column.kind is Kind.VALUE:
+        if atom := vocabulary.with_value(pattern, cell):
+            return [atom], pattern.positive
+        if meaning.is_blank(cell):
+            return [], True
+        if not isinstance(cell, bool):
+            raise vocabulary.unknown_value(pattern, cell)
+    value = meaning.truth(cell, column.heading)
+    if value is None:
+        return [], True
+    return vocabulary.observed(pattern), value == pattern.positive
+
+
+def _fill_probabilities(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> None:
+    values = np.full(len(chunk), np.nan)
+    with suppress(ValueError, TypeError, OverflowError):  # else they are read one by one, below
+        values[:] = np.array(cells, float)
+    for row in np.flatnonzero(~((values >= 0) & (values <= 1))).tolist():
+        values[row] = _attempt(chunk, row, meaning.probability, column, cells[row], np.nan)
+    given = ~np.isnan(values)
+    for fact in _names(chunk, given, vocabulary.changed, column.pattern):
+        chunk.probabilities[fact] = np.where(given, values, chunk.probabilities.get(fact, np.nan))
+
+
+def _fill_virtual(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> None:
+    read = meaning.likelihoods
+    pairs = np.array(
+        [_attempt(chunk, row, read, column, c, (1.0, 1.0)) for row, c in enumerate(cells)]
+    )
+    pairs = pairs.reshape(-1, 2).T[:: 1 if column.pattern.positive else -1]
+    for atom in _names(chunk, (pairs != 1).any(axis=0), vocabulary.observed, column.pattern):
+        chunk.virtual_evidence[atom] = pairs * chunk.virtual_evidence.get(atom, 1)
+
+
+def _attempt(
+    chunk: Chunk, row: int, read: Callable[[object, str], T], column: Column, cell: object, spare: T
+) -> T:
+    try:
+        return spare if cell is None else read(cell, column.heading)
+    except PlpError as error:
+        chunk.fail(row, error)
+        return spare
+
+
+def _names(
+    chunk: Chunk, used: NDArray[np.bool], resolve: Callable[[Pattern], list[str]], pattern: Pattern
+) -> list[str]:
+    try:
+        return resolve(pattern)
+    except PlpError as error:
+        _fail(chunk, used, error)
+        return []
+
+
+def _fail(chunk: Chunk, rows: NDArray[np.bool], error: PlpError) -> None:
+    for row in np.flatnonzero(rows).tolist():
+        chunk.fail(row, error)
+
+
+def _distinct(cells: Cells) -> tuple[list[object], NDArray[np.integer]]:
+    """The different values among the cells, and for each cell the position of its own."""
+    if isinstance(cells, np.ndarray) and cells.dtype != object:
+        values = np.unique(cells)
+        return values.tolist(), values.searchsorted(cells)
+    code: defaultdict[object, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(code.__getitem__, cells), np.intp, len(cells))
+    except TypeError:  # a list or a dict, which will be refused in its turn
+        return _distinct([cell if isinstance(cell, int | None) else str(cell) for cell in cells])
+    return list(code), codes

@@ -1,0 +1,40 @@
+"""The probabilistic facts of a ground program, whose probabilities a scenario may change."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from plp.errors import TermTypeError
+from plp.ground.program import Atom, GroundProgram
+from plp.syntax.writer import write_term
+
+
+class Facts(NamedTuple):
+    """A fact is a head of a choice that has no body, or a body that is certain."""
+
+    outcomes: Mapping[str, Sequence[tuple[Atom, int]]]
+    """For each clause that has the fact as a head: its choice's first outcome, and which head."""
+    choices: Mapping[Atom, tuple[float, ...]]
+    """The probabilities of the outcomes of each choice, by its first."""
+
+    @classmethod
+    def of(cls, ground: GroundProgram) -> "Facts":
+        guarded = {body[-1] for _, body, clause in ground.rules if clause.labels and len(body) > 1}
+        outcomes: defaultdict[str, list[tuple[Atom, int]]] = defaultdict(list)
+        choices = {}
+        for choice in ground.choices:
+            if guarded.isdisjoint(choice.outcomes):
+                choices[choice.first] = choice.probabilities
+                for index, head in enumerate(choice.heads):
+                    outcomes[write_term(head)].append((choice.first, index))
+        return cls(dict(outcomes), choices)
+
+    def check_single(self, fact: str) -> None:
+        if len(self.outcomes[fact]) > 1:
+            raise TermTypeError(
+                f"`{fact}` has {len(self.outcomes[fact])} probabilities, and not one to change",
+                hint=f"give the one that is meant a name: `0.5::cause. {fact} :- cause.`",
+            )
+
+    def choices_of(self, facts: Iterable[str]) -> frozenset[Atom]:
+        return frozenset(first for fact in facts for first, _ in self.outcomes[fact])

@@ -1,0 +1,95 @@
+"""Reads scenarios in any of their forms."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TextIO, TypeAlias, Union, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plp.errors import FileError, ParseError, TermTypeError
+from plp.files import FilePath
+from plp.scenarios.chunk import Chunk, line_of
+from plp.scenarios.frames import read_array, read_dicts, read_frame
+from plp.scenarios.records import KEYS, read_json_lines, read_records, record_of
+from plp.scenarios.tables import read_table
+from plp.scenarios.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Scenarios: TypeAlias = Union[FilePath, Iterable[Mapping[str, Any]], NDArray[Any], "DataFrame"]
+"""The path of a file (`-` is standard input), dicts, an array or a data frame."""
+
+_TABLES, _JSON, _CLAUSES = (".csv", ".tsv"), (".jsonl", ".ndjson", ".json"), (".pl", ".ev")
+_START_OF_CLAUSES = r"%|/\*|---|(query|(virtual_)?evidence)\(|[\d.e-]+\s*::"
+
+
+def read_scenarios(
+    scenarios: Scenarios, vocabulary: Vocabulary, columns: Sequence[str] | None = None
+) -> Iterator[Chunk]:
+    """Chunks of bounded size, in order. `columns` names the columns of an array."""
+    if isinstance(scenarios, str | os.PathLike):
+        return _read_file(os.fspath(scenarios), vocabulary)
+    if isinstance(scenarios, np.ndarray):
+        return read_array(scenarios, columns or list(vocabulary.observable), vocabulary)
+    if hasattr(scenarios, "iloc"):
+        return read_frame(cast("DataFrame", scenarios), vocabulary)
+    return _read_mappings(iter(scenarios), vocabulary)
+
+
+def _read_mappings(rows: Iterator[Any], vocabulary: Vocabulary) -> Iterator[Chunk]:
+    """The first row that says anything tells whether they are rows of a table or records."""
+    head, keys = [], set()
+    for row in rows:
+        if not isinstance(row, Mapping):
+            raise TermTypeError(
+                f"a scenario is a dict, not {row!r}", hint="give a list: [{'alarm': True}, ...]"
+            )
+        head.append(row)
+        if keys := row.keys() - {"id"}:
+            break
+    if keys.isdisjoint(KEYS):
+        return read_dicts(chain(head, rows), vocabulary)
+    records = (record_of(row, number) for number, row in enumerate(chain(head, rows)))
+    return read_records(records, None, vocabulary)
+
+
+def _read_file(path: str, vocabulary: Vocabulary) -> Iterator[Chunk]:
+    file = "<stdin>" if path == "-" else path
+    try:
+        with open(0 if path == "-" else path, encoding="utf-8-sig", closefd=path != "-") as stream:
+            yield from _read_stream(file, stream, vocabulary)
+    except OSError as error:
+        raise FileError(f"cannot read `{file}`: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        hint = "save it as UTF-8; in Excel, as `CSV UTF-8`"
+        raise FileError(f"`{file}` is not text in UTF-8", hint=hint) from error
+
+
+def _read_stream(file: str, stream: TextIO, vocabulary: Vocabulary) -> Iterator[Chunk]:
+    """The extension names the format. Where it names none, the first line tells."""
+    head = []
+    for line in stream:
+        head.append(line)
+        if line.strip():
+            break
+    first, lines = "".join(head).strip(), chain(head, stream)
+    extension = os.path.splitext(file)[1].lower()
+    if extension not in (*_TABLES, *_JSON, *_CLAUSES):
+        is_clause = re.match(_START_OF_CLAUSES, first)
+        extension = ".jsonl" if first.startswith("{") else ".pl" if is_clause else ".csv"
+    if extension in _TABLES:
+        return read_table(file, lines, vocabulary)
+    if extension in _JSON and (first.startswith("[") or first == "{"):
+        hint = (
+            "write each scenario as one object on a line of its own, with no brackets around them"
+        )
+        raise ParseError("this is JSON, but not JSON Lines", line_of(file, len(head)), hint)
+    if extension in _JSON:
+        return read_records(read_json_lines(lines), file, vocabulary)
+    from plp.scenarios.clauses import read_query_file
+
+    return read_records(read_query_file(lines), file, vocabulary)

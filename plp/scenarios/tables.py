@@ -1,0 +1,160 @@
+"""Scenarios as the rows of a CSV or TSV file, as spreadsheets save them."""
+
+import csv
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from plp.errors import ParseError, PlpError, PlpWarning
+from plp.scenarios.atoms import Predicates
+from plp.scenarios.chunk import Chunk, line_of, rows_per_chunk
+from plp.scenarios.columns import Column, check_columns, fill, in_column, read_heading
+from plp.scenarios.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    import _csv
+
+_DELIMITERS = "\t;,|"
+_LINES_SEARCHED_FOR_THE_HEADER = 20
+
+
+class Header(NamedTuple):
+    """Which cell of a row is its id, and what the other named cells are."""
+
+    id: int | None
+    columns: dict[int, Column]
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    error: PlpError | None = None
+
+
+def read_header(headings: Sequence[str], vocabulary: Vocabulary) -> Header:
+    """Raises where a heading is not about the model."""
+    is_id = [heading.strip().lower() == "id" for heading in headings]
+    place = is_id.index(True) if any(is_id) else None
+    columns = {}
+    for index, heading in enumerate(headings):
+        if heading.strip() and index != place:
+            try:
+                columns[index] = read_heading(heading, vocabulary.predicates)
+            except PlpError as error:
+                raise in_column(heading, error) from None
+    check_columns(list(columns.values()), vocabulary)
+    return Header(place, columns)
+
+
+def read_table(file: str, lines: Iterator[str], vocabulary: Vocabulary) -> Iterator[Chunk]:
+    head = list(islice(lines, _LINES_SEARCHED_FOR_THE_HEADER))
+    number, delimiter, headings = _find_header(head, vocabulary.predicates)
+    try:
+        header = read_header(headings, vocabulary)
+    except PlpError as error:
+        raise type(error)(error.message, line_of(file, number), error.hint) from None
+    if header.id is None and headings and not headings[0].strip():
+        header = header._replace(id=0)  # as pandas and R write the names of rows
+    rows = _rows(chain(head[number:], lines), delimiter, number, header, len(headings))
+    if header.id is None:
+        rows = _warning_of_empty(file, rows)
+    done = 0
+    while block := list(islice(rows, rows_per_chunk(len(headings)))):
+        starts, cells, errors = zip(*block, strict=True)
+        by_column = list(zip(*cells, strict=True))
+        ids = range(done + 1, done + len(block) + 1) if header.id is None else by_column[header.id]
+        chunk = Chunk(ids, file, starts)
+        for row, problem in enumerate(errors) if any(errors) else ():
+            if problem:
+                chunk.fail(row, problem)
+        for index, column in header.columns.items():
+            fill(chunk, column, by_column[index], vocabulary)
+        done += len(block)
+        yield chunk
+
+
+def _find_header(head: Sequence[str], predicates: Predicates) -> tuple[int, str, list[str]]:
+    """The number of the line that names most of the model's atoms, its delimiter, and its cells."""
+    best: tuple[int, str, list[str]] = (len(head), ",", [])
+    best_score = (0, 0)
+    for number, line in enumerate(head, 1):
+        for delimiter in _DELIMITERS:
+            with suppress(csv.Error):
+                cells = _rejoined(next(_reader([line], delimiter), []), delimiter)
+                named = [cell for cell in cells if cell.strip()]
+                known = sum(_is_known(cell, predicates) for cell in named)
+                if (score := (known, 0 if known else len(named))) > best_score:
+                    best, best_score = (number, delimiter, cells), score
+        if best_score[0] > 1:
+            break
+    return best
+
+
+def _is_known(heading: str, predicates: Predicates) -> bool:
+    with suppress(PlpError):
+        is_id = heading.strip().lower() == "id"
+        return is_id or read_heading(heading, predicates).pattern.name in predicates
+    return False
+
+
+def _rejoined(cells: Sequence[str], delimiter: str) -> list[str]:
+    """Mend a heading such as `edge(a,b)` that was typed without the quotes that CSV needs."""
+    headings: list[str] = []
+    for cell in cells:
+        if delimiter == "," and headings and headings[-1].count("(") > headings[-1].count(")"):
+            headings[-1] += f",{cell}"
+        else:
+            headings.append(cell)
+    return headings
+
+
+def _reader(lines: Iterable[str], delimiter: str) -> "_csv.Reader":
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def _rows(
+    lines: Iterable[str], delimiter: str, offset: int, header: Header, width: int
+) -> Iterator[_Row]:
+    """Rows of just `width` cells. Blank ones are left out, unless they could be scenarios."""
+    reader = _reader(lines, delimiter)
+    named = {header.id, *header.columns}
+    unnamed = [index for index in range(width) if index not in named]
+    while True:
+        line = offset + reader.line_num + 1
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            message = f"cannot read the row up to line {offset + reader.line_num}: {error}"
+            yield _Row(line, [""] * width, ParseError(message, hint="look for a stray quote"))
+            continue
+        if len(cells) == width and not unnamed and cells[header.id or 0].strip():
+            yield _Row(line, cells)
+        elif "".join(cells).strip():
+            yield _Row(line, (cells + [""] * width)[:width], _misfit(cells, width, named))
+        elif header.id is None and len(cells) == width:
+            yield _Row(line, cells)
+
+
+def _misfit(cells: Sequence[str], width: int, named: set[int | None]) -> PlpError | None:
+    hint = "give a cell for each column, and put a cell that holds the separator in quotes"
+    if any(index in named for index in range(len(cells), width)):
+        return ParseError(f"the row has {len(cells)} cells, and the header {width}", hint=hint)
+    for index, cell in enumerate(cells):
+        if index not in named and cell.strip():
+            return ParseError(f"cell {index + 1} of the row is under no heading", hint=hint)
+    return None
+
+
+def _warning_of_empty(file: str, rows: Iterator[_Row]) -> Iterator[_Row]:
+    for row in rows:
+        yield row
+        if not row.error and not "".join(row.cells).strip():
+            message = "a row of empty cells counts as a scenario that observes nothing"
+            hint = "with an `id` column, such rows are skipped as blank"
+            warnings.warn(PlpWarning(message, line_of(file, row.line), hint), stacklevel=1)
+            break
+    yield from rows

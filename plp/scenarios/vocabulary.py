@@ -1,0 +1,243 @@
+"""The atoms that scenarios may name: those compiled in, or any that a program can ground."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import chain, islice
+from typing import NamedTuple, TypeAlias
+
+from plp.errors import LimitError, NonGroundError, PlpError, UnknownPredicateError
+from plp.ground.program import FALSE, TRUE, GroundProgram
+from plp.scenarios.atoms import Pattern, Predicates, read_pattern
+from plp.scenarios.cells import loosely, shown
+from plp.scenarios.facts import Facts
+from plp.syntax.terms import Term, signature
+from plp.syntax.writer import write_term
+
+Grounder: TypeAlias = Callable[[Sequence[str], Sequence[str]], GroundProgram]
+"""Grounds a program with these queries and these observable atoms added."""
+
+_MOST_NAMES_COMPARED = 20_000
+
+
+class Wanted(NamedTuple):
+    """The texts of what some scenarios observe and ask, and of the facts that they change."""
+
+    observed: Collection[str] = ()
+    asked: Collection[str] = ()
+    changed: Collection[str] = ()
+
+
+class Vocabulary:
+    """The atoms of a compiled model. Each method raises for a name that is not among them."""
+
+    def __init__(
+        self,
+        queries: Collection[str],
+        observable: Collection[str],
+        patterns: Collection[str],
+        facts: Facts,
+    ) -> None:
+        self.queries, self.observable, self.facts = queries, observable, facts
+        self.patterns = patterns
+        """Of these, every instance is in `observable`."""
+        self._matches: dict[tuple[str, int], dict[str, list[Term]]] = {}
+        self._values: dict[str, tuple[dict[str, str], dict[str, str | None]]] = {}
+
+    @cached_property
+    def predicates(self) -> Predicates:
+        names = chain(self.queries, self.observable, self.facts.outcomes)
+        one_of_each = {(name.partition("(")[0], name.count(",")): name for name in names}
+        return Predicates(signature(read_pattern(name).term) for name in one_of_each.values())
+
+    def admit(self, wanted: Wanted) -> None:
+        """Get ready to be asked about these names."""
+
+    def observed(self, pattern: Pattern) -> list[str]:
+        """The atoms that evidence on the pattern is about: all of its instances."""
+        if pattern.is_ground and pattern.text in self.observable:
+            return [pattern.text]
+        if any(read_pattern(text).match(pattern.term) is not None for text in self.patterns):
+            return self.instances(pattern)
+        raise self.unknown(pattern.text, self.observable, "observable")
+
+    def instances(self, pattern: Pattern) -> list[str]:
+        """The observable atoms that a table's column of this name can be about."""
+        if found := self._matching(pattern, self.observable):
+            return list(found)
+        raise self.unknown(pattern.text, self.observable, "observable")
+
+    def is_open(self, pattern: Pattern) -> bool:
+        """Whether the pattern has too many instances to list, as with `0.5::f(X).`"""
+        return False
+
+    def with_value(self, pattern: Pattern, cell: object) -> str | None:
+        """The observable instance in which the pattern's one variable stands for the cell."""
+        if pattern.text not in self._values:
+            exact, loose = self._values[pattern.text] = {}, {}
+            for atom, values in self._matching(pattern, self.observable).items():
+                if len(values) == 1:
+                    value = values[0] if type(values[0]) is str else write_term(values[0])
+                    exact[value] = atom
+                    loose[loosely(value)] = None if loosely(value) in loose else atom
+        exact, loose = self._values[pattern.text]
+        if found := exact.get(str(cell).strip()) or loose.get(loosely(cell)):
+            return found
+        return atom if (atom := pattern.with_value(cell)) in self.observable else None
+
+    def unknown_value(self, pattern: Pattern, cell: object) -> PlpError:
+        if not self.is_open(pattern):
+            self.instances(pattern)
+        values = list(self._values[pattern.text][0])
+        hint = nearest(str(cell), values) or f"it takes {shown(', '.join(values))}"
+        return UnknownPredicateError(
+            f"`{shown(cell)}` is no value of `{pattern.shown}`",
+            hint=hint if values else "a column of values has just one variable in its name",
+        )
+
+    def asked(self, pattern: Pattern) -> list[str]:
+        """The rows that answer a query."""
+        if pattern.literal in self.queries:
+            return [pattern.literal]
+        if found := self._matching(pattern, self.queries) | self._matching(
+            pattern, self.observable
+        ):
+            return [
+                read_pattern(atom)._replace(positive=pattern.positive).literal for atom in found
+            ]
+        raise self.unknown(pattern.text, self.queries, "query")
+
+    def changed(self, pattern: Pattern) -> list[str]:
+        """The probabilistic facts that a new probability is for."""
+        found = list(self._matching(pattern, self.facts.outcomes)) if pattern.positive else []
+        if not found:
+            raise UnknownPredicateError(
+                f"`{pattern.literal}` is no probabilistic fact that the answers can depend on",
+                hint=nearest(pattern.text, self.facts.outcomes)
+                or "only the label of a clause such as `0.1::burglary.` can be changed",
+            )
+        for fact in found:
+            self.facts.check_single(fact)
+        return found
+
+    def unknown(self, text: str, known: Collection[str], option: str) -> PlpError:
+        text = read_pattern(text).shown
+        again = f"compile the model with --{option} '{text}'"
+        near = nearest(text, known)
+        return UnknownPredicateError(
+            f"`{text}` was not compiled in as {'a query' if option == 'query' else option}",
+            hint=f"{near} If not, {again}" if near else again,
+        )
+
+    def _matching(self, pattern: Pattern, atoms: Collection[str]) -> dict[str, list[Term]]:
+        if pattern.is_ground:
+            return {pattern.text: []} if pattern.text in atoms else {}
+        key = pattern.text, id(atoms)
+        if key not in self._matches:
+            self._matches[key] = {
+                found.text: values for found, values in pattern.instances(atoms) if found.positive
+            }
+        return self._matches[key]
+
+
+class ProgramVocabulary(Vocabulary):
+    """Grounds a program again whenever scenarios name something new."""
+
+    def __init__(self, grounder: Grounder, predicates: Predicates) -> None:
+        self.predicates = predicates
+        self._grounder = grounder
+        self._refused: dict[str, PlpError] = {}
+        self._asked: dict[str, None] = {}
+        self._observed: dict[str, None] = {}
+        self._adopt(grounder((), ()))
+        self.common_queries = tuple(self.ground.queries)
+        """Those that every scenario answers."""
+
+    def admit(self, wanted: Wanted) -> None:
+        # A fact is grounded as a query, which brings in its choice without keeping it open.
+        asked = [
+            *(text for text in wanted.asked if text not in self.queries),
+            *(text for text in wanted.changed if text not in self.queries),
+        ]
+        new = [(text, False) for text in asked if text not in self._asked]
+        new += [
+            (text, True)
+            for text in wanted.observed
+            if text not in self._observed and text not in self.ground.observable
+        ]
+        if new := [entry for entry in dict.fromkeys(new) if entry[0] not in self._refused]:
+            self._add(new)
+
+    def _add(self, new: Sequence[tuple[str, bool]]) -> None:
+        """Ground with as many of the new names as can be, and note what is wrong with the rest."""
+        asked = self._asked | {text: None for text, observed in new if not observed}
+        observable = self._observed | {text: None for text, observed in new if observed}
+        try:
+            self._adopt(self._grounder(list(asked), list(observable)))
+            self._asked, self._observed = asked, observable
+        except LimitError:
+            raise
+        except PlpError as error:
+            if len(new) == 1:
+                self._refused[new[0][0]] = error
+            else:
+                self._add(new[: len(new) // 2])
+                self._add(new[len(new) // 2 :])
+
+    def _adopt(self, ground: GroundProgram) -> None:
+        self.ground = ground
+        possible = {atom: None for atom, literal in ground.observable.items() if literal != FALSE}
+        super().__init__(ground.queries, possible, (), Facts.of(ground))
+
+    def observed(self, pattern: Pattern) -> list[str]:
+        self._check(pattern.text)
+        return [pattern.text] if pattern.is_ground else self.instances(pattern)
+
+    def instances(self, pattern: Pattern) -> list[str]:
+        if pattern.text in self.ground.observable and not pattern.arity:
+            return [pattern.text]
+        self._check(pattern.text)
+        return super().instances(pattern)
+
+    def is_open(self, pattern: Pattern) -> bool:
+        return isinstance(self._refused.get(pattern.text), NonGroundError)
+
+    def asked(self, pattern: Pattern) -> list[str]:
+        self._check(pattern.literal)
+        if pattern.is_ground:
+            return [pattern.literal]
+        underivable = FALSE if pattern.positive else TRUE
+        rows = [
+            found.literal
+            for found, _ in pattern.instances(self.queries)
+            if found.positive == pattern.positive
+            and self.ground.queries[found.literal] != underivable
+        ]
+        return rows or [pattern.literal] * (pattern.literal in self.queries)
+
+    def changed(self, pattern: Pattern) -> list[str]:
+        self._check(pattern.text)
+        return super().changed(pattern)
+
+    def unknown(self, text: str, known: Collection[str], option: str) -> PlpError:
+        near = nearest(text, self._like(read_pattern(text)))
+        return UnknownPredicateError(
+            f"`{read_pattern(text).shown}` is no atom of the model", hint=near
+        )
+
+    def _like(self, pattern: Pattern) -> Iterable[str]:
+        """The atoms with the pattern's predicate, where they can be listed."""
+        try:
+            found = self._grounder((), [pattern.most_general]).observable
+        except PlpError:
+            return self.observable
+        return [atom for atom, literal in found.items() if literal != FALSE]
+
+    def _check(self, text: str) -> None:
+        if error := self._refused.get(text):
+            raise type(error)(error.message, None, error.hint)
+
+
+def nearest(text: str, known: Iterable[str]) -> str | None:
+    near = get_close_matches(text, list(islice(known, _MOST_NAMES_COMPARED)), 1, cutoff=0.5)
+    return f"did you mean `{near[0]}`?" if near else None
