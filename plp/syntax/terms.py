@@ -1,6 +1,233 @@
-"""Terms."""
+"""Terms: atoms are `str`, integers are `int`, and the other kinds are the classes here.
 
-from collections.abc import Hashable
-from typing import TypeAlias
+Equal compound terms are one object. So hashing and comparing take constant time and no stack,
+however large the term, and any term can key a dictionary.
+"""
 
-Term: TypeAlias = Hashable
+import sys
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias, TypeGuard
+
+
+class Var:
+    """A variable. In a clause it has an `index`; one made while solving may get a `value`."""
+
+    index: int = sys.maxsize
+    value: "Term | None" = None
+
+    def __repr__(self) -> str:
+        return f"variable({self.index})"
+
+
+class Real(float):
+    """A float that, unlike Python's, differs from the integer of the same value."""
+
+    __slots__ = ()
+    __hash__ = float.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (type(other) is Real and float.__eq__(self, other))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+class String:
+    """Text in double quotes, which equals no atom."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is String and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __repr__(self) -> str:
+        return f"String({self.text!r})"
+
+
+class Struct:
+    """A compound term. Only `struct` makes one, and nothing changes it afterwards."""
+
+    __slots__ = ("__weakref__", "args", "ground", "name")
+
+    name: str
+    args: "Terms"
+    ground: bool
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return struct, (self.name, self.args)
+
+    def __repr__(self) -> str:
+        from plp.syntax.writer import show
+
+        return show(self)
+
+
+Term: TypeAlias = str | int | Real | String | Struct | Var
+Terms: TypeAlias = tuple[Term, ...]
+Signature: TypeAlias = tuple[str, int]
+"""A name and an arity."""
+
+NIL = "[]"
+CONS = "."
+
+
+class _Interned(weakref.ref[Struct]):
+    __slots__ = ("key",)
+    key: tuple[str, Terms]
+
+
+_structs: dict[tuple[str, Terms], _Interned] = {}
+_variables: dict[int, Var] = {}
+
+
+def _forget(entry: _Interned, structs: dict[tuple[str, Terms], _Interned] = _structs) -> None:
+    if structs.get(entry.key) is entry:
+        del structs[entry.key]
+
+
+def struct(name: str, args: Terms) -> Struct:
+    """The compound term with this name and these arguments, of which there is at least one."""
+    key = name, args
+    entry = _structs.get(key)
+    if entry is not None and (known := entry()) is not None:
+        return known
+    term = Struct()
+    term.name, term.args, term.ground = name, args, True
+    for arg in args:
+        if (type(arg) is Struct and not arg.ground) or type(arg) is Var:
+            term.ground = False
+            break
+    entry = _Interned(term, _forget)
+    entry.key = key
+    first = _structs.setdefault(key, entry)
+    if first is not entry:  # another thread was quicker, or an equal term is just being freed
+        if (known := first()) is not None:
+            return known
+        _structs[key] = entry
+    return term
+
+
+def compound(name: str, *args: Term) -> Term:
+    """Like `struct`, but an atom if there are no arguments."""
+    return struct(name, args) if args else name
+
+
+def variable(index: int) -> Var:
+    """The variable of a clause that has this number."""
+    known = _variables.get(index)
+    if known is None:
+        fresh = Var()
+        fresh.index = index
+        known = _variables.setdefault(index, fresh)
+    return known
+
+
+def is_ground(term: Term) -> bool:
+    return term.ground if type(term) is Struct else type(term) is not Var
+
+
+def is_a(term: Term | None, name: str, arity: int) -> TypeGuard[Struct]:
+    return type(term) is Struct and term.name == name and len(term.args) == arity
+
+
+def is_negation(term: Term) -> TypeGuard[Struct]:
+    return type(term) is Struct and term.name in ("\\+", "not") and len(term.args) == 1
+
+
+def signature(term: Term) -> Signature | None:
+    """The name and arity of an atom or a compound term."""
+    if type(term) is Struct:
+        return term.name, len(term.args)
+    return (term, 0) if type(term) is str else None
+
+
+def arguments(term: Term) -> Terms:
+    return term.args if type(term) is Struct else ()
+
+
+def make_list(items: Sequence[Term], tail: Term = NIL) -> Term:
+    for item in reversed(items):
+        tail = struct(CONS, (item, tail))
+    return tail
+
+
+def split_list(term: Term) -> tuple[list[Term], Term]:
+    """The items of a list, and what it ends in: `NIL` if it is a proper list."""
+    items = []
+    while type(term) is Struct and term.name == CONS and len(term.args) == 2:
+        item, term = term.args
+        items.append(item)
+    return items, term
+
+
+def join(name: str, items: Sequence[Term]) -> Term:
+    """The items with a right-associative operator between them."""
+    term = items[-1]
+    for item in reversed(items[:-1]):
+        term = struct(name, (item, term))
+    return term
+
+
+def operands(name: str, term: Term) -> list[Term]:
+    """What a binary operator joins, however it is bracketed."""
+    found, pending = [], [term]
+    while pending:
+        term = pending.pop()
+        if is_a(term, name, 2):
+            pending += reversed(term.args)
+        else:
+            found.append(term)
+    return found
+
+
+def variables(terms: Iterable[Term]) -> list[Var]:
+    """The distinct variables, from left to right."""
+    return [term for term in open_subterms(terms) if type(term) is Var]
+
+
+def open_subterms(terms: Iterable[Term]) -> Iterator[Term]:
+    """The distinct subterms that are not ground."""
+    seen = set()
+    pending = list(terms)[::-1]
+    while pending:
+        term = pending.pop()
+        if not is_ground(term) and term not in seen:
+            seen.add(term)
+            yield term
+            pending += reversed(arguments(term))
+
+
+def substitute(term: Term, replace: Callable[[Var], Term]) -> Term:
+    """The term with its bound variables followed, and each other variable replaced."""
+    done: dict[Term, Term] = {}
+    stack: list[tuple[Struct, Iterator[Term], list[Term]]] = []
+    rest: Iterator[Term] = iter((term,))
+    built: list[Term] = []
+    while True:
+        for term in rest:
+            while type(term) is Var and term.value is not None:
+                term = term.value
+            if type(term) is Var:
+                built.append(replace(term))
+            elif type(term) is not Struct or term.ground:
+                built.append(term)
+            elif term in done:
+                built.append(done[term])
+            else:
+                stack.append((term, rest, built))
+                rest, built = iter(term.args), []
+                break
+        else:
+            if not stack:
+                return built[0]
+            args = tuple(built)
+            original, rest, built = stack.pop()
+            done[original] = result = struct(original.name, args)
+            built.append(result)

@@ -1,0 +1,147 @@
+"""Finds the traits of a procedure that decide how its calls are answered."""
+
+from collections.abc import Iterable, Sequence
+
+from plp.ground.builtins import Builtin
+from plp.ground.database import Database, Namespace
+from plp.ground.goals import called_by
+from plp.ground.procedures import Procedure
+from plp.syntax.program import Clause
+from plp.syntax.terms import Struct, Term, Var, is_a, operands, signature, variables
+
+CHANCE = 1
+"""It may reach a choice."""
+EFFECT = 2
+"""It may write, or change the clauses."""
+META = 4
+"""It may call a goal that its text does not show."""
+OPEN = 8
+"""An answer may have variables."""
+UNSTEADY = 16
+"""What a ground atom of it means may depend on which arguments the call gave."""
+LABELLED = 32
+"""One of its own clauses is probabilistic."""
+INVENTIVE = 64
+"""Its own clauses make new terms, as any that never finish grounding must."""
+
+_INHERITED = CHANCE | EFFECT | META
+_DEEPEST_DISJUNCTION = 8
+
+
+def traits_of(root: Procedure, database: Database) -> int:
+    if root.traits is None:
+        callers, order = _reach(root, database)
+        pending = dict.fromkeys(order)
+        while pending:
+            batch, pending = pending, {}
+            for procedure in batch:
+                pending.pop(procedure, None)
+                traits = (procedure.traits or 0) | _traits(procedure, database)
+                if traits != procedure.traits:
+                    procedure.traits = traits
+                    pending.update(dict.fromkeys(callers[procedure]))
+    return root.traits or 0
+
+
+def _goals(procedure: Procedure) -> Iterable[Term]:
+    if procedure.is_relation:
+        return ()
+    return dict.fromkeys([goal for clause in procedure.clauses() for goal in clause.body])
+
+
+def _reach(
+    root: Procedure, database: Database
+) -> tuple[dict[Procedure, list[Procedure]], list[Procedure]]:
+    """The procedures not yet analysed below the root: their callers, and them, callees first."""
+    callers: dict[Procedure, list[Procedure]] = {root: []}
+    order = []
+    stack = [(root, called_by(_goals(root)))]
+    while stack:
+        caller, keys = stack[-1]
+        namespace = database.namespaces[caller.module]
+        for key in keys:
+            callee = key and namespace[key]
+            if type(callee) is Procedure and callee.traits is None:
+                is_new = callee not in callers
+                callers.setdefault(callee, []).append(caller)
+                if is_new:
+                    stack.append((callee, called_by(_goals(callee))))
+                    break
+        else:
+            order.append(stack.pop()[0])
+    for procedure in order:
+        procedure.traits = 0
+    return callers, order
+
+
+def _traits(procedure: Procedure, database: Database) -> int:
+    """Given what is known of its callees so far."""
+    traits = CHANCE | LABELLED if any(clause.labels for clause in procedure.clauses()) else 0
+    if procedure.is_relation:
+        return traits
+    namespace = database.namespaces[procedure.module]
+    if procedure.dynamic:
+        traits |= OPEN | UNSTEADY
+    for key in set(called_by(_goals(procedure))):
+        callee = key and namespace[key]
+        if type(callee) is Procedure:
+            traits |= (callee.traits or 0) & _INHERITED
+        elif type(callee) is Builtin:
+            traits |= INVENTIVE | EFFECT * callee.effect | CHANCE * callee.chance
+            traits |= UNSTEADY * (key == ("!", 0))
+        elif key is None:
+            traits |= META | INVENTIVE
+    for _, head, clause, _ in procedure.entries:
+        if clause.variables:
+            traits |= _clause_traits(head, clause, namespace)
+    return traits
+
+
+def _clause_traits(head: Term, clause: Clause, namespace: Namespace) -> int:
+    flow = _Flow(namespace, set(variables([head])))
+    ground = flow.after(clause.body, set(), 0)
+    traits = 0 if flow.steady else UNSTEADY
+    if not clause.labels and not ground.issuperset(variables([head])):
+        traits |= OPEN
+    for term in (head, *clause.body):
+        if type(term) is Struct and any(type(a) is Struct and not a.ground for a in term.args):
+            traits |= INVENTIVE
+    return traits
+
+
+class _Flow:
+    """Follows which variables of a body are ground, whatever the call gave."""
+
+    def __init__(self, namespace: Namespace, seen: set[Var]) -> None:
+        self.namespace, self.seen, self.steady = namespace, seen, True
+
+    def after(self, goals: Sequence[Term], ground: set[Var], depth: int) -> set[Var]:
+        for goal in goals:
+            if is_a(goal, ";", 2) and depth < _DEEPEST_DISJUNCTION:
+                branches = [operands(",", branch) for branch in operands(";", goal)]
+                ground = set.intersection(
+                    *(self.after(b, set(ground), depth + 1) for b in branches)
+                )
+                continue
+            own = variables([goal])
+            logical, grounds = self._behaviour(goal, ground)
+            if not logical and any(var in self.seen and var not in ground for var in own):
+                self.steady = False
+            self.seen.update(own)
+            if grounds:
+                ground.update(own)
+        return ground
+
+    def _behaviour(self, goal: Term, ground: set[Var]) -> tuple[bool, bool]:
+        """Whether the goal is logical, and whether it leaves all its variables ground."""
+        key = signature(goal)
+        callee = key and self.namespace[key]
+        if type(callee) is Procedure:
+            traits = callee.traits or 0
+            return not traits & UNSTEADY, not traits & OPEN
+        if type(callee) is not Builtin or type(goal) is not Struct:
+            return False, False
+        given = [ground.issuperset(variables([arg])) for arg in goal.args]
+        if key == ("=", 2):
+            return True, any(given)
+        return callee.logical, callee.inputs is not None and all(given[i] for i in callee.inputs)

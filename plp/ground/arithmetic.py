@@ -1,0 +1,188 @@
+"""Evaluates arithmetic, by ProbLog's conventions: `/` gives a float and `//` rounds down."""
+
+import math
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from plp.errors import EvaluationError, LimitError, NonGroundError, PlpError
+from plp.ground.bindings import Env, deref, instantiate
+from plp.syntax.terms import CONS, NIL, Real, Signature, Struct, Term, Var, arguments, signature
+from plp.syntax.writer import show
+
+Number: TypeAlias = int | float
+
+MOST_BITS = 1 << 22
+"""Of an integer: over a million digits."""
+FAILURES = (ArithmeticError, ValueError)
+"""What Python raises for an operation that has no result. `explain` words it for the user."""
+
+_NAN = Real("nan")
+_DEEPEST_RECURSION = 32
+
+
+def _too_large() -> LimitError:
+    return LimitError(
+        f"an integer here would have more than {MOST_BITS:,} bits",
+        hint="compute with floats or logarithms, or check that the recursion ends",
+    )
+
+
+def _power(base: Number, exponent: Number) -> Number:
+    if type(base) is not int or type(exponent) is not int or exponent < 0:
+        return math.pow(base, exponent) if base or exponent >= 0 else 1 / 0
+    if abs(base) > 1 and (base.bit_length() - 1) * exponent > MOST_BITS:
+        raise _too_large()
+    return int(base**exponent)
+
+
+def _shift_left(value: int, places: int) -> int:
+    if value and places > MOST_BITS:
+        raise _too_large()
+    return value << places if places >= 0 else value >> -places
+
+
+def _on_integers(name: str, function: Callable[..., int]) -> Callable[..., int]:
+    def checked(*values: Number) -> int:
+        for value in values:
+            if type(value) is not int:
+                raise EvaluationError(f"`{name}` needs integers, not {value!r}")
+        return function(*values)
+
+    return checked
+
+
+_INTEGER_FUNCTIONS: dict[Signature, Callable[..., int]] = {
+    ("<<", 2): _shift_left,
+    (">>", 2): lambda value, places: _shift_left(value, -places),
+    ("/\\", 2): operator.and_,
+    ("\\/", 2): operator.or_,
+    ("xor", 2): operator.xor,
+    ("#", 2): operator.xor,
+    ("><", 2): operator.xor,
+    ("\\", 1): operator.invert,
+    ("gcd", 2): math.gcd,
+    ("lcm", 2): math.lcm,
+    ("msb", 1): lambda value: int(value).bit_length() - 1,
+}
+_FROM_MATH = (
+    "sqrt exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh "
+    "gamma lgamma erf erfc floor"
+)
+FUNCTIONS: dict[Signature, Callable[..., Any]] = {
+    ("+", 2): operator.add,
+    ("-", 2): operator.sub,
+    ("*", 2): operator.mul,
+    ("/", 2): operator.truediv,
+    ("//", 2): operator.floordiv,
+    ("div", 2): operator.floordiv,
+    ("mod", 2): operator.mod,
+    ("rem", 2): operator.mod,
+    ("**", 2): _power,
+    ("^", 2): _power,
+    ("exp", 2): math.pow,
+    ("min", 2): min,
+    ("max", 2): max,
+    ("atan", 2): math.atan2,
+    ("atan2", 2): math.atan2,
+    ("copysign", 2): math.copysign,
+    ("log", 2): lambda base, value: math.log(value) / math.log(base),
+    ("+", 1): operator.pos,
+    ("-", 1): operator.neg,
+    ("abs", 1): abs,
+    ("sign", 1): lambda value: (value > 0) - (value < 0),
+    ("float", 1): float,
+    ("integer", 1): int,
+    ("truncate", 1): int,
+    ("round", 1): round,
+    ("ceiling", 1): math.ceil,
+    ("float_integer_part", 1): int,
+    ("float_fractional_part", 1): lambda value: value - int(value),
+    ("pi", 0): lambda: math.pi,
+    ("e", 0): lambda: math.e,
+    ("inf", 0): lambda: math.inf,
+    ("nan", 0): lambda: math.nan,
+    ("epsilon", 0): lambda: sys.float_info.epsilon,
+    **{(name, 1): getattr(math, name) for name in _FROM_MATH.split()},
+    **{key: _on_integers(key[0], function) for key, function in _INTEGER_FUNCTIONS.items()},
+}
+
+
+def evaluate(term: Term, env: Env | None = None, depth: int = 0) -> Number:
+    """With `env`, the term is a clause's. May raise one of `FAILURES`."""
+    if type(term) is int:
+        return term
+    if type(term) is Var:
+        term = deref(term) if env is None else instantiate(term, env)
+        if type(term) is int:
+            return term
+        env = None
+    if type(term) is Real:
+        return float(term)
+    if type(term) is not Struct or depth > _DEEPEST_RECURSION:
+        return _evaluate_deep(term if env is None else instantiate(term, env))
+    args = term.args
+    function = FUNCTIONS.get((term.name, len(args)))
+    if function is None or (env is None and depth > 3):
+        return _evaluate_deep(term if env is None else instantiate(term, env))
+    if len(args) == 2:
+        return _checked(
+            function(evaluate(args[0], env, depth + 1), evaluate(args[1], env, depth + 1))
+        )
+    return _checked(function(evaluate(args[0], env, depth + 1)))
+
+
+def _evaluate_deep(root: Term) -> Number:
+    """Takes no stack, and evaluates a shared subterm once."""
+    values: dict[Term, Number] = {}
+    pending = [root]
+    while pending:
+        term = pending[-1]
+        if type(term) is Var:
+            raise NonGroundError(
+                "arithmetic on a variable that has no value yet",
+                hint="goals run from left to right: bind the variable in an earlier one",
+            )
+        if isinstance(term, int | Real):
+            values[term] = term if isinstance(term, int) else float(term)
+        args = [deref(arg) for arg in arguments(term)]
+        if signature(term) == (CONS, 2) and args[1] == NIL:
+            args, function = args[:1], FUNCTIONS["+", 1]
+        elif term not in values:
+            function = FUNCTIONS.get(signature(term) or ("", 0)) or _unknown(term)
+        if missing := [arg for arg in args if arg not in values]:
+            pending += missing
+        elif pending.pop() not in values:
+            values[term] = _checked(function(*(values[arg] for arg in args)))
+    return values[root]
+
+
+def _unknown(term: Term) -> Callable[..., Any]:
+    if type(term) is Struct and term.name != CONS:
+        raise EvaluationError(f"`{term.name}/{len(term.args)}` is not an arithmetic function")
+    hint = "to compare terms that are not numbers, use `=`, `==` or `@<`"
+    raise EvaluationError(f"`{show(term)}` is not a number", hint=hint)
+
+
+def _checked(value: Number) -> Number:
+    if type(value) is int and value.bit_length() > MOST_BITS:
+        raise _too_large()
+    return value
+
+
+def as_term(value: Number) -> int | Real:
+    if isinstance(value, int):
+        _checked(value)
+        return value
+    return Real(value) if value == value else _NAN
+
+
+def explain(failure: Exception) -> PlpError:
+    if isinstance(failure, PlpError):
+        return failure
+    if isinstance(failure, ZeroDivisionError):
+        return EvaluationError("division by zero", hint="test the divisor first, with `=\\= 0`")
+    if isinstance(failure, OverflowError):
+        return EvaluationError("a number here is too large for a float")
+    return EvaluationError("a function here is undefined for its argument")

@@ -1,0 +1,191 @@
+"""Unification. A clause's variables live in an environment; all others hold their own value."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from plp.errors import TermTypeError
+from plp.syntax.terms import Struct, Term, Terms, Var, struct, substitute, variable
+from plp.syntax.writer import show
+
+Env: TypeAlias = list[Term | None]
+"""The value of each variable of a clause, by its index; None until it is first used."""
+Trail: TypeAlias = list[Var]
+"""The variables that have been bound, so that backtracking can free them."""
+
+
+def deref(term: Term) -> Term:
+    while type(term) is Var and term.value is not None:
+        term = term.value
+    return term
+
+
+def resolve(term: Term) -> Term:
+    """The term without bound variables in it."""
+    while type(term) is Var and term.value is not None:
+        term = term.value
+    if type(term) is Struct and not term.ground:
+        return substitute(term, _itself)
+    return term
+
+
+def _itself(var: Var) -> Var:
+    return var
+
+
+def instantiate(term: Term, env: Env) -> Term:
+    """A term of a clause, with the values of its variables."""
+    if type(term) is Var:
+        return _value(term, env)
+    if type(term) is Struct and not term.ground:
+        return struct(term.name, instantiate_all(term.args, env))
+    return term
+
+
+def instantiate_all(terms: Sequence[Term], env: Env) -> Terms:
+    values = []
+    for term in terms:
+        if type(term) is Var:
+            term = env[term.index] or _value(term, env)
+            while type(term) is Var and term.value is not None:
+                term = term.value
+        elif type(term) is Struct and not term.ground:
+            term = _nested(term, env)
+        values.append(term)
+    return tuple(values)
+
+
+def _nested(term: Struct, env: Env) -> Term:
+    args = []
+    for arg in term.args:
+        if type(arg) is Var:
+            arg = _value(arg, env)
+        elif type(arg) is Struct and not arg.ground:
+            return substitute(term, lambda var: _value(var, env))
+        args.append(arg)
+    return struct(term.name, tuple(args))
+
+
+def _value(var: Var, env: Env) -> Term:
+    value = env[var.index]
+    if value is None:
+        value = env[var.index] = Var()
+    while type(value) is Var and value.value is not None:
+        value = value.value
+    return value
+
+
+def freeze(terms: Sequence[Term]) -> tuple[Terms, list[Var]]:
+    """A copy with the free variables numbered, which equals that of any variant; and those."""
+    numbers: dict[Var, Var] = {}
+
+    def number(var: Var) -> Var:
+        return numbers.get(var) or numbers.setdefault(var, variable(len(numbers)))
+
+    frozen = substitute(struct("", tuple(terms)), number)
+    assert type(frozen) is Struct
+    return frozen.args, list(numbers)
+
+
+def thaw(terms: Sequence[Term]) -> Terms:
+    """A copy with fresh variables."""
+    frozen, free = freeze(terms)
+    return instantiate_all(frozen, [None] * len(free))
+
+
+def undo(trail: Trail, mark: int) -> None:
+    while len(trail) > mark:
+        trail.pop().value = None
+
+
+def unify(left: Term, right: Term, trail: Trail) -> bool:
+    """Bindings made before a failure stay on the trail."""
+    pending: list[tuple[Term, Term]] = []
+    seen = set()
+    while True:
+        while type(left) is Var and left.value is not None:
+            left = left.value
+        while type(right) is Var and right.value is not None:
+            right = right.value
+        if left is right:
+            pass
+        elif type(left) is Var:
+            _bind(left, right, trail)
+        elif type(right) is Var:
+            _bind(right, left, trail)
+        elif type(left) is Struct and type(right) is Struct:
+            if left.ground and right.ground:
+                return False
+            if left.name != right.name or len(left.args) != len(right.args):
+                return False
+            if (left, right) not in seen:
+                seen.add((left, right))
+                pending += zip(left.args, right.args, strict=True)
+        elif left != right:
+            return False
+        if not pending:
+            return True
+        left, right = pending.pop()
+
+
+def unify_all(left: Sequence[Term], right: Sequence[Term], trail: Trail) -> bool:
+    """As far as the shorter sequence goes."""
+    for one, other in zip(left, right, strict=False):
+        if one is other:
+            continue
+        if type(one) is Var and one.value is None and type(other) in (str, int):
+            one.value = other
+            trail.append(one)
+        elif not unify(one, other, trail):
+            return False
+    return True
+
+
+def match(patterns: Sequence[Term], values: Sequence[Term], env: Env, trail: Trail) -> bool:
+    """Unify terms of a clause with values, building only what a free variable must be bound to."""
+    pending = list(zip(patterns, values, strict=False))
+    for pattern, value in pending:
+        if type(pattern) is Var:
+            known = env[pattern.index]
+            if known is None:
+                env[pattern.index] = value
+            elif known is not value and not unify(known, value, trail):
+                return False
+            continue
+        while type(value) is Var and value.value is not None:
+            value = value.value
+        if type(value) is Var:
+            _bind(value, instantiate(pattern, env), trail)
+        elif type(pattern) is not Struct or type(value) is not Struct:
+            if pattern != value:
+                return False
+        elif pattern.ground:
+            if not unify(pattern, value, trail):
+                return False
+        elif pattern.name == value.name and len(pattern.args) == len(value.args):
+            pending += zip(pattern.args, value.args, strict=True)
+        else:
+            return False
+    return True
+
+
+def _bind(var: Var, value: Term, trail: Trail) -> None:
+    if type(value) is Struct and not value.ground and _occurs(var, value):
+        raise TermTypeError(
+            f"a variable is unified with `{show(resolve(value))}`, which contains it",
+            hint="terms cannot be infinite; should one of the two be another variable?",
+        )
+    var.value = value
+    trail.append(var)
+
+
+def _occurs(var: Var, term: Struct) -> bool:
+    pending, seen = list(term.args), set()
+    for part in pending:
+        while type(part) is Var and part.value is not None:
+            part = part.value
+        if part is var:
+            return True
+        if type(part) is Struct and not part.ground and part not in seen:
+            seen.add(part)
+            pending += part.args
+    return False

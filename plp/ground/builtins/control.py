@@ -1,0 +1,226 @@
+"""Conjunction, disjunction, negation, if-then-else, the cut and meta-calls."""
+
+from collections.abc import Iterator, Sequence
+
+from plp.errors import TermTypeError
+from plp.ground.bindings import Env, instantiate, resolve
+from plp.ground.builtins import builtin
+from plp.ground.builtins.checks import expected
+from plp.ground.machine import FIRST, SETS, Frame, Machine, Scope, Sink, Step
+from plp.ground.program import FALSE, TRUE, Atom, Body, Literal
+from plp.syntax.terms import (
+    Struct,
+    Term,
+    arguments,
+    compound,
+    is_a,
+    is_ground,
+    operands,
+    signature,
+    struct,
+)
+
+builtin("true otherwise", 0, inputs=(), logical=True)(lambda: True)
+builtin("fail false", 0, inputs=(), logical=True)(lambda: False)
+
+
+def value_of(term: Term, env: Env | None) -> Term:
+    """An argument of a goal, without bound variables."""
+    return resolve(term if env is None else instantiate(term, env))
+
+
+@builtin(",", 2, control=True)
+def _conjunction(machine: Machine, frame: Frame) -> Frame | None:
+    goal, env, scope, rest = frame
+    return machine.sequence(tuple(operands(",", goal)), env, scope, rest)
+
+
+@builtin(";", 2, control=True)
+def _disjunction(machine: Machine, frame: Frame) -> Frame | None:
+    goal, env, scope, rest = frame
+    left, right = goal.args
+    otherwise: Frame = right, env, scope, rest
+    if is_a(left, "->", 2) or is_a(left, "*->", 2):
+        return _conditional(machine, left, env, scope, rest, otherwise)
+    machine.offer(iter((otherwise,)))
+    return left, env, scope, rest
+
+
+@builtin("-> *->", 2, control=True)
+def _if_then(machine: Machine, frame: Frame) -> Frame | None:
+    goal, env, scope, rest = frame
+    return _conditional(machine, goal, env, scope, rest, None)
+
+
+def _conditional(
+    machine: Machine,
+    goal: Struct,
+    env: Env | None,
+    scope: Scope,
+    rest: Frame | None,
+    otherwise: Frame | None,
+) -> Frame | None:
+    condition, then = goal.args
+    return commit(
+        machine, (condition, env, scope, (then, env, scope, rest)), otherwise, goal.name == "*->"
+    )
+
+
+@builtin("once", 1, control=True)
+def _once(machine: Machine, frame: Frame) -> Frame | None:
+    goal, env, scope, rest = frame
+    return commit(machine, (goal.args[0], env, scope, rest), None)
+
+
+@builtin("ignore", 1, control=True)
+def _ignore(machine: Machine, frame: Frame) -> Frame | None:
+    goal, env, scope, rest = frame
+    return commit(machine, (goal.args[0], env, scope, rest), rest)
+
+
+@builtin("\\+ not", 1, control=True)
+def _negation(machine: Machine, frame: Frame) -> Frame | None:
+    goal, env, scope, rest = frame
+    return _branch(machine, (goal.args[0], env, scope, None), rest)
+
+
+@builtin("forall", 2, control=True)
+def _forall(machine: Machine, frame: Frame) -> Frame | None:
+    goal, env, scope, rest = frame
+    counterexample = struct(",", (goal.args[0], struct("\\+", goal.args[1:])))
+    return _branch(machine, (counterexample, env, scope, None), rest)
+
+
+class _Exists(Sink):
+    """Gathers the conditions under which a goal has a solution."""
+
+    def __init__(self, machine: Machine, scope: Scope) -> None:
+        self.formula, self.clause = machine.engine.formula, scope.clause
+        self.start, self.barrier = len(machine.body), len(machine.choices) + 1
+        self.bodies: list[Body] = []
+        self.atom: Atom | None = None
+
+    def run(self, machine: Machine, frame: Frame) -> None:
+        body = machine.body[self.start :]
+        if self.atom is not None:
+            self._record(body)
+        else:
+            self.bodies.append(body)
+            if not body:
+                del machine.choices[self.barrier :]
+
+    def defer(self) -> None:
+        if self.atom is None:
+            self.atom = self.formula.atom()
+            self.formula.deferred.append(self.atom)
+            for body in self.bodies:
+                self._record(body)
+
+    def _record(self, body: Body) -> None:
+        assert self.atom is not None
+        if body:
+            self.formula.rules[self.atom, body] = self.clause
+        else:
+            self.formula.certain.add(self.atom)
+
+    def literal(self) -> Literal:
+        return self.atom or self.formula.either(self.bodies, self.clause)
+
+
+def _branch(machine: Machine, test: Frame, otherwise: Frame | None) -> Frame:
+    """Go on after `test` in the worlds where it has a solution, keeping none of its bindings."""
+    goal, env, scope, then = test
+    exists = _Exists(machine, scope)
+
+    def branches() -> Iterator[Frame]:
+        literal = exists.literal()
+        for condition, branch in ((literal, then), (-literal, otherwise)):
+            if branch and machine.assume(condition):
+                yield branch
+
+    machine.offer(branches())
+    return goal, env, machine.enclosed(scope, SETS), (exists, None, scope, None)
+
+
+class _Commit(Step):
+    """Lets a solution of a condition through in the worlds that have no earlier one."""
+
+    def __init__(self, machine: Machine, soft: bool) -> None:
+        self.soft, self.start, self.barrier = soft, len(machine.body), len(machine.choices)
+        self.earlier = FALSE
+
+    def run(self, machine: Machine, frame: Frame) -> Frame | None:
+        _, _, scope, rest = frame
+        body, earlier = machine.body[self.start :], self.earlier
+        if not body or earlier == TRUE:
+            self.earlier = TRUE
+        else:
+            bodies = [body] if earlier == FALSE else [(earlier,), body]
+            self.earlier = machine.engine.formula.either(bodies, scope.clause)
+        if self.soft:
+            return rest
+        if not body:
+            del machine.choices[self.barrier :]
+        return rest if machine.assume(-earlier) else None
+
+
+def commit(machine: Machine, test: Frame, otherwise: Frame | None, soft: bool = False) -> Frame:
+    """Go on after the first solution of `test` in each world, or after all of them if `soft`."""
+    goal, env, scope, then = test
+    if not machine.engine.is_test(goal, scope.namespace):
+        goal, env = value_of(goal, env), None
+        if is_ground(goal) and not machine.engine.has_effects(goal, scope.namespace):
+            return _branch(machine, (goal, env, scope, then), otherwise)
+    step = _Commit(machine, soft)
+
+    def fallback() -> Iterator[Frame]:
+        if otherwise and machine.assume(-step.earlier):
+            yield otherwise
+
+    machine.offer(fallback())
+    inner = machine.enclosed(scope, scope.mode if soft else FIRST)
+    return goal, env, inner, (step, None, scope, then)
+
+
+@builtin("!", 0, control=True)
+def _cut(machine: Machine, frame: Frame) -> Frame | None:
+    _, _, scope, rest = frame
+    if len(machine.body) > scope.start:
+        raise TermTypeError(
+            "this cut comes after a goal that is uncertain",
+            hint="write `(Condition -> Then ; Else)`, which is decided in each world",
+        )
+    machine.cut(scope.barrier)
+    return rest
+
+
+def with_arguments(closure: Term, extra: Sequence[Term]) -> Term:
+    if is_a(closure, ":", 2) or is_a(closure, "$in", 2):
+        scopes = []
+        while extra and (is_a(closure, ":", 2) or is_a(closure, "$in", 2)):
+            scopes.append(closure)
+            closure = closure.args[1]
+        if scopes:
+            closure = with_arguments(closure, extra)
+            for outer in reversed(scopes):
+                closure = struct(outer.name, (outer.args[0], closure))
+            return closure
+    found = signature(closure)
+    if found is None:
+        raise expected("a goal", closure)
+    return compound(found[0], *arguments(closure), *extra)
+
+
+@builtin("call call_nc", *range(1, 10), control=True)
+def _call(machine: Machine, frame: Frame) -> Frame | None:
+    goal, env, scope, rest = frame
+    closure, *extra = goal.args if env is None else machine.arguments(goal, env)
+    return machine.meta_call(with_arguments(resolve(closure), extra), scope, rest)
+
+
+@builtin("try_call", *range(1, 10), control=True)
+def _try_call(machine: Machine, frame: Frame) -> Frame | None:
+    called = _call(machine, frame)
+    assert called is not None
+    key = signature(called[0])
+    return called if key and called[2].namespace[key] else None

@@ -1,0 +1,201 @@
+"""The procedures of a program, and which one a name means in each module."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TypeAlias
+
+from plp.errors import FileError, Source, TermTypeError, UnknownPredicateError
+from plp.ground.builtins import Builtin, builtin_signatures, find_builtin
+from plp.ground.procedures import Procedure
+from plp.limits import Monitor
+from plp.syntax.program import USER, Clause, Program
+from plp.syntax.reader import read_program, read_source
+from plp.syntax.terms import (
+    Signature,
+    Struct,
+    Term,
+    is_a,
+    is_ground,
+    is_negation,
+    split_list,
+)
+from plp.syntax.writer import show, write_atom
+
+Target: TypeAlias = Procedure | Builtin
+
+LIBRARY = "library:"
+"""Starts the name of a library's module and of its source."""
+_FOLDER = os.path.join(os.path.dirname(__file__), "library")
+_AUTOLOADED = ()
+
+# What ProbLog builds in. A program's own definition replaces any other built-in.
+_RESERVED = {
+    0: "true fail false !",
+    1: r"\+ not call var nonvar",
+    2: r", ; -> *-> = \= == \== @< @> @=< @>= is =:= =\= < > =< >= =.. call",
+    3: "findall call",
+}
+_RESERVED_KEYS = {(name, arity) for arity, names in _RESERVED.items() for name in names.split()}
+
+
+class Namespace(dict[Signature, Target | None]):
+    """What each name means in one module, looked up when first asked for."""
+
+    def __init__(self, name: str, database: "Database") -> None:
+        self.name, self.database = name, database
+        self.is_library = name.startswith(LIBRARY)
+        self.own: dict[Signature, Procedure] = {}
+        self.imported: dict[Signature, Target] = {}
+        self.exports: list[Signature] = []
+
+    def __missing__(self, key: Signature) -> Target | None:
+        user = self if self.is_library else self.database.user
+        self[key] = target = (
+            self.own.get(key)
+            or self.imported.get(key)
+            or user.own.get(key)
+            or user.imported.get(key)
+            or find_builtin(key)
+            or self.database.autoload(key)
+        )
+        return target
+
+
+class Database:
+    def __init__(self) -> None:
+        self.namespaces: dict[str, Namespace] = {}
+        self.user = self.namespace(USER)
+        self.unknown_fails = False
+
+    def namespace(self, module: str) -> Namespace:
+        if module not in self.namespaces:
+            self.namespaces[module] = Namespace(module, self)
+        return self.namespaces[module]
+
+    def procedures(self) -> Iterator[Procedure]:
+        for namespace in self.namespaces.values():
+            yield from namespace.own.values()
+
+    def define(self, module: str, key: Signature, *, shown_as: str | None = None) -> Procedure:
+        """The module's own procedure, made if need be. With `shown_as` it is hidden."""
+        own = self.namespace(module).own
+        if key not in own:
+            if key in _RESERVED_KEYS:
+                raise TermTypeError(
+                    f"`{write_atom(key[0])}/{key[1]}` is built in, and cannot be defined",
+                    hint="choose another name",
+                )
+            own[key] = Procedure(shown_as or key[0], key[1], module, hidden=bool(shown_as))
+            self.forget(key)
+        return own[key]
+
+    def forget(self, key: Signature) -> None:
+        for namespace in self.namespaces.values():
+            namespace.pop(key, None)
+
+    def load(self, clauses: Iterable[Clause]) -> list[Procedure]:
+        """Add clauses, and give their procedures. A negated head is filed under its atom."""
+        found: dict[tuple[str, str, int], Procedure] = {}
+        for clause in clauses:
+            is_fact = not clause.body and not clause.variables
+            for position, head in enumerate(clause.heads):
+                is_plain = is_fact
+                if type(head) is Struct and head.name in ("\\+", "not") and is_negation(head):
+                    head, is_plain = head.args[0], False
+                if type(head) is Struct:
+                    key = clause.module, head.name, len(head.args)
+                else:
+                    key = clause.module, str(head), 0
+                procedure = found.get(key)
+                if procedure is None:
+                    procedure = found[key] = self._defined_by(clause, key[1:])
+                entries = procedure.entries
+                entries.append((len(entries), head, clause, position))
+                if not is_plain:
+                    procedure.is_relation = False
+        return list(found.values())
+
+    def _defined_by(self, clause: Clause, key: Signature) -> Procedure:
+        try:
+            procedure = self.define(clause.module, key)
+        except TermTypeError as error:
+            raise TermTypeError(error.message, clause.span, error.hint) from None
+        if not procedure.entries and not procedure.dynamic:
+            procedure.is_relation = True
+        return procedure
+
+    def library(self, name: str) -> Namespace:
+        """A library's module, loaded if need be."""
+        module = LIBRARY + name
+        if module not in self.namespaces:
+            program = _read_library(name)
+            namespace = self.namespace(module)
+            self.load(program.clauses)
+            for directive in program.directives:
+                (goal,) = directive.body
+                assert type(goal) is Struct
+                if goal.name == "module":
+                    namespace.exports = indicators(goal.args[1])
+        return self.namespaces[module]
+
+    def autoload(self, key: Signature) -> Procedure | None:
+        for name in _AUTOLOADED:
+            namespace = self.library(name)
+            if key in namespace.exports and key in namespace.own:
+                return namespace.own[key]
+        return None
+
+    def unknown(self, key: Signature, namespace: Namespace) -> UnknownPredicateError:
+        from difflib import get_close_matches
+
+        name, arity = key
+        own = [known for known, procedure in namespace.own.items() if not procedure.hidden]
+        known = [*own, *self.user.own, *namespace.imported, *builtin_signatures()]
+        names = {other for other, _ in known if other[:1].isalpha()}
+        libraries = [lib for lib in library_names() if key in self.library(lib).exports]
+        near = [name] if name in names else get_close_matches(name, names, 1, 0.7)
+        if libraries:
+            hint = f"load it with `:- use_module(library({libraries[0]})).`"
+        elif near:
+            closest = min((abs(n - arity), n) for other, n in known if other == near[0])[1]
+            hint = f"did you mean `{write_atom(near[0])}/{closest}`?"
+        else:
+            hint = f"if it is meant to have none, declare `:- dynamic {write_atom(name)}/{arity}.`"
+        return UnknownPredicateError(f"`{write_atom(name)}/{arity}` has no clauses", hint=hint)
+
+
+def library_names() -> list[str]:
+    return sorted(name.removesuffix(".pl") for name in os.listdir(_FOLDER) if name.endswith(".pl"))
+
+
+@cache
+def _read_library(name: str) -> Program:
+    if name not in library_names():
+        hint = f"the libraries are {', '.join(library_names())}"
+        raise FileError(f"there is no library `{name}`", hint=hint)
+    text = read_source(os.path.join(_FOLDER, name + ".pl")).text
+    program = read_program([Source(LIBRARY + name, text)], Monitor())
+    return program._replace(
+        clauses=tuple(c._replace(module=LIBRARY + name) for c in program.clauses)
+    )
+
+
+def indicators(term: Term) -> list[Signature]:
+    """From `name/arity` or `name//arity`, or a list or a conjunction of these."""
+    found, pending = [], [term]
+    for term in pending:
+        if is_a(term, ",", 2) or is_a(term, ".", 2):
+            pending += term.args if term.name == "," else split_list(term)[0]
+        elif is_a(term, "/", 2) or is_a(term, "//", 2):
+            name, arity = term.args
+            if type(name) is not str or type(arity) is not int or not is_ground(term):
+                raise TermTypeError(f"expected `name/arity`, but got `{show(term)}`")
+            found.append((name, arity + 2 * (term.name == "//")))
+        elif term != "[]" and not is_a(term, "op", 3):
+            raise TermTypeError(f"expected `name/arity`, but got `{show(term)}`")
+    return found
+
+
+def is_reserved(key: Signature) -> bool:
+    return key in _RESERVED_KEYS

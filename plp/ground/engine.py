@@ -1,0 +1,253 @@
+"""The state of one grounding, which all the ways of running a clause share."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
+from typing import Any, NamedTuple, TextIO, TypeAlias
+
+from plp.errors import LimitError, NonGroundError, PlpError, Span
+from plp.ground.analysis import CHANCE, EFFECT, traits_of
+from plp.ground.arithmetic import explain
+from plp.ground.bindings import Env, freeze, instantiate_all, resolve
+from plp.ground.budget import Budget
+from plp.ground.builtins import Builtin
+from plp.ground.database import LIBRARY, Database, Namespace
+from plp.ground.formula import Formula, Weigher
+from plp.ground.goals import called_by, choice_variables
+from plp.ground.procedures import Entry, Procedure
+from plp.ground.program import Atom, GroundProgram, Literal
+from plp.ground.relations import Relations
+from plp.ground.shapes import Shape, abstract, abstract_whole
+from plp.ground.tables import Pattern, Scheduler, Table, Work
+from plp.limits import Monitor
+from plp.syntax.operators import Operators
+from plp.syntax.program import Clause
+from plp.syntax.reader import locate
+from plp.syntax.terms import (
+    CONS,
+    NIL,
+    Signature,
+    Term,
+    Terms,
+    Var,
+    compound,
+    is_ground,
+    open_subterms,
+    signature,
+    struct,
+    variable,
+)
+from plp.syntax.writer import show
+
+Inference: TypeAlias = Callable[[GroundProgram], Mapping[str, float]]
+"""Gives the probability of each query of a ground program."""
+
+_UNITS_PER_OPEN_SUBTERM = 4
+_CONNECTIVES = ((",", 2), (";", 2), ("->", 2), ("\\+", 1), ("forall", 2), ("$in", 2))
+
+
+class Options(NamedTuple):
+    """What a program may ask of its surroundings."""
+
+    arguments: Sequence[str] = ()
+    """For `cmd_args/1`."""
+    output: TextIO | None = None
+    """Where `write/1` and its kin write; by default standard error."""
+    allow_python: bool = False
+    """Whether `use_module('file.py')` may run that file."""
+    predicates: Sequence[Any] = ()
+    """Functions decorated with `plp.ground.external.predicate`."""
+    infer: Inference | None = None
+    """For `subquery`."""
+    weigh: Weigher | None = None
+
+
+class Engine:
+    def __init__(
+        self,
+        operators: Operators,
+        monitor: Monitor,
+        options: Options,
+        fill: Callable[["Engine", Table], Work],
+    ) -> None:
+        self.operators, self.options = operators, options
+        self.database = Database()
+        self.formula = Formula(options.weigh)
+        self.budget = Budget(monitor, self.formula.rules, self._overrun)
+        self.relations = Relations(self.formula, self.budget)
+        self.scheduler = Scheduler(self.formula, self.budget, lambda table: fill(self, table))
+        self.patterns: dict[tuple[Procedure, Terms, bool], Pattern] = {}
+        self.known: defaultdict[str, dict[Term, Literal]] = defaultdict(dict)
+        """The literals of ground goals, by module."""
+        self.changes = 0
+        """How often the clauses have been changed."""
+        self.asked: Clause | None = None
+        """The question or directive being worked on."""
+        self.state: dict[str, Any] = {}
+        """Of the built-ins that keep any."""
+        self._shapes: dict[Terms, Shape] = {}
+        self._effectful: dict[tuple[Signature, str], bool] = {}
+        self._choice_variables: dict[int, tuple[list[Var], list[Var], Clause]] = {}
+
+    def traits(self, procedure: Procedure) -> int:
+        traits = procedure.traits
+        return traits_of(procedure, self.database) if traits is None else traits
+
+    def shape(self, args: Terms, regular: bool = True) -> Shape:
+        if args not in self._shapes:
+            self._shapes[args] = Shape(args, regular)
+        return self._shapes[args]
+
+    def pattern(
+        self, procedure: Procedure, args: Terms, ordered: bool = False, regular: bool = True
+    ) -> Pattern:
+        key = procedure, args, ordered
+        if key not in self.patterns:
+            shape = self.shape(args, regular)
+            self.patterns[key] = Pattern(procedure, self.traits(procedure), shape, ordered)
+        return self.patterns[key]
+
+    def call(
+        self, procedure: Procedure, args: Terms, ordered: bool = False
+    ) -> tuple[Pattern, Terms, list[Var]]:
+        """The pattern, the key and the free variables of a call without bound variables."""
+        shape: list[Term] = []
+        key: list[Term] = []
+        free: list[Var] = []
+        for arg in args:
+            if type(arg) is Var and arg not in free:
+                shape.append(variable(len(free)))
+                free.append(arg)
+            elif is_ground(arg):
+                key.append(arg)
+                shape.append(variable(-len(key)))
+            else:
+                return self._nested_call(procedure, args, ordered)
+        pattern = self.patterns.get((procedure, tuple(shape), ordered))
+        return pattern or self.pattern(procedure, tuple(shape), ordered), tuple(key), free
+
+    def _nested_call(
+        self, procedure: Procedure, args: Terms, ordered: bool
+    ) -> tuple[Pattern, Terms, list[Var]]:
+        regular = abstract(args)
+        if regular is None:
+            self.charge_for_copy(procedure, args)
+        shape, key, free = regular or abstract_whole(args)
+        return self.pattern(procedure, shape, ordered, regular is not None), key, free
+
+    def charge_for_copy(self, procedure: Procedure, terms: Terms) -> None:
+        """Terms with variables take time in proportion to their size, unlike ground ones."""
+        units = _UNITS_PER_OPEN_SUBTERM * sum(1 for _ in open_subterms(terms))
+        procedure.spent += units
+        self.budget.spend(units)
+
+    def is_test(self, goal: Term, namespace: Namespace) -> bool:
+        """Whether the goal is a built-in that calls nothing."""
+        key = signature(goal)
+        target = key and namespace[key]
+        return type(target) is Builtin and target.inputs is not None
+
+    def has_effects(self, goal: Term, namespace: Namespace) -> bool:
+        for key in called_by([goal]):
+            target = key and namespace[key]
+            if type(target) is Builtin and target.effect:
+                return True
+            if type(target) is Procedure and self.traits(target) & EFFECT:
+                return True
+        return False
+
+    def choice_variables(self, clause: Clause) -> tuple[list[Var], list[Var]]:
+        if id(clause) not in self._choice_variables:
+            self._choice_variables[id(clause)] = *choice_variables(clause), clause
+        return self._choice_variables[id(clause)][:2]
+
+    def choose(self, clause: Clause, env: Env) -> Atom:
+        """The first outcome of the choice of a clause whose body has just succeeded."""
+        if not clause.variables:
+            return self.formula.choose_ground(clause)
+        required, optional = self.choice_variables(clause)
+        values = tuple(map(resolve, instantiate_all(required, env)))
+        for var, value in zip(required, values, strict=True):
+            if not is_ground(value):
+                raise NonGroundError(
+                    f"`{clause.variables[var.index]}` has no value in this probabilistic clause",
+                    clause.span,
+                    "each ground instance is a choice: bind the variable in the call or the body",
+                )
+        if optional:
+            values += freeze(instantiate_all(optional, env))[0]
+        instances = self.formula.instances[id(clause)]
+        if values not in instances:
+            heads = tuple(map(resolve, instantiate_all(clause.heads, env)))
+            labels = instantiate_all(clause.labels, env)
+            labels = labels if all(map(is_ground, labels)) else freeze(labels)[0]
+            instances[values] = self.formula.choose(clause, heads, labels)
+        return instances[values]
+
+    def clauses_changed(self) -> None:
+        self.changes += 1
+        self.scheduler.clauses_changed()
+        for literals in self.known.values():
+            literals.clear()
+
+    def located(self, failure: Exception, clause: Clause, goal: Term | None) -> PlpError:
+        """The error with the place of the goal, or of the user's goal that led into a library."""
+        error = explain(failure)
+        if error.span is not None and not error.span.source.name.startswith(LIBRARY):
+            return error
+        return type(error)(error.message, self._place(clause, goal), error.hint)
+
+    def _place(self, clause: Clause | None, goal: Term | None) -> Span | None:
+        stack = self.scheduler.stack
+        for level in reversed(range(len(stack))):
+            if clause is not None and not clause.span.source.name.startswith(LIBRARY):
+                break
+            procedure = stack[level][0].pattern.procedure
+            goal = compound(procedure.name, *[variable(0)] * procedure.arity)
+            clause = stack[level - 1][0].clause if level else self.asked
+        if clause is None:
+            return None
+        return clause.span if goal is None else locate(clause, goal, self.operators)
+
+    def _overrun(self) -> LimitError:
+        message = f"grounding passed its bound of {self.budget.limit:,} steps"
+        hint = "make sure that the recursion ends; if it does, raise --max-grounding"
+        worst = max(self.database.procedures(), key=lambda p: p.spent, default=None)
+        if worst is None or worst.spent < self.budget.used // 50 or not worst.entries:
+            return LimitError(message, None, hint)
+        message += f": `{worst}` keeps growing"
+        for table, _ in reversed(self.scheduler.stack):
+            if table.pattern.procedure is worst:
+                free = tuple(variable(i) for i in range(table.pattern.shape.free))
+                latest = next(reversed(table.answers), free)[: len(free)]
+                atom = compound(worst.name, *table.pattern.shape.fill(table.key, latest))
+                message += f", and has reached `{show(atom)}`"
+                break
+        key: Signature = worst.name, worst.arity
+        rules = [clause for clause in worst.clauses() if clause.body]
+        recursive = (clause for clause in rules if key in called_by(clause.body))
+        clause = next(recursive, rules[-1] if rules else worst.entries[0][2])
+        return LimitError(message, self._place(clause, None), hint)
+
+    def is_effectful_closure(self, closure: Term, namespace: Namespace) -> bool:
+        """Whether a term, called with any number of further arguments, may have side effects."""
+        key = signature(closure)
+        if key is None or key[0] == CONS:
+            return False
+        if (key, namespace.name) not in self._effectful or key in _CONNECTIVES:
+            calls = [struct("call", (closure, *[NIL] * extra)) for extra in range(4)]
+            found = any(self.has_effects(call, namespace) for call in calls)
+            self._effectful[key, namespace.name] = found
+        return self._effectful[key, namespace.name]
+
+    def candidates(self, procedure: Procedure, args: Terms) -> Sequence[Entry]:
+        """The entries whose heads agree with the arguments that are plainly ground."""
+        key = tuple(filter(is_ground, args))
+        slots, free = count(-1, -1), count()
+        shape = tuple(variable(next(slots if is_ground(arg) else free)) for arg in args)
+        return procedure.index(self.shape(shape)).lookup(key)
+
+    def needs_machine(self, procedure: Procedure) -> bool:
+        """Whether a call may have to be tried in place, which only the machine can do."""
+        traits = self.traits(procedure)
+        return bool(traits & EFFECT) and not traits & CHANCE

@@ -1,0 +1,127 @@
+"""Collects the atoms, rules and choices of the ground program."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+from plp.errors import InvalidProbabilityError, NonGroundError, PlpError
+from plp.ground.arithmetic import FAILURES, evaluate, explain
+from plp.ground.program import FALSE, TRUE, Atom, Body, Choice, Literal, Rule
+from plp.syntax.program import Clause
+from plp.syntax.reader import locate
+from plp.syntax.terms import Real, Struct, Term, Terms, is_ground
+from plp.syntax.writer import show
+
+Weigher: TypeAlias = Callable[[Terms, Clause], Sequence[float] | None]
+"""Gives the probability of each head from the labels of a choice, or None to evaluate them."""
+
+_ROUNDING_PER_HEAD = 1e-12
+_new = tuple.__new__
+
+
+class Formula:
+    def __init__(self, weigh: Weigher | None) -> None:
+        self.names: list[Term | None] = [None, None]
+        self.rules: dict[tuple[Atom, Body], Clause] = {}
+        self.choices: list[Choice] = []
+        self.labels: list[Terms] = []
+        """Of each choice."""
+        self.instances: defaultdict[int, dict[Terms, Atom]] = defaultdict(dict)
+        """The first outcome of each choice, by the `id` of its clause and then by its values."""
+        self.ground_instances: dict[int, Atom] = {}
+        self.certain: set[Atom] = set()
+        """Atoms that turned out to be certain after they had been handed out."""
+        self.deferred: list[Atom] = []
+        """Atoms that were handed out before their rules were known."""
+        self._weigh = weigh
+        self._probabilities: dict[Terms, tuple[float, ...]] = {}
+        self._auxiliary: dict[tuple[Body, ...], Atom] = {}
+
+    def atom(self, name: Term | None = None) -> Atom:
+        self.names.append(name)
+        return len(self.names) - 1
+
+    def either(self, bodies: Iterable[Body], clause: Clause) -> Literal:
+        """A literal that holds where one of the bodies does."""
+        distinct = tuple(dict.fromkeys(bodies))
+        if not distinct or () in distinct:
+            return TRUE if distinct else FALSE
+        if len(distinct) == 1 and len(distinct[0]) == 1:
+            return distinct[0][0]
+        atom = self._auxiliary.get(distinct)
+        if atom is None:
+            atom = self._auxiliary[distinct] = self.atom()
+            for body in distinct:
+                self.rules[atom, body] = clause
+        return atom
+
+    def any_of(self, literals: Iterable[Literal], clause: Clause) -> Literal:
+        return self.either((() if literal == TRUE else (literal,) for literal in literals), clause)
+
+    def choose(self, clause: Clause, heads: Terms, labels: Terms) -> Atom:
+        """Make a choice among the heads, and give its first outcome."""
+        probabilities = self._probabilities.get(labels) or self._weights(clause, heads, labels)
+        first = len(self.names)
+        self.names += (None,) * len(probabilities)
+        self.choices.append(_new(Choice, (first, probabilities, heads, clause)))
+        self.labels.append(labels)
+        return first
+
+    def choose_ground(self, clause: Clause) -> Atom:
+        """The first outcome of the one choice of a clause without variables."""
+        first = self.ground_instances.get(id(clause))
+        if first is None:
+            first = self.choose(clause, clause.heads, clause.labels)
+            self.ground_instances[id(clause)] = first
+        return first
+
+    def _weights(self, clause: Clause, heads: Terms, labels: Terms) -> tuple[float, ...]:
+        given = self._weigh and self._weigh(labels, clause)
+        values = given or [probability_of(label, clause, i) for i, label in enumerate(labels)]
+        total = math.fsum(values)
+        rounding = _ROUNDING_PER_HEAD * len(values) if len(values) > 1 else 0.0
+        if total > 1 + rounding:
+            raise InvalidProbabilityError(
+                f"the probabilities of `{show(heads[0])}` and its alternatives add up to {total:.15g}",
+                clause.span,
+                "at most one head of a disjunction holds, so they may add up to 1 at most",
+            )
+        probabilities = (*values, 0.0 if total >= 1 - rounding else 1 - total)
+        if not given:
+            self._probabilities[labels] = probabilities
+        return probabilities
+
+    def rule_list(self) -> list[Rule]:
+        return [(head, body, clause) for (head, body), clause in self.rules.items()]
+
+
+def probability_of(label: Term, clause: Clause, position: int = 0) -> float:
+    """The value of the label that head number `position` of the clause has in one instance."""
+    if type(label) is Real and 0 <= label <= 1:
+        return float(label)
+    try:
+        return _probability(label)
+    except (PlpError, *FAILURES) as failure:
+        error = explain(failure)
+        span = locate(clause, clause.labels[position]) if position else clause.span
+        raise type(error)(error.message, span, error.hint) from None
+
+
+def _probability(label: Term) -> float:
+    if label == "?":
+        raise InvalidProbabilityError("`?` marks a decision", hint="run `plp decide`")
+    if type(label) is Struct and label.name == "t":
+        raise InvalidProbabilityError(
+            "this probability is still to be learnt", hint="run `plp learn`"
+        )
+    if type(label) is Struct and label.name == "nn":
+        raise InvalidProbabilityError("this probability comes from a neural network")
+    if not is_ground(label):
+        hint = "bind it in the body of the clause, or pass it in the call"
+        raise NonGroundError("this probability has a variable without a value", hint=hint)
+    value = evaluate(label)
+    if not 0 <= value <= 1 + _ROUNDING_PER_HEAD:
+        shown = show(value if isinstance(value, int) else Real(value))
+        raise InvalidProbabilityError(f"the probability {shown} is not between 0 and 1")
+    return min(float(value), 1.0)

@@ -1,0 +1,88 @@
+"""What can be told about a body without running it."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from plp.syntax.program import Clause
+from plp.syntax.terms import Signature, Struct, Term, Terms, Var, signature, variables
+
+_TRANSPARENT = ((",", 2), (";", 2), ("->", 2), ("*->", 2))
+
+# Which arguments are goals, each with the number of arguments that it is given when called.
+_CALLED: dict[Signature, dict[int, int]] = {
+    **{key: {0: 0, 1: 0} for key in (*_TRANSPARENT, ("forall", 2))},
+    **{
+        (name, 1): {0: 0} for name in ("\\+", "not", "once", "ignore", "possible", "initialization")
+    },
+    **{(name, 3): {1: 0} for name in ("findall", "all", "all_or_none", "bagof", "setof")},
+    **{(name, n + 1): {0: n} for name in ("call", "call_nc", "try_call") for n in range(9)},
+    **{("maplist", n + 1): {0: n} for n in range(1, 7)},
+    **{(name, n + 1): {0: n} for name in ("foldl", "scanl") for n in range(3, 7)},
+    **{("subquery", n): {0: 0} for n in (2, 3, 5)},
+    **{key: {0: 1} for key in (("include", 3), ("exclude", 3), ("partition", 4))},
+    **{key: {0: 2} for key in (("phrase", 2), ("phrase", 3), ("convlist", 3))},
+    **{key: {1: 0} for key in (("aggregate_all", 3), ("findall", 4), ("$fold", 3), ("^", 2))},
+}
+
+# The arguments whose variables are free again once the goal has run.
+_LOCAL: dict[Signature, tuple[int, ...]] = {
+    **dict.fromkeys((("\\+", 1), ("not", 1)), (0,)),
+    **dict.fromkeys((("forall", 2), ("findall", 3), ("findall", 4), ("$fold", 3)), (0, 1)),
+    **dict.fromkeys((("all", 3), ("all_or_none", 3), ("aggregate_all", 3)), (0, 1)),
+}
+_MAY_LEAVE_FREE = (("->", 2), ("*->", 2), ("bagof", 3), ("setof", 3), ("ignore", 1), ("=>", 2))
+
+
+def called_by(goals: Iterable[Term]) -> Iterator[Signature | None]:
+    """The predicates that goals call, also through other goals. None stands for any."""
+    pending = [(goal, 0) for goal in goals]
+    for goal, extra in pending:
+        found = signature(goal)
+        if found is None:
+            yield None
+            continue
+        yield found[0], found[1] + extra
+        if type(goal) is Struct and (inner := _CALLED.get((goal.name, found[1] + extra))):
+            pending += ((goal.args[i], n) for i, n in inner.items() if i < len(goal.args))
+
+
+def goal_arguments(key: Signature) -> Iterable[int]:
+    return _CALLED.get(key, ())
+
+
+@lru_cache(maxsize=4096)
+def last_cut(goals: Terms) -> int:
+    """The position of the last goal that has a cut for the whole conjunction in it, or -1."""
+    for position in reversed(range(len(goals))):
+        pending = [goals[position]]
+        for goal in pending:
+            if goal == "!":
+                return position
+            if type(goal) is Struct and (key := signature(goal)) in _TRANSPARENT:
+                pending += goal.args if key in _TRANSPARENT[:2] else goal.args[1:]
+    return -1
+
+
+def choice_variables(clause: Clause) -> tuple[list[Var], list[Var]]:
+    """The variables whose values tell the choices of a clause apart.
+
+    The first must be ground once the body has run; the second need not.
+    """
+    required, optional = list(clause.heads), []
+    pending = list(clause.body)
+    for goal in pending:
+        key = signature(goal)
+        if type(goal) is not Struct or key is None:
+            required.append(goal)
+        elif key in _MAY_LEAVE_FREE or (
+            key == (";", 2) and signature(goal.args[0]) in _MAY_LEAVE_FREE
+        ):
+            optional.append(goal)
+        elif key in _TRANSPARENT or key in (("call", 1), ("once", 1)):
+            pending += goal.args
+        elif key == ("aggregate", 5):
+            optional.append(goal)
+        else:
+            required += (arg for i, arg in enumerate(goal.args) if i not in _LOCAL.get(key, ()))
+    must = variables(required)
+    return must, variables([*required, *optional])[len(must) :]

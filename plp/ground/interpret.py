@@ -1,0 +1,85 @@
+"""Has the machine try one clause for a table."""
+
+from collections.abc import Sequence
+
+from plp.errors import PlpError
+from plp.ground.bindings import Env, freeze, instantiate_all, match, resolve
+from plp.ground.engine import Engine
+from plp.ground.machine import PROOFS, SETS, Frame, Machine, Scope, Sink
+from plp.ground.procedures import Entry
+from plp.ground.program import TRUE, Body
+from plp.ground.tables import Answers, Table, Work
+from plp.syntax.terms import Term, Terms, Var, arguments, is_ground, variable
+
+
+class _Answer(Sink):
+    """Adds each solution to a table. Its terms are the answer, then the clause's variables."""
+
+    def __init__(self, table: Table, entry: Entry) -> None:
+        self.table, self.entry = table, entry
+
+    def run(self, machine: Machine, frame: Frame) -> None:
+        table, engine, body = self.table, machine.engine, machine.body
+        _, _, clause, position = self.entry
+        terms, free = frame[1] or [], table.pattern.shape.free
+        answer: Terms = tuple(map(resolve, terms[:free]))  # type: ignore[arg-type]
+        if clause.labels:
+            body += (engine.choose(clause, terms[free:]) + position,)
+        if not all(map(is_ground, answer)):
+            engine.charge_for_copy(table.pattern.procedure, answer)
+            answer, table.open = freeze(answer)[0], True
+        if table.pattern.ordered:
+            table.answers[*answer, len(table.answers)] = engine.formula.either([body], clause)
+        elif body:
+            engine.scheduler.derive(table, answer, body, clause)
+        else:
+            table.answers[answer] = TRUE
+            if not answer:
+                machine.choices.clear()
+
+    def defer(self) -> None:
+        if self.table.pattern.ordered:
+            super().defer()
+
+
+def interpret(engine: Engine, entry: Entry, table: Table, key: Terms) -> Work:
+    _, head, clause, _ = entry
+    shape = table.pattern.shape
+    free = tuple([Var() for _ in range(shape.free)])
+    env: Env = [None] * len(clause.variables)
+    machine = Machine(engine, table)
+    try:
+        matches = match(arguments(head), shape.fill(key, free), env, machine.trail)
+    except PlpError as error:
+        raise engine.located(error, clause, None) from None
+    return machine.run(_frames(machine, entry, free, env, 0) if matches else None)
+
+
+def interpret_rest(
+    engine: Engine,
+    table: Table,
+    entry: Entry,
+    outputs: Sequence[Term],
+    env: Env,
+    start: int,
+    body: Body,
+    feed: tuple[Sequence[Term], Answers] | None = None,
+) -> Work:
+    """Go on from goal number `start`; with `feed`, once for each answer to the goal before."""
+    machine = Machine(engine, table, body)
+    frame = _frames(machine, entry, instantiate_all(outputs, env), env, start)
+    if feed is None:
+        return machine.run(frame)
+    return machine.run(machine.consume(instantiate_all(feed[0], env), feed[1], True, frame))
+
+
+def _frames(machine: Machine, entry: Entry, answer: Terms, env: Env, start: int) -> Frame:
+    table, clause = machine.table, entry[2]
+    assert table is not None
+    namespace = machine.engine.database.namespaces[clause.module]
+    scope = Scope(clause, namespace, PROOFS if table.pattern.ordered else SETS, -1)
+    terms: Env = list(answer)
+    if clause.labels:
+        terms += instantiate_all([variable(i) for i in range(len(env))], env)
+    last: Frame = _Answer(table, entry), terms, scope, None
+    return machine.sequence(clause.body[start:], env, scope, last) or last

@@ -1,0 +1,1 @@
+"""The libraries that are written in Prolog."""

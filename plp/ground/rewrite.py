@@ -1,0 +1,82 @@
+"""Rewrites procedures into ones that mean the same and are simpler or cheaper to ground."""
+
+from plp.ground.database import Database
+from plp.ground.goals import called_by, last_cut
+from plp.ground.procedures import Entry, Procedure
+from plp.syntax.program import Clause
+from plp.syntax.terms import (
+    Term,
+    Var,
+    arguments,
+    compound,
+    is_negation,
+    signature,
+    struct,
+    variable,
+)
+
+
+def rewrite(procedure: Procedure, database: Database) -> None:
+    if procedure.is_relation or procedure.dynamic:
+        return
+    if any(head is not clause.heads[position] for _, head, clause, position in procedure.entries):
+        _separate_inhibitors(procedure, database)
+    elif procedure.arity == 2:
+        _linearise_closure(procedure, database)
+
+
+def _split_off(procedure: Procedure, role: str, entries: list[Entry], database: Database) -> str:
+    """Make a hidden procedure of some entries, and give the name to call it by."""
+    name = f"${role} {procedure.name}"
+    key = name, procedure.arity
+    database.define(procedure.module, key, shown_as=procedure.name).entries.extend(entries)
+    return name
+
+
+def _redefine(procedure: Procedure, clauses: list[Clause]) -> None:
+    procedure.entries = [(rank, clause.heads[0], clause, 0) for rank, clause in enumerate(clauses)]
+
+
+def _separate_inhibitors(procedure: Procedure, database: Database) -> None:
+    """An atom holds if one of its causes does and no clause with its negation as head does."""
+    causes: list[Entry] = []
+    inhibitors: list[Entry] = []
+    for entry in procedure.entries:
+        (inhibitors if is_negation(entry[2].heads[entry[3]]) else causes).append(entry)
+    args = [variable(i) for i in range(procedure.arity)]
+    cause = compound(_split_off(procedure, "cause", causes, database), *args)
+    inhibitor = compound(_split_off(procedure, "inhibitor", inhibitors, database), *args)
+    head, body = compound(procedure.name, *args), (cause, struct("\\+", (inhibitor,)))
+    names = tuple(f"X{i + 1}" for i in range(procedure.arity))
+    _redefine(
+        procedure, [Clause(inhibitors[0][2].span, (head,), (), body, names, procedure.module)]
+    )
+
+
+def _linearise_closure(procedure: Procedure, database: Database) -> None:
+    """`p(X,Z) :- p(X,Y), p(Y,Z)` becomes `p(X,Z) :- p(X,Y), step(Y,Z)` over the other clauses."""
+    doubling = next((c for c in procedure.clauses() if _is_transitivity(c)), None)
+    if doubling is None:
+        return
+    steps = [entry for entry in procedure.entries if not _is_transitivity(entry[2])]
+    goals = [goal for _, _, clause, _ in steps for goal in clause.body]
+    if (procedure.name, 2) in called_by(goals) or last_cut(tuple(goals)) >= 0:
+        return
+    step = _split_off(procedure, "step", steps, database)
+    first, second = doubling.body
+    base = doubling._replace(body=(struct(step, arguments(doubling.heads[0])),))
+    _redefine(procedure, [base, doubling._replace(body=(first, struct(step, arguments(second))))])
+
+
+def _is_transitivity(clause: Clause) -> bool:
+    if len(clause.body) != 2 or clause.labels or len(clause.variables) != 3:
+        return False
+    terms: list[Term] = [clause.heads[0], *clause.body]
+    if len({signature(term) for term in terms}) != 1:
+        return False
+    (x, z), first, second = map(arguments, terms)
+    if first[0] != x:
+        first, second = second, first
+    y = first[1]
+    is_chain = first == (x, y) and second == (y, z)
+    return is_chain and len({x, y, z}) == 3 and all(type(term) is Var for term in (x, y, z))

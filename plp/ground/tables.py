@@ -1,0 +1,235 @@
+"""Tables of answers, and the scheduler that fills them without using Python's stack.
+
+Work on a table is a generator. It yields each call that it needs and that is not yet done.
+When it resumes, that call's table is complete, unless the two depend on each other: then it
+leaves a consumer there, and the oldest table of the cycle feeds all consumers to a fixpoint.
+"""
+
+from collections.abc import Callable, Generator, Iterator
+from itertools import islice
+from typing import TypeAlias
+
+from plp.ground.analysis import INVENTIVE, UNSTEADY
+from plp.ground.budget import Budget
+from plp.ground.formula import Formula
+from plp.ground.procedures import Procedure
+from plp.ground.program import TRUE, Atom, Body, Literal
+from plp.ground.shapes import Shape
+from plp.syntax.program import Clause
+from plp.syntax.terms import Terms, is_ground, struct
+
+Answers: TypeAlias = dict[Terms, Literal]
+Request: TypeAlias = tuple["Pattern", Terms]
+Work: TypeAlias = Generator[Request, None, bool | None]
+"""Returns True if a cut rules out the clauses after this one."""
+Runner: TypeAlias = Callable[["Table", Terms], Work]
+
+_INVENTIVE_WEIGHT = 4
+_UNITS_PER_LEVEL = 8  # bounds the depth of calls and the rounds of a fixpoint, which cost memory
+
+
+class Pattern:
+    """The calls of one shape to one procedure.
+
+    An `ordered` pattern keeps every proof in Prolog's order: its answers end in a serial number.
+    """
+
+    def __init__(self, procedure: Procedure, traits: int, shape: Shape, ordered: bool) -> None:
+        self.procedure, self.shape, self.ordered = procedure, shape, ordered
+        self.index = procedure.index(shape)
+        self.weight = _INVENTIVE_WEIGHT if traits & INVENTIVE else 1
+        self.shares_atoms = not traits & UNSTEADY
+        self.done: dict[Terms, Answers] = {}
+        """By their key, the complete tables whose answers are ground and can simply be reused."""
+        self.tables: dict[Terms, Table] = {}
+        """The other tables."""
+        self.exists: dict[Terms, Literal] = {}
+        self.runners: dict[int, Runner] = {}
+        """By the rank of an entry."""
+        self.certain = True
+        """Whether all of its answers so far are."""
+        self.runs = 0
+
+
+class Table:
+    """The answers to one call."""
+
+    # Most tables never change these, so they are class attributes until then.
+    complete = False
+    cyclic = False
+    open = False
+    """Whether an answer has variables."""
+    changed_clauses = False
+    counted = 0
+    consumers: "list[Consumer] | None" = None
+    atoms: list[tuple[Terms, Atom]] | None = None
+    clause: Clause | None = None
+    """The one being tried."""
+
+    def __init__(self, pattern: Pattern, key: Terms, position: int, mark: int) -> None:
+        self.pattern, self.key = pattern, key
+        self.answers: Answers = {}
+        self.position = self.low = position
+        """Its place among the incomplete tables, and the lowest place that it depends on."""
+        self.mark = mark
+        """The length of the agenda when it was called."""
+
+
+class Consumer:
+    """The rest of a clause of `owner`, waiting for the answers of `table`."""
+
+    __slots__ = ("owner", "queued", "resume", "seen", "table")
+
+    def __init__(self, owner: Table, table: Table, resume: Callable[[Answers], Work]) -> None:
+        self.owner, self.table, self.resume = owner, table, resume
+        self.seen, self.queued = 0, False
+
+
+class Scheduler:
+    def __init__(self, formula: Formula, budget: Budget, fill: Callable[[Table], Work]) -> None:
+        self.formula, self.budget, self.fill = formula, budget, fill
+        self.stack: list[tuple[Table, Iterator[Request]]] = []
+        self.incomplete: list[Table] = []
+        self.agenda: list[Consumer] = []
+        self.warm: set[Pattern] = set()
+        """The patterns with tables that a change to the clauses would make stale."""
+        self.calls = 0
+
+    def run(self, root: Iterator[Request]) -> None:
+        """Do some work that belongs to no table."""
+        stack, incomplete, fill = self.stack, self.incomplete, self.fill
+        floor, deepest = len(stack), self.budget.limit // _UNITS_PER_LEVEL + 1000
+        table, work = None, root
+        while True:
+            request = next(work, None)
+            if request is not None:
+                pattern, key = request
+                callee = pattern.tables.get(key)
+                if callee is None:
+                    if len(stack) > deepest:
+                        raise self.budget.blame()
+                    callee = Table(pattern, key, len(incomplete), len(self.agenda))
+                    pattern.tables[key] = table = callee
+                    incomplete.append(table)
+                    work = fill(table)
+                    stack.append((table, work))
+                    self._count_call(pattern)
+                elif not callee.complete and table is not None:
+                    callee.cyclic = True
+                    table.low = min(table.low, callee.low)
+            elif table is None:
+                return
+            else:
+                self.account(table)
+                if table.low == table.position:
+                    if len(self.agenda) > table.mark:
+                        work = self._fixpoint(table)
+                        stack[-1] = table, work
+                        continue
+                    self._complete(table)
+                low = stack.pop()[0].low
+                table, work = stack[-1] if len(stack) > floor else (None, root)
+                if table is not None and low < table.low:
+                    table.low = low
+
+    def _count_call(self, pattern: Pattern) -> None:
+        self.calls += 1
+        self.warm.add(pattern)
+        pattern.procedure.spent += pattern.weight
+        self.budget.spend(pattern.weight)
+
+    def account(self, table: Table) -> None:
+        """Charge for a table's new answers, and wake their consumers."""
+        new = len(table.answers) - table.counted
+        if new:
+            table.counted += new
+            table.pattern.procedure.spent += new * table.pattern.weight
+            self.budget.spend(new * table.pattern.weight)
+            for consumer in table.consumers or ():
+                if not consumer.queued:
+                    consumer.queued = True
+                    self.agenda.append(consumer)
+
+    def pulse(self, table: Table) -> None:
+        """Check the limits in the middle of long work on a table."""
+        self.account(table)
+        self.budget.check()
+
+    def subscribe(self, consumer: Consumer) -> None:
+        table = consumer.table
+        if table.consumers is None:
+            table.consumers = []
+        table.consumers.append(consumer)
+        if table.answers:
+            consumer.queued = True
+            self.agenda.append(consumer)
+
+    def _fixpoint(self, leader: Table) -> Work:
+        agenda, rounds = self.agenda, self.budget.limit // _UNITS_PER_LEVEL + 1000
+        while len(agenda) > leader.mark and leader.low == leader.position:
+            batch = agenda[leader.mark :]
+            del agenda[leader.mark :]
+            for consumer in batch:
+                answers = consumer.table.answers
+                new = list(islice(reversed(answers.items()), len(answers) - consumer.seen))
+                consumer.seen, consumer.queued = len(answers), False
+                yield from consumer.resume(dict(reversed(new)))
+                self.account(consumer.owner)
+            self.budget.spend(0 if rounds % 256 else 256)
+            if not (rounds := rounds - 1):
+                raise self.budget.blame()
+        return None
+
+    def _complete(self, leader: Table) -> None:
+        members = self.incomplete[leader.position :]
+        del self.incomplete[leader.position :]
+        cyclic = leader.cyclic or len(members) > 1
+        for table in members:
+            table.complete, table.cyclic, table.consumers = True, cyclic, None
+            pattern, answers = table.pattern, table.answers
+            for answer, atom in table.atoms or ():
+                if answers[answer] == TRUE:
+                    self.formula.certain.add(atom)
+            if not (table.open or table.changed_clauses or (cyclic and pattern.ordered)):
+                pattern.done[table.key] = answers
+                del pattern.tables[table.key]
+
+    def derive(self, table: Table, answer: Terms, body: Body, clause: Clause) -> None:
+        """Record that an answer holds where a body does, which is not empty."""
+        atom = table.answers.get(answer) or self._new_answer(table, answer)
+        if atom != TRUE:
+            self.formula.rules[atom, body] = clause
+
+    def _new_answer(self, table: Table, answer: Terms) -> Atom:
+        pattern, names = table.pattern, self.formula.names
+        procedure = pattern.procedure
+        pattern.certain = False
+        if table.open and not all(map(is_ground, answer)):
+            atom = self.formula.atom()
+        else:
+            args = pattern.shape.fill(table.key, answer)
+            name = struct(procedure.name, args) if args else procedure.name
+            atom = len(names)
+            if pattern.shares_atoms:
+                atom = procedure.atoms.setdefault(name, atom)
+            if atom == len(names):
+                names.append(None if procedure.hidden else name)
+        table.answers[answer] = atom
+        if table.atoms is None:
+            table.atoms = []
+        table.atoms.append((answer, atom))
+        return atom
+
+    def clauses_changed(self) -> None:
+        """Forget what was derived, and keep the tables under way from being reused."""
+        for pattern in self.warm:
+            pattern.done.clear()
+            pattern.exists.clear()
+            pattern.procedure.atoms.clear()
+            for key in [key for key, table in pattern.tables.items() if table.complete]:
+                del pattern.tables[key]
+        self.warm.clear()
+        for table in reversed(self.incomplete):
+            if table.changed_clauses:
+                break
+            table.changed_clauses = True

@@ -1,0 +1,85 @@
+"""Takes the term of a clause apart into labels, heads and body."""
+
+from plp.errors import ParseError, Span, TermTypeError
+from plp.syntax.program import Clause
+from plp.syntax.terms import (
+    NIL,
+    Struct,
+    Term,
+    Var,
+    is_a,
+    is_negation,
+    operands,
+    signature,
+    split_list,
+    struct,
+    substitute,
+)
+from plp.syntax.writer import show
+
+
+def make_clause(
+    term: Term, span: Span, names: tuple[str, ...], module: str, *, lpad: bool = False
+) -> Clause:
+    """With `lpad`, a head may carry its label after it, as in `heads:0.5`."""
+    if is_a(term, ":-", 1) or is_a(term, "?-", 1):
+        return Clause(span, (), (), tuple(operands(",", term.args[0])), names, module)
+    if is_a(term, "-->", 2):
+        from plp.syntax.grammar_rules import translate_rule
+
+        term, names = translate_rule(term, names, span)
+    body: list[Term] = []
+    if is_a(term, ":-", 2) or is_a(term, "<-", 2):
+        term, body = term.args[0], operands(",", term.args[1])
+    parts = [_labelled(part, lpad) for part in operands(";", term)]
+    if len(parts) == 1:
+        parts = _one_head_per_class(*parts[0])
+    heads = tuple(head for _, head in parts)
+    labels = tuple(label for label, _ in parts if label is not None)
+    for label, head in parts:
+        _check_head(head, span, names)
+        if label is None and len(parts) > 1:
+            raise ParseError(
+                f"the head `{show(head, names)}` of this disjunction has no probability",
+                span,
+                "give every head one, as in `0.3::a; 0.7::b.`",
+            )
+    return Clause(span, heads, labels, tuple(body), names, module)
+
+
+def _labelled(term: Term, lpad: bool) -> tuple[Term | None, Term]:
+    if is_a(term, "::", 2) or is_a(term, "~", 2):
+        return term.args[0], term.args[1]
+    if lpad and is_a(term, ":", 2):
+        return term.args[1], term.args[0]
+    return None, term
+
+
+def _one_head_per_class(label: Term | None, head: Term) -> list[tuple[Term | None, Term]]:
+    """DeepProbLog's `nn(Net,Inputs,Y,Classes)::head` is a disjunction over the values of `Y`."""
+    if is_a(label, "nn", 4) and type(output := label.args[2]) is Var:
+        classes, tail = split_list(label.args[3])
+        if classes and tail == NIL:
+            pair = struct("::", (label, head))
+            return [_labelled(_replaced(pair, output, value), False) for value in classes]
+    return [(label, head)]
+
+
+def _replaced(term: Term, old: Var, new: Term) -> Term:
+    return substitute(term, lambda var: new if var is old else var)
+
+
+def _check_head(head: Term, span: Span, names: tuple[str, ...]) -> None:
+    atom = head.args[0] if is_negation(head) else head
+    if signature(atom) is None:
+        raise TermTypeError(
+            f"`{show(atom, names)}` cannot be the head of a clause",
+            span,
+            "a head starts with a lower-case letter, as in `rain` or `wet(X)`",
+        )
+    if type(atom) is Struct and (atom.name, len(atom.args)) in ((",", 2), ("::", 2), (":-", 2)):
+        raise ParseError(
+            f"`{show(atom, names)}` cannot be the head of a clause",
+            span,
+            "end each fact with `.`, and separate the heads of a disjunction with `;`",
+        )

@@ -1,0 +1,61 @@
+"""The values of number and quotation tokens."""
+
+import math
+import re
+
+from plp.errors import ParseError
+from plp.syntax.terms import Real, Term
+
+_ESCAPE = r"\\(?:x([\da-fA-F]+)\\|([0-7]+)\\|u([\da-fA-F]{4})|U([\da-fA-F]{8})|([\s\S]))"
+_ESCAPED = dict(zip("abefnrtvs\\'\"`", "\a\b\x1b\f\n\r\t\v \\'\"`", strict=True)) | {"\n": ""}
+_DIGITS_THAT_INT_TAKES = 600  # the lowest limit that Python can be set to is 640
+
+
+def constant(text: str) -> Term:
+    """A plain name or a decimal number."""
+    return text if text[0].isalpha() else number(text)
+
+
+def number(text: str) -> int | Real:
+    if text.startswith("0'"):
+        character = unquote(text[1:] + "'")
+        if len(character) != 1:
+            raise ParseError(f"`{text}` is not a character code")
+        return ord(character)
+    if text.startswith(("0x", "0o", "0b")):
+        try:
+            return int(text, 0)
+        except ValueError:
+            raise ParseError(f"`{text}` has a digit that its base lacks") from None
+    if "." in text or "e" in text or "E" in text:
+        if math.isinf(value := Real(text)):
+            raise ParseError("this number is too large for a float")
+        return value
+    if len(text) <= _DIGITS_THAT_INT_TAKES:
+        return int(text)
+    from decimal import Decimal
+
+    return int(Decimal(text))
+
+
+def unquote(text: str) -> str:
+    """The characters between the quotes. A backslash that starts no escape stands for itself."""
+    quote, inside = text[0], text[1:-1]
+    if "\\" not in inside:
+        return inside.replace(quote * 2, quote)
+    return re.sub(f"{_ESCAPE}|{quote * 2}", _character, inside)
+
+
+def _character(escape: re.Match[str]) -> str:
+    if escape.lastindex is None:
+        return escape[0][0]
+    if escape[5]:
+        return _ESCAPED.get(escape[5], escape[0])
+    code = int(escape[escape.lastindex], 8 if escape[2] else 16)
+    if not is_character_code(code):
+        raise ParseError(f"`{escape[0]}` is not a character")
+    return chr(code)
+
+
+def is_character_code(code: int) -> bool:
+    return 0 <= code < 0xD800 or 0xE000 <= code <= 0x10FFFF

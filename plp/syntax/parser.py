@@ -1,0 +1,81 @@
+"""Reads one clause with the Lark grammar, as a flat run of tokens and brackets."""
+
+import os
+from collections.abc import Callable
+from functools import cache
+
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+
+import plp.grammar
+from plp.errors import ParseError, Source, Span
+
+Item = Token | Tree[Token]
+
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_TOKENS_BETWEEN_CHECKS = 4096
+
+
+@cache
+def _lark() -> Lark:
+    path = os.path.join(os.path.dirname(plp.grammar.__file__), "problog.lark")
+    return Lark.open(path, parser="lalr", lexer="basic", maybe_placeholders=False)
+
+
+def start_of(item: Item) -> int:
+    token = item if isinstance(item, Token) else item.children[0]
+    assert isinstance(token, Token)
+    return token.start_pos or 0
+
+
+def parse_clause(
+    source: Source, offset: int, check: Callable[[], None], *, needs_period: bool = True
+) -> list[Item]:
+    """The items from `offset` to the next final period, which is the last of them.
+
+    There are none if only layout is left.
+    """
+    parser = _lark().parse_interactive(source.text)
+    parser.lexer_thread.state.line_ctr.char_pos = offset
+    last = None
+    try:
+        for count, last in enumerate(parser.lexer_thread.lex(parser.parser_state), 1):
+            parser.feed_token(last)
+            if last.type == "END":
+                break
+            if not count % _TOKENS_BETWEEN_CHECKS:
+                check()
+        else:
+            if last is None:
+                return []
+            parser.feed_token(Token("END", "", last.end_pos, end_pos=last.end_pos))
+            if needs_period:
+                span = Span(source, last.end_pos)
+                raise ParseError("this clause has no final period", span, "end it with `.`")
+    except UnexpectedCharacters as error:
+        raise _bad_character(Span(source, error.pos_in_stream or 0)) from None
+    except UnexpectedToken as error:
+        raise _bad_bracket(source, error.token, parser.parser_state.value_stack) from None
+    items: list[Item] = parser.feed_eof(last).children
+    return items
+
+
+def _bad_character(span: Span) -> ParseError:
+    character = span.source.text[span.offset]
+    if character in "'\"":
+        hint = f"close it with {character} on this line; inside it, write {character} twice"
+        return ParseError("this quotation is never closed", span, hint)
+    if character == "/":
+        return ParseError("this comment is never closed", span, "close it with `*/`")
+    shown = f"`{character}`" if character.isprintable() else f"U+{ord(character):04X}"
+    hint = "a name with such characters goes in straight single quotes"
+    return ParseError(f"the character {shown} cannot stand here", span, hint)
+
+
+def _bad_bracket(source: Source, token: Token, stack: list[Item]) -> ParseError:
+    opened = [item for item in stack if isinstance(item, Token) and item in _CLOSERS]
+    span = Span(source, start_of(token))
+    if not opened:
+        return ParseError(f"this `{token}` closes nothing", span, "remove it, or open it earlier")
+    opener = Span(source, start_of(opened[-1]))
+    hint = f"the `{opened[-1]}` at line {opener.line}, column {opener.column} is still open"
+    return ParseError(f"expected `{_CLOSERS[opened[-1]]}`", span, hint)

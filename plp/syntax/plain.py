@@ -1,0 +1,148 @@
+"""A short cut past the parser for clauses without operators, lists or nested goals.
+
+Large programs consist almost wholly of these, and are read ten times faster so. Whatever is
+not plainly of this form, every mistake included, is left to the parser.
+"""
+
+import re
+from collections.abc import Callable
+
+from plp.errors import ParseError, Source, Span
+from plp.syntax.constants import number
+from plp.syntax.program import Clause
+from plp.syntax.terms import Real, String, Struct, Term, Terms, is_ground, struct, variable
+
+_LAYOUT = re.compile(r"\s*(?:%.*\s*)*")
+_FACT = re.compile(r"(?:([\d.]+) ?:: ?)?([a-z]\w*)\(([^()\n]*)\)\.\s+")
+_CLAUSE = re.compile(r"([^.%'\"]*(?:\.\d[^.%'\"]*)*)\.(?:\s+|\Z)")
+_PIECE = re.compile(r"[^,()]+(?:\([^()]*\)\s*)?")
+_TERM = re.compile(
+    r"\s*(?:([a-z]\w*)(?:\((.+)\))?|([A-Z_]\w*)|(-?\d+(?:\.\d+)?(?:e-?\d+)?)"
+    r"""|'([^'\\\n]*)'|"([^"\\\n]*)")\s*""",
+    re.DOTALL,
+)
+_CLAUSES_BETWEEN_CHECKS = 1024
+_new = tuple.__new__  # skips the keyword handling of a named tuple's constructor
+
+
+class _NotPlain(Exception):
+    pass
+
+
+class _Terms(dict[str, Term]):
+    """Terms by their text. Only ground ones are kept, since variables belong to one clause."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.indices: dict[str, int] = {}
+
+    def __missing__(self, text: str) -> Term:
+        match = _TERM.fullmatch(text)
+        if match is None:
+            raise _NotPlain
+        name, args, variable_name, digits, quoted, string = match.groups()
+        term: Term
+        if variable_name:
+            return self._variable(variable_name)
+        if args:
+            term = struct(name, tuple(map(self.__getitem__, _pieces(args))))
+            if not term.ground:
+                return term
+        elif digits:
+            term = number(digits)
+        else:
+            term = name or (String(string) if quoted is None else quoted)
+        self[text] = term
+        return term
+
+    def _variable(self, name: str) -> Term:
+        if name == "_" or name not in self.indices:
+            self.indices[name] = len(self.names)
+            self.names.append(name)
+        return variable(self.indices[name])
+
+    def take_names(self) -> tuple[str, ...]:
+        names = tuple(self.names)
+        self.names, self.indices = [], {}
+        return names
+
+
+class _Goals(dict[str, Term]):
+    """Heads and goals, possibly negated, by their text."""
+
+    def __init__(self, terms: _Terms) -> None:
+        self.terms = terms
+
+    def __missing__(self, text: str) -> Term:
+        stripped = text.lstrip()
+        goal = self.terms[stripped.removeprefix("\\+")]
+        if type(goal) is not Struct and type(goal) is not str:
+            raise _NotPlain
+        if stripped.startswith("\\+"):
+            goal = struct("\\+", (goal,))
+        if is_ground(goal):
+            self[text] = goal
+        return goal
+
+
+def _pieces(text: str) -> list[str]:
+    """The text split at the commas outside brackets."""
+    if "(" not in text:
+        return text.split(",")
+    pieces = _PIECE.findall(text)
+    if ",".join(pieces) != text:
+        raise _NotPlain
+    return pieces
+
+
+class PlainReader:
+    """Reads the plain clauses of one source."""
+
+    def __init__(self, source: Source, check: Callable[[], None]) -> None:
+        self.source, self.check = source, check
+        self._terms = _Terms()
+        self._goals = _Goals(self._terms)
+
+    def read(self, offset: int, module: str, clauses: list[Clause]) -> int:
+        """Append clauses from `offset` on. Gives the offset of the first that is not plain."""
+        source, text, terms = self.source, self.source.text, self._terms
+        match_fact, term_of = _FACT.match, terms.__getitem__
+        try:
+            while True:
+                labels: Terms
+                body: Terms = ()
+                if match := match_fact(text, offset):
+                    label, name, args = match.groups()
+                    labels = (term_of(label),) if label else ()
+                    heads: Terms = (struct(name, tuple(map(term_of, args.split(",")))),)
+                elif (start := _LAYOUT.match(text, offset).end()) > offset:  # type: ignore[union-attr]
+                    offset = start
+                    continue
+                elif match := _CLAUSE.match(text, offset):
+                    heads, labels, body = self._rule(match[1])
+                else:
+                    break
+                names = terms.take_names() if terms.names else ()
+                span = _new(Span, (source, offset))
+                clauses.append(_new(Clause, (span, heads, labels, body, names, module)))
+                offset = match.end()
+                if not len(clauses) % _CLAUSES_BETWEEN_CHECKS:
+                    self.check()
+        except (_NotPlain, ParseError):
+            terms.take_names()
+        return offset
+
+    def _rule(self, text: str) -> tuple[Terms, Terms, Terms]:
+        head, neck, body = text.partition(":-")
+        goal_of, term_of = self._goals.__getitem__, self._terms.__getitem__
+        heads, labels = [], []
+        if "::" not in head:
+            heads.append(goal_of(head))
+        else:
+            for part in head.split(";"):
+                label, _, atom = part.partition("::")
+                labels.append(value := term_of(label))
+                heads.append(goal_of(atom))
+                if type(value) is not Real and type(value) is not int:
+                    raise _NotPlain
+        return tuple(heads), tuple(labels), tuple(map(goal_of, _pieces(body))) if neck else ()

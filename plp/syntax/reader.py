@@ -1,0 +1,240 @@
+"""Reads programs, following the directives that change how or what to read."""
+
+import gc
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from plp.errors import FileError, ParseError, Source, Span, TermTypeError
+from plp.limits import Monitor
+from plp.syntax.clauses import make_clause
+from plp.syntax.operators import STANDARD, TYPES, Operators
+from plp.syntax.plain import PlainReader
+from plp.syntax.program import USER, Clause, Program
+from plp.syntax.terms import (
+    CONS,
+    NIL,
+    String,
+    Term,
+    arguments,
+    is_a,
+    signature,
+    split_list,
+    struct,
+)
+from plp.syntax.writer import show
+
+_LOADERS = (("consult", 1), ("ensure_loaded", 1), ("include", 1), ("use_module", 1))
+_LPAD_STARTS = ("begin_lpad", "begin_plp", "begin_in")
+_LPAD_ENDS = ("end_lpad", "end_plp", "end_in")
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Python's cycle collector would otherwise rescan a growing heap that holds no garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def read_source(path: str | os.PathLike[str]) -> Source:
+    name = os.fspath(path)
+    try:
+        with open(name, encoding="utf-8-sig") as file:
+            return Source(name, file.read())
+    except OSError as error:
+        raise FileError(f"cannot read `{name}`: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise FileError(f"`{name}` is not UTF-8 text", hint="save it as UTF-8") from None
+    except ValueError:
+        raise FileError(f"{name!r} is not a possible file name") from None
+
+
+def read_program(sources: Sequence[Source], monitor: Monitor) -> Program:
+    """One program from all the sources, and from the files that they load."""
+    with monitor.stage("parse") as stage, collector_paused():
+        reader = _Reader(monitor.check)
+        reader.modules = {os.path.realpath(source.name): USER for source in sources}
+        for source in sources:
+            reader.read(source)
+        stage.figures["clauses"] = len(reader.clauses)
+        declared = tuple(reader.operators.declared)
+        return Program(tuple(reader.clauses), tuple(reader.directives), declared)
+
+
+def read_term(source: Source, operators: Operators = STANDARD) -> Term:
+    """The one term in the source. Its final period is optional."""
+    return read_goal(source, operators).body[0]
+
+
+def read_goal(source: Source, operators: Operators = STANDARD) -> Clause:
+    """Like `read_term`, as the body of a directive, which keeps its place and variable names."""
+    span = Span(source, 0)
+    plain: list[Clause] = []
+    padded = Source(source.name, source.text + ".\n")
+    if PlainReader(padded, _no_check).read(0, USER, plain) == len(padded.text) and len(plain) == 1:
+        clause = plain[0]
+        if not clause.labels and not clause.body:
+            return Clause(span, body=clause.heads, variables=clause.variables)
+    from plp.syntax.parser import parse_clause, start_of
+    from plp.syntax.precedence import TermBuilder
+
+    items = parse_clause(source, 0, _no_check, needs_period=False)
+    if not items:
+        raise ParseError("expected a term", span)
+    if extra := parse_clause(source, start_of(items[-1]) + 1, _no_check, needs_period=False):
+        raise ParseError("expected only one term", Span(source, start_of(extra[0])))
+    builder = TermBuilder(source, operators, _no_check)
+    return Clause(span, body=(builder.build(items),), variables=tuple(builder.names))
+
+
+def locate(clause: Clause, part: Term, operators: Operators = STANDARD) -> Span:
+    """Where a goal or a label of the clause stands. Reads the clause again, so is for messages."""
+    from plp.syntax.parser import parse_clause
+    from plp.syntax.precedence import TermBuilder
+
+    source, offset = clause.span
+    builder = TermBuilder(source, operators, _no_check)
+    try:
+        if items := parse_clause(source, offset, _no_check, needs_period=False):
+            builder.build(items)
+    except ParseError:  # the clause came from data, or its operators have changed since
+        return clause.span
+    alike = (at for term, at in builder.offsets.items() if signature(term) == signature(part))
+    return Span(source, builder.offsets.get(part, max(alike, default=offset)))
+
+
+def file_named(term: Term, span: Span) -> str:
+    """The path that a term names, which is relative to the file of `span`."""
+    name = term.text if type(term) is String else term
+    parts = []
+    while is_a(name, "/", 2) and type(name.args[1]) is str:
+        parts.append(name.args[1])
+        name = name.args[0]
+    if type(name) is not str:
+        raise TermTypeError(f"`{show(term)}` is not a file name", span, "put the name in quotes")
+    return os.path.join(os.path.dirname(span.source.name), name, *reversed(parts))
+
+
+def _no_check() -> None:
+    """Stands in for `Monitor.check` where the text is short."""
+
+
+class _File:
+    """How far the reading of a source has come."""
+
+    def __init__(self, source: Source, module: str, check: Callable[[], None]) -> None:
+        self.source, self.module = source, module
+        self.plain = PlainReader(source, check)
+        self.offset = int(source.text.startswith("\ufeff"))
+        self.lpad = False
+
+
+class _Reader:
+    def __init__(self, check: Callable[[], None]) -> None:
+        self.check = check
+        self.clauses: list[Clause] = []
+        self.directives: list[Clause] = []
+        self.operators = Operators()
+        self.modules: dict[str, str] = {}
+        """Of each file that has been opened, by its real path."""
+
+    def read(self, source: Source) -> None:
+        stack = [self._read(_File(source, USER, self.check))]
+        while stack:
+            if loaded := next(stack[-1], None):
+                stack.append(self._read(loaded))
+            else:
+                stack.pop()
+
+    def _read(self, file: _File) -> Iterator[_File]:
+        """Pauses at each file that this one loads."""
+        while True:
+            file.offset = file.plain.read(file.offset, file.module, self.clauses)
+            clause = self._parse(file) if file.offset < len(file.source.text) else None
+            if clause is None:
+                return
+            if clause.heads:
+                self.clauses.append(clause)
+                continue
+            goals = []
+            for goal in clause.body:
+                if is_a(goal, CONS, 2) or signature(goal) in (*_LOADERS, ("use_module", 2)):
+                    yield from self._load(goal, clause)
+                elif not self._obey(goal, clause, file):
+                    goals.append(goal)
+            if goals:
+                self.directives.append(clause._replace(body=tuple(goals), module=file.module))
+
+    def _parse(self, file: _File) -> Clause | None:
+        from plp.syntax.parser import parse_clause, start_of
+        from plp.syntax.precedence import TermBuilder
+
+        items = parse_clause(file.source, file.offset, self.check)
+        if not items:
+            return None
+        file.offset = start_of(items[-1]) + 1
+        builder = TermBuilder(file.source, self.operators, self.check)
+        term = builder.build(items)
+        span = Span(file.source, start_of(items[0]))
+        return make_clause(term, span, tuple(builder.names), file.module, lpad=file.lpad)
+
+    def _obey(self, goal: Term, clause: Clause, file: _File) -> bool:
+        """Follow a directive that concerns the reader. True if nothing is left to do for it."""
+        if goal in _LPAD_STARTS or goal in _LPAD_ENDS:
+            file.lpad = goal in _LPAD_STARTS
+            return True
+        if is_a(goal, "op", 3):
+            self._declare(goal, clause)
+            return True
+        if is_a(goal, "module", 2) and type(goal.args[0]) is str:
+            file.module = self.modules[os.path.realpath(file.source.name)] = goal.args[0]
+            for export in split_list(goal.args[1])[0]:
+                if is_a(export, "op", 3):
+                    self._declare(export, clause)
+        return False
+
+    def _declare(self, goal: Term, clause: Clause) -> None:
+        priority, kind, names = arguments(goal)
+        for name in _one_or_many(names):
+            is_valid = type(priority) is int and 0 <= priority <= 1200 and kind in TYPES
+            if not is_valid or type(name) is not str or not name:
+                raise TermTypeError(
+                    f"`{show(goal, clause.variables)}` declares no operator",
+                    clause.span,
+                    f"give a priority up to 1200, a type ({', '.join(TYPES)}) and a name",
+                )
+            self.operators.declare(int(str(priority)), str(kind), name)
+
+    def _load(self, goal: Term, clause: Clause) -> Iterator[_File]:
+        """Read the files that a goal names, and leave a `use_module/2` directive for each."""
+        names, imports = (goal, "all") if is_a(goal, CONS, 2) else (*arguments(goal), "all")[:2]
+        for name in _one_or_many(names):
+            if not is_a(name, "library", 1):
+                path = file_named(name, clause.span)
+                if path.endswith(".py"):
+                    name = struct("python", (path,))
+                else:
+                    if not os.path.isfile(path) and not path.endswith(".pl"):
+                        path += ".pl"
+                    yield from self._open(path, clause)
+                    name = struct("module", (self.modules[os.path.realpath(path)],))
+            self.directives.append(clause._replace(body=(struct("use_module", (name, imports)),)))
+
+    def _open(self, path: str, clause: Clause) -> Iterator[_File]:
+        try:
+            source = read_source(path)
+        except FileError as error:
+            raise FileError(error.message, clause.span, error.hint) from None
+        if os.path.realpath(path) not in self.modules:
+            self.modules[os.path.realpath(path)] = clause.module
+            yield _File(source, clause.module, self.check)
+
+
+def _one_or_many(term: Term) -> list[Term]:
+    items, tail = split_list(term)
+    return items if tail == NIL else [term]

@@ -1,0 +1,115 @@
+"""The atoms `node(state)` of a Bayesian network, found by their names as people type them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+from plp.errors import Source, Span, UnknownPredicateError
+from plp.syntax.constants import unquote
+from plp.syntax.terms import Struct, Term
+from plp.syntax.writer import write_atom, write_term
+
+_SIGN = re.compile(r"\s*(\\\+\s*|not\s+)?(.*)", re.DOTALL)
+_OPEN = re.compile(r"_\w*|[A-Z]\d*")
+_VARIABLE = re.compile(r"[A-Z]\w*")
+_LONGEST = 1000
+_STATES_SHOWN = 12
+
+
+class States:
+    """`HISTORY(TRUE)`, `history(true)` and `HISTORY=TRUE` are all `'HISTORY'('TRUE')`.
+
+    A node's name alone stands for all its states.
+    """
+
+    def __init__(self, atoms: Iterable[Struct], others: Collection[str] = ()) -> None:
+        """`others` are the names of predicates that are no nodes."""
+        self._atoms: defaultdict[str, dict[str, Struct]] = defaultdict(dict)
+        for atom in atoms:
+            self._atoms[atom.name][plain(atom.args[0])] = atom
+        self._others = others
+
+    def patterns(self) -> list[str]:
+        """A query for each node."""
+        return [f"{write_atom(node)}(_)" for node in self._atoms]
+
+    def respelt(self, text: str) -> str:
+        """The text as a program has it, or else as it is."""
+        sign, rest = _signed(text)
+        for node, state in self._readings(rest):
+            states = self._atoms[node]
+            if state not in states and _OPEN.fullmatch(state):
+                return f"{sign}{write_atom(node)}(_)"
+            if (found := _among(state, states)) is not None:
+                return sign + write_term(states[found])
+        return text
+
+    def checked(self, source: Source, *, observed: bool = False) -> Source:
+        """Like `respelt`, but a node or a state that the network lacks is an error."""
+        if (text := self.respelt(source.text)) != source.text:
+            return source._replace(text=text)
+        sign, rest = _signed(text)
+        for node, state in self._readings(rest):
+            states = self._atoms[node]
+            if _among(state, states) is not None or _OPEN.fullmatch(state) or "(" in state:
+                return source
+            if not observed and _VARIABLE.fullmatch(state) and not _near(state, states, 0.7):
+                return source._replace(text=f"{sign}{write_atom(node)}(_)")
+            listed = ", ".join(list(states)[:_STATES_SHOWN]) + ", ..." * (
+                len(states) > _STATES_SHOWN
+            )
+            message = f"the node `{node}` has no state `{state}`"
+            raise UnknownPredicateError(message, Span(source, 0), f"its states are {listed}")
+        if name := _VARIABLE.match(rest):
+            near = _near(name[0], self._atoms, 0.5)
+            hint = f"did you mean `{near}`?" if near else None
+            raise UnknownPredicateError(
+                f"the network has no node `{name[0]}`", Span(source, 0), hint
+            )
+        return source
+
+    def _readings(self, text: str) -> Iterator[tuple[str, str]]:
+        """The ways to cut the text into a node and a state. Either may hold `(` or `=`."""
+        if len(text) > _LONGEST:
+            return
+        cuts = [(text, "_")]
+        for mark in re.finditer("[(=]", text):
+            name, state = text[: mark.start()], text[mark.end() :]
+            if mark[0] == "=" or state.endswith(")"):
+                cuts.append((name, state if mark[0] == "=" else state[:-1]))
+        for name, state in cuts:
+            name = _unquoted(name)
+            if name in self._atoms or name not in self._others:
+                if (node := _among(name, self._atoms)) is not None:
+                    yield node, _unquoted(state)
+
+
+def plain(term: Term) -> str:
+    """Without quotes, if it is a name."""
+    return term if type(term) is str else write_term(term)
+
+
+def _signed(text: str) -> tuple[str, str]:
+    match = _SIGN.fullmatch(text)
+    assert match, "the pattern matches any text"
+    return "\\+" if match[1] else "", match[2].strip()
+
+
+def _unquoted(text: str) -> str:
+    text = text.strip()
+    return unquote(text) if len(text) > 1 and text[0] == text[-1] in "'\"" else text
+
+
+def _among(name: str, names: Collection[str]) -> str | None:
+    """The name itself, or the only one that differs from it just in case."""
+    if name in names:
+        return name
+    alike = [other for other in names if other.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _near(name: str, names: Iterable[str], cutoff: float) -> str | None:
+    from difflib import get_close_matches
+
+    folded = {other.casefold(): other for other in names}
+    return next((folded[x] for x in get_close_matches(name.casefold(), folded, 1, cutoff)), None)
