@@ -58,3 +58,21 @@ ANSWERS: dict[str, Callable[[Answers], str]] = {
     "csv": lambda answers: as_csv([("atom", "probability"), *sorted(answers.items())]),
     "prolog": _as_prolog,
 }
+
+
+def _bounds_table(bounds: Mapping[str, tuple[float, float]]) -> str:
+    width = max(map(len, bounds), default=0)
+    rows = sorted(bounds.items())
+    return "".join(f"{atom:>{width}}:\t[{low:.8g}, {high:.8g}]\n" for atom, (low, high) in rows)
+
+
+BOUNDS: dict[str, Callable[[Mapping[str, tuple[float, float]]], str]] = {
+    "text": _bounds_table,
+    "json": lambda bounds: as_json({"answers": bounds}),
+    "csv": lambda bounds: as_csv(
+        [("atom", "lower", "upper"), *((atom, *bounds[atom]) for atom in sorted(bounds))]
+    ),
+    "prolog": lambda bounds: "".join(
+        f"problog_result({_argument(atom)}, {list(pair)}).\n" for atom, pair in bounds.items()
+    ),
+}

@@ -26,6 +26,13 @@ def add_model(parser: ArgumentParser, *, several: bool = True) -> None:
         parser.add_argument("files", metavar="FILE", nargs="+", help=about)
     else:
         parser.add_argument("files", metavar="MODEL", nargs=1, help="the program")
+    group = parser.add_argument_group("what the program may use")
+    about = "an item of the list that cmd_args/1 gives"
+    group.add_argument(
+        "-a", dest="arguments", metavar="ARG", action="append", default=[], help=about
+    )
+    about = "let use_module run Python files"
+    group.add_argument("--allow-python", action="store_true", help=about)
 
 
 def load_stored(args: Namespace) -> "CompiledModel | None":
@@ -37,7 +44,8 @@ def load_model(args: Namespace) -> "Model":
     for path in filter(is_stored, args.files):
         message = f"this command needs the program, and `{path}` is a stored circuit"
         raise FileError(message, hint="give the files that it was compiled from")
-    return plp.load(*[_standard_input() if path == "-" else path for path in args.files])
+    sources = [_standard_input() if path == "-" else path for path in args.files]
+    return plp.load(*sources, arguments=args.arguments, allow_python=args.allow_python)
 
 
 def add_question(parser: ArgumentParser) -> None:

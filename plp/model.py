@@ -1,9 +1,10 @@
 """A program, and what can be asked of it. Each method imports its task when it is called."""
 
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
 from plp.answers import Answers
 from plp.arguments import (
@@ -18,7 +19,8 @@ from plp.arguments import (
 )
 from plp.errors import FileError, PlpWarning, Source
 from plp.files import FilePath, is_stored
-from plp.ground.grounder import ground
+from plp.ground.engine import Options
+from plp.ground.grounder import Grounder, ground
 from plp.ground.program import GroundProgram
 from plp.scope import current_monitor
 from plp.syntax.program import Program
@@ -28,13 +30,27 @@ if TYPE_CHECKING:
     from plp.batch.results import Results
     from plp.compile.sdd.export import SddExport
     from plp.compiled import CompiledModel
+    from plp.ground.formula import Weigher
     from plp.scenarios.reader import Scenarios
     from plp.scenarios.vocabulary import ProgramVocabulary
+    from plp.tasks.credal import Bounds
+    from plp.tasks.variants import Ground
 
 T = TypeVar("T")
 
 
-def load(*paths: FilePath | Source) -> "Model | Any":
+class Surroundings(TypedDict, total=False):
+    """What a program may use from outside itself."""
+
+    arguments: Sequence[str]
+    """For `cmd_args/1`."""
+    allow_python: bool
+    """Whether `use_module('file.py')` may run that file."""
+    predicates: Sequence[Any]
+    """Functions decorated with `plp.predicate`."""
+
+
+def load(*paths: FilePath | Source, **surroundings: Unpack[Surroundings]) -> "Model | Any":
     """Read files that together form one program. A `.plpc` file gives a `CompiledModel`."""
     if stored := [path for path in paths if not isinstance(path, Source) and is_stored(path)]:
         from plp.compiled import CompiledModel
@@ -44,12 +60,18 @@ def load(*paths: FilePath | Source) -> "Model | Any":
             raise FileError(f"nothing can be added to the stored circuit `{stored[0]}`", hint=hint)
         return CompiledModel.load(stored[0])
     sources = [path if isinstance(path, Source) else read_source(path) for path in paths]
-    return Model(read_program(sources, current_monitor()))
+    return Model(read_program(sources, current_monitor()), Options(**surroundings))
 
 
-def parse(text: str, name: str = "<text>") -> "Model":
+def parse(text: str, name: str = "<text>", **surroundings: Unpack[Surroundings]) -> "Model":
     """Read a program from its text. Messages call it `name`."""
-    return load(Source(name, text.removeprefix("\ufeff")))
+    return Model(read_program([Source(name, text)], current_monitor()), Options(**surroundings))
+
+
+def _subquery(program: GroundProgram) -> dict[str, float]:
+    from plp.tasks.marginals import answer
+
+    return answer(program, current_monitor()).answers
 
 
 class Model:
@@ -58,8 +80,18 @@ class Model:
     Queries and evidence given to a method are added to the program's own.
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, options: Options | None = None) -> None:
         self.program = program
+        self._options = options or Options()
+
+    @property
+    def options(self) -> Options:
+        """For the grounder. What the program writes goes to `sys.stdout`."""
+        return self._options._replace(output=sys.stdout, infer=_subquery)
+
+    def grounder(self, weigh: "Weigher | None" = None) -> Grounder:
+        """For a task that grounds goal by goal, or gives the labels a meaning of its own."""
+        return Grounder(self.program, current_monitor(), self.options._replace(weigh=weigh))
 
     def ground(
         self,
@@ -77,6 +109,7 @@ class Model:
             evidence=evidence_sources(evidence),
             observable=atom_sources(observable, "<observable>"),
             own_queries=own_queries,
+            options=self.options,
         )
 
     def query(
@@ -92,10 +125,29 @@ class Model:
 
         grounded = self.ground(queries, evidence, own_queries=own_queries)
         if not grounded.queries:
-            hint = "add a clause such as `query(alarm).`, or ask with -q ATOM"
-            warnings.warn(PlpWarning("the program has no query", hint=hint), stacklevel=2)
+            _warn_of_no_query()
         marginals = answer(grounded, current_monitor(), checked_compiler(compiler))
         return Answers(marginals.answers, marginals.log_evidence)
+
+    def bounds(
+        self, queries: Atoms = (), evidence: Evidence = (), *, compiler: Compiler = "auto"
+    ) -> dict[str, "Bounds"]:
+        """Each query's lower and upper probability over stable models: the credal semantics."""
+        from plp.tasks.credal import credal_bounds
+
+        ground = self._ground_variant(queries, evidence)
+        bounds = credal_bounds(ground, self.program, current_monitor(), checked_compiler(compiler))
+        if not bounds:
+            _warn_of_no_query()
+        return bounds
+
+    def _ground_variant(self, queries: Atoms, evidence: Evidence) -> "Ground":
+        def ground(program: Program, observable: Sequence[str]) -> GroundProgram:
+            variant = copy(self)
+            variant.program = program
+            return variant.ground(queries, evidence, observable=observable)
+
+        return ground
 
     def compile(
         self,
@@ -200,3 +252,8 @@ class Model:
         from plp.compile.sdd.export import export_sdd
 
         return export_sdd(self.ground(queries, evidence), current_monitor())
+
+
+def _warn_of_no_query() -> None:
+    hint = "add a clause such as `query(alarm).`, or ask with -q ATOM"
+    warnings.warn(PlpWarning("the program has no query", hint=hint), stacklevel=3)

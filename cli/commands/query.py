@@ -17,9 +17,19 @@ def configure(parser: ArgumentParser) -> None:
     options.add_output(parser, formats.ANSWERS)
     parser.add_argument("--plot", metavar="PICTURE", help="also draw the answers: .png, .svg, .pdf")
     options.add_compiler(parser)
+    about = "credal gives lower and upper probabilities over stable models"
+    semantics = ("well-founded", "credal")
+    parser.add_argument("--semantics", choices=semantics, default=semantics[0], help=about)
 
 
 def run(args: Namespace) -> None:
+    if args.semantics == "credal":
+        if args.plot:
+            args.usage_error("--plot draws probabilities, and not the bounds of --semantics credal")
+        model = options.load_model(args)
+        bounds = model.bounds(args.queries, args.evidence, compiler=args.compiler)
+        write(args.output, formats.BOUNDS[args.format](bounds))
+        return
     if args.plot:
         from plp.plots import picture_format
 

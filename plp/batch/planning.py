@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from math import inf
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,15 +11,10 @@ from plp.arguments import Compiler
 from plp.batch.jobs import Answerer
 from plp.batch.results import Results
 from plp.batch.reusable import Reusable
-from plp.compile.jointree import SECONDS_PER_JOIN
-from plp.compile.plan import plan
+from plp.compile.compiler import predict
 from plp.errors import Source, Span
-from plp.graphical.factorize import Shapes, factorize
-from plp.ground.program import TRUE, Atom, GroundProgram, Observation
+from plp.ground.program import Atom, GroundProgram, Observation
 from plp.limits import Monitor, TooWideError
-from plp.logic.simplify import Contradiction, simplify
-from plp.logic.split import Dependencies
-from plp.logic.strata import stratify
 from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
 from plp.scenarios.facts import Facts
 from plp.scenarios.vocabulary import ProgramVocabulary
@@ -29,6 +23,7 @@ from plp.syntax.program import Clause
 T = TypeVar("T")
 
 _SECONDS_TO_COMPILE, _SECONDS_TO_COMPILE_A_RULE = 3e-3, 2e-5
+_SECONDS_PER_ROW = 1e-8
 _MUCH_WIDER = 4
 _QUESTIONS_REMEMBERED = 32
 
@@ -152,7 +147,9 @@ class Groups:
 
     def _seconds(self, question: Question, monitor: Monitor) -> float:
         if (seconds := self._predictions.get(question)) is None:
-            seconds = _seconds_per_scenario(self._program(question), self.adjustable, monitor)
+            choices = [choice for choice in self.ground.choices if choice.first in self.adjustable]
+            prediction = predict(self._program(question), monitor, adjustable=choices)
+            seconds = prediction.rows * _SECONDS_PER_ROW
             _remember(self._predictions, question, seconds)
         return seconds
 
@@ -185,33 +182,3 @@ def _question(group: Chunk, common: Sequence[str], *, fix: bool) -> Question:
         (a, sign) for a, seen in group.evidence.items() for bit, sign in signs if seen[0] & bit
     ]
     return Question(queries, tuple(group.virtual_evidence), tuple(fixed))
-
-
-def _seconds_per_scenario(
-    ground: GroundProgram, adjustable: Collection[Atom], monitor: Monitor
-) -> float:
-    """The predicted arithmetic in the parts that evidence reaches. The others cost the same."""
-    with monitor.stage("plan"):
-        try:
-            choices = [choice for choice in ground.choices if choice.first in adjustable]
-            program = simplify(stratify(ground, monitor), monitor, choices)
-        except Contradiction:
-            return 0
-        observable, queries = (
-            {
-                x
-                for literal in named.values()
-                if abs(x := program.replaced.get(literal, literal)) != TRUE
-            }
-            for named in (ground.observable, ground.queries)
-        )
-        parts = Dependencies(program).independent_parts(program.evidence, [*observable | queries])
-        seconds, shapes = 0.0, Shapes()
-        for part in parts:
-            if part.bodies and (part.evidence or not observable.isdisjoint(part.kept)):
-                try:
-                    tables = plan(factorize(part, monitor, shapes), part.kept, monitor)
-                except TooWideError:
-                    return inf
-                seconds += 3 * max(tables.tree.seconds - SECONDS_PER_JOIN * len(tables.factors), 0)
-        return seconds

@@ -23,7 +23,7 @@ from plp.scenarios.facts import Facts
 
 _VALUES_PER_BLOCK = 1 << 21
 _EVALUATORS_KEPT = 16
-_ROUNDING = 1e-9
+_ROUNDING = 1e-11
 """How far the probabilities of a disjunction may miss 1 and still be meant to add up to it."""
 
 

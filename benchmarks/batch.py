@@ -1,0 +1,169 @@
+"""Time a compiled model on many evidence rows of Bayesian networks, beside pyAgrum and ProbLog.
+
+Each row observes a random half of a network's leaves in a sampled world, and gets every marginal.
+The peers run in this process, so they must be installed beside plp.
+
+example:
+  python benchmarks/batch.py /path/to/alarm.bif.gz /path/to/hailfinder.bif.gz --csv-rows 1000000
+"""
+
+import argparse
+import re
+import tempfile
+from itertools import cycle, islice
+from pathlib import Path
+from random import Random
+from time import perf_counter
+
+import numpy as np
+import pandas
+import pyagrum
+import workloads
+from timing import PLP, machine, run_process, time_call
+
+import plp
+
+
+def load(path, folder):
+    """The network for pyAgrum, and its program without queries or evidence."""
+    (folder / "network.bif").write_text(workloads.network_text(path))
+    program = workloads.program("network", path)
+    program = re.sub(r"^(query|evidence)\(.*\n", "", program, flags=re.MULTILINE)
+    return pyagrum.loadBN(str(folder / "network.bif")), program
+
+
+def draw_rows(network, leaves, count):
+    """Different rows, each a dict from nodes to states."""
+    pyagrum.initRandom(1)
+    generator, rng, rows = pyagrum.BNDatabaseGenerator(network), Random(0), {}
+    nodes = list(generator.varOrder())
+    for _ in range(100):
+        generator.drawSamples(count)
+        for sample in range(count):
+            seen = (node for node in leaves if rng.random() < 0.5)
+            rows[tuple((n, generator.samplesAt(sample, nodes.index(n))) for n in seen)] = None
+        if len(rows) >= count:
+            break
+    return [dict(row) for row in islice(rows, count)]
+
+
+def agrum_marginals(network, rows):
+    inference, nodes = pyagrum.LazyPropagation(network), sorted(network.nodes())
+    for row in rows:
+        inference.setEvidence(row)
+        inference.makeInference()
+        posteriors = [inference.posterior(node) for node in nodes]
+    return posteriors
+
+
+def problog_seconds(program, atoms, observable, rows):
+    """For one row, after compiling once, with the faster of its compilers. None if both fail."""
+    import multiprocessing
+
+    seconds = []
+    for compiler in ("sdd", "ddnnf"):
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            task = pool.apply_async(problog_rows, (compiler, program, atoms, observable, rows))
+            task.wait(20)
+            seconds += [task.get()] if task.ready() and task.successful() else []
+    return min(seconds, default=None)
+
+
+def problog_rows(compiler, program, atoms, observable, rows):
+    from problog import get_evaluatable
+    from problog.logic import Term
+    from problog.program import PrologString
+
+    program += "".join(f"query({atom})." + "\n" for atom in atoms)
+    program += "".join(f"evidence({atom},none)." + "\n" for atom in observable)
+    compiled = get_evaluatable(compiler).create_from(PrologString(program))
+    rows = [{Term.from_string(atom): True for atom in row} for row in rows]
+    start = perf_counter()
+    for row in rows:
+        compiled.evaluate(evidence=row)
+    return (perf_counter() - start) / len(rows)
+
+
+def time_command(program, queries, frame, count, folder):
+    (folder / "model.pl").write_text(program + "".join(f"query({q}).\n" for q in queries))
+    header, *lines = frame.astype("Int64").to_csv(index=False).splitlines(keepends=True)
+    with (folder / "rows.csv").open("w") as rows:
+        rows.write(f"id,{header}")
+        rows.writelines(f"{n},{line}" for n, line in enumerate(islice(cycle(lines), count)))
+    for jobs in ("1", "2"):
+        command = [PLP, "batch", "model.pl", "rows.csv", "-o", "/dev/null", "--jobs", jobs]
+        run = run_process(command, folder=folder)
+        assert run.status == 0, run.output
+        print(
+            f"  plp batch --jobs {jobs}: {count:,} rows, {run.seconds:.1f} s, {run.megabytes:.0f} MB"
+        )
+
+
+def measure(path, args, folder):
+    network, program = load(path, folder)
+    nodes = sorted(network.nodes())
+    leaves = [node for node in nodes if not network.children(node)]
+    rows = draw_rows(network, leaves, args.rows)
+    queries = [f"v{node}(_)" for node in nodes]
+    seconds, compiled = time_call(
+        lambda: plp.parse(program).compile(queries, [f"v{node}(_)" for node in leaves]), 1
+    )
+    print(
+        f"{path.name}: {len(rows):,} rows, {len(compiled.queries)} marginals, compiled in {seconds:.2f} s"
+    )
+
+    few = rows[: args.peer_rows]
+    seconds, posteriors = time_call(lambda: agrum_marginals(network, few))
+    agrum = seconds / len(few)
+    dicts = [{f"v{node}({state})": True for node, state in row.items()} for row in rows]
+    last = compiled.batch(dicts)[len(few) - 1]
+    for node, posterior in zip(nodes, posteriors, strict=True):
+        ours = [last.get(f"v{node}({state})", 0) for state in range(posterior.domainSize())]
+        assert np.allclose(ours, posterior.tolist(), atol=1e-5)
+    peers = {"pyAgrum": agrum}
+    if args.problog:
+        peers["ProbLog"] = problog_seconds(
+            program, compiled.queries, compiled.observable, dicts[:3]
+        )
+    for peer, seconds in peers.items():
+        print(
+            f"  {peer:24}" + (f"{seconds * 1e6:10.1f} us a row" if seconds else "no answer in 20 s")
+        )
+
+    array = np.array([[row.get(atom, -1) for atom in compiled.observable] for row in dicts])
+    frame = pandas.DataFrame(rows, columns=leaves).rename(columns="v{}(_)".format)
+    ways = {
+        "compiled.query": (
+            len(few),
+            lambda: [compiled.query((), row) for row in dicts[: len(few)]],
+        ),
+        "compiled.batch, dicts": (len(rows), lambda: compiled.batch(dicts)),
+        "compiled.batch, array": (len(rows), lambda: compiled.batch(array)),
+        "compiled.batch, frame": (len(rows), lambda: compiled.batch(frame)),
+    }
+    for way, (count, call) in ways.items():
+        each = time_call(call, 5)[0] / count
+        ratios = ", ".join(f"{other / each:,.1f}x {peer}" for peer, other in peers.items() if other)
+        print(f"  {way:24}{each * 1e6:10.1f} us a row  {ratios}")
+    if args.csv_rows:
+        time_command(program, queries, frame, args.csv_rows, folder)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("networks", nargs="+", type=Path, help=".bif or .bif.gz files")
+    parser.add_argument("--rows", type=int, default=10_000)
+    parser.add_argument("--peer-rows", type=int, default=300, help="for what goes row by row")
+    parser.add_argument("--problog", action="store_true", help="time ProbLog too")
+    parser.add_argument("--csv-rows", type=int, help="also run `plp batch` on so many rows")
+    args = parser.parse_args()
+    print(machine())
+    for path in args.networks:
+        with tempfile.TemporaryDirectory() as folder:
+            measure(path, args, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
