@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from plp.model import Model
 
 _FORMAT_OF_EXTENSION = {"txt": "text", "pl": "prolog", "gv": "dot", "ndjson": "jsonl"}
+_FORMAT_OF_EXTENSION |= {"bifxml": "xmlbif", "xml": "xmlbif"}
 
 
 def add_model(parser: ArgumentParser, *, several: bool = True) -> None:
@@ -80,6 +81,18 @@ def add_output(parser: ArgumentParser, formats: Iterable[str] = ()) -> None:
         about = f"by default what the extension of -o says, or else {choices[0]}"
         parser.add_argument("--format", choices=choices, help=about)
         parser.set_defaults(formats=choices)
+
+
+def add_marginals(parser: ArgumentParser) -> None:
+    """For a command that draws. Read it with `wants_marginals`."""
+    about = "in a picture, show each node's probabilities given the evidence as bars"
+    parser.add_argument("--marginals", action="store_true", help=about)
+
+
+def wants_marginals(args: Namespace) -> bool:
+    if args.marginals and args.format not in ("dot", "svg", "png", "pdf"):
+        args.usage_error("--marginals is for pictures: add -o NAME.svg, or --format dot")
+    return bool(args.marginals)
 
 
 def add_limits(parser: ArgumentParser) -> None:

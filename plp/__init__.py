@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from plp.errors import PlpError as PlpError
     from plp.errors import PlpWarning as PlpWarning
     from plp.model import Model as Model
+    from plp.model import import_network as import_network
     from plp.model import load as load
     from plp.model import parse as parse
     from plp.scope import limited as limited
@@ -29,6 +30,7 @@ _HOMES = {
     "PlpError": "errors",
     "PlpWarning": "errors",
     "Results": "batch.results",
+    "import_network": "model",
     "limited": "scope",
     "load": "model",
     "parse": "model",

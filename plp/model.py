@@ -19,6 +19,7 @@ from plp.arguments import (
 )
 from plp.errors import FileError, PlpWarning, Source
 from plp.files import FilePath, is_stored
+from plp.graphical.formats import network_extension
 from plp.ground.engine import Options
 from plp.ground.grounder import Grounder, ground
 from plp.ground.program import GroundProgram
@@ -30,9 +31,13 @@ if TYPE_CHECKING:
     from plp.batch.results import Results
     from plp.compile.sdd.export import SddExport
     from plp.compiled import CompiledModel
+    from plp.graphical.bayesian.export import NetworkExport
+    from plp.graphical.dependencies import Marginals
+    from plp.graphical.drawing import Drawing
     from plp.ground.formula import Weigher
     from plp.scenarios.reader import Scenarios
     from plp.scenarios.vocabulary import ProgramVocabulary
+    from plp.syntax.states import States
     from plp.tasks.credal import Bounds
     from plp.tasks.variants import Ground
 
@@ -51,7 +56,10 @@ class Surroundings(TypedDict, total=False):
 
 
 def load(*paths: FilePath | Source, **surroundings: Unpack[Surroundings]) -> "Model | Any":
-    """Read files that together form one program. A `.plpc` file gives a `CompiledModel`."""
+    """Read files that together form one program. A `.plpc` file gives a `CompiledModel`.
+
+    A Bayesian network's file counts as the program that `import_network` makes of it.
+    """
     if stored := [path for path in paths if not isinstance(path, Source) and is_stored(path)]:
         from plp.compiled import CompiledModel
 
@@ -59,8 +67,22 @@ def load(*paths: FilePath | Source, **surroundings: Unpack[Surroundings]) -> "Mo
             hint = "compile all the files together, or give evidence and queries with -e and -q"
             raise FileError(f"nothing can be added to the stored circuit `{stored[0]}`", hint=hint)
         return CompiledModel.load(stored[0])
-    sources = [path if isinstance(path, Source) else read_source(path) for path in paths]
-    return Model(read_program(sources, current_monitor()), Options(**surroundings))
+    networks = [path for path in paths if not isinstance(path, Source) and network_extension(path)]
+    sources = [x if isinstance(x, Source) else read_source(x) for x in paths if x not in networks]
+    program, states = read_program(sources, current_monitor()), None
+    if networks:
+        from plp.graphical.bayesian.loading import with_networks
+
+        program, states = with_networks(program, networks, current_monitor())
+    return Model(program, Options(**surroundings), states)
+
+
+def import_network(path: FilePath) -> str:
+    """The text of a program for a BIF, XMLBIF, Hugin, XDSL or UAI file, which may be gzipped."""
+    from plp.graphical.bayesian.converse import write_program
+    from plp.graphical.formats.reading import read_network
+
+    return "".join(write_program(read_network(path, current_monitor())))
 
 
 def parse(text: str, name: str = "<text>", **surroundings: Unpack[Surroundings]) -> "Model":
@@ -80,8 +102,12 @@ class Model:
     Queries and evidence given to a method are added to the program's own.
     """
 
-    def __init__(self, program: Program, options: Options | None = None) -> None:
+    def __init__(
+        self, program: Program, options: Options | None = None, states: "States | None" = None
+    ) -> None:
         self.program = program
+        self.states = states
+        """The nodes and their states, if it was read from a Bayesian network."""
         self._options = options or Options()
 
     @property
@@ -92,6 +118,21 @@ class Model:
     def grounder(self, weigh: "Weigher | None" = None) -> Grounder:
         """For a task that grounds goal by goal, or gives the labels a meaning of its own."""
         return Grounder(self.program, current_monitor(), self.options._replace(weigh=weigh))
+
+    def query_sources(self, queries: Atoms, name: str = "<query>") -> list[Source]:
+        """For a grounder. The states of a network are found as people spell them."""
+        sources = atom_sources(queries, name)
+        return list(map(self.states.checked, sources)) if self.states else sources
+
+    def evidence_sources(self, evidence: Evidence) -> list[tuple[Source, bool]]:
+        pairs, states = evidence_sources(evidence), self.states
+        return (
+            [(states.checked(x, observed=True), value) for x, value in pairs] if states else pairs
+        )
+
+    def _or_all_nodes(self, queries: Atoms, own_queries: bool) -> list[str]:
+        texts = atom_texts(queries)
+        return texts or (list(self.states.default_queries) if self.states and own_queries else [])
 
     def ground(
         self,
@@ -105,12 +146,22 @@ class Model:
         return ground(
             self.program,
             current_monitor(),
-            queries=atom_sources(queries, "<query>"),
-            evidence=evidence_sources(evidence),
-            observable=atom_sources(observable, "<observable>"),
+            queries=self.query_sources(self._or_all_nodes(queries, own_queries)),
+            evidence=self.evidence_sources(evidence),
+            observable=self.query_sources(observable, "<observable>"),
             own_queries=own_queries,
             options=self.options,
         )
+
+    def ground_whole(
+        self, queries: Atoms = (), evidence: Evidence = (), *, all_heads: bool = False
+    ) -> GroundProgram:
+        """Like `ground`, but with no query at all, every uncertain atom is made observable."""
+        from plp.ground.whole import ground_whole
+
+        asked, observed = self.query_sources(queries), self.evidence_sources(evidence)
+        program, monitor, options = self.program, current_monitor(), self.options
+        return ground_whole(program, monitor, asked, observed, options=options, all_heads=all_heads)
 
     def query(
         self,
@@ -217,7 +268,7 @@ class Model:
         from plp.scenarios.atoms import Predicates
         from plp.scenarios.vocabulary import ProgramVocabulary
 
-        queries = atom_texts(queries)
+        queries = self._or_all_nodes(queries, own_queries)
 
         def grounder(asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
             more = [*queries, *asked]
@@ -252,6 +303,37 @@ class Model:
         from plp.compile.sdd.export import export_sdd
 
         return export_sdd(self.ground(queries, evidence), current_monitor())
+
+    def export_bn(
+        self,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        literal: bool = False,
+        marginals: bool = False,
+    ) -> "NetworkExport":
+        """The Bayesian network of an acyclic program, to `save` or to show in a notebook."""
+        from plp.graphical.bayesian.build import build_network
+        from plp.graphical.bayesian.export import NetworkExport, draw_network
+
+        grounded = self.ground_whole(queries, evidence, all_heads=not literal)
+        network = build_network(grounded, current_monitor(), literal=literal)
+        return NetworkExport(network, draw_network(network, grounded, _bars(grounded, marginals)))
+
+    def export_graph(
+        self, queries: Atoms = (), evidence: Evidence = (), *, marginals: bool = False
+    ) -> "Drawing":
+        """The ground dependency graph, to `save` or to show in a notebook."""
+        from plp.graphical.dependencies import dependency_graph
+
+        grounded = self.ground_whole(queries, evidence)
+        return dependency_graph(grounded, current_monitor(), _bars(grounded, marginals))
+
+
+def _bars(grounded: GroundProgram, wanted: bool) -> "Marginals | None":
+    from plp.tasks.pictures import atom_marginals
+
+    return (lambda atoms: atom_marginals(grounded, atoms, current_monitor())) if wanted else None
 
 
 def _warn_of_no_query() -> None:

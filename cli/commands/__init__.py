@@ -8,7 +8,10 @@ COMMANDS = {
     "query": "the probability of each query, given the evidence",
     "batch": "answers for each scenario of a CSV, JSON Lines or query file",
     "compile": "store a circuit that `query` and `batch` take in place of the model",
+    "import": "a Bayesian network file as a program",
     "export ground": "the ground program",
     "export cnf": "the weighted CNF, as DIMACS",
     "export sdd": "the compiled SDD and its vtree",
+    "export bn": "the Bayesian network of an acyclic program, for other tools or as a picture",
+    "export graph": "the ground dependency graph, as DOT or as a picture",
 }

@@ -1,11 +1,36 @@
 """The ground dependency graph, drawn."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 
 from plp.graphical.drawing import Drawing, Edge, Vertex
-from plp.ground.program import TRUE, Atom, Body, GroundProgram
+from plp.ground.program import TRUE, Atom, Body, GroundProgram, Literal
+from plp.limits import Monitor
 from plp.logic.names import atom_names, outcome_probabilities
-from plp.logic.strata import strongly_connected
+from plp.logic.strata import Bodies, literals_of, order_atoms
+
+Marginals = Callable[[Sequence[Literal]], Mapping[Literal, float]]
+"""Gives the probabilities of some literals."""
+
+_LABELS_PER_EDGE = 2
+
+
+def asked_literals(ground: GroundProgram) -> dict[str, Literal]:
+    """The literal that each atom of a query or an observation is, by the atom's text."""
+    observed = ((seen.text, seen.literal) for seen in ground.evidence)
+    return {
+        text.removeprefix("\\+"): -literal if text.startswith("\\+") else literal
+        for text, literal in chain(ground.observable.items(), ground.queries.items(), observed)
+    }
+
+
+def rules_as_written(ground: GroundProgram, monitor: Monitor) -> tuple[Bodies, list[list[Atom]]]:
+    """What the questions depend on, and its cycles. Those through negation are left as they are."""
+    bodies: defaultdict[Atom, list[Body]] = defaultdict(list)
+    for head, body, _ in ground.rules:
+        bodies[head].append(body)
+    return order_atoms(map(abs, asked_literals(ground).values()), bodies, monitor)
 
 
 def atom_vertices(
@@ -25,3 +50,40 @@ def atom_vertices(
         )
         for atom in atoms
     ]
+
+
+def dependency_graph(
+    ground: GroundProgram, monitor: Monitor, marginals: Marginals | None
+) -> Drawing:
+    """An edge leads from each atom of a body to its head, and the atoms of a cycle are framed.
+
+    A choice has no vertex: it makes its head a fact, or puts its probability on the rule's edges.
+    """
+    chance = outcome_probabilities(ground)
+    ordered, cycles = rules_as_written(ground, monitor)
+    mentioned = chain(ordered, asked_literals(ground).values(), *map(literals_of, ordered.values()))
+    atoms = [
+        atom
+        for atom in dict.fromkeys(map(abs, mentioned))
+        if atom != TRUE and (atom not in chance or ground.names[atom] is not None)
+    ]
+    position = {atom: index for index, atom in enumerate(atoms)}
+    vertices = atom_vertices(ground, atoms, marginals(atoms) if marginals else None)
+    labels: defaultdict[Edge, dict[str, None]] = defaultdict(dict)
+    for head, its_bodies in ordered.items():
+        for body in its_bodies:
+            premises = [literal for literal in body if abs(literal) in position]
+            drawn = [chance[x] for x in body if x in chance and x not in position]
+            if drawn == [0]:
+                continue
+            if drawn and not premises:
+                vertices[position[head]] = vertices[position[head]]._replace(kind="fact")
+            for literal in premises:
+                ends = position[abs(literal)], position[head]
+                edge = Edge(*ends, "positive" if literal > 0 else "negative")
+                labels[edge].update(dict.fromkeys(f"{p:.3g}" for p in drawn))
+    edges = [
+        edge._replace(label=", ".join(texts)) if len(texts) <= _LABELS_PER_EDGE else edge
+        for edge, texts in labels.items()
+    ]
+    return Drawing(vertices, edges, [[position[atom] for atom in cycle] for cycle in cycles])

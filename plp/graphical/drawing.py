@@ -21,9 +21,9 @@ _BAR_POINTS = 60
 _INK, _FAINT, _BLUE, _RED = "#26323f", "#8a96a3", "#3b78b4", "#c8402f"
 _FILL = {"fact": "#fdf0cf", "derived": "#ffffff", "auxiliary": "#ffffff", "observed": "#d5dbe1"}
 _EDGE_STYLE = {
-    "positive": "",
-    "negative": f' [color="{_RED}", style=dashed, arrowhead=tee, arrowsize=1]',
-    "undirected": " [dir=none]",
+    "positive": [],
+    "negative": [f'color="{_RED}"', "style=dashed", "arrowhead=tee", "arrowsize=1"],
+    "undirected": ["dir=none"],
 }
 
 
@@ -43,6 +43,7 @@ class Edge(NamedTuple):
     tail: int
     head: int
     kind: Literal["positive", "negative", "undirected"] = "positive"
+    label: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,15 +96,16 @@ class Drawing:
             '  node [shape=box, style="rounded,filled", height=0.36, margin="0.12,0.05",'
             f' fontname="Helvetica", fontsize=12, fontcolor="{_INK}", color="{_FAINT}"];'
         )
-        yield '  edge [color="#5b6875", arrowsize=0.7];'
+        yield '  edge [color="#5b6875", arrowsize=0.7, fontname="Helvetica", fontsize=10];'
         for index, vertex in enumerate(self.vertices):
             yield f"  n{index} [{_attributes(vertex)}];"
         for index, group in enumerate(self.groups):
             members = " ".join(f"n{member};" for member in group)
             frame = 'style="rounded,filled"; color="#c9d9ea"; fillcolor="#f1f6fb";'
             yield f"  subgraph cluster{index} {{ {frame} {members} }}"
-        for tail, head, kind in self.edges:
-            yield f"  n{tail} -> n{head}{_EDGE_STYLE[kind]};"
+        for tail, head, kind, label in self.edges:
+            style = ", ".join(_EDGE_STYLE[kind] + [f"label={_quoted(f' {label}')}"] * bool(label))
+            yield f"  n{tail} -> n{head} [{style}];" if style else f"  n{tail} -> n{head};"
         yield "}"
 
 
@@ -189,7 +191,7 @@ def _run_graphviz(dot: str, format: str) -> bytes:
     if not (program := shutil.which("dot")):
         raise MissingExtraError(
             "drawing needs Graphviz, and its program `dot` is not on the PATH",
-            hint="install it (`apt install graphviz`, `brew install graphviz`), or write a .dot file",
+            hint="run `apt install graphviz` or `brew install graphviz`, or write a .dot file",
         )
     resolution = ["-Gdpi=144"] if format == "png" else []
     done = subprocess.run(

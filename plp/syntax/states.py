@@ -28,10 +28,8 @@ class States:
         for atom in atoms:
             self._atoms[atom.name][plain(atom.args[0])] = atom
         self._others = others
-
-    def patterns(self) -> list[str]:
-        """A query for each node."""
-        return [f"{write_atom(node)}(_)" for node in self._atoms]
+        self.default_queries = [f"{write_atom(n)}(_)" for n in self._atoms if "query" not in others]
+        """Every node, unless the program has queries."""
 
     def respelt(self, text: str) -> str:
         """The text as a program has it, or else as it is."""
@@ -79,9 +77,9 @@ class States:
                 cuts.append((name, state if mark[0] == "=" else state[:-1]))
         for name, state in cuts:
             name = _unquoted(name)
-            if name in self._atoms or name not in self._others:
-                if (node := _among(name, self._atoms)) is not None:
-                    yield node, _unquoted(state)
+            node = _among(name, self._atoms)
+            if node is not None and (node == name or name not in self._others):
+                yield node, _unquoted(state)
 
 
 def plain(term: Term) -> str:

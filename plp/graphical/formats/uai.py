@@ -1,20 +1,110 @@
 """The format of the UAI inference competitions: numbered variables, scopes, then tables."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+
+from plp.graphical.formats.draft import Draft, Family, normalized, quoted
+from plp.graphical.formats.names import atom_note, legalized
+from plp.graphical.network import MOST_ENTRIES, Network, Table
+
+_COMMENT = re.compile(r"#[^\n]*")
+_AGRUM_SCOPE = re.compile(r"^\d+(?: \d+)++   # ", re.MULTILINE)
+"""aGrUM lists parents in the opposite order to the format's. It names the node after each scope."""
+
+
+class _Words:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        text = _COMMENT.sub(lambda comment: " " * len(comment[0]), draft.source.text)
+        self.rest = re.finditer(r"\S+", text)
+        self.at = 0
+        """Where the words that were last taken start."""
+
+    def take(self, count: int, inside: str) -> list[str]:
+        found = list(islice(self.rest, count))
+        if len(found) < count:
+            raise self._draft.truncated(inside)
+        self.at = found[0].start()
+        return [word[0] for word in found]
+
+    def count(self, inside: str, least: int = 1, most: int = MOST_ENTRIES) -> int:
+        (word,) = self.take(1, inside)
+        if not re.fullmatch("[0-9]{1,18}", word) or not least <= int(word) <= most:
+            expected = f"{least:,}" if least == most else f"a number from {least:,} to {most:,}"
+            raise self._draft.error(self.at, f"expected {expected} in {inside}, not {quoted(word)}")
+        return int(word)
+
+
+def read_uai(draft: Draft) -> None:
+    """Variable 0 is the node `v0`, and its states are numbers from 0."""
+    words = _Words(draft)
+    (kind,) = words.take(1, "the preamble")
+    if kind.upper() == "MARKOV":
+        raise draft.error(words.at, "this is a Markov network, and plp reads Bayesian networks")
+    if kind.upper() != "BAYES":
+        raise draft.error(words.at, f"expected `BAYES`, not {quoted(kind)}")
+    variables = words.count("the preamble")
+    room = len(draft.source.text)  # each state takes a number in some table
+    for variable in range(variables):
+        size = words.count("the sizes of the variables")
+        if (room := room - size) < 0:
+            raise draft.truncated("the tables that these sizes call for")
+        draft.declare(f"v{variable}", list(map(str, range(size))), words.at)
+    words.count("the number of tables", variables, variables)
+    by_agrum = bool(_AGRUM_SCOPE.search(draft.source.text))
+    families = []
+    for _ in range(variables):
+        length, at = words.count("the scopes"), words.at
+        *parents, child = (f"v{words.count('the scopes', 0, variables - 1)}" for _ in range(length))
+        families.append(draft.family(child, parents[:: -1 if by_agrum else 1], at))
+    for family in families:
+        _read_table(draft, words, family)
+    if extra := next(words.rest, None):
+        raise draft.error(extra.start(), f"expected the end of the file, not {quoted(extra[0])}")
+
+
+def _read_table(draft: Draft, words: _Words, family: Family) -> None:
+    inside, count = f"the table of `{family.child}`", family.rows * family.columns
+    words.count(inside, count, count)
+    numbers = np.array(draft.numbers(words.take(count, inside), count, words.at))
+    # pgmpy has the node's own state change slowest, and the first parent's fastest.
+    backward = family.first_parent_fastest(numbers.reshape(family.columns, -1).T)
+    table = normalized(numbers.reshape(-1, family.columns), backward)
+    draft.define(family._replace(at=words.at), table)
+
+
+def write_uai(network: Network, for_agrum: bool = False) -> Iterator[str]:
+    """The format has no comments, so the names come last, where a solver has stopped reading."""
+    nodes = legalized(network).nodes
+    factors = [
+        ([*node.parents[:: -1 if for_agrum else 1], index], node.table)
+        for index, node in enumerate(nodes)
+    ]
+    lines = write_factors("BAYES", [len(node.states) for node in nodes], factors).split("\n")
+    if for_agrum:
+        for index, node in enumerate(nodes):
+            lines[4 + index] += f"   # {node.name}"
+    yield from lines
+    for index, node in enumerate(nodes):
+        yield f"# {index}: {node.name} {{{', '.join(node.states)}}} {atom_note(node)}".rstrip()
 
 
 def write_factors(
     kind: Literal["BAYES", "MARKOV"],
     sizes: Sequence[int],
-    factors: Sequence[tuple[Sequence[int], NDArray[np.float64]]],
+    factors: Sequence[tuple[Sequence[int], Table]],
 ) -> str:
-    """Each factor is a scope and a table with an axis for each variable of that scope."""
+    """Each factor is a scope, and a table in which the scope's last variable changes fastest."""
     lines = [kind, str(len(sizes)), " ".join(map(str, sizes)), str(len(factors))]
     lines += (" ".join(map(str, (len(scope), *scope))) for scope, _ in factors)
     for _, table in factors:
-        lines += ["", str(table.size), " ".join(map(repr, table.ravel().tolist()))]
+        lines += ["", str(table.size), " ".join(map(_without_exponent, table.ravel().tolist()))]
     return "\n".join(lines) + "\n"
+
+
+def _without_exponent(number: float) -> str:
+    return np.format_float_positional(number) if "e" in (text := repr(number)) else text

@@ -1,0 +1,1 @@
+"""From an acyclic program to a Bayesian network, and back."""

@@ -1,0 +1,307 @@
+"""The Bayesian network of an acyclic ground program."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, count
+
+from plp.errors import LimitError, PlpError
+from plp.graphical.bayesian.conditional import Cause, Sizes, boolean_table, exclusive_table
+from plp.graphical.bayesian.naming import Names
+from plp.graphical.dependencies import asked_literals, rules_as_written
+from plp.graphical.factors import Mask, Variable, members
+from plp.graphical.network import BOOLEAN, MOST_ENTRIES, Network, Node
+from plp.graphical.units import Case, Unit, levels, untie
+from plp.ground.program import FALSE, TRUE, Atom, Body, GroundProgram, Literal
+from plp.limits import Monitor
+from plp.logic.names import outcome_probabilities
+from plp.logic.part import Part
+from plp.logic.strata import StratifiedProgram
+
+_FEW_ROWS = 256
+_ROWS_PER_CASE = 8
+_FEW_PARENTS = 3
+_ROWS_FOR_FEW_PARENTS = 4096
+_ATOMS_SHOWN = 5
+
+
+class CyclicProgramError(PlpError):
+    kind = "cycle"
+
+
+def build_network(ground: GroundProgram, monitor: Monitor, *, literal: bool = False) -> Network:
+    """A network with the distribution that the program has before any evidence.
+
+    A `literal` one has a root for each choice, and a deterministic node for each other atom.
+    """
+    with monitor.stage("network") as stage:
+        builder = _Builder(ground, monitor, literal)
+        for level in levels(_acyclic_part(ground, monitor)):
+            builder.place_level([unit for unit in level.units if list(unit.atoms) != [TRUE]])
+        builder.add_aliases(asked_literals(ground))
+        stage.figures |= {"nodes": len(builder.nodes), "entries": builder.entries}
+        return _in_declared_order(builder.nodes)
+
+
+def _acyclic_part(ground: GroundProgram, monitor: Monitor) -> Part:
+    ordered, cycles = rules_as_written(ground, monitor)
+    if cycles:
+        names, cycle = Names(ground), set(cycles[0])
+        shown = [f"`{names.text[atom]}`" for atom in cycles[0] if atom in names.own]
+        listed = ", ".join(shown[:_ATOMS_SHOWN]) + ", ..." * (len(shown) > _ATOMS_SHOWN)
+        closing = (
+            clause
+            for head, body, clause in ground.rules
+            if head in cycle and not cycle.isdisjoint(map(abs, body))
+        )
+        raise CyclicProgramError(
+            f"a Bayesian network has no cycles, and this program has one through {listed}",
+            next(closing).span,
+            hint="`plp export chain-graph` gives the chain graph of a stratified program",
+        )
+    part = StratifiedProgram(ground, ordered, []).whole()
+    # A fact that the user named is a node, even where only one rule reads it.
+    facts = [atom for choice in part.choices for atom in choice if ground.names[atom] is not None]
+    return replace(part, kept=[*part.kept, *facts])
+
+
+def _in_declared_order(nodes: Sequence[Node]) -> Network:
+    """The nodes of an imported network keep their order, which is all that names them in UAI."""
+    offsets = [node.span.offset if node.declared and node.span else float("inf") for node in nodes]
+    order = sorted(range(len(nodes)), key=offsets.__getitem__)
+    position = {old: new for new, old in enumerate(order)}
+    moved = (nodes[old] for old in order)
+    return Network([node._replace(parents=[position[p] for p in node.parents]) for node in moved])
+
+
+class _Builder:
+    def __init__(self, ground: GroundProgram, monitor: Monitor, literal: bool) -> None:
+        self.monitor, self.literal = monitor, literal
+        self.names, self.chance = Names(ground), outcome_probabilities(ground)
+        self.spans = {head: clause.span for head, _, clause in reversed(ground.rules)}
+        self.nodes: list[Node] = []
+        self.entries = 0
+        self.meaning: dict[Literal, tuple[Variable, Mask]] = {}
+        self.partial = count(len(ground.names))
+
+    def place_level(self, units: Sequence[Unit]) -> None:
+        """Give nodes to units whose parents have theirs."""
+        if self.literal:
+            for unit in chain.from_iterable(map(_with_choices_as_roots, units)):
+                self._place(unit)
+            return
+        families = defaultdict(list)
+        for unit in units:
+            families[self.names.family(unit)].append(unit)
+        for family in families.values():
+            if len(family) == 1 or not self._place_family(family):
+                for unit in family:
+                    self._place(unit)
+
+    def add_aliases(self, asked: dict[str, Literal]) -> None:
+        """The grounder gives no atom of its own to what is certain, or always equals another."""
+        placed = {atom for node in self.nodes for atom in node.atoms}
+        for text, literal in asked.items():
+            if text not in placed:
+                self._add_boolean(text, text, self._causes([Case((literal,), (), 1)]), TRUE)
+
+    def _place(self, unit: Unit) -> None:
+        causes = self._causes(unit.cases)
+        if (len(unit.atoms) > 1 or self._declaration(unit)) and self._place_variable(unit, causes):
+            return
+        if len(unit.atoms) == 1:
+            self._place_boolean(unit.atoms[0], causes)
+        elif len(causes) == 1 and not self._fits(causes):
+            self._place(Unit(unit.atoms, [self._shortened(causes[0], unit.atoms[0]).case]))
+        else:
+            for piece in untie(unit):
+                self._place(piece)
+
+    def _place_family(self, units: Sequence[Unit]) -> bool:
+        """As one variable, if exactly one of their atoms is true whatever the parents are."""
+        if not self._fits(self._causes(case for unit in units for case in unit.cases)):
+            return False
+        atoms: list[Atom] = []
+        cases = []
+        for unit in units:
+            cases += (case._replace(effects=_shifted(case, len(atoms))) for case in unit.cases)
+            atoms += unit.atoms
+        return self._place_variable(Unit(atoms, cases), self._causes(cases), exhaustive=True)
+
+    def _place_variable(
+        self, unit: Unit, causes: Sequence[Cause], exhaustive: bool = False
+    ) -> bool:
+        """A node with a state for each atom, unless two can be true or its table is too large."""
+        parents = self._parents(causes)
+        if not self._fits(causes):
+            return False
+        self._check_room(parents, len(unit.atoms), unit.atoms[0])
+        table = exclusive_table(parents, causes, self.chance, len(unit.atoms))
+        if table is None:
+            return False
+        none = bool(table[:, -1].any())
+        if none and (exhaustive or len(unit.atoms) == 1):
+            return False
+        declared = self._declaration(unit)
+        atoms = _in_written_order(unit, declared)
+        atoms = list(atoms if declared else self.names.sorted_if_numbered(atoms))
+        column = {atom: index for index, atom in enumerate(unit.atoms)}
+        table = table[:, [column[atom] for atom in atoms] + [-1] * none]
+        name, states = self.names.variable(atoms)
+        # An outcome that is drawn only where its guard holds is not the program's outcome.
+        texts = [None if parents and a in self.chance else self.names.text[a] for a in atoms]
+        node = Node(name, states + ["none"] * none, list(parents), table, self.spans.get(atoms[0]))
+        node = node._replace(declared=bool(declared), auxiliary=atoms[0] not in self.names.own)
+        index = self._add(node._replace(atoms=texts + [None] * none))
+        for state, atom in enumerate(atoms):
+            self._record(atom, index, 1 << state)
+            if type(self.names.own.get(atom)) is str:
+                self._add_atom(atom, self._causes([Case((atom,), (), 1)]))
+        return True
+
+    def _declaration(self, unit: Unit) -> Case | None:
+        """A disjunction with no body whose labels are all zero does nothing but list states."""
+        for case in unit.cases:
+            heads = case.outcomes[:-1]
+            if len(heads) > 1 and not case.guard and not any(map(self.chance.__getitem__, heads)):
+                return case
+        return None
+
+    def _place_boolean(self, atom: Atom, causes: Sequence[Cause]) -> None:
+        """If the causes are too many for one table, chain them through partial disjunctions."""
+        so_far: list[Cause] = []
+        if not self.literal and not self._fits(causes):
+            *pieces, causes = self._pieces([self._shortened(c, atom) for c in causes])
+            for piece in pieces:
+                partial = self._add_partial("or", atom, [*so_far, *piece])
+                so_far = self._causes([Case((partial,), (), 1)])
+        self._record(atom, self._add_atom(atom, [*so_far, *causes]), 0b10)
+
+    def _pieces(self, causes: Sequence[Cause]) -> list[list[Cause]]:
+        """Causes with the same parents stay together."""
+        alike = defaultdict(list)
+        for cause in causes:
+            alike[frozenset(cause.condition)].append(cause)
+        pieces: list[list[Cause]] = [[]]
+        parents: dict[Variable, int] = {}
+        for group in alike.values():
+            own = self._parents(group[:1])
+            if pieces[-1] and _rows(parents | own) * 2 > _FEW_ROWS:
+                pieces.append([])
+                parents = {}
+            pieces[-1] += group
+            parents |= own
+        return pieces
+
+    def _shortened(self, cause: Cause, atom: Atom) -> Cause:
+        """The cause with its guard's first literals chained through partial conjunctions."""
+        if self._fits([cause]):
+            return cause
+        guard: Body = ()
+        for literal in cause.case.guard:
+            longer = self._causes([Case((*guard, literal), (), 1)])
+            if not self._fits(longer):
+                guard = (self._add_partial("and", atom, self._causes([Case(guard, (), 1)])),)
+            guard += (literal,)
+        return self._causes([cause.case._replace(guard=guard)])[0]
+
+    def _causes(self, cases: Iterable[Case]) -> list[Cause]:
+        causes = []
+        for case in cases:
+            if FALSE not in case.guard:
+                condition: dict[Variable, Mask] = {}
+                for literal in case.guard:
+                    if literal != TRUE:
+                        parent, mask = self.meaning[literal]
+                        condition[parent] = condition.get(parent, -1) & mask
+                causes.append(Cause(case, condition))
+        return causes
+
+    def _parents(self, causes: Iterable[Cause]) -> dict[Variable, int]:
+        parents = dict.fromkeys(chain.from_iterable(cause.condition for cause in causes))
+        return {parent: len(self.nodes[parent].states) for parent in parents}
+
+    def _fits(self, causes: Sequence[Cause]) -> bool:
+        """Whether one table is small, or not much larger than the rules that fill it."""
+        parents = self._parents(causes)
+        small = _ROWS_FOR_FEW_PARENTS if len(parents) <= _FEW_PARENTS else _FEW_ROWS
+        unavoidable = 2 * max(parents.values(), default=1)
+        return _rows(parents) <= max(small, unavoidable, _ROWS_PER_CASE * len(causes))
+
+    def _add_atom(self, atom: Atom, causes: Sequence[Cause]) -> Variable:
+        guarded = atom in self.chance and any(cause.condition for cause in causes)
+        text = None if guarded else self.names.text[atom]
+        return self._add_boolean(self.names.boolean(atom), text, causes, atom)
+
+    def _add_partial(self, connective: str, atom: Atom, causes: Sequence[Cause]) -> Atom:
+        partial = next(self.partial)
+        name = f"{connective}({self.names.text[atom]})"
+        self._record(partial, self._add_boolean(name, None, causes, atom), 0b10)
+        return partial
+
+    def _add_boolean(
+        self, name: str, text: str | None, causes: Sequence[Cause], origin: Atom
+    ) -> Variable:
+        parents = self._parents(causes)
+        self._check_room(parents, 2, origin)
+        table = boolean_table(parents, causes, self.chance)
+        auxiliary = text is None or (origin != TRUE and origin not in self.names.own)
+        node = Node(name, BOOLEAN, list(parents), table, atoms=(None, text), auxiliary=auxiliary)
+        return self._add(node)
+
+    def _add(self, node: Node) -> Variable:
+        self.monitor.check()
+        self.entries += node.table.size
+        self.nodes.append(node)
+        return len(self.nodes) - 1
+
+    def _record(self, atom: Atom, node: Variable, mask: Mask) -> None:
+        everything = (1 << len(self.nodes[node].states)) - 1
+        self.meaning[atom], self.meaning[-atom] = (node, mask), (node, everything ^ mask)
+
+    def _check_room(self, parents: Sizes, states: int, origin: Atom) -> None:
+        if self.entries + _rows(parents) * states > MOST_ENTRIES:
+            raise LimitError(
+                f"with the table of `{self.names.text[origin]}`, which has"
+                f" {len(parents):,} parents, the network passes {MOST_ENTRIES:,} entries",
+                self.spans.get(origin),
+                "leave out --literal, which splits no node" if self.literal else "ask about less",
+            )
+
+
+def _rows(parents: Sizes) -> int:
+    """Or any number past the limit."""
+    rows = 1
+    for size in parents.values():
+        rows = min(rows * size, 1 << 62)
+    return rows
+
+
+def _shifted(case: Case, shift: int) -> Mask | tuple[Mask, ...]:
+    effects = case.effects
+    return effects << shift if isinstance(effects, int) else tuple(e << shift for e in effects)
+
+
+def _in_written_order(unit: Unit, declaration: Case | None) -> list[Atom]:
+    """As the longest disjunction lists them."""
+    cases = sorted(unit.cases, key=lambda case: (case is not declaration, -len(case.outcomes)))
+    effects = (e for case in cases if not isinstance(case.effects, int) for e in case.effects)
+    listed = (unit.atoms[position] for heads in effects for position in members(heads))
+    return list(dict.fromkeys(chain(listed, unit.atoms)))
+
+
+def _with_choices_as_roots(unit: Unit) -> Iterator[Unit]:
+    """Only a probabilistic fact stays one node with its choice."""
+    if len(unit.atoms) == len(unit.cases) == 1 and not unit.cases[0].guard:
+        yield unit
+        return
+    guards = {outcome: case.guard for case in unit.cases for outcome in case.outcomes}
+    unguarded = [case._replace(guard=()) if case.outcomes else case for case in unit.cases]
+    for atoms, cases in untie(Unit(unit.atoms, unguarded)):
+        yield Unit(
+            atoms,
+            [
+                c._replace(guard=guards.get(c.guard[0], ()) + c.guard) if c.guard else c
+                for c in cases
+            ],
+        )

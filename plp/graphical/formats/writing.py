@@ -1,0 +1,24 @@
+"""Writes a network in any of the formats."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from plp.graphical.formats.bif import write_bif
+from plp.graphical.formats.hugin import write_hugin
+from plp.graphical.formats.records import write_json
+from plp.graphical.formats.uai import write_uai
+from plp.graphical.formats.xdsl import write_xdsl
+from plp.graphical.formats.xmlbif import write_xmlbif
+from plp.graphical.network import Network
+
+WRITERS: dict[str, Callable[[Network], Iterator[str]]] = {
+    "bif": write_bif,
+    "xmlbif": write_xmlbif,
+    "xdsl": write_xdsl,
+    "net": write_hugin,
+    "uai": write_uai,
+    "json": write_json,
+    "xdsl-agrum": partial(write_xdsl, for_agrum=True),
+    "uai-agrum": partial(write_uai, for_agrum=True),
+}
+"""Each gives the lines of a file."""
