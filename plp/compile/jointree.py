@@ -1,6 +1,7 @@
 """A binary tree of joins over factors, and what it is predicted to cost."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from math import exp, log, prod
 from random import Random
 from typing import NamedTuple
@@ -54,11 +55,11 @@ class JoinTree:
             for variable in factor.scope:
                 self.uses[variable] += 1
         self.seconds = 0.0
+        self.sweeps = any(factor.rules for factor in factors)
 
     def copy(self) -> "JoinTree":
-        other = JoinTree((), ())
-        other.sizes, other.nodes, other.uses = self.sizes, self.nodes.copy(), self.uses.copy()
-        other.seconds = self.seconds
+        other = copy(self)
+        other.nodes, other.uses = self.nodes.copy(), self.uses.copy()
         return other
 
     def entries(self, scope: Scope) -> float:

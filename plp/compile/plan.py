@@ -33,7 +33,7 @@ class Plan:
 
     @property
     def seconds(self) -> float:
-        return self.tree.seconds * (3 if len(self.indicators) > 1 else 1)
+        return self.tree.seconds * _passes(self.indicators, self.tree)
 
     @property
     def width(self) -> int:
@@ -41,6 +41,11 @@ class Plan:
         sizes = self.tree.sizes
         widest = max(self.tree.nodes, key=lambda node: (node.entries, len(node.scope)))
         return round(sum(log2(sizes[variable]) for variable in widest.scope))
+
+    @property
+    def rows(self) -> list[float]:
+        """The predicted size of each table."""
+        return [node.rows * node.supports if node.rules else node.rows for node in self.tree.nodes]
 
     def memory(self, sizes: Collection[float]) -> float:
         """The bytes needed to evaluate tables of these sizes. A backward pass reads most again."""
@@ -65,19 +70,28 @@ def plan(
     start = JoinTree(graph.sizes, [_leaf(factor, output_of) for factor in factors])
     loose = [*_join_families(start, graph), *indicators.values()]
     scopes = [[v for v in start.nodes[i].scope if v >= 0 and start.uses[v] > 1] for i in loose]
-    tree = search(
-        Graph(graph.sizes, scopes),
-        lambda order, bound: _eliminate(start.copy(), loose, scopes, order, bound),
-        monitor,
-        last,
-    )
-    if graph.gates:
-        tree = _chain_gates(graph, factors, tree)
+    passes = _passes(indicators, start)
+
+    def price(order: Order, bound: float) -> Plan:
+        bound /= passes
+        tree = _eliminate(start.copy(), loose, scopes, order, bound)
+        if not graph.gates or tree.seconds > bound:
+            return Plan(graph, factors, indicators, tree)
+        extended = factors.copy()
+        return Plan(graph, extended, indicators, _chain_gates(graph, extended, tree))
+
+    best = search(Graph(graph.sizes, scopes), price, monitor, last)
+    tree = best.tree
     if not last and tree.seconds > 10 * SECONDS_PER_JOIN * len(factors):
-        if indicators and not any(node.rules for node in tree.nodes):
+        if indicators and not tree.sweeps:
             tree.hang_from(next(iter(indicators.values())))  # shortens the backward pass
         tree = tree.anneal(min(_SHARE_SPENT_ANNEALING * tree.seconds, _MOST_SECONDS_ANNEALING))
-    return Plan(graph, factors, indicators, tree)
+    return Plan(graph, best.factors, indicators, tree)
+
+
+def _passes(indicators: Collection[Variable], tree: JoinTree) -> float:
+    """A backward pass costs two forward passes. In a sweep, making the tables outweighs both."""
+    return 3 if len(indicators) > 1 and not tree.sweeps else 1
 
 
 @cache

@@ -103,7 +103,7 @@ class TableCompiler:
     def _budget(self, plan: Plan) -> Callable[[int, int], None]:
         left = (
             float("inf")
-            if self._monitor.fits(predicted_memory(plan))
+            if self._monitor.fits(plan.memory(plan.rows))
             else _BYTES_TRIED_AGAINST_THE_PLAN
         )
 
@@ -166,16 +166,10 @@ class TableCompiler:
         return self._builder.join(table, UNIT, densify.wiring) if densify else table
 
 
-def predicted_memory(plan: Plan) -> float:
-    return plan.memory(
-        [node.rows * (node.supports if node.rules else 1) for node in plan.tree.nodes]
-    )
-
-
 def too_wide(plan: Plan, at_least: float = 0) -> TooWideError:
     return TooWideError(
         f"too wide to compile exactly: the best plan found has width {plan.width} and needs about"
-        f" {format_bytes(max(predicted_memory(plan), at_least))}"
+        f" {format_bytes(max(plan.memory(plan.rows), at_least))}"
     )
 
 

@@ -47,7 +47,7 @@ def compile_trees(
     needed = set(map(abs, queries))
     for atom in reversed(formulas):
         if atom in needed:
-            needed.update(map(abs, literals_of(program.bodies[atom])))
+            needed.update(map(abs, _literals(formulas[atom])))
     gates = _Gates(builder)
     for outcome in needed.difference(formulas):
         gates.add_outcome(outcome, program.choice_of[outcome])

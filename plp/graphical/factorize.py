@@ -1,39 +1,21 @@
 """Turn a part into the factors that a person would write: few variables, and small tables."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain, count
-from math import prod
-from typing import NamedTuple
 
 from plp.graphical.factors import CONSTANT, Factor, FactorGraph, Mask, Variable, WideGate
-from plp.graphical.tabulate import Pattern, Tabulated, footprint, implication, tabulate
-from plp.graphical.units import Case, Effects, Unit, levels, untie
+from plp.graphical.families import FEW_PARENTS, SMALL_TABLE, Condition, Family, Grouping, Guarded
+from plp.graphical.tabulate import Tabulated, footprint, implication, tabulate
+from plp.graphical.units import Case, Unit, levels, untie
 from plp.ground.program import TRUE, Atom, Body, Literal
 from plp.limits import Monitor, TooWideError
 from plp.logic.part import Part
 from plp.logic.simplify import Contradiction
 
-_SMALL_TABLE = 32
-_COMBINATIONS_PER_CASE = 8
-_LARGE_TABLE = 4096
-_FEW_PARENTS = 4
-_FAMILIES_TRIED = 4
 _MOST_PREMISES = 10
 _FIRST_AUXILIARY_ATOM = 1 << 40
-
-Condition = dict[Variable, Mask]
-Parents = tuple[Variable, ...]
-
-
-class _Guarded(NamedTuple):
-    """A unit without the cases that never apply, and the others' guards in terms of variables."""
-
-    atoms: Sequence[Atom]
-    cases: Sequence[Case]
-    conditions: Sequence[Condition]
-    parents: Parents
 
 
 class Shapes:
@@ -63,27 +45,18 @@ class _Builder:
         self.families: list[Sequence[Factor]] = []
         self.gates: list[WideGate] = []
         self.meaning: dict[Literal, tuple[Variable, Mask]] = {}
+        self.grouping = Grouping(self.sizes, part.names, shapes.footprint)
         self.auxiliary = count(_FIRST_AUXILIARY_ATOM)
 
     def place(self, units: Iterable[Unit]) -> None:
         """Give variables to units whose parents have theirs."""
-        by_parents: defaultdict[Parents, list[_Guarded]] = defaultdict(list)
-        for unit in map(self._guarded, units):
-            by_parents[unit.parents].append(unit)
-        if len(by_parents) > 1:
-            self._adopt_narrower(by_parents)
-        for parents, siblings in by_parents.items():
+        for family in self.grouping.families(list(map(self._guarded, units))):
             self.monitor.check()
-            if not self._fits(parents, siblings):
-                for unit in siblings:
+            if self.grouping.fits(family) and (factor := self._define(family)):
+                self.families.append([factor])
+            else:
+                for unit in family.units:
                     self._divide(unit)
-                continue
-            for family in self._exclusive_families(parents, siblings):
-                if factor := self._define(parents, family):
-                    self.families.append([factor])
-                else:
-                    for unit in family:
-                        self._divide(unit)
 
     def place_cycle(self, units: Sequence[Unit]) -> None:
         """A factor for each rule, which says that its head follows and records the support."""
@@ -106,7 +79,7 @@ class _Builder:
                 )
                 self.families.append([Factor(scope, layout, tuple(map(weights.__getitem__, rows)))])
 
-    def _guarded(self, unit: Unit) -> _Guarded:
+    def _guarded(self, unit: Unit) -> Guarded:
         cases, conditions = [], []
         for case in unit.cases:
             condition: Condition = {}
@@ -116,91 +89,34 @@ class _Builder:
                 condition.pop(CONSTANT, None)
                 cases.append(case)
                 conditions.append(condition)
-        return _Guarded(unit.atoms, cases, conditions, tuple(sorted(set(chain(*conditions)))))
-
-    def _lengths(self, parents: Iterable[Variable]) -> tuple[int, ...]:
-        return tuple(map(self.sizes.__getitem__, parents))
-
-    def _combinations(self, parents: Collection[Variable]) -> int:
-        return prod(self._lengths(parents)) if len(parents) < 64 else 1 << 64
-
-    def _fits(self, parents: Collection[Variable], units: Sequence[_Guarded]) -> bool:
-        """Whether one table over these parents is no worse than the pieces it could be cut into."""
-        combinations = self._combinations(parents)
-        if combinations <= _SMALL_TABLE:
-            return True
-        cases = sum(len(unit.cases) for unit in units)
-        if combinations <= _COMBINATIONS_PER_CASE * cases:
-            return True
-        if len(parents) > _FEW_PARENTS:
-            return combinations <= _LARGE_TABLE and cases > 1 and len(units[0].atoms) > 1
-        if any(len(condition) < len(parents) for condition in units[0].conditions):
-            return combinations <= _LARGE_TABLE
-        return combinations <= max(_LARGE_TABLE, cases**2) or len(parents) == 1
-
-    def _adopt_narrower(self, by_parents: dict[Parents, list[_Guarded]]) -> None:
-        """One state of a many-valued variable may ignore a parent that the other states read."""
-        widest: dict[Variable, Parents] = {}
-        for parents in sorted(by_parents, key=len, reverse=True):
-            many_valued = [variable for variable in parents if self.sizes[variable] > 2]
-            host = widest.get(many_valued[0], ()) if many_valued else ()
-            if set(parents) < set(host) and self._fits(host, by_parents[host]):
-                taken = self._footprint(host, by_parents[host][0])
-                for unit in by_parents.pop(parents):
-                    exclusive = taken.isdisjoint(self._footprint(host, unit))
-                    by_parents[host if exclusive else parents].append(unit)
-            else:
-                for variable in many_valued:
-                    widest.setdefault(variable, parents)
-
-    def _exclusive_families(
-        self, parents: Parents, siblings: Sequence[_Guarded]
-    ) -> list[list[_Guarded]]:
-        """Units of which at most one applies at a time are the values of one variable."""
-        alone = [unit for unit in siblings if unit.atoms and unit.atoms[0] in self.observed]
-        if len(siblings) - len(alone) < 2 or not parents:
-            return [[unit] for unit in siblings]
-        families: list[tuple[list[_Guarded], set[int]]] = []
-        for unit in siblings:
-            applies = self._footprint(parents, unit)
-            for family, taken in families[-_FAMILIES_TRIED:]:
-                if taken.isdisjoint(applies):
-                    family.append(unit)
-                    taken |= applies
-                    break
-            else:
-                families.append(([unit], set(applies)))
-        return [family for family, _ in families]
-
-    def _footprint(self, parents: Parents, unit: _Guarded) -> frozenset[int]:
-        return self.shapes.footprint(self._lengths(parents), tuple(_patterns(parents, [unit])))
+        return Guarded(unit.atoms, cases, conditions, tuple(sorted(set(chain(*conditions)))))
 
     def _tabulate(
-        self, parents: Parents, units: Sequence[_Guarded], atoms: Sequence[Atom], boolean: bool
+        self, family: Family, atoms: Sequence[Atom], boolean: bool
     ) -> tuple[Tabulated, tuple[Atom, ...]] | None:
         observed = true = 0
         for position, atom in enumerate(atoms):
             if atom in self.observed:
                 observed |= 1 << position
                 true |= self.observed[atom] << position
-        patterns = tuple(_patterns(parents, units))
-        table = self.shapes.tabulate(self._lengths(parents), patterns, observed, true, boolean)
+        lengths, patterns = self.grouping.lengths(family.parents), family.patterns()
+        table = self.shapes.tabulate(lengths, patterns, observed, true, boolean)
         if table is None:
             return None
         if not table.picks:
             raise Contradiction
-        outcomes = [TRUE, *chain(*[case.outcomes for unit in units for case in unit.cases])]
+        outcomes = [TRUE, *chain(*[case.outcomes for unit in family.units for case in unit.cases])]
         return table, tuple(map(outcomes.__getitem__, table.picks))
 
-    def _tabulate_boolean(self, piece: _Guarded) -> tuple[Tabulated, tuple[Atom, ...]]:
-        found = self._tabulate(piece.parents, [piece], (), boolean=True)
+    def _tabulate_boolean(self, piece: Guarded) -> tuple[Tabulated, tuple[Atom, ...]]:
+        found = self._tabulate(Family(piece.parents, [piece]), (), boolean=True)
         assert found, "a piece draws one choice at a time"
         return found
 
-    def _define(self, parents: Parents, units: Sequence[_Guarded]) -> Factor | None:
+    def _define(self, family: Family) -> Factor | None:
         """One variable for the atoms of these units, unless they draw two choices at once."""
-        atoms = [atom for unit in units for atom in unit.atoms]
-        found = self._tabulate(parents, units, atoms, boolean=False)
+        parents, atoms = family.parents, [atom for unit in family.units for atom in unit.atoms]
+        found = self._tabulate(family, atoms, boolean=False)
         if not found:
             return None
         table, weights = found
@@ -224,7 +140,7 @@ class _Builder:
         self.meaning[atom], self.meaning[-atom] = (variable, 0b10), (variable, 0b01)
         return variable
 
-    def _divide(self, unit: _Guarded) -> None:
+    def _divide(self, unit: Guarded) -> None:
         """Place a unit that is too large for one table, or that draws several choices at once."""
         cases = [case._replace(guard=self._shorten(case.guard)) for case in unit.cases]
         if cases != unit.cases:
@@ -232,35 +148,35 @@ class _Builder:
         elif len(cases) == 1:
             self.families.append([self._define_piece(unit)])
         elif len(unit.atoms) > 1:
-            untied = list(untie(Unit(unit.atoms, cases)))
-            self.place(untied[: -len(unit.atoms)])
-            self.place(untied[-len(unit.atoms) :])
+            for untied in untie(Unit(unit.atoms, cases)):
+                self.place([untied])
         else:
             self._disjoin(unit)
 
     def _shorten(self, guard: Body) -> Body:
         """A long conjunction becomes one literal: not (one of its literals fails)."""
         whole = self._guarded(Unit((), [Case(guard, (), 1)]))
-        if self._fits(whole.parents, [whole]):
+        if self.grouping.fits(Family(whole.parents, [whole])):
             return guard
         fails = next(self.auxiliary)
         self._disjoin(self._guarded(Unit([fails], [Case((-literal,), (), 1) for literal in guard])))
         return (-fails,)
 
-    def _disjoin(self, unit: _Guarded) -> None:
+    def _disjoin(self, unit: Guarded) -> None:
         """An atom with many causes is the disjunction of pieces that each fit a table."""
         (atom,) = unit.atoms
         pieces = list(self._pieces(unit))
         if self.observed.get(atom) is False:
             self.families += ([self._define_piece(piece)] for piece in pieces)
-        elif len(pieces) == 1 or self._combinations(unit.parents) <= _SMALL_TABLE:
+        elif len(pieces) <= FEW_PARENTS or self.grouping.combinations(unit.parents) <= SMALL_TABLE:
             family, so_far = [], list[Case]()
             for piece in pieces:
                 partial = atom if piece is pieces[-1] else next(self.auxiliary)
                 step = self._guarded(Unit([partial], [*piece.cases, *so_far]))
                 family.append(self._define_piece(step))
                 so_far = [Case((partial,), (), 1)]
-            self.families.append(family)
+            together = self.grouping.combinations(unit.parents) <= SMALL_TABLE
+            self.families += [family] if together else ([factor] for factor in family)
         else:
             inputs = []
             for piece in pieces:
@@ -272,34 +188,19 @@ class _Builder:
             if copy != atom:
                 self.place([Unit([atom], [Case((copy,), (), 1)])])
 
-    def _pieces(self, unit: _Guarded) -> Iterator[_Guarded]:
+    def _pieces(self, unit: Guarded) -> Iterator[Guarded]:
         """Cases with the same parents stay together if they draw one choice at a time."""
         by_parents = defaultdict(list)
         for case, condition in zip(unit.cases, unit.conditions, strict=True):
             by_parents[frozenset(condition)].append(case)
         for cases in by_parents.values():
             piece = self._guarded(Unit(unit.atoms, cases))
-            if len(cases) == 1 or self._tabulate(piece.parents, [piece], (), boolean=True):
+            if len(cases) == 1 or self._tabulate(Family(piece.parents, [piece]), (), boolean=True):
                 yield piece
             else:
                 yield from (self._guarded(Unit(unit.atoms, [case])) for case in cases)
 
-    def _define_piece(self, piece: _Guarded) -> Factor:
-        factor = self._define(piece.parents, [piece])
+    def _define_piece(self, piece: Guarded) -> Factor:
+        factor = self._define(Family(piece.parents, [piece]))
         assert factor, "a piece draws one choice at a time"
         return factor
-
-
-def _patterns(parents: Parents, units: Sequence[_Guarded]) -> Iterator[Pattern]:
-    """The units' cases, with their atoms numbered one unit after the other."""
-    anything = [-1] * len(parents)
-    shift = 0
-    for unit in units:
-        for case, condition in zip(unit.cases, unit.conditions, strict=True):
-            effects = _shifted(case.effects, shift) if shift else case.effects
-            yield tuple(map(condition.get, parents, anything)), effects
-        shift += len(unit.atoms)
-
-
-def _shifted(effects: Effects, shift: int) -> Effects:
-    return effects << shift if isinstance(effects, int) else tuple(e << shift for e in effects)

@@ -1,7 +1,8 @@
 """Group the rules of a part by the atoms that one choice decides together."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from plp.graphical.factors import Mask, members
 from plp.ground.program import Atom, Body
 from plp.logic.part import Part
 from plp.logic.split import Partition
-from plp.logic.strata import literals_of, strongly_connected
+from plp.logic.strata import Bodies, literals_of, strongly_connected
 
 Effects = Mask | tuple[Mask, ...]
 """The atoms of a unit that a plain rule makes true, or that each outcome of a choice does."""
@@ -70,6 +71,7 @@ def _drawing(guard: Body, outcomes: Sequence[Atom], read: Sequence[Atom]) -> Uni
 
 def _units(part: Part) -> list[Unit]:
     choice_of = {outcome: index for index, choice in enumerate(part.choices) for outcome in choice}
+    part = replace(part, bodies=_draws_last(part, choice_of))
     guards, readers, read = _private_choices(part, choice_of)
     tied = Partition()
     for heads in {tuple(heads) for heads in readers.values() if len(heads) > 1}:
@@ -101,6 +103,21 @@ def _units(part: Part) -> list[Unit]:
             )
         units.append(Unit(atoms, cases))
     return units
+
+
+def _draws_last(part: Part, choice_of: dict[Atom, int]) -> Bodies:
+    """A fact that one rule alone reads moves to its end, as if it were the rule's own label."""
+    uses = Counter(chain.from_iterable(map(literals_of, part.bodies.values())))
+    once = {outcome for outcome in choice_of if uses.get(outcome) == 1}
+    return {
+        atom: [
+            body
+            if once.isdisjoint(body) or body[-1] in once
+            else tuple(sorted(body, key=once.__contains__))
+            for body in bodies
+        ]
+        for atom, bodies in part.bodies.items()
+    }
 
 
 def _private_choices(

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from plp.ground.program import Atom, Body, Literal
+from plp.syntax.terms import Term
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,3 +25,5 @@ class Part:
     """Worlds in which one of these fails get no weight."""
     kept: Sequence[Literal]
     """The literals that the circuit must have a view of."""
+    names: Sequence[Term | None] = ()
+    """Those of the ground program: a hint at which atoms are the states of one variable."""

@@ -8,6 +8,7 @@ from itertools import compress
 from plp.ground.program import FALSE, TRUE, Atom, Body, Choice, Literal
 from plp.limits import Monitor
 from plp.logic.strata import Bodies, StratifiedProgram, literals_of, strongly_connected
+from plp.syntax.terms import Term
 
 Outcomes = tuple[Atom, ...]
 
@@ -26,6 +27,7 @@ class Simplified:
     evidence: Sequence[Literal]
     replaced: Mapping[Literal, Literal]
     """What a literal of the ground program has become, where that is not itself."""
+    names: Sequence[Term | None]
 
 
 class Contradiction(Exception):
@@ -50,6 +52,7 @@ def simplify(
         simplifier.choice_of,
         simplifier.evidence,
         simplifier.replaced,
+        program.ground.names,
     )
 
 
@@ -62,9 +65,14 @@ class _Simplifier:
         self.evidence: list[Literal] = []
         self.replaced = {TRUE: TRUE, FALSE: FALSE}
         self.gates: dict[frozenset[Body], Atom] = {}
+        self.states: set[Literal] = set()
+        """What rests on a disjunction may be one state of a many-valued variable. Merged with
+        another atom, it would no longer be seen to exclude the other states."""
         self.known = _implied(program)
         for choice in program.ground.choices:
             outcomes = tuple(choice.outcomes)
+            if len(outcomes) > 2:
+                self.states.update(outcomes)
             if 0 in choice.probabilities and choice.first not in adjustable:
                 outcomes = tuple(compress(outcomes, choice.probabilities))
                 if len(outcomes) == 1:
@@ -103,6 +111,9 @@ class _Simplifier:
         elif observed:
             self.bodies[atom] = bodies
             self.observe(observed)
+        elif self.states and not self.states.isdisjoint(literals_of(bodies)):
+            self.bodies[atom] = bodies
+            self.states.update((atom, -atom))
         elif len(bodies) == len(bodies[0]) == 1:
             self.replace(atom, bodies[0][0])
         elif (twin := self.gates.setdefault(frozenset(bodies), atom)) != atom:

@@ -95,4 +95,5 @@ class Dependencies:
             [program.choice_of[node] for node in nodes if node not in self._position],
             evidence,
             kept,
+            program.names,
         )

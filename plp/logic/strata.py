@@ -1,15 +1,13 @@
 """The strongly connected components of a ground program, and the check that it is stratified."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from plp.errors import NegativeCycleError
-from plp.ground.program import TRUE, Atom, Body, GroundProgram, Literal
+from plp.ground.program import TRUE, Atom, Body, Choice, GroundProgram, Literal
 from plp.limits import Monitor
 from plp.logic.part import Part
-from plp.syntax.writer import write_term
 
 Bodies = Mapping[Atom, Sequence[Body]]
 
@@ -34,15 +32,21 @@ class StratifiedProgram:
         bodies: dict[Atom, Sequence[Body]] = {
             atom: [()] if atom == TRUE else [] for atom in sorted(undefined)
         }
-        return Part(bodies | dict(self.bodies), self.cycles, choices, evidence, kept)
+        return Part(bodies | dict(self.bodies), self.cycles, choices, evidence, kept, ground.names)
 
 
 def literals_of(bodies: Iterable[Body]) -> Iterator[Literal]:
     return chain.from_iterable(bodies)
 
 
-def stratify(ground: GroundProgram, monitor: Monitor) -> StratifiedProgram:
-    """Order the atoms so that each is settled before a rule negates it."""
+def stratify(
+    ground: GroundProgram, monitor: Monitor, adjustable: Collection[Choice] = ()
+) -> StratifiedProgram:
+    """Order the atoms so that each is settled before a rule negates it.
+
+    A cycle through negation is rewritten if every world has a two-valued model, and is an error
+    otherwise. Outcomes of probability zero count as possible only for `adjustable` choices.
+    """
     with monitor.stage("stratify") as stage:
         bodies: defaultdict[Atom, list[Body]] = defaultdict(list)
         for head, body, _ in ground.rules:
@@ -50,10 +54,17 @@ def stratify(ground: GroundProgram, monitor: Monitor) -> StratifiedProgram:
         observed = (observation.literal for observation in ground.evidence)
         asked = chain(ground.queries.values(), ground.observable.values(), observed)
         ordered, cycles = order_atoms(map(abs, asked), bodies, monitor)
-        for cycle in cycles:
-            _refuse_negation(ground, bodies, set(cycle))
+        if tangled := [cycle for cycle in cycles if _negates_itself(cycle, bodies)]:
+            from plp.logic.wellfounded import unroll_negation
+
+            return stratify(unroll_negation(ground, tangled, monitor, adjustable), monitor)
         stage.figures |= {"atoms": len(ordered), "cycles": len(cycles)}
         return StratifiedProgram(ground, ordered, cycles)
+
+
+def _negates_itself(cycle: Sequence[Atom], bodies: Bodies) -> bool:
+    negations = {-atom for atom in cycle}
+    return any(not negations.isdisjoint(literals_of(bodies[atom])) for atom in cycle)
 
 
 def order_atoms(
@@ -106,51 +117,3 @@ def strongly_connected(
                 del unfinished[start:]
                 for node in components[-1]:
                     place[node] = -1
-
-
-def _refuse_negation(ground: GroundProgram, bodies: Bodies, component: set[Atom]) -> None:
-    negations = {-atom for atom in component}
-    if all(negations.isdisjoint(literals_of(bodies[atom])) for atom in component):
-        return
-    head, literal, clause = next(
-        (head, literal, clause)
-        for head, body, clause in ground.rules
-        if head in component
-        for literal in body
-        if literal in negations
-    )
-    cycle = [literal, *_shortest_path(bodies, component, -literal, head)]
-    raise NegativeCycleError(
-        f"a cycle runs through negation: {describe_cycle(ground, cycle)}",
-        clause.span,
-        hint="to choose between atoms, write a disjunction: `0.5::a; 0.5::b.`",
-    )
-
-
-def _shortest_path(bodies: Bodies, within: set[Atom], start: Atom, goal: Atom) -> list[Literal]:
-    """The literals through which `start` depends on `goal`."""
-    came_by: dict[Atom, tuple[Atom, Literal]] = {start: (start, start)}
-    queue = [start]
-    for atom in queue:
-        for literal in literals_of(bodies[atom]):
-            if abs(literal) in within and abs(literal) not in came_by:
-                came_by[abs(literal)] = atom, literal
-                queue.append(abs(literal))
-    path = []
-    while goal != start:
-        goal, literal = came_by[goal]
-        path.append(literal)
-    return path[::-1]
-
-
-def describe_cycle(ground: GroundProgram, cycle: Sequence[Literal]) -> str:
-    """As `a -> \\+b -> a`. An auxiliary atom hands its sign on to the next named one."""
-    steps: list[tuple[str, str]] = []
-    last_named = max(i for i, step in enumerate(cycle) if ground.names[abs(step)] is not None)
-    negated = False
-    for literal in [*cycle[last_named + 1 :], *cycle[: last_named + 1]]:
-        negated |= literal < 0
-        if (name := ground.names[abs(literal)]) is not None:
-            steps.append(("\\+" if negated else "", write_term(name)))
-            negated = False
-    return " -> ".join([steps[-1][1], *(sign + name for sign, name in steps)])

@@ -91,6 +91,8 @@ def test_marginals_evidence_and_gradient_match_exact_sums(batch, least_exponent)
             expected = log(total.numerator) - log(total.denominator)
             assert posterior.log_evidence == pytest.approx(expected, abs=1e-9)
             marginals = posterior.marginals.reshape(len(circuit.views), -1)[:, -1]
-            assert marginals == pytest.approx([shares[o] for o in circuit.views], abs=1e-300, rel=1e-9)
+            assert marginals == pytest.approx(
+                [shares[o] for o in circuit.views], abs=1e-300, rel=1e-9
+            )
         used = (posterior.gradient * weights).reshape(len(weights), -1)[2:, -1]
         assert used == pytest.approx(shares[2:], abs=1e-12)
