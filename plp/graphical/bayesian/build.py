@@ -2,31 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, count
 
-from plp.errors import LimitError, PlpError
+from plp.errors import LimitError
+from plp.graphical.bayesian.acyclic import acyclic_part, with_nameless_outcomes
 from plp.graphical.bayesian.conditional import Cause, Sizes, boolean_table, exclusive_table
 from plp.graphical.bayesian.naming import Names
-from plp.graphical.dependencies import asked_literals, rules_as_written
+from plp.graphical.dependencies import asked_literals
 from plp.graphical.factors import Mask, Variable, members
 from plp.graphical.network import BOOLEAN, MOST_ENTRIES, Network, Node
 from plp.graphical.units import Case, Unit, levels, untie
 from plp.ground.program import FALSE, TRUE, Atom, Body, GroundProgram, Literal
 from plp.limits import Monitor
 from plp.logic.names import outcome_probabilities
-from plp.logic.part import Part
-from plp.logic.strata import StratifiedProgram
 
 _FEW_ROWS = 256
 _ROWS_PER_CASE = 8
 _FEW_PARENTS = 3
 _ROWS_FOR_FEW_PARENTS = 4096
-_ATOMS_SHOWN = 5
-
-
-class CyclicProgramError(PlpError):
-    kind = "cycle"
 
 
 def build_network(ground: GroundProgram, monitor: Monitor, *, literal: bool = False) -> Network:
@@ -35,34 +28,13 @@ def build_network(ground: GroundProgram, monitor: Monitor, *, literal: bool = Fa
     A `literal` one has a root for each choice, and a deterministic node for each other atom.
     """
     with monitor.stage("network") as stage:
+        ground = with_nameless_outcomes(ground)
         builder = _Builder(ground, monitor, literal)
-        for level in levels(_acyclic_part(ground, monitor)):
+        for level in levels(acyclic_part(ground, monitor)):
             builder.place_level([unit for unit in level.units if list(unit.atoms) != [TRUE]])
         builder.add_aliases(asked_literals(ground))
         stage.figures |= {"nodes": len(builder.nodes), "entries": builder.entries}
         return _in_declared_order(builder.nodes)
-
-
-def _acyclic_part(ground: GroundProgram, monitor: Monitor) -> Part:
-    ordered, cycles = rules_as_written(ground, monitor)
-    if cycles:
-        names, cycle = Names(ground), set(cycles[0])
-        shown = [f"`{names.text[atom]}`" for atom in cycles[0] if atom in names.own]
-        listed = ", ".join(shown[:_ATOMS_SHOWN]) + ", ..." * (len(shown) > _ATOMS_SHOWN)
-        closing = (
-            clause
-            for head, body, clause in ground.rules
-            if head in cycle and not cycle.isdisjoint(map(abs, body))
-        )
-        raise CyclicProgramError(
-            f"a Bayesian network has no cycles, and this program has one through {listed}",
-            next(closing).span,
-            hint="`plp export chain-graph` gives the chain graph of a stratified program",
-        )
-    part = StratifiedProgram(ground, ordered, []).whole()
-    # A fact that the user named is a node, even where only one rule reads it.
-    facts = [atom for choice in part.choices for atom in choice if ground.names[atom] is not None]
-    return replace(part, kept=[*part.kept, *facts])
 
 
 def _in_declared_order(nodes: Sequence[Node]) -> Network:

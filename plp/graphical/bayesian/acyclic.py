@@ -1,0 +1,66 @@
+"""Gets a ground program ready to become a network."""
+
+from dataclasses import replace
+
+from plp.errors import PlpError
+from plp.graphical.dependencies import rules_as_written
+from plp.ground.program import Atom, GroundProgram, Rule
+from plp.limits import Monitor
+from plp.logic.part import Part
+from plp.logic.strata import StratifiedProgram
+from plp.syntax.writer import show
+
+_ATOMS_SHOWN = 5
+
+
+class CyclicProgramError(PlpError):
+    kind = "cycle"
+
+
+def with_nameless_outcomes(ground: GroundProgram) -> GroundProgram:
+    """The grounder lets an outcome be the user's atom where it can. Here each gets a rule."""
+    names = list(ground.names)
+    moved: dict[Atom, Atom] = {}
+    choices = []
+    rules: list[Rule] = []
+    for choice in ground.choices:
+        if any(names[outcome] is not None for outcome in choice.outcomes):
+            old, choice = choice.outcomes, choice._replace(first=len(names))
+            names += [None] * len(old)
+            for before, after in zip(old, choice.outcomes, strict=True):
+                if names[before] is None:
+                    moved |= {before: after, -before: -after}
+                else:
+                    rules.append((before, (after,), choice.clause))
+        choices.append(choice)
+    rules += ((head, tuple(map(moved.get, x, x)), clause) for head, x, clause in ground.rules)
+    return replace(
+        ground,
+        names=names,
+        rules=rules,
+        choices=choices,
+        queries={text: moved.get(x, x) for text, x in ground.queries.items()},
+        evidence=[x._replace(literal=moved.get(x.literal, x.literal)) for x in ground.evidence],
+        observable={text: moved.get(x, x) for text, x in ground.observable.items()},
+    )
+
+
+def acyclic_part(ground: GroundProgram, monitor: Monitor) -> Part:
+    """All that the questions depend on. Raises if it has a cycle."""
+    ordered, cycles = rules_as_written(ground, monitor)
+    if not cycles:
+        return StratifiedProgram(ground, ordered, []).whole()
+    cycle = set(cycles[0])
+    terms = [term for atom in cycles[0] if (term := ground.names[atom]) is not None]
+    listed = ", ".join(f"`{show(term)}`" for term in terms[:_ATOMS_SHOWN])
+    closing = (
+        clause
+        for head, body, clause in ground.rules
+        if head in cycle and not cycle.isdisjoint(map(abs, body))
+    )
+    raise CyclicProgramError(
+        f"a Bayesian network has no cycles, and this program has one through {listed}"
+        + ", ..." * (len(terms) > _ATOMS_SHOWN),
+        next(closing).span,
+        hint="`plp export chain-graph` gives the chain graph of a stratified program",
+    )
