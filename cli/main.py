@@ -29,6 +29,8 @@ def run() -> NoReturn:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for C code
     gc.set_threshold(1_000_000, 50, 100)  # a run builds millions of tuples and hardly any cycles
+    # Idle BLAS threads spin for 2**N cycles. At the default, that takes longer than a small query.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     for name in ("stdout", "stderr"):
         if isinstance(stream := getattr(sys, name), TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -21,7 +21,9 @@ from plp.scenarios.cells import shown
 from plp.scenarios.chunk import Chunk, Numbers
 from plp.scenarios.facts import Facts
 
-_VALUES_PER_BLOCK = 1 << 21
+_VALUES_PER_JOIN = 1 << 15
+"""In a block of scenarios: enough to outweigh the calls to numpy, and no more, for the cache."""
+_LEAST_VALUES, _MOST_VALUES = 1 << 20, 1 << 24
 _EVALUATORS_KEPT = 16
 _ROUNDING = 1e-11
 """How far the probabilities of a disjunction may miss 1 and still be meant to add up to it."""
@@ -87,7 +89,8 @@ class Reusable:
         atoms = tuple(dict.fromkeys([*common, *sorted(set().union(*chunk.queries.values()))]))
         per_scenario = self.evaluator(atoms).rows_per_case + len(atoms)
         per_scenario += len(self.weights) * bool(chunk.probabilities)
-        size = max(1, _VALUES_PER_BLOCK // max(per_scenario, 1))
+        values = min(max(_VALUES_PER_JOIN * len(self.circuit.joins), _LEAST_VALUES), _MOST_VALUES)
+        size = max(1, values // max(per_scenario, 1))
         results = Results.empty(chunk.ids, common, chunk.may_ask)
         with monitor.stage("evaluate"):
             for start in range(0, len(chunk), size):
