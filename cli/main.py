@@ -28,6 +28,8 @@ def run() -> NoReturn:
     """The `plp` program: `main`, in a process that is set up for it."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for C code
+    # plp shares large products among the cores itself; BLAS threads spin on a busy machine.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(1_000_000, 50, 100)  # a run builds millions of tuples and hardly any cycles
     # Idle BLAS threads spin for 2**N cycles. At the default, that takes longer than a small query.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
