@@ -1,5 +1,6 @@
 """A dense join as a batched matrix product."""
 
+import os
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
@@ -13,6 +14,9 @@ from plp.circuit.wiring import Axes, Dense
 
 _SMALLEST_MATRIX_PRODUCT = 64
 """Below this many products a matrix, calling BLAS for each costs more than it saves."""
+_PRODUCTS_PER_ENTRY = 32
+"""As many as BLAS does in the time that it takes to move one entry."""
+_ENTRIES_WORTH_THREADS = 1 << 21
 _TERMS_AT_ONCE = 1 << 20
 _SAFE_PRODUCT = 1e-290
 
@@ -30,10 +34,10 @@ def contract(semiring: Semiring, wiring: Dense, left: Values, right: Values) -> 
     if not semiring.is_linear:
         return _contract_termwise(semiring, wiring, left, right)
     if left.ndim == 1:
-        return _multiply_out(wiring, left, right).ravel()
+        return _multiply(wiring, left, right).ravel()
     batch = max(left.shape[1], right.shape[1])
     batched = _with_batch(wiring, batch, left.shape[1] == batch, right.shape[1] == batch)
-    return _multiply_out(batched, left, right).reshape(wiring.size, batch)
+    return _multiply(batched, left, right).reshape(wiring.size, batch)
 
 
 @lru_cache(maxsize=4096)
@@ -58,28 +62,56 @@ def _subscripts(*operands: Axes) -> str:
     return "{},{}->{}".format(*("".join(ascii_letters[a] for a in axes) for axes in operands))
 
 
-def _multiply_out(wiring: Dense, left: Values, right: Values) -> Values:
-    """The result with one array axis for each of `wiring.out`, not always contiguous."""
-    lengths, left_axes, right_axes, out = wiring.lengths, wiring.left, wiring.right, wiring.out
-    if out and out[-1] not in right_axes:  # the product then comes out in the order wanted
-        left, right, left_axes, right_axes = right, left, right_axes, left_axes
-    shared, own, summed, other = _group(left_axes, right_axes, out)
-    left = left.reshape([lengths[axis] for axis in left_axes])
-    right = right.reshape([lengths[axis] for axis in right_axes])
-    if prod(lengths[axis] for axis in own + summed + other) < _SMALLEST_MATRIX_PRODUCT or (
-        not summed
-    ):
-        result: Values = np.einsum(_subscripts(left_axes, right_axes, out), left, right, order="C")
-    else:
-        result = np.matmul(
-            _matrices(left, left_axes, shared, own, summed),
-            _matrices(right, right_axes, shared, summed, other),
+def _multiply(wiring: Dense, left: Values, right: Values) -> Values:
+    """The result has an array axis for each of `wiring.out`. Cores share the outermost one."""
+    left, right = (
+        values.reshape([wiring.lengths[axis] for axis in axes])
+        for values, axes in ((left, wiring.left), (right, wiring.right))
+    )
+    out = np.empty([wiring.lengths[axis] for axis in wiring.out])
+    work = wiring.pairs // _PRODUCTS_PER_ENTRY + left.size + right.size + out.size
+    if work < _ENTRIES_WORTH_THREADS or not wiring.out:
+        _multiply_into(out, wiring, left, right)
+        return out
+
+    def multiply_share(rows: slice) -> None:
+        left_share, right_share = (
+            values[tuple(rows if axis == wiring.out[0] else slice(None) for axis in axes)]
+            for values, axes in ((left, wiring.left), (right, wiring.right))
         )
-        result = _reorder(result, lengths, shared + own + other, out)
+        _multiply_into(out[rows], wiring, left_share, right_share)
+
+    from concurrent.futures import ThreadPoolExecutor
+
+    step = -(-len(out) // (os.cpu_count() or 1))
+    shares = [slice(start, start + step) for start in range(0, len(out), step)]
+    with ThreadPoolExecutor(len(shares)) as pool:
+        list(pool.map(multiply_share, shares))
+    return out
+
+
+def _multiply_into(out: Values, wiring: Dense, left: Values, right: Values) -> None:
+    left_axes, right_axes = wiring.left, wiring.right
+    if (
+        wiring.out and wiring.out[-1] not in right_axes
+    ):  # the product's order is then the one wanted
+        left, right, left_axes, right_axes = right, left, right_axes, left_axes
+    shared, own, summed, other = _group(left_axes, right_axes, wiring.out)
+    products = prod(wiring.lengths[axis] for axis in own + summed + other)
+    with np.errstate(under="ignore", over="raise", invalid="raise"):
+        if products < _SMALLEST_MATRIX_PRODUCT or not summed:
+            np.einsum(_subscripts(left_axes, right_axes, wiring.out), left, right, out=out)
+        else:
+            ones = _matrices(left, left_axes, shared, own, summed)
+            others = _matrices(right, right_axes, shared, summed, other)
+            if shared + own + other == wiring.out:
+                np.matmul(ones, others, out=out.reshape(len(ones), ones.shape[1], -1))
+            else:
+                target = out.transpose([wiring.out.index(axis) for axis in shared + own + other])
+                target[...] = np.matmul(ones, others).reshape(target.shape)
     # Neither einsum nor the threads of BLAS report an underflow.
-    if result.min() < _SAFE_PRODUCT and _smallest(left) * _smallest(right) < _SAFE_PRODUCT:
+    if out.min() < _SAFE_PRODUCT and _smallest(left) * _smallest(right) < _SAFE_PRODUCT:
         raise FloatingPointError("underflow in a dense join")
-    return result
 
 
 def _matrices(array: Values, axes: Axes, shared: Axes, rows: Axes, columns: Axes) -> Values:
@@ -104,8 +136,8 @@ def _reorder(array: Values, lengths: Sequence[int], axes: Axes, wanted: Axes) ->
 
 def _smallest(values: Values) -> float:
     """The least entry above zero. Doubles that are not negative sort as their bits do."""
-    below = (values.view(np.uint64).ravel() - np.uint64(1)).min(keepdims=True)
-    return float((below + np.uint64(1)).view(np.float64)[0]) or 1.0
+    below = (np.atleast_1d(values).view(np.uint64) - np.uint64(1)).min(keepdims=True)
+    return float((below + np.uint64(1)).view(np.float64).item()) or 1.0
 
 
 def _contract_termwise(semiring: Semiring, wiring: Dense, left: Values, right: Values) -> Values:

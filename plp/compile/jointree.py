@@ -16,7 +16,8 @@ SECONDS_PER_SPARSE_JOIN = 8e-5
 SECONDS_PER_SPARSE_PAIR = 5e-8
 _SECONDS_PER_DENSE_PAIR = 6e-11
 _SECONDS_PER_DENSE_ENTRY = 2e-9
-_SECONDS_PER_ROTATION = 1e-5
+_SECONDS_PER_ROTATION = 1.5e-5
+_SUPPORTS_PER_ATOM = 1.8
 _MOST_ENTRIES = 1e100
 
 
@@ -41,7 +42,7 @@ class Node(NamedTuple):
     @property
     def supports(self) -> float:
         """A guess at the ways in which one row's true atoms can be supported."""
-        return 2.0 ** min(self.rules, sum(variable < 0 for variable in self.scope), 300)
+        return _SUPPORTS_PER_ATOM ** min(self.rules, sum(v < 0 for v in self.scope), 300)
 
 
 class JoinTree:
@@ -82,7 +83,7 @@ class JoinTree:
         sparse = SECONDS_PER_SPARSE_PAIR * pairs
         rules = 0
         if one.rules or other.rules:
-            seconds = SECONDS_PER_SPARSE_JOIN + sparse * one.supports * other.supports
+            seconds = SECONDS_PER_JOIN + sparse * one.supports * other.supports
             rules = one.rules + other.rules if min(scope, default=0) < 0 else 0
         else:
             dense_pairs = one.entries * other.entries / shared

@@ -25,7 +25,8 @@ def random_dense(rng):
 
 @pytest.mark.parametrize("batches", [(), (1, 1), (1, 7), (7, 1), (7, 7)])
 @pytest.mark.parametrize("semiring", [REAL, LOG])
-def test_a_dense_join_equals_its_listed_products(semiring, batches):
+def test_a_dense_join_equals_its_listed_products(semiring, batches, monkeypatch):
+    monkeypatch.setattr("plp.circuit.dense._ENTRIES_WORTH_THREADS", 200)
     for seed in range(60):
         wiring, numbers = random_dense(Random(seed)), np.random.default_rng(seed)
         left, right = (
