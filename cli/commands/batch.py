@@ -20,6 +20,7 @@ from itertools import chain
 from plp.cli import batch_formats, messages, options
 from plp.cli.batch_formats import Written
 from plp.cli.output import write
+from plp.errors import PlpWarning
 from plp.limits import Stage
 from plp.scope import current_monitor
 
@@ -51,6 +52,8 @@ def run(args: Namespace) -> int:
         texts = batch_formats.joined(_counted(pieces, stage))
         first = next(texts)  # compiles, which Ctrl-C can end best while no file is open
         write(args.output, chain([first], texts))
+    if not stage.figures["read"]:
+        messages.show(PlpWarning(f"`{scenarios}` holds no scenario"))
     if failed := stage.figures["failed"]:
         messages.say(f"plp: {failed:,} of {stage.figures['read']:,} scenarios have no answer")
     return int(bool(failed))

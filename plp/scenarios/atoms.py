@@ -7,7 +7,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from plp.errors import ParseError, PlpError, Source, TermTypeError
+from plp.errors import ParseError, PlpError, Source, TermTypeError, UnknownPredicateError
+from plp.scenarios.cells import nearest
 from plp.syntax.operators import STANDARD, Operators
 from plp.syntax.program import Program
 from plp.syntax.reader import read_term
@@ -133,7 +134,12 @@ class Predicates:
             sign, name, rest = parts.groups("")
             spellings = {name} if name in self else self._spellings.get(_loosely(name), set())
             if len(spellings) == 1:
-                text = sign + write_atom(*spellings) + rest
+                (known,) = spellings
+                shouted = text.isupper() and known.islower()
+                text = sign + write_atom(known) + (rest.lower() if shouted else rest)
+            elif name.isidentifier() and name[0].isupper():  # a misspelt name, and not a variable
+                near = nearest(_loosely(name), self._spellings)
+                raise UnknownPredicateError(f"`{name}` is no predicate of the model", hint=near)
         pattern = read_pattern(text, self._operators)
         if type(pattern.term) is str and self._arities.get(pattern.term) == {1}:
             term = compound(pattern.term, variable(0))

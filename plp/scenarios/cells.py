@@ -1,11 +1,14 @@
 """What the text or the value in one cell means."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterable
+from difflib import get_close_matches
 from numbers import Real
 
 from plp.errors import InvalidProbabilityError, TermTypeError
 
+_NAMES_COMPARED = 300
 _TRUE = "true t yes y 1 1.0 1,0 on wahr vrai verdadero vero waar verdadeiro ja oui"
 _FALSE = "false f no n 0 0.0 0,0 off falsch faux falso onwaar nein nee non"
 _TRUTH = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
@@ -69,6 +72,14 @@ def loosely(value: object) -> str:
     if re.fullmatch(r"-?\d+[.,]\d+", text):
         return text.replace(",", ".").rstrip("0").rstrip(".")
     return text
+
+
+def nearest(text: str, known: Iterable[str]) -> str | None:
+    """Compares only with the names that sort next to the text, so that many mistakes stay cheap."""
+    names = sorted(known)
+    start = max(0, min(bisect(names, text) - _NAMES_COMPARED // 2, len(names) - _NAMES_COMPARED))
+    near = get_close_matches(text[:200], names[start : start + _NAMES_COMPARED], 1, cutoff=0.5)
+    return f"did you mean `{near[0]}`?" if near else None
 
 
 def shown(cell: object) -> str:

@@ -93,7 +93,7 @@ class Chunk:
 
     def take(self, rows: Sequence[int]) -> "Chunk":
         """These scenarios, without the columns that say nothing about any of them."""
-        picked = slice(rows.start, rows.stop) if isinstance(rows, range) else np.array(rows)
+        picked = slice(rows.start, rows.stop) if isinstance(rows, range) else np.array(rows, int)
         return Chunk(
             [self.ids[row] for row in rows],
             self.file,

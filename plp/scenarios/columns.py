@@ -113,7 +113,8 @@ def observed_by(column: Column, cell: object, vocabulary: Vocabulary) -> tuple[l
             return [atom], pattern.positive
         if meaning.is_blank(cell):
             return [], True
-        if not isinstance(cell, bool):
+        # True is about every instance, but not where `Ann` was probably meant as a constant.
+        if not isinstance(cell, bool) or re.search(r"[(,]\s*[A-Z][A-Za-z]", column.heading):
             raise vocabulary.unknown_value(pattern, cell)
     value = meaning.truth(cell, column.heading)
     if value is None:

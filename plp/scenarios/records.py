@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from plp.errors import ParseError, PlpError, TermTypeError
 from plp.scenarios.atoms import Pattern
+from plp.scenarios.cells import nearest
 from plp.scenarios.chunk import Chunk, rows_per_chunk
 from plp.scenarios.columns import Column, Kind, column_of, fill, wanted_by
-from plp.scenarios.vocabulary import Vocabulary, nearest
+from plp.scenarios.vocabulary import Vocabulary
 
 SECTIONS = {
     "evidence": Kind.EVIDENCE,

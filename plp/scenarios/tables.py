@@ -64,7 +64,9 @@ def read_table(file: str, lines: Iterator[str], vocabulary: Vocabulary) -> Itera
     while block := list(islice(rows, rows_per_chunk(len(headings)))):
         starts, cells, errors = zip(*block, strict=True)
         by_column = list(zip(*cells, strict=True))
-        ids = range(done + 1, done + len(block) + 1) if header.id is None else by_column[header.id]
+        ids: Sequence[object] = range(done + 1, done + len(block) + 1)
+        if header.id is not None:
+            ids = list(map(str.strip, by_column[header.id]))
         chunk = Chunk(ids, file, starts)
         for row, problem in enumerate(errors) if any(errors) else ():
             if problem:

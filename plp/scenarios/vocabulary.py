@@ -1,23 +1,30 @@
 """The atoms that scenarios may name: those compiled in, or any that a program can ground."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from difflib import get_close_matches
+from enum import Enum, auto
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from plp.errors import LimitError, NonGroundError, PlpError, UnknownPredicateError
 from plp.ground.program import FALSE, TRUE, GroundProgram
 from plp.scenarios.atoms import Pattern, Predicates, read_pattern
-from plp.scenarios.cells import loosely, shown
+from plp.scenarios.cells import loosely, nearest, shown
 from plp.scenarios.facts import Facts
-from plp.syntax.terms import Term, signature
+from plp.syntax.terms import Signature, Term, signature
 from plp.syntax.writer import write_term
 
 Grounder: TypeAlias = Callable[[Sequence[str], Sequence[str]], GroundProgram]
 """Grounds a program with these queries and these observable atoms added."""
 
-_MOST_NAMES_COMPARED = 20_000
+_MOST_QUERIES_KEPT = 50_000
+
+
+class _Role(Enum):
+    OBSERVED = auto()
+    ASKED = auto()
+    CHANGED = auto()
+    """Grounded as a query, which brings in the fact's choice without keeping the fact open."""
 
 
 class Wanted(NamedTuple):
@@ -147,42 +154,60 @@ class ProgramVocabulary(Vocabulary):
         self.predicates = predicates
         self._grounder = grounder
         self._refused: dict[str, PlpError] = {}
-        self._asked: dict[str, None] = {}
-        self._observed: dict[str, None] = {}
+        self._undefined: dict[Signature | None, PlpError] = {}
+        self._names: dict[tuple[str, _Role], None] = {}
+        self._listed: dict[str, list[str]] = {}
         self._adopt(grounder((), ()))
         self.common_queries = tuple(self.ground.queries)
         """Those that every scenario answers."""
+        self._common = set(self.common_queries)
 
     def admit(self, wanted: Wanted) -> None:
-        # A fact is grounded as a query, which brings in its choice without keeping it open.
-        asked = [
-            *(text for text in wanted.asked if text not in self.queries),
-            *(text for text in wanted.changed if text not in self.queries),
-        ]
-        new = [(text, False) for text in asked if text not in self._asked]
-        new += [
-            (text, True)
-            for text in wanted.observed
-            if text not in self._observed and text not in self.ground.observable
-        ]
-        if new := [entry for entry in dict.fromkeys(new) if entry[0] not in self._refused]:
+        names = dict.fromkeys(
+            (text, role) for texts, role in zip(wanted, _Role, strict=True) for text in texts
+        )
+        if new := [name for name in names if self._is_new(*name)]:
+            if sum(role is _Role.ASKED for _, role in self._names) > _MOST_QUERIES_KEPT:
+                self._names = {name: None for name in self._names if name[1] is not _Role.ASKED}
+                self._adopt(self._ground_for(self._names))
+                new = [name for name in names if self._is_new(*name)]
             self._add(new)
 
-    def _add(self, new: Sequence[tuple[str, bool]]) -> None:
+    def _is_new(self, text: str, role: _Role) -> bool:
+        if role is _Role.OBSERVED and text in self.ground.observable:
+            return False
+        if role is not _Role.OBSERVED and text in self._common:
+            return False
+        return (text, role) not in self._names and not self._refusal(text)
+
+    def _add(self, new: Sequence[tuple[str, _Role]]) -> None:
         """Ground with as many of the new names as can be, and note what is wrong with the rest."""
-        asked = self._asked | {text: None for text, observed in new if not observed}
-        observable = self._observed | {text: None for text, observed in new if observed}
+        if not (new := [name for name in new if not self._refusal(name[0])]):
+            return
+        names = self._names | dict.fromkeys(new)
         try:
-            self._adopt(self._grounder(list(asked), list(observable)))
-            self._asked, self._observed = asked, observable
+            self._adopt(self._ground_for(names))
+            self._names = names
         except LimitError:
             raise
         except PlpError as error:
-            if len(new) == 1:
-                self._refused[new[0][0]] = error
-            else:
+            if len(new) > 1:
                 self._add(new[: len(new) // 2])
                 self._add(new[len(new) // 2 :])
+                return
+            ((text, _),) = new
+            self._refused[text] = error
+            pattern = read_pattern(text)
+            is_its_own = error.message.startswith(f"`{pattern.name}/{pattern.arity}`")
+            if is_its_own and isinstance(error, UnknownPredicateError):  # so for all like it
+                self._undefined[signature(pattern.term)] = error
+
+    def _ground_for(self, names: Collection[tuple[str, _Role]]) -> GroundProgram:
+        asked = [text for text, role in names if role is not _Role.OBSERVED]
+        return self._grounder(asked, [text for text, role in names if role is _Role.OBSERVED])
+
+    def _refusal(self, text: str) -> PlpError | None:
+        return self._refused.get(text) or self._undefined.get(signature(read_pattern(text).term))
 
     def _adopt(self, ground: GroundProgram) -> None:
         self.ground = ground
@@ -227,17 +252,15 @@ class ProgramVocabulary(Vocabulary):
 
     def _like(self, pattern: Pattern) -> Iterable[str]:
         """The atoms with the pattern's predicate, where they can be listed."""
-        try:
-            found = self._grounder((), [pattern.most_general]).observable
-        except PlpError:
-            return self.observable
-        return [atom for atom, literal in found.items() if literal != FALSE]
+        general = pattern.most_general
+        if general not in self._listed:
+            try:
+                found = self._grounder((), [general]).observable
+            except PlpError:
+                found = self.ground.observable
+            self._listed[general] = [atom for atom, literal in found.items() if literal != FALSE]
+        return self._listed[general]
 
     def _check(self, text: str) -> None:
-        if error := self._refused.get(text):
+        if error := self._refusal(text):
             raise type(error)(error.message, None, error.hint)
-
-
-def nearest(text: str, known: Iterable[str]) -> str | None:
-    near = get_close_matches(text, list(islice(known, _MOST_NAMES_COMPARED)), 1, cutoff=0.5)
-    return f"did you mean `{near[0]}`?" if near else None

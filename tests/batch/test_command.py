@@ -22,6 +22,7 @@ SAME = {
     "typed": "id, fever, wet(a,b), weather(X), P(flu)\nann, y, n, rain , .25\n\nbob, , y, ,",
     "trailing": CLEAN.replace("\n", ",,\n"),
     "index": CLEAN.removeprefix("id"),
+    "shouted": CLEAN.partition("\n")[0].upper() + "\n" + CLEAN.partition("\n")[2],
     "mac": CLEAN.replace("\n", "\r"),
     "negated": CLEAN.replace("fever", "\\+fever").replace("ann,true", "ann,false"),
 }
@@ -76,6 +77,7 @@ def test_a_row_of_empty_cells_without_ids_is_a_scenario(batch):
     ("heading", "near"),
     [
         ("fevr", "fever"),
+        ("Fevr", "fever"),
         ("weather(rian)", "weather(rain)"),
         ("wether(_)", "weather"),
         ("P(flue)", "flu"),
@@ -123,6 +125,7 @@ def test_a_bad_row_gets_an_error_and_the_others_their_answers(batch, row, kind):
         '{"evidence": {"fevr": true}}',
         '{"evidence": {"fever(": true}}',
         '{"evidence": {"fever": [true]}}',
+        '{"evidence": {"weather(Rain)": false}}',
         '{"queries": ["flue"]}',
         '{"queries": [1]}',
         '{"probabilities": {"flu": -1}}',
@@ -176,6 +179,11 @@ def test_no_id_runs_as_a_formula(batch):
     assert '"a;=1"' in out
 
 
+def test_a_file_in_which_every_row_is_bad(batch):
+    outcome = batch("s.csv", "fever,flu\nx,1\nz,0\n", "--format", "jsonl")
+    assert [report["error"]["line"] for report in reports(outcome)] == [2, 3]
+
+
 def test_text_output(batch):
     assert (
         batch("s.csv", "id,flu\nann,1\n", "--format", "text").out == "--- ann\nflu:\t1         \n"
@@ -183,7 +191,9 @@ def test_text_output(batch):
 
 
 def test_a_file_without_scenarios_gives_just_the_header(batch):
-    assert batch("s.csv", "id,fever\n") == (0, "id,flu,log_evidence,error\n", "")
+    outcome = batch("s.csv", "id,fever\n")
+    assert outcome[:2] == (0, "id,flu,log_evidence,error\n")
+    assert "holds no scenario" in outcome.err
 
 
 def test_a_file_that_cannot_be_read_leaves_the_output_intact(batch, file):

@@ -14,7 +14,7 @@ from random_programs import draw
 import plp
 from plp.batch import planning
 from plp.errors import InconsistentEvidenceError
-from plp.scenarios import chunk
+from plp.scenarios import chunk, vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore::plp.errors.PlpWarning")
 
@@ -114,7 +114,8 @@ def test_scenarios_with_their_own_queries(seed, file, monkeypatch):
     case = draw_case(seed, ask=True)
     check(case.model.batch(case.scenarios), case)
     check(case.model.batch(file("s.ev", as_query_file(case.scenarios))), case)
-    monkeypatch.setattr(chunk, "_ROWS_PER_CHUNK", 2)  # later chunks name new atoms
+    monkeypatch.setattr(chunk, "_ROWS_PER_CHUNK", 2)  # later chunks name new atoms,
+    monkeypatch.setattr(vocabulary, "_MOST_QUERIES_KEPT", 2)  # and earlier ones are forgotten
     check(case.model.batch(file("s.jsonl", "\n".join(map(json.dumps, case.scenarios)))), case)
 
 
