@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.circuit.wiring import Indices, Wiring
+from plp.circuit.wiring import Indices, Wiring, ranges
 from plp.ground.program import TRUE, Atom, Choice, Literal
 
 Table: TypeAlias = int
@@ -65,15 +65,14 @@ class Circuit:
         atoms = np.fromiter(chain((ZERO, ONE), *self.leaves.values()), np.intp)
         return np.flatnonzero(np.bincount(atoms))
 
-    def weights(self, choices: Iterable[Choice]) -> NDArray[np.float64]:
+    def weights(self, choices: Sequence[Choice]) -> NDArray[np.float64]:
         """The probability of each of `outcomes`."""
-        by_atom = [0.0, 1.0] + [0.0] * int(self.outcomes[-1])
-        for choice in choices:
-            if choice.first < len(by_atom):
-                by_atom[choice.first : choice.first + len(choice.probabilities)] = (
-                    choice.probabilities
-                )
-        return np.array(by_atom)[self.outcomes]
+        rows = [choice.probabilities for choice in choices]
+        firsts = np.array([choice.first for choice in choices], np.intp)
+        atoms = ranges(firsts, np.fromiter(map(len, rows), np.intp))
+        by_atom = np.zeros(atoms.max(initial=self.outcomes[-1]) + 1)
+        by_atom[ONE], by_atom[atoms] = 1, np.fromiter(chain.from_iterable(rows), float)
+        return by_atom[self.outcomes]
 
     def truth(self, literal: Literal) -> Indices:
         """For each row of the literal's table, 1 where it holds and 0 where it does not."""

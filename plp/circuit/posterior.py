@@ -9,9 +9,9 @@ import numpy as np
 
 from plp.circuit.circuit import UNIT, Circuit, Table
 from plp.circuit.passes import Passes, Store, leaf_factors
-from plp.circuit.schedule import Schedule, ranges, schedule
+from plp.circuit.schedule import Schedule, schedule
 from plp.circuit.semiring import LOG, REAL, Semiring, Values
-from plp.circuit.wiring import Indices
+from plp.circuit.wiring import Indices, ranges
 from plp.ground.program import Literal
 from plp.limits import Monitor
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.circuit.circuit import Circuit, Table
-from plp.circuit.wiring import Indices, Wiring
+from plp.circuit.wiring import Indices, Wiring, ranges
 
 
 class Fold(NamedTuple):
@@ -103,13 +103,6 @@ def schedule(circuit: Circuit, small: int) -> Schedule:
         circuit.outcomes.searchsorted(_indices(chain.from_iterable(pooled_leaves))),
         {leaf: circuit.outcomes.searchsorted(circuit.leaves[leaf]) for leaf in apart},
     )
-
-
-def ranges(starts: Indices, lengths: Indices) -> Indices:
-    """The concatenation of `range(start, start + length)` for each pair."""
-    shifts: Indices = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
-    shifts += np.arange(len(shifts))
-    return shifts
 
 
 def _indices(values: Iterable[int], count: int = -1) -> Indices:

@@ -97,3 +97,10 @@ class Dense:
 
 
 Wiring: TypeAlias = Sparse | Dense
+
+
+def ranges(starts: Indices, lengths: Indices) -> Indices:
+    """The concatenation of `range(start, start + length)` for each pair."""
+    shifts: Indices = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
+    shifts += np.arange(len(shifts))
+    return shifts

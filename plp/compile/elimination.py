@@ -20,6 +20,7 @@ _MOST_SECONDS_SEARCHING = 3.0
 _SECONDS_PER_EDGE = 2e-6
 """Searching is charged by the size of the graph and not by a clock, so that a run repeats."""
 _PORTFOLIO_ROUNDS = 12
+_ROUNDS_WITHOUT_GAIN = 50
 _WIDTH_WORTH_SEARCHING = 100
 _HOPELESS_ENTRIES = 2.0**200
 
@@ -128,15 +129,16 @@ def search(
     one_round = _SECONDS_PER_EDGE * (sum(len(scope) ** 2 for scope in graph.scopes) + 50)
     orders = _constrained_orders(graph, last) if last else _orders(graph)
     spent, first = next(orders)
-    best = price(first(), inf)
+    best, patience = price(first(), inf), spent + _ROUNDS_WITHOUT_GAIN
     for rounds, make in orders:
         monitor.check()
         spent += rounds
-        if spent * one_round > min(_SHARE_SPENT_SEARCHING * best.seconds, _MOST_SECONDS_SEARCHING):
+        allowed = min(_SHARE_SPENT_SEARCHING * best.seconds, _MOST_SECONDS_SEARCHING)
+        if spent * one_round > allowed or spent > patience:
             break
         candidate = price(make(), best.seconds)
         if candidate.seconds < best.seconds:
-            best = candidate
+            best, patience = candidate, 2 * spent + _ROUNDS_WITHOUT_GAIN
     return best
 
 

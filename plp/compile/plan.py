@@ -16,8 +16,11 @@ from plp.limits import Monitor
 
 _SPARSE_DENSITY = 1 / 8
 """A denser factor counts as full: a product of mild sparsities promises more than it keeps."""
-_SHARE_SPENT_ANNEALING = 0.15
-_MOST_SECONDS_ANNEALING = 1.5
+_SHARE_SPENT_ANNEALING = 0.05
+_MOST_SECONDS_ANNEALING = 0.6
+_ANNEALING_ROUNDS = 6
+_GAIN_WORTH_A_ROUND = 0.9
+_HOPELESS_SECONDS = 1e7
 _BYTES_PER_ENTRY = 8
 _DISJUNCTION = Layout((2, 2, 2), np.array([[0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 1]], np.uint8))
 
@@ -82,10 +85,17 @@ def plan(
 
     best = search(Graph(graph.sizes, scopes), price, monitor, last)
     tree = best.tree
-    if not last and tree.seconds > 10 * SECONDS_PER_JOIN * len(factors):
+    overhead = 10 * SECONDS_PER_JOIN * len(factors)
+    if not last and overhead < tree.seconds < _HOPELESS_SECONDS:
         if indicators and not tree.sweeps:
             tree.hang_from(next(iter(indicators.values())))  # shortens the backward pass
-        tree = tree.anneal(min(_SHARE_SPENT_ANNEALING * tree.seconds, _MOST_SECONDS_ANNEALING))
+        for _ in range(_ANNEALING_ROUNDS):
+            monitor.check()
+            reducible = (tree.seconds - overhead) * passes
+            budget = min(_SHARE_SPENT_ANNEALING * reducible, _MOST_SECONDS_ANNEALING)
+            before, tree = tree.seconds, tree.anneal(budget)
+            if tree.seconds > _GAIN_WORTH_A_ROUND * before:
+                break
     return Plan(graph, best.factors, indicators, tree)
 
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.circuit.schedule import ranges
-from plp.circuit.wiring import Indices, Sparse
+from plp.circuit.wiring import Indices, Sparse, ranges
 from plp.compile.support import NO_SUPPORT, General, Linear, Support, unite
 from plp.graphical.factors import Columns, all_combinations, column_type
 from plp.logic.simplify import Contradiction

@@ -120,6 +120,7 @@ class _Gates:
     def __init__(self, builder: CircuitBuilder) -> None:
         self._builder = builder
         self._signed: dict[Literal, Signed] = {}
+        self._both = [[_conjunction(left, right) for right in (0, 1)] for left in (0, 1)]
 
     def add(self, atom: Atom, table: Signed) -> None:
         self._signed[atom], self._signed[-atom] = table, -table
@@ -132,13 +133,18 @@ class _Gates:
             wiring = _is_row(choice.index(outcome), len(choice))
             self.add(outcome, self._builder.join(table, UNIT, wiring))
 
-    def product(self, formula: _Product | Body) -> Signed:
-        if not isinstance(formula, _Product):
-            return self._all(list(map(self._signed.__getitem__, formula)))
-        operands = list(map(self._signed.__getitem__, formula.literals))
+    def product(self, formula: _Product) -> Signed:
+        signed, conjoin = self._signed.__getitem__, self._all
+        operands = list(map(signed, formula.literals))
         if formula.terms:
-            operands.append(-self._all([-self.product(term) for term in formula.terms]))
-        return self._all(operands)
+            failures = [
+                -self.product(term)
+                if isinstance(term, _Product)
+                else -conjoin(list(map(signed, term)))
+                for term in formula.terms
+            ]
+            operands.append(-conjoin(failures))
+        return conjoin(operands)
 
     def view(self, literal: Literal) -> View:
         signed = self._signed[literal]
@@ -149,14 +155,16 @@ class _Gates:
 
     def _all(self, operands: list[Signed]) -> Signed:
         """A balanced tree of conjunctions."""
-        join, queue = self._builder.join, iter(operands)
-        for left, right in zip(queue, queue, strict=False):
-            operands.append(join(abs(left), abs(right), _both(left > 0, right > 0)))
-        return operands[-1]
+        queue = iter(operands)
+        for left in queue:
+            if not (right := next(queue, 0)):
+                break
+            wiring = self._both[left > 0][right > 0]
+            operands.append(self._builder.join(abs(left), abs(right), wiring))
+        return left
 
 
-@cache
-def _both(left_row: bool, right_row: bool) -> Sparse:
+def _conjunction(left_row: int, right_row: int) -> Sparse:
     left, right = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
     return Sparse(2, left, right, ((left == left_row) & (right == right_row)).astype(np.intp))
 
