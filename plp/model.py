@@ -32,14 +32,15 @@ if TYPE_CHECKING:
     from plp.compile.sdd.export import SddExport
     from plp.compiled import CompiledModel
     from plp.graphical.bayesian.export import NetworkExport
+    from plp.graphical.chain_graph import ChainGraph
     from plp.graphical.dependencies import Marginals
     from plp.graphical.drawing import Drawing
     from plp.ground.formula import Weigher
     from plp.scenarios.reader import Scenarios
     from plp.scenarios.vocabulary import ProgramVocabulary
     from plp.syntax.states import States
+    from plp.tasks.analysis import Analysis
     from plp.tasks.credal import Bounds
-    from plp.tasks.variants import Ground
 
 T = TypeVar("T")
 
@@ -186,19 +187,13 @@ class Model:
         """Each query's lower and upper probability over stable models: the credal semantics."""
         from plp.tasks.credal import credal_bounds
 
-        ground = self._ground_variant(queries, evidence)
+        def ground(program: Program, observable: Sequence[str]) -> GroundProgram:
+            return self._with(program).ground(queries, evidence, observable=observable)
+
         bounds = credal_bounds(ground, self.program, current_monitor(), checked_compiler(compiler))
         if not bounds:
             _warn_of_no_query()
         return bounds
-
-    def _ground_variant(self, queries: Atoms, evidence: Evidence) -> "Ground":
-        def ground(program: Program, observable: Sequence[str]) -> GroundProgram:
-            variant = copy(self)
-            variant.program = program
-            return variant.ground(queries, evidence, observable=observable)
-
-        return ground
 
     def compile(
         self,
@@ -282,9 +277,7 @@ class Model:
         """A new model, with a fact for each row of arguments: tuples, an array or a data frame."""
         from plp.syntax.values import make_facts
 
-        model = copy(self)
-        model.program = self.program.extended(make_facts(name, fact_rows(rows), probabilities))
-        return model
+        return self._with(self.program.extended(make_facts(name, fact_rows(rows), probabilities)))
 
     def export_ground(self, queries: Atoms = (), evidence: Evidence = ()) -> str:
         """The ground program, as text that reads back to the same answers."""
@@ -328,6 +321,35 @@ class Model:
 
         grounded = self.ground_whole(queries, evidence)
         return dependency_graph(grounded, current_monitor(), _bars(grounded, marginals))
+
+    def export_chain_graph(
+        self, queries: Atoms = (), evidence: Evidence = (), *, marginals: bool = False
+    ) -> "ChainGraph":
+        """The graph of the completion and the loop formulas, with its factors."""
+        from plp.graphical.chain_graph import ChainGraph
+        from plp.tasks.variants import with_cycles_kept
+
+        def ground(program: Program) -> GroundProgram:
+            return self._with(program).ground_whole(queries, evidence, all_heads=True)
+
+        grounded = with_cycles_kept(ground, self.program, certain_too=False) or ground(self.program)
+        return ChainGraph(grounded, current_monitor(), _bars(grounded, marginals))
+
+    def analyze(
+        self, queries: Atoms = (), evidence: Evidence = (), *, formulas: bool = False
+    ) -> "Analysis":
+        """What kind of program this is, and what answering it is predicted to cost."""
+        from plp.tasks.analysis import analyze
+
+        def ground(program: Program) -> GroundProgram:
+            return self._with(program).ground_whole(queries, evidence)
+
+        return analyze(ground, self.program, current_monitor(), with_formulas=formulas)
+
+    def _with(self, program: Program) -> "Model":
+        model = copy(self)
+        model.program = program
+        return model
 
 
 def _bars(grounded: GroundProgram, wanted: bool) -> "Marginals | None":

@@ -9,9 +9,11 @@ COMMANDS = {
     "batch": "answers for each scenario of a CSV, JSON Lines or query file",
     "compile": "store a circuit that `query` and `batch` take in place of the model",
     "import": "a Bayesian network file as a program",
+    "analyze": "what kind of program it is, and what answering it will cost",
     "export ground": "the ground program",
     "export cnf": "the weighted CNF, as DIMACS",
     "export sdd": "the compiled SDD and its vtree",
     "export bn": "the Bayesian network of an acyclic program, for other tools or as a picture",
+    "export chain-graph": "the chain graph of the completion and the loop formulas",
     "export graph": "the ground dependency graph, as DOT or as a picture",
 }

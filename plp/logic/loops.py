@@ -18,6 +18,12 @@ class Loop(NamedTuple):
     """The bodies of their rules that mention none of them."""
 
 
+def loop_of(bodies: Mapping[Atom, Sequence[Body]], atoms: Collection[Atom]) -> Loop:
+    ordered, inside = tuple(sorted(atoms)), set(atoms)
+    support = (body for atom in ordered for body in bodies[atom] if inside.isdisjoint(body))
+    return Loop(ordered, tuple(dict.fromkeys(support)))
+
+
 def add_completion(cnf: CnfBuilder, atom: Atom, bodies: Sequence[Body]) -> None:
     head = cnf.literal(atom)
     if len(bodies) == 1:
@@ -126,10 +132,9 @@ def _unsupported_loops(
         ]
         for head in sorted(unfounded)
     }
-    loops = []
-    for atoms in map(set, strongly_connected(leans_on, leans_on.__getitem__)):
-        if all(atoms.issuperset(leans_on[atom]) for atom in atoms):
-            ordered = tuple(sorted(atoms))
-            support = (body for atom in ordered for body in bodies[atom] if atoms.isdisjoint(body))
-            loops.append(Loop(ordered, tuple(dict.fromkeys(support))))
-    return loops
+    components = map(set, strongly_connected(leans_on, leans_on.__getitem__))
+    return [
+        loop_of(bodies, atoms)
+        for atoms in components
+        if all(atoms.issuperset(leans_on[atom]) for atom in atoms)
+    ]

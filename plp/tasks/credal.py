@@ -1,14 +1,27 @@
 """Lower and upper probabilities over stable models (the credal semantics)."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
 from plp.arguments import Compiler
-from plp.ground.program import Body, GroundProgram
+from plp.ground.program import TRUE, Body, GroundProgram
 from plp.limits import Monitor
 from plp.logic.credal import CredalProgram
-from plp.syntax.program import Clause
+from plp.logic.predicates import PredicateGraph, calls
+from plp.syntax.program import USER, Clause, Program
+from plp.syntax.terms import Signature, compound, signature
+from plp.syntax.writer import write_term
 from plp.tasks.marginals import answer
+from plp.tasks.variants import Ground, ground_predicates
+
+_VIOLATED = "$violated"
+_ACTIONS = frozenset(
+    (
+        *("assert", "asserta", "assertz", "retract", "retractall", "recorda", "recordz", "erase"),
+        *("write", "writeln", "writenl", "print", "nl", "format", "debugprint", "error"),
+        *("use_module", "csv_load", "sqlite_load"),
+    )
+)
 
 
 class Bounds(NamedTuple):
@@ -19,17 +32,15 @@ class Bounds(NamedTuple):
 
 
 def credal_bounds(
-    ground: GroundProgram,
-    constraints: Iterable[tuple[Body, Clause]],
-    monitor: Monitor,
-    compiler: Compiler = "auto",
+    ground: Ground, program: Program, monitor: Monitor, compiler: Compiler = "auto"
 ) -> dict[str, Bounds]:
-    """`ground` must hold every cycle through an odd number of negations, asked about or not."""
+    """The bounds on each query, given the evidence."""
+    grounded, constraints = _ground_with_constraints(ground, program)
     with monitor.stage("stable models"):
-        program = CredalProgram(ground, constraints, monitor)
-        extremes = {text: program.extremes(query) for text, query in ground.queries.items()}
+        credal = CredalProgram(grounded, constraints, monitor)
+        extremes = {text: credal.extremes(query) for text, query in grounded.queries.items()}
     asked = {str(literal): literal for pair in extremes.values() for x in pair for literal in x}
-    mass = answer(program.stratified(asked), monitor, compiler).answers
+    mass = answer(credal.stratified(asked), monitor, compiler).answers
 
     def share(own: int, rival: int, *, alone: float) -> float:
         total = mass[str(own)] + mass[str(rival)]
@@ -43,3 +54,37 @@ def credal_bounds(
         )
         for text, (holds, fails) in extremes.items()
     }
+
+
+def _ground_with_constraints(
+    ground: Ground, program: Program
+) -> tuple[GroundProgram, list[tuple[Body, Clause]]]:
+    """Constraints and odd cycles rule out models whether or not a question reaches them."""
+    graph = PredicateGraph(program)
+    defined, directives = set(graph.predicates), []
+    constraints: dict[str, Clause] = {}
+    for clause in program.directives:
+        if _is_constraint(clause, defined):
+            head = compound(_VIOLATED, len(constraints))
+            constraints[write_term(head)] = clause._replace(heads=(head,))
+        else:
+            directives.append(clause)
+    program = program._replace(directives=tuple(directives)).extended(constraints.values())
+    grounded = ground_predicates(
+        lambda variant, goals: ground(variant, [*constraints, *goals]),
+        program,
+        graph.on_odd_cycles(),
+    )
+    violated = {grounded.observable[text]: clause for text, clause in constraints.items()}
+    # Each instance stands alone, so that it ties together only the atoms that it mentions.
+    instances = [(body, violated[head]) for head, body, _ in grounded.rules if head in violated]
+    if TRUE in violated:
+        instances.append(((), violated[TRUE]))
+    return grounded, instances
+
+
+def _is_constraint(directive: Clause, defined: Collection[Signature]) -> bool:
+    """A directive that asks about the program's own predicates, and does nothing else."""
+    called = [signature(goal) or ("", 0) for goal, _ in calls(directive.body)]
+    acts = any(name in _ACTIONS for name, _ in set(called).difference(defined))
+    return directive.module == USER and not acts and any(key in defined for key in called)

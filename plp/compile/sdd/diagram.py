@@ -19,10 +19,12 @@ from plp.ground.program import TRUE, Atom
 from plp.limits import Monitor, TooWideError, format_bytes
 from plp.logic.part import Part
 
-SECONDS_PER_ENTRY = 4e-6
-BYTES_PER_ENTRY = 400
-
-_TINY_ENTRIES = 20_000
+_SECONDS_PER_ENTRY = 1.5e-6
+_BYTES_PER_ENTRY = 400
+_WORST_OVERESTIMATE = 1e4
+_TINY_ENTRIES = 3000
+_TINY_OPERATIONS = 20_000
+_TINY_WORK_BITS = 26
 _EASY_ENTRIES = 500_000
 _FEW_CHOICE_BITS = 32
 _TRIAL = Allowance(seconds=4, memory=1 << 29)
@@ -72,7 +74,7 @@ class SddPlan:
         indices = {atom: variables.of[copy] for atom, copy in self._copies.items()}
         self._top = [indices[atom] for atom in top]
         shared = [scope.shared for scope in scopes.all]
-        plan = eliminate(scopes.sizes, shared, monitor, SECONDS_PER_ENTRY, last=self._top)
+        plan = eliminate(scopes.sizes, shared, monitor, _SECONDS_PER_ENTRY, last=self._top)
         if shape:
             self._forest = around_shape(plan, scopes, shape, indices)
         else:
@@ -81,31 +83,34 @@ class SddPlan:
             order = [index for index in self._forest.order if index < len(scopes.sizes)]
             plan = Graph(scopes.sizes, shared).eliminate(order)
         self.width, self.entries = plan.width, plan.entries
-        self.memory = self.entries * BYTES_PER_ENTRY
+        self._choice_bits = sum(log2(len(choice)) for choice in part.choices)
+        self.memory = self.entries * _BYTES_PER_ENTRY
 
     def build(self) -> Diagram:
         for prepare, allowance in self._attempts():
             with suppress(TooDenseError):
                 job, layout = prepare()
-                tiny = self.entries + len(job[1]) < _TINY_ENTRIES and prepare == self._planned
+                tiny = self._is_tiny(len(job[1]))
                 if text := run_job(job, layout.vtree, self._monitor, allowance, tiny=tiny):
                     return Diagram(text, self._variables, layout, self._copies)
         raise self._too_wide()
 
     def _attempts(self) -> Iterator[_Attempt]:
-        fits = self._monitor.fits(self.memory)
-        if self._shaped:
-            yield _Attempt(self._planned, Allowance() if fits else _TRIAL)
-            return
-        few_choices = sum(log2(len(choice)) for choice in self._part.choices) <= _FEW_CHOICE_BITS
-        if fits:
+        few_choices = self._choice_bits <= _FEW_CHOICE_BITS and not self._shaped
+        if self._monitor.fits(self.memory):
             if few_choices and self.entries > _EASY_ENTRIES:
-                seconds = self.entries * SECONDS_PER_ENTRY / 4
-                yield _Attempt(self._unfolded, Allowance(seconds))
+                yield _Attempt(self._unfolded, Allowance(self.entries * _SECONDS_PER_ENTRY / 2))
             yield _Attempt(self._planned)
-        yield _Attempt(self._unfolded, Allowance() if few_choices else _TRIAL)
-        if not fits:
+        elif not few_choices and self._monitor.fits(self.memory / _WORST_OVERESTIMATE):
             yield _Attempt(self._planned, _TRIAL)
+        if not self._shaped:
+            yield _Attempt(self._unfolded, Allowance() if few_choices else _TRIAL)
+
+    def _is_tiny(self, operations: int) -> bool:
+        """Whether the library is sure to finish at once. The plan is no such promise for cycles."""
+        narrow = self.entries < _TINY_ENTRIES and not self._part.cycles
+        few_worlds = log2(operations + 1) + self._choice_bits < _TINY_WORK_BITS
+        return operations < _TINY_OPERATIONS and (narrow or few_worlds)
 
     def _planned(self) -> tuple[Job, Layout]:
         part, variables, scopes, forest = self._part, self._variables, self._scopes, self._forest

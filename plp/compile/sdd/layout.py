@@ -17,6 +17,8 @@ class Forest(NamedTuple):
     parent: Sequence[Index]
     fixed: Collection[Index] = ()
     """Variables whose children must stand from left to right as they do in `order`."""
+    spine: Sequence[Index] = ()
+    """A path down from the only root. All else hangs below its end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +65,9 @@ def decision_layout(variables: Variables, scopes: Scopes, forest: Forest) -> Lay
     planter, rank = _Planter(variables), positions(list(forest.order))
     below: list[list[Node]] = [[] for _ in range(len(rank) + 1)]  # the last is for the roots
     buckets = [min(scope.shared, key=rank.__getitem__, default=-1) for scope in scopes.all]
+    if forest.spine:
+        bare = {-1, *forest.spine}
+        buckets = [forest.spine[-1] if at in bare else at for at in buckets]
     own_home: dict[int, Node] = {}
     for place, scope in enumerate(scopes.all):
         if scope.private:

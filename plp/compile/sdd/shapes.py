@@ -22,7 +22,8 @@ def under_spine(plan: Elimination, top: Sequence[Index]) -> Forest:
         above.get(index, top[-1] if parent < 0 or parent in above else parent)
         for index, parent in enumerate(plan.parent)
     ]
-    return Forest([*(index for index in plan.order if index not in above), *top[::-1]], parent)
+    order = [*(index for index in plan.order if index not in above), *reversed(top)]
+    return Forest(order, parent, spine=top)
 
 
 def around_shape(

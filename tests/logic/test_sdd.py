@@ -1,0 +1,192 @@
+"""The SDD compiler's own ways: its two constructions, given vtrees, limits and exports."""
+
+import os
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+import psutil
+import pytest
+from pysdd.sdd import SddManager, Vtree
+from random_programs import draw
+
+import plp
+from plp.circuit.circuit import ONE, CircuitBuilder
+from plp.compile.sdd import SddPlan, compile_sdd, constraints, diagram, process
+from plp.errors import LimitError
+from plp.limits import Monitor
+from plp.logic.names import outcome_probabilities
+from plp.logic.strata import stratify
+
+
+class Compilation:
+    """Evaluates the tables in the plainest way."""
+
+    def __init__(self, ground, **vtree):
+        self.ground, self.builder = ground, CircuitBuilder()
+        part = stratify(ground, Monitor()).whole()
+        self.root, self.views = compile_sdd(part, self.builder, Monitor(), **vtree)
+
+    def weight(self, *literals):
+        weights = {ONE: 1.0, **outcome_probabilities(self.ground)}
+        values = {
+            t: np.array([weights[x] for x in rows]) for t, rows in self.builder.leaves.items()
+        }
+        for table, rows in map(self.views.get, literals):
+            values[table] *= np.isin([0, 1], rows)
+        for table, (left, right, wiring) in self.builder.joins.items():
+            products = values[left][wiring.left] * values[right][wiring.right]
+            values[table] = np.bincount(wiring.out, products, wiring.size)
+        return values[self.root].sum()
+
+    def check(self, program):
+        total = program.evidence_probability
+        assert self.weight() == pytest.approx(total)
+        if total:
+            answers = {text: self.weight(x) / total for text, x in self.ground.queries.items()}
+            assert answers == pytest.approx(program.answers())
+
+    def shape(self, atoms):
+        """The vtree as nested pairs, restricted to these atoms."""
+        shapes = {self.views[atom].table: atom for atom in atoms}
+        for table, (left, right, _) in self.builder.joins.items():
+            if sides := tuple(shapes[side] for side in (left, right) if side in shapes):
+                shapes[table] = sides if len(sides) == 2 else sides[0]
+        return shapes[self.root]
+
+
+def drawn(seed):
+    program = draw(seed, most_worlds=200)
+    ground = plp.parse(str(program)).ground()
+    return program, ground, sorted({abs(literal) for literal in ground.queries.values()})[:7]
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Spares each case the start of a child."""
+    monkeypatch.setattr(diagram, "run_job", lambda *a, tiny: process.run_job(*a, tiny=True))
+
+
+@pytest.mark.parametrize("seed", range(70))
+@pytest.mark.parametrize("way", ["loop formulas", "elimination", "unfolding"])
+def test_each_construction_matches_enumeration(seed, way, monkeypatch, in_process):
+    if way == "unfolding":
+        monkeypatch.setattr(SddPlan, "_planned", SddPlan._unfolded)
+    else:
+        most = 1000 if way == "loop formulas" else 0
+        monkeypatch.setattr(constraints, "_MOST_ATOMS_FOR_LOOP_FORMULAS", most)
+        monkeypatch.setattr(constraints, "_LOOP_BUDGET", most)
+    program, ground, _ = drawn(seed)
+    Compilation(ground).check(program)
+
+
+@pytest.mark.parametrize("seed", range(42))
+def test_given_atoms_head_the_right_spine(seed, in_process):
+    program, ground, atoms = drawn(seed)
+    Random(seed).shuffle(atoms)
+    compiled = Compilation(ground, top=atoms)
+    compiled.check(program)
+    table = compiled.root
+    for atom in atoms if program.evidence_probability else ():
+        leaf, table, _ = compiled.builder.joins[table]
+        assert leaf == compiled.views[atom].table
+
+
+@pytest.mark.parametrize("seed", range(42))
+def test_a_given_vtree_is_kept(seed, in_process):
+    program, ground, atoms = drawn(seed)
+    shape, nested, loose = list(atoms), list(atoms), list(range(len(atoms)))
+    while len(loose) > 1:
+        Random(seed).shuffle(loose)
+        shape.append(pair := (loose.pop(), loose.pop()))
+        nested.append((nested[pair[0]], nested[pair[1]]))
+        loose.append(len(shape) - 1)
+    compiled = Compilation(ground, shape=shape)
+    compiled.check(program)
+    assert compiled.shape(atoms) == nested[-1]
+
+
+def rows_of(text, **vtree):
+    return sum(Compilation(plp.parse(text).ground(), **vtree).builder.sizes)
+
+
+def test_a_node_with_many_states_costs_its_states_and_not_their_subsets():
+    states = range(20)
+    lines = ["; ".join(f"0.05::s(0,{j})" for j in states) + ".", "query(s(3,_))."]
+    for i in states:
+        heads = f"0.5::s(T,{i}); 0.5::s(T,{(i + 1) % 20})"
+        lines.append(f"{heads} :- between(1,3,T), S is T-1, s(S,{i}).")
+    assert rows_of("\n".join(lines)) < 20_000
+
+
+def test_a_vtree_far_deeper_than_the_stack():
+    text = """0.9999::up(N) :- between(1,3000,N). 0.5::on(0).
+        on(N) :- up(N), M is N-1, on(M). some :- between(1,3000,N), on(N), \\+up(3000).
+        query(on(3000)). query(some)."""
+    answers = plp.parse(text).query(compiler="sdd")
+    assert answers == pytest.approx({"on(3000)": 0.5 * 0.9999**3000, "some": 0.5 * 0.9999e-4})
+
+
+def random_formula(variables, clauses):
+    rng = Random(0)
+    lines = [f"0.5::x({i})." for i in range(variables)]
+    for _ in range(clauses):
+        picks = rng.sample(range(variables), 3)
+        body = ", ".join(rng.choice(("", "\\+")) + f"x({i})" for i in picks)
+        lines.append(f"broken :- {body}.")
+    return "\n".join([*lines, "query(broken)."])
+
+
+def test_a_wide_graph_over_few_choices():
+    rng, masks = Random(1), {}
+    lines = [f"0.5::g({i})." for i in range(8)]
+    for i in range(8):
+        masks[i] = sum(1 << world for world in range(256) if world >> i & 1)
+    for gate in range(8, 600):
+        a, b, c = rng.sample(range(gate), 3)
+        lines += [f"g({gate}) :- g({a}), \\+g({b}).", f"g({gate}) :- g({b}), g({c})."]
+        masks[gate] = masks[a] & ~masks[b] | masks[b] & masks[c]
+    model = plp.parse("\n".join([*lines, "query(g(N)) :- between(500,599,N)."]))
+    expected = {f"g({gate})": masks[gate].bit_count() / 256 for gate in range(500, 600)}
+    assert model.query(compiler="sdd") == pytest.approx(expected)
+
+
+def test_a_hopeless_part_is_refused_with_its_width(monkeypatch):
+    monkeypatch.setattr(diagram, "_TRIAL", process.Allowance(seconds=0.1))
+    with pytest.raises(LimitError, match=r"width \d+ .*B\b.*\n.*--approximate"):
+        plp.parse(random_formula(200, 500)).query(compiler="sdd")
+    assert not psutil.Process().children()
+
+
+def test_the_time_limit_holds_inside_the_library():
+    model = plp.parse(random_formula(300, 900))
+    with pytest.raises(LimitError, match="within"), plp.limited(timeout=1):
+        model.export_sdd()
+    assert not psutil.Process().children()
+
+
+@pytest.mark.parametrize("seed", range(28))
+def test_the_library_reads_the_export_back(seed, tmp_path):
+    program = draw(seed, most_worlds=200)
+    export = plp.parse(str(program)).export_sdd()
+    (tmp_path / "v").write_text(export.vtree)
+    (tmp_path / "s").write_text(export.sdd)
+    manager = SddManager.from_vtree(Vtree.from_file(os.fsencode(tmp_path / "v")))
+    root = manager.read_sdd_file(os.fsencode(tmp_path / "s"))
+    counter = root.wmc(log_mode=False)
+    for words in map(str.split, export.sdd.splitlines()):
+        if words[:3] == ["c", "p", "weight"]:
+            counter.set_literal_weight(int(words[3]), float(words[4]))
+    assert counter.propagate() == pytest.approx(program.evidence_probability)
+
+
+def test_names_stay_text_in_dot():
+    dot = plp.parse("0.5::'<b>&\"'. 0.5::c. q :- '<b>&\"', c. query(q).").export_sdd().dot
+    assert "&lt;b&gt;&amp;&quot;" in dot
+    assert "<b>" not in dot
+
+
+def test_a_program_without_atoms_exports_true():
+    export = plp.parse(str(replace(draw(0), queries=(), evidence=()))).export_sdd()
+    assert export.sdd.splitlines()[-1].startswith(("T", "L"))
+    assert "true" in export.dot
