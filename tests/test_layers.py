@@ -18,6 +18,7 @@ LAYERS = [
     "syntax",
     "answers",
     "ground",
+    "extern",
     "scenarios",
     "logic",
     "graphical",

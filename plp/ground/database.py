@@ -27,7 +27,7 @@ Target: TypeAlias = Procedure | Builtin
 LIBRARY = "library:"
 """Starts the name of a library's module and of its source."""
 _FOLDER = os.path.join(os.path.dirname(__file__), "library")
-_AUTOLOADED = ()
+_AUTOLOADED = ("lists", "apply")
 
 # What ProbLog builds in. A program's own definition replaces any other built-in.
 _RESERVED = {
@@ -46,19 +46,26 @@ class Namespace(dict[Signature, Target | None]):
         self.name, self.database = name, database
         self.is_library = name.startswith(LIBRARY)
         self.own: dict[Signature, Procedure] = {}
-        self.imported: dict[Signature, Target] = {}
+        self.external: dict[Signature, Builtin] = {}
+        self.imported: dict[Signature, tuple[Namespace, Signature]] = {}
         self.exports: list[Signature] = []
 
     def __missing__(self, key: Signature) -> Target | None:
+        self[key] = None  # in case modules import a name from each other
         user = self if self.is_library else self.database.user
         self[key] = target = (
-            self.own.get(key)
-            or self.imported.get(key)
-            or user.own.get(key)
-            or user.imported.get(key)
+            self._declared(key)
+            or user._declared(key)
             or find_builtin(key)
             or self.database.autoload(key)
         )
+        return target
+
+    def _declared(self, key: Signature) -> Target | None:
+        target = self.own.get(key) or self.external.get(key)
+        if target is None and key in self.imported:
+            exporter, original = self.imported[key]
+            return exporter[original]
         return target
 
 
@@ -66,6 +73,8 @@ class Database:
     def __init__(self) -> None:
         self.namespaces: dict[str, Namespace] = {}
         self.user = self.namespace(USER)
+        self.built_in = self.namespace(LIBRARY)
+        """Where no name has a meaning of the user's."""
         self.unknown_fails = False
 
     def namespace(self, module: str) -> Namespace:
@@ -110,8 +119,10 @@ class Database:
                 procedure = found.get(key)
                 if procedure is None:
                     procedure = found[key] = self._defined_by(clause, key[1:])
-                entries = procedure.entries
-                entries.append((len(entries), head, clause, position))
+                if procedure.dynamic:
+                    procedure.add(head, clause, position)
+                else:
+                    procedure.entries.append((len(procedure.entries), head, clause, position))
                 if not is_plain:
                     procedure.is_relation = False
         return list(found.values())
@@ -130,20 +141,21 @@ class Database:
         module = LIBRARY + name
         if module not in self.namespaces:
             program = _read_library(name)
-            namespace = self.namespace(module)
-            self.load(program.clauses)
+            self.namespace(module).exports = _exports(name)
             for directive in program.directives:
-                (goal,) = directive.body
-                assert type(goal) is Struct
-                if goal.name == "module":
-                    namespace.exports = indicators(goal.args[1])
+                for goal in directive.body:
+                    if is_a(goal, "dynamic", 1):
+                        (key,) = indicators(goal.args[0])
+                        self.define(module, key).dynamic = True
+            self.load(program.clauses)
         return self.namespaces[module]
 
     def autoload(self, key: Signature) -> Procedure | None:
         for name in _AUTOLOADED:
-            namespace = self.library(name)
-            if key in namespace.exports and key in namespace.own:
-                return namespace.own[key]
+            if f"\n{key[0]}(" in _library_text(name):  # reading it takes longer than this test
+                namespace = self.library(name)
+                if key in namespace.exports:
+                    return namespace.own[key]
         return None
 
     def unknown(self, key: Signature, namespace: Namespace) -> UnknownPredicateError:
@@ -151,9 +163,16 @@ class Database:
 
         name, arity = key
         own = [known for known, procedure in namespace.own.items() if not procedure.hidden]
-        known = [*own, *self.user.own, *namespace.imported, *builtin_signatures()]
+        known = [
+            *own,
+            *self.user.own,
+            *namespace.imported,
+            *namespace.external,
+            *builtin_signatures(),
+        ]
+        known += (key for library in _AUTOLOADED for key in _exports(library))
         names = {other for other, _ in known if other[:1].isalpha()}
-        libraries = [lib for lib in library_names() if key in self.library(lib).exports]
+        libraries = [lib for lib in library_names() if key in _exports(lib)]
         near = [name] if name in names else get_close_matches(name, names, 1, 0.7)
         if libraries:
             hint = f"load it with `:- use_module(library({libraries[0]})).`"
@@ -165,20 +184,32 @@ class Database:
         return UnknownPredicateError(f"`{write_atom(name)}/{arity}` has no clauses", hint=hint)
 
 
+@cache
 def library_names() -> list[str]:
     return sorted(name.removesuffix(".pl") for name in os.listdir(_FOLDER) if name.endswith(".pl"))
 
 
 @cache
-def _read_library(name: str) -> Program:
+def _library_text(name: str) -> str:
     if name not in library_names():
         hint = f"the libraries are {', '.join(library_names())}"
         raise FileError(f"there is no library `{name}`", hint=hint)
-    text = read_source(os.path.join(_FOLDER, name + ".pl")).text
-    program = read_program([Source(LIBRARY + name, text)], Monitor())
-    return program._replace(
-        clauses=tuple(c._replace(module=LIBRARY + name) for c in program.clauses)
+    return read_source(os.path.join(_FOLDER, name + ".pl")).text
+
+
+@cache
+def _read_library(name: str) -> Program:
+    """One that declares no module adds its clauses to the user's."""
+    program = read_program([Source(LIBRARY + name, _library_text(name))], Monitor())
+    clauses = (
+        c if c.module == USER else c._replace(module=LIBRARY + name) for c in program.clauses
     )
+    return program._replace(clauses=tuple(clauses))
+
+
+def _exports(library: str) -> list[Signature]:
+    goals = (goal for directive in _read_library(library).directives for goal in directive.body)
+    return next((indicators(goal.args[1]) for goal in goals if is_a(goal, "module", 2)), [])
 
 
 def indicators(term: Term) -> list[Signature]:

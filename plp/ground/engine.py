@@ -52,7 +52,7 @@ class Options(NamedTuple):
     arguments: Sequence[str] = ()
     """For `cmd_args/1`."""
     output: TextIO | None = None
-    """Where `write/1` and its kin write; by default standard error."""
+    """Where `write/1` and its kin write; by default standard output."""
     allow_python: bool = False
     """Whether `use_module('file.py')` may run that file."""
     predicates: Sequence[Any] = ()
@@ -189,6 +189,15 @@ class Engine:
         self.scheduler.clauses_changed()
         for literals in self.known.values():
             literals.clear()
+
+    def procedures_changed(self) -> None:
+        """Forget all that was worked out from the clauses, not only the answers."""
+        self.clauses_changed()
+        self.patterns.clear()
+        self.relations.forget()
+        for procedure in self.database.procedures():
+            procedure.traits = None
+            procedure.atoms.clear()
 
     def located(self, failure: Exception, clause: Clause, goal: Term | None) -> PlpError:
         """The error with the place of the goal, or of the user's goal that led into a library."""

@@ -1,8 +1,11 @@
 """Collects the atoms, rules and choices of the ground program."""
 
 import math
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from operator import itemgetter
 from typing import TypeAlias
 
 from plp.errors import InvalidProbabilityError, NonGroundError, PlpError
@@ -32,9 +35,11 @@ class Formula:
         self.ground_instances: dict[int, Atom] = {}
         self.certain: set[Atom] = set()
         """Atoms that turned out to be certain after they had been handed out."""
-        self.deferred: list[Atom] = []
+        self.deferred: set[Atom] = set()
         """Atoms that were handed out before their rules were known."""
         self._weigh = weigh
+        self._definitions: defaultdict[Atom, list[Body]] = defaultdict(list)
+        self._defined = 0
         self._probabilities: dict[Terms, tuple[float, ...]] = {}
         self._auxiliary: dict[tuple[Body, ...], Atom] = {}
 
@@ -61,7 +66,7 @@ class Formula:
 
     def choose(self, clause: Clause, heads: Terms, labels: Terms) -> Atom:
         """Make a choice among the heads, and give its first outcome."""
-        probabilities = self._probabilities.get(labels) or self._weights(clause, heads, labels)
+        probabilities = self._probabilities.get(labels) or self._weights(clause, labels)
         first = len(self.names)
         self.names += (None,) * len(probabilities)
         self.choices.append(_new(Choice, (first, probabilities, heads, clause)))
@@ -76,14 +81,14 @@ class Formula:
             self.ground_instances[id(clause)] = first
         return first
 
-    def _weights(self, clause: Clause, heads: Terms, labels: Terms) -> tuple[float, ...]:
+    def _weights(self, clause: Clause, labels: Terms) -> tuple[float, ...]:
         given = self._weigh and self._weigh(labels, clause)
         values = given or [probability_of(label, clause, i) for i, label in enumerate(labels)]
         total = math.fsum(values)
         rounding = _ROUNDING_PER_HEAD * len(values) if len(values) > 1 else 0.0
         if total > 1 + rounding:
             raise InvalidProbabilityError(
-                f"the probabilities of `{show(heads[0])}` and its alternatives add up to {total:.15g}",
+                f"the probabilities of this disjunction add up to {total:.15g}",
                 clause.span,
                 "at most one head of a disjunction holds, so they may add up to 1 at most",
             )
@@ -91,6 +96,20 @@ class Formula:
         if not given:
             self._probabilities[labels] = probabilities
         return probabilities
+
+    def definition(self, atom: Atom) -> Sequence[Body]:
+        """The bodies of an atom's rules so far."""
+        new = list(islice(reversed(self.rules), len(self.rules) - self._defined))
+        self._defined = len(self.rules)
+        for head, body in reversed(new):
+            self._definitions[head].append(body)
+        return self._definitions.get(atom, ())
+
+    def choice_of(self, literal: Literal) -> Choice | None:
+        """The choice that a literal is an outcome of."""
+        position = bisect_right(self.choices, literal, key=itemgetter(0)) - 1
+        is_outcome = position >= 0 and literal in self.choices[position].outcomes
+        return self.choices[position] if is_outcome else None
 
     def rule_list(self) -> list[Rule]:
         return [(head, body, clause) for (head, body), clause in self.rules.items()]

@@ -21,13 +21,15 @@ _CALLED: dict[Signature, dict[int, int]] = {
     **{("subquery", n): {0: 0} for n in (2, 3, 5)},
     **{key: {0: 1} for key in (("include", 3), ("exclude", 3), ("partition", 4))},
     **{key: {0: 2} for key in (("phrase", 2), ("phrase", 3), ("convlist", 3))},
-    **{key: {1: 0} for key in (("aggregate_all", 3), ("findall", 4), ("$fold", 3), ("^", 2))},
+    **{key: {1: 0} for key in (("aggregate_all", 3), ("findall", 4), ("^", 2), ("$in", 2))},
+    ("$summarised", 2): {0: 0},
+    ("aggregate", 5): {0: 2, 3: 0},
 }
 
 # The arguments whose variables are free again once the goal has run.
 _LOCAL: dict[Signature, tuple[int, ...]] = {
     **dict.fromkeys((("\\+", 1), ("not", 1)), (0,)),
-    **dict.fromkeys((("forall", 2), ("findall", 3), ("findall", 4), ("$fold", 3)), (0, 1)),
+    **dict.fromkeys((("forall", 2), ("findall", 3), ("findall", 4)), (0, 1)),
     **dict.fromkeys((("all", 3), ("all_or_none", 3), ("aggregate_all", 3)), (0, 1)),
 }
 _MAY_LEAVE_FREE = (("->", 2), ("*->", 2), ("bagof", 3), ("setof", 3), ("ignore", 1), ("=>", 2))
@@ -78,7 +80,7 @@ def choice_variables(clause: Clause) -> tuple[list[Var], list[Var]]:
             key == (";", 2) and signature(goal.args[0]) in _MAY_LEAVE_FREE
         ):
             optional.append(goal)
-        elif key in _TRANSPARENT or key in (("call", 1), ("once", 1)):
+        elif key in _TRANSPARENT or key in (("call", 1), ("once", 1), ("$summarised", 2)):
             pending += goal.args
         elif key == ("aggregate", 5):
             optional.append(goal)

@@ -81,9 +81,14 @@ class Grounder:
         self._replaced: dict[Literal, Literal] = {}
         with self._grounding():
             database = self.engine.database
-            for procedure in database.load(program.clauses):
-                rewrite(procedure, database)
-            for directive in program.directives:
+            database.load(program.clauses)
+            directives = program.directives
+            if directives or self.engine.options.predicates:
+                from plp.ground.declarations import declare
+
+                directives = declare(directives, self.engine)
+            rewrite(database)
+            for directive in directives:
                 self._solve("true", directive)
 
     @property

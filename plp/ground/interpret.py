@@ -21,10 +21,10 @@ class _Answer(Sink):
     def run(self, machine: Machine, frame: Frame) -> None:
         table, engine, body = self.table, machine.engine, machine.body
         _, _, clause, position = self.entry
-        terms, free = frame[1] or [], table.pattern.shape.free
-        answer: Terms = tuple(map(resolve, terms[:free]))  # type: ignore[arg-type]
+        terms, free = self.terms(frame), table.pattern.shape.free
+        answer: Terms = tuple(map(resolve, terms[:free]))
         if clause.labels:
-            body += (engine.choose(clause, terms[free:]) + position,)
+            body += (engine.choose(clause, list(terms[free:])) + position,)
         if not all(map(is_ground, answer)):
             engine.charge_for_copy(table.pattern.procedure, answer)
             answer, table.open = freeze(answer)[0], True

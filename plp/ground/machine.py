@@ -6,7 +6,7 @@ lists, so nothing here recurses. Calls go to tables; only where Prolog's order o
 """
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from plp.errors import NegativeCycleError, PlpError, TermTypeError
 from plp.ground.analysis import CHANCE, EFFECT, LABELLED, META
@@ -85,6 +85,9 @@ class Step:
 
 class Sink(Step):
     """The last step, which takes each solution. The terms it needs are in place of the `env`."""
+
+    def terms(self, frame: Frame) -> Sequence[Term]:
+        return cast(Sequence[Term], frame[1])
 
     def defer(self) -> None:
         """Get ready for solutions that come after the machine has gone on."""

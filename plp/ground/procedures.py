@@ -1,5 +1,6 @@
 """The clauses of one predicate, indexed on demand by what its calls give."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from typing import TypeAlias
@@ -66,8 +67,6 @@ def _insert(entries: list[Entry], entry: Entry) -> None:
 
 
 def _delete(entries: list[Entry], entry: Entry) -> None:
-    from bisect import bisect_left
-
     del entries[bisect_left(entries, entry[0], key=itemgetter(0))]
 
 
@@ -99,6 +98,9 @@ class Procedure:
             self._indexes[shape.args] = Index(shape, self.entries)
         return self._indexes[shape.args]
 
+    def drop_indexes(self) -> None:
+        self._indexes.clear()
+
     def clauses(self) -> Iterator[Clause]:
         return map(itemgetter(2), self.entries)
 
@@ -116,7 +118,5 @@ class Procedure:
             index.remove(entry)
 
     def holds(self, entry: Entry) -> bool:
-        from bisect import bisect_left
-
         position = bisect_left(self.entries, entry[0], key=itemgetter(0))
         return position < len(self.entries) and self.entries[position] is entry

@@ -13,6 +13,9 @@ class Relations:
         self.formula, self.budget = formula, budget
         self._repeats: dict[Procedure, dict[Term, list[Entry]]] = {}
 
+    def forget(self) -> None:
+        self._repeats.clear()
+
     def answers(self, pattern: Pattern, key: Terms) -> Answers:
         procedure, shape = pattern.procedure, pattern.shape
         entries = pattern.index.buckets.get(key)

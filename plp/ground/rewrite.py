@@ -1,6 +1,6 @@
 """Rewrites procedures into ones that mean the same and are simpler or cheaper to ground."""
 
-from plp.ground.database import Database
+from plp.ground.database import LIBRARY, Database
 from plp.ground.goals import called_by, last_cut
 from plp.ground.procedures import Entry, Procedure
 from plp.syntax.program import Clause
@@ -15,14 +15,32 @@ from plp.syntax.terms import (
     variable,
 )
 
+_COLLECTORS = frozenset((name, 3) for name in ("findall", "all", "all_or_none", "bagof", "setof"))
 
-def rewrite(procedure: Procedure, database: Database) -> None:
-    if procedure.is_relation or procedure.dynamic:
+
+def rewrite(database: Database) -> None:
+    marked: dict[int, Clause] = {}  # a clause with several heads must stay one clause
+    for procedure in list(database.procedures()):
+        if procedure.is_relation or procedure.module.startswith(LIBRARY):
+            continue
+        if any(is_negation(clause.heads[position]) for _, _, clause, position in procedure.entries):
+            _mark_summaries(procedure, database, marked)
+            _separate_inhibitors(procedure, database)
+        elif not procedure.dynamic:
+            _mark_summaries(procedure, database, marked)
+            _linearise_closure(procedure, database)
+
+
+def _mark_summaries(procedure: Procedure, database: Database, marked: dict[int, Clause]) -> None:
+    goals = [goal for clause in procedure.clauses() if clause.variables for goal in clause.body]
+    if _COLLECTORS.isdisjoint(called_by(goals)):
         return
-    if any(head is not clause.heads[position] for _, head, clause, position in procedure.entries):
-        _separate_inhibitors(procedure, database)
-    elif procedure.arity == 2:
-        _linearise_closure(procedure, database)
+    from plp.ground.summaries import mark_summaries
+
+    for clause in procedure.clauses():
+        if id(clause) not in marked:
+            marked[id(clause)] = mark_summaries(clause, database.namespaces[clause.module])
+    procedure.entries = [(rank, head, marked[id(c)], at) for rank, head, c, at in procedure.entries]
 
 
 def _split_off(procedure: Procedure, role: str, entries: list[Entry], database: Database) -> str:
@@ -69,7 +87,12 @@ def _linearise_closure(procedure: Procedure, database: Database) -> None:
 
 
 def _is_transitivity(clause: Clause) -> bool:
-    if len(clause.body) != 2 or clause.labels or len(clause.variables) != 3:
+    if (
+        len(clause.body) != 2
+        or clause.labels
+        or len(clause.variables) != 3
+        or len(arguments(clause.heads[0])) != 2
+    ):
         return False
     terms: list[Term] = [clause.heads[0], *clause.body]
     if len({signature(term) for term in terms}) != 1:

@@ -12,8 +12,7 @@ def settle(formula: Formula) -> tuple[list[Rule], dict[Literal, Literal]]:
     if not formula.certain and not formula.deferred:
         return rules, {}
     replaced = _known_values(formula, rules)
-    deferred = set(formula.deferred)
-    counts = Counter(head for head, _, _ in rules if head in deferred)
+    counts = Counter(head for head, _, _ in rules if head in formula.deferred)
     for head, body, _ in rules:  # a negated atom needs no stand-in
         if counts[head] == 1 and len(body) == 1 and formula.names[abs(body[0])] is not None:
             literal = replaced.get(body[0], body[0])

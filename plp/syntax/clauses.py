@@ -1,19 +1,24 @@
 """Takes the term of a clause apart into labels, heads and body."""
 
 from plp.errors import ParseError, Span, TermTypeError
+from plp.syntax.operators import AGGREGATE
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     NIL,
     Struct,
     Term,
     Var,
+    arguments,
     is_a,
     is_negation,
+    join,
+    make_list,
     operands,
     signature,
     split_list,
     struct,
     substitute,
+    variable,
 )
 from plp.syntax.writer import show
 
@@ -23,7 +28,7 @@ def make_clause(
 ) -> Clause:
     """With `lpad`, a head may carry its label after it, as in `heads:0.5`."""
     if is_a(term, ":-", 1) or is_a(term, "?-", 1):
-        return Clause(span, (), (), tuple(operands(",", term.args[0])), names, module)
+        return Clause(span, (), (), tuple(operands(",", arguments(term)[0])), names, module)
     if is_a(term, "-->", 2):
         from plp.syntax.grammar_rules import translate_rule
 
@@ -34,6 +39,9 @@ def make_clause(
     parts = [_labelled(part, lpad) for part in operands(";", term)]
     if len(parts) == 1:
         parts = _one_head_per_class(*parts[0])
+    if len(parts) == 1 and body:
+        head, body, names = _with_aggregates(parts[0][1], body, names)
+        parts = [(parts[0][0], head)]
     heads = tuple(head for _, head in parts)
     labels = tuple(label for label, _ in parts if label is not None)
     for label, head in parts:
@@ -63,6 +71,28 @@ def _one_head_per_class(label: Term | None, head: Term) -> list[tuple[Term | Non
             pair = struct("::", (label, head))
             return [_labelled(_replaced(pair, output, value), False) for value in classes]
     return [(label, head)]
+
+
+def _with_aggregates(
+    head: Term, body: list[Term], names: tuple[str, ...]
+) -> tuple[Term, list[Term], tuple[str, ...]]:
+    """`h(G, avg<X>) :- Body` is `h(G, R) :- aggregate(avg, X, [G], Body, ([G], R))`."""
+    atom = head.args[1] if is_a(head, ":", 2) else head
+    if type(atom) is not Struct or not any(is_a(arg, AGGREGATE, 2) for arg in atom.args):
+        return head, body, names
+    scope = arguments(head)[:1] if atom is not head else ()
+    group = make_list([*scope, *(arg for arg in atom.args if not is_a(arg, AGGREGATE, 2))])
+    args: list[Term] = []
+    goals: list[Term] = []
+    for arg in atom.args:
+        if is_a(arg, AGGREGATE, 2):
+            result, names = variable(len(names)), (*names, "_")
+            pair = struct(",", (group, result))
+            goals.append(struct("aggregate", (*arg.args, group, join(",", body), pair)))
+            arg = result
+        args.append(arg)
+    atom = struct(atom.name, tuple(args))
+    return struct(":", (*scope, atom)) if scope else atom, goals, names
 
 
 def _replaced(term: Term, old: Var, new: Term) -> Term:

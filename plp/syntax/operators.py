@@ -25,6 +25,8 @@ _STANDARD = (
 _FIXED = frozenset((",", ";", "|", ":-", "::", "\\+"))  # these give a clause its shape
 
 TYPES = ("xfx", "xfy", "yfx", "fx", "fy", "xf", "yf")
+AGGREGATE = "<>"
+"""`avg<X>` is read as `'<>'(avg, X)`."""
 
 
 class Operator(NamedTuple):

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
+from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-import plp.grammar
 from plp.errors import ParseError, Source, Span
 
 Item = Token | Tree[Token]
@@ -17,7 +18,7 @@ _TOKENS_BETWEEN_CHECKS = 4096
 
 @cache
 def _lark() -> Lark:
-    path = os.path.join(os.path.dirname(plp.grammar.__file__), "problog.lark")
+    path = os.path.join(import_module("plp.grammar").__path__[0], "problog.lark")
     return Lark.open(path, parser="lalr", lexer="basic", maybe_placeholders=False)
 
 
@@ -34,7 +35,7 @@ def parse_clause(
 
     There are none if only layout is left.
     """
-    parser = _lark().parse_interactive(source.text)
+    parser: Any = _lark().parse_interactive(source.text)
     parser.lexer_thread.state.line_ctr.char_pos = offset
     last = None
     try:

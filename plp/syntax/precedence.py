@@ -7,12 +7,9 @@ from lark import Token, Tree
 
 from plp.errors import ParseError, Source, Span
 from plp.syntax.constants import constant, number, unquote
-from plp.syntax.operators import Operator, Operators
+from plp.syntax.operators import AGGREGATE, Operator, Operators
 from plp.syntax.parser import Item, start_of
 from plp.syntax.terms import NIL, Real, String, Term, join, make_list, struct, variable
-
-AGGREGATE = "<>"
-"""`avg<X>` is read as `'<>'(avg, X)`."""
 
 _NAMES = ("NAME", "SYMBOLS", "QUOTED", "PUNCTUATION")
 # Operators only at the start of a directive, so that `table` stays an ordinary atom elsewhere.
@@ -63,7 +60,8 @@ class TermBuilder:
                 position += 1
             if position == len(items):
                 raise self._error("expected a term here", after, "add one, or remove the operator")
-            item, term = items[position], NIL
+            item = items[position]
+            term: Term
             if isinstance(item, Tree):
                 term = yield self._brackets(item)
             elif _is_functor(items, position):
@@ -207,7 +205,8 @@ class TermBuilder:
         text, start = token.value, start_of(token)
         if len(text) > _LONGEST_GLUED_OPERATORS:
             return []
-        pieces, done = [], 0
+        pieces: list[Token] = []
+        done = 0
         while done < len(text):
             for end in range(len(text), done, -1):
                 piece = text[done:end]

@@ -10,7 +10,17 @@ Solutions: TypeAlias = bool | Terms | Iterable[Terms]
 """Success or failure; the arguments as one solution has them; or those of every solution."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_MODULES = ("control", "core")
+_MODULES = (
+    "control",
+    "core",
+    "collecting",
+    "lists",
+    "database",
+    "output",
+    "text",
+    "files",
+    "subquery",
+)
 
 
 class Builtin(NamedTuple):

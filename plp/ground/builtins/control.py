@@ -112,7 +112,7 @@ class _Exists(Sink):
     def defer(self) -> None:
         if self.atom is None:
             self.atom = self.formula.atom()
-            self.formula.deferred.append(self.atom)
+            self.formula.deferred.add(self.atom)
             for body in self.bodies:
                 self._record(body)
 

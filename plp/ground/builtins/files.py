@@ -1,0 +1,68 @@
+"""Loads facts from CSV files and SQLite databases."""
+
+from collections.abc import Iterable
+
+from plp.errors import FileError
+from plp.ground.builtins import builtin
+from plp.ground.builtins.text import text_of
+from plp.ground.machine import Machine, Scope
+from plp.syntax.program import Clause
+from plp.syntax.reader import file_named, read_source
+from plp.syntax.terms import Term, Terms, struct
+from plp.syntax.values import to_term
+
+
+def _add(machine: Machine, scope: Scope, name: str, arity: int, rows: Iterable[Terms]) -> None:
+    machine.require_certainty()
+    engine, module = machine.engine, scope.clause.module
+    procedure = engine.database.define(module, (name, arity))
+    if procedure.written is not procedure.entries:
+        hint = "load the rows under another name, and add a rule that calls it"
+        raise FileError(f"rows cannot be added to the rules of `{procedure}`", hint=hint)
+    span, clauses = scope.clause.span, []
+    for row in rows:
+        clauses.append(tuple.__new__(Clause, (span, (struct(name, row),), (), (), (), module)))
+        if not len(clauses) % 4096:
+            engine.budget.check()
+    engine.database.load(clauses)
+    procedure.drop_indexes()
+    engine.procedures_changed()
+
+
+@builtin("csv_load", 2, contextual=True, effect=True)
+def _csv_load(machine: Machine, scope: Scope, file: Term, name: Term) -> bool:
+    from plp.syntax.spreadsheets import read_rows
+
+    source = read_source(file_named(file, scope.clause.span))
+    width, rows = read_rows(source)
+    _add(machine, scope, text_of(name), width, rows)
+    return True
+
+
+@builtin("sqlite_load", 1, contextual=True, effect=True)
+def _sqlite_load(machine: Machine, scope: Scope, file: Term) -> bool:
+    import sqlite3
+    from contextlib import closing
+    from pathlib import Path
+
+    path = file_named(file, scope.clause.span)
+    tables = (
+        "select name from sqlite_master where type = 'table' and substr(name, 1, 7) != 'sqlite_'"
+    )
+    try:
+        uri = Path(path).absolute().as_uri() + "?mode=ro"
+        with closing(sqlite3.connect(uri, uri=True)) as connection:
+            for (name,) in connection.execute(tables).fetchall():
+                quoted = name.replace('"', '""')
+                cursor = connection.execute(f'select * from "{quoted}"')
+                rows = (tuple(map(_cell, row)) for row in cursor)
+                _add(machine, scope, name, len(cursor.description), rows)
+    except sqlite3.Error as error:
+        raise FileError(f"cannot read the database `{path}`: {error}") from None
+    return True
+
+
+def _cell(value: object) -> Term:
+    if value is None:
+        return "null"
+    return value.hex() if isinstance(value, bytes) else to_term(value)

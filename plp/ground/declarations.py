@@ -1,0 +1,107 @@
+"""Follows the directives that say what names mean. They hold for the whole program."""
+
+from collections.abc import Sequence
+
+from plp.errors import FileError, PlpError, UnknownPredicateError
+from plp.ground.database import Namespace, indicators
+from plp.ground.engine import Engine
+from plp.syntax.program import Clause
+from plp.syntax.terms import (
+    Signature,
+    Term,
+    arguments,
+    is_a,
+    signature,
+    split_list,
+    struct,
+)
+from plp.syntax.writer import show
+
+# Every predicate is tabled and may be spread over files; the rest is how cplint is loaded.
+_WITHOUT_EFFECT = {
+    0: "pita mc kbest viterbi endif",
+    1: "table discontiguous multifile style_check meta_predicate use_rendering",
+    2: "nocache set_prolog_flag set_pita set_mc use_rendering",
+}
+_CPLINT_TEST = struct("if", (struct("current_predicate", (struct("/", ("use_rendering", 1)),)),))
+_CPLINT_LIBRARIES = ("pita", "mcintyre", "kbest", "viterbi", "cplint_util")
+
+
+def declare(directives: Sequence[Clause], engine: Engine) -> tuple[Clause, ...]:
+    """Gives what is left of the directives: the goals to run, in order."""
+    if engine.options.predicates:
+        from plp.ground.external import install
+
+        install(engine.options.predicates, engine.database.user)
+    for directive in directives:
+        for goal in directive.body:
+            if is_a(goal, "module", 2):
+                _declare(goal, directive, engine)
+    now, last = [], []
+    for directive in directives:
+        goals = [goal for goal in directive.body if not _declare(goal, directive, engine)]
+        if len(goals) == 1 and signature(goals[0]) in (
+            ("initialization", 1),
+            ("initialization", 2),
+        ):
+            last.append(directive._replace(body=(struct("once", arguments(goals[0])[:1]),)))
+        elif goals:
+            now.append(directive._replace(body=tuple(goals)))
+    return (*now, *last)
+
+
+def _declare(goal: Term, directive: Clause, engine: Engine) -> bool:
+    """False if the goal is no declaration."""
+    database, args = engine.database, arguments(goal)
+    namespace, key = database.namespace(directive.module), signature(goal)
+    try:
+        if key == ("module", 2):
+            namespace.exports = indicators(args[1])
+        elif key == ("use_module", 2):
+            _use(*args, namespace, engine)
+        elif key == ("dynamic", 1):
+            for name in indicators(args[0]):
+                procedure = database.define(directive.module, name)
+                procedure.dynamic, procedure.is_relation = True, False
+        elif goal == struct("unknown", ("fail",)):
+            database.unknown_fails = True
+        elif key is None or key[0] not in _WITHOUT_EFFECT.get(key[1], "").split():
+            return goal == _CPLINT_TEST
+        else:
+            return key not in namespace.own
+    except PlpError as error:
+        raise engine.located(error, directive, None) from None
+    return True
+
+
+def _use(source: Term, imports: Term, importer: Namespace, engine: Engine) -> None:
+    database, (name,) = engine.database, arguments(source)
+    if is_a(source, "python", 1):
+        if not engine.options.allow_python:
+            hint = "if you trust the program and that file, pass --allow-python"
+            raise FileError(f"the program would run the Python file `{name}`", hint=hint)
+        from plp.ground.external import install, run_file
+
+        install(run_file(str(name)), importer)
+    elif is_a(source, "module", 1):
+        _import(database.namespace(str(name)), imports, importer)
+    elif name not in _CPLINT_LIBRARIES:
+        _import(database.library(name if type(name) is str else show(name)), imports, importer)
+
+
+def _import(exporter: Namespace, imports: Term, importer: Namespace) -> None:
+    names: dict[Signature, Signature] = {key: key for key in exporter.exports}
+    if imports != "all":
+        is_exception = is_a(imports, "except", 1)
+        names = names if is_exception else {}
+        for entry in split_list(arguments(imports)[0] if is_exception else imports)[0]:
+            indicator, alias = arguments(entry) if is_a(entry, "as", 2) else (entry, None)
+            for key in indicators(indicator):
+                names.pop(key, None)
+                if alias is not None or not is_exception:
+                    names[str(alias or key[0]), key[1]] = key
+    for local, key in names.items() if exporter is not importer else ():
+        importer.imported[local] = exporter, key
+        importer.database.forget(local)
+        if key not in exporter.exports and exporter[key] is None:
+            raise UnknownPredicateError(f"the module has no `{key[0]}/{key[1]}` to import")
