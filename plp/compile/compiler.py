@@ -36,17 +36,20 @@ def compile_program(
     compiler: Compiler = "auto",
     joint: bool = False,
     adjustable: Collection[Choice] = (),
+    last: Collection[Literal] = (),
 ) -> Circuit:
     """A circuit with a view of every query and observable atom, conditioned on the evidence.
 
     A `joint` circuit holds them all in one distribution; otherwise queries may be compiled apart.
-    The probabilities of `adjustable` choices may later change from or to zero.
+    The probabilities of `adjustable` choices may later change from or to zero. For the queries or
+    observable literals of `last`, the joins above their leaves sum over their values alone, and
+    all other joins over everything else; that circuit is joint.
     """
     if isinstance(program, GroundProgram):
         program = stratify(program, monitor, adjustable)
     assembly = _Assembly(program.ground, monitor, compiler)
     try:
-        for piece in assembly.divide(program, joint, adjustable):
+        for piece in assembly.divide(program, joint or bool(last), adjustable, last):
             assembly.add(piece)
     except Contradiction:
         assembly = _Assembly(program.ground, monitor, compiler)
@@ -70,7 +73,7 @@ def predict(
         for piece in assembly.divide(program, joint, adjustable):
             compilers.add("tables" if piece.uses_tables("auto") else "sdd")
             width = max(width, piece.plan.width if piece.plan else 0)
-            rows += sum(piece.plan.rows) if piece.plan else inf if piece.part.bodies else 1
+            rows += sum(piece.plan.rows) if piece.plan else 1 if piece.is_one_leaf else inf
     except Contradiction:
         return Prediction(0, 0, frozenset())
     return Prediction(width, rows + sum(assembly.builder.sizes), frozenset(compilers or {"tables"}))
@@ -91,7 +94,11 @@ class _Assembly:
         self.views = {TRUE: View(certain, (0,)), FALSE: View(certain, ())}
 
     def divide(
-        self, program: StratifiedProgram, joint: bool, adjustable: Collection[Choice]
+        self,
+        program: StratifiedProgram,
+        joint: bool,
+        adjustable: Collection[Choice],
+        last: Collection[Literal] = (),
     ) -> Iterator[Piece]:
         """The pieces left to compile, once the queries that are trees are done."""
         with self.monitor.stage("simplify") as stage:
@@ -109,14 +116,14 @@ class _Assembly:
             self.views |= trees
             self.side_roots += dict.fromkeys(view.table for view in trees.values())
             apart = [literal for literal in apart if literal not in trees]
-        return pieces(dependencies, list(together), apart, self.monitor)
+        return pieces(dependencies, list(together), apart, self._unviewed(last), self.monitor)
 
     def _unviewed(self, literals: Iterable[Literal]) -> dict[Literal, None]:
         simpler = map(self.meaning.__getitem__, literals)
         return dict.fromkeys(literal for literal in simpler if literal not in self.views)
 
     def add(self, piece: Piece) -> None:
-        root, views = self._compile(piece) if piece.part.bodies else self._lone_choice(piece.part)
+        root, views = self._lone_choice(piece.part) if piece.is_one_leaf else self._compile(piece)
         (self.roots if piece.counts else self.side_roots).append(root)
         self.views |= views
 
@@ -134,7 +141,8 @@ class _Assembly:
                 self.builder.discard_from(first)
         from plp.compile.sdd import compile_sdd
 
-        return compile_sdd(piece.part, self.builder, self.monitor)
+        top = list(dict.fromkeys(map(abs, piece.last)))
+        return compile_sdd(piece.part, self.builder, self.monitor, top=top)
 
     def _lone_choice(self, part: Part) -> Compiled:
         """With no rule to compile, the part is one leaf."""

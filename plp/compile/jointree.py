@@ -17,6 +17,7 @@ SECONDS_PER_SPARSE_PAIR = 5e-8
 _SECONDS_PER_DENSE_PAIR = 6e-11
 _SECONDS_PER_DENSE_ENTRY = 2e-9
 _SECONDS_PER_ROTATION = 1.5e-5
+_COSTLY_JOIN = 5 * SECONDS_PER_JOIN
 _SUPPORTS_PER_ATOM = 1.8
 _MOST_ENTRIES = 1e100
 
@@ -121,7 +122,7 @@ class JoinTree:
         Among much else, that gathers small factors before they are applied to a large table.
         """
         tree, random = self.copy(), Random(0)
-        floor = max(5 * SECONDS_PER_JOIN, self.seconds / 5000)
+        floor = max(_COSTLY_JOIN, self.seconds / 5000)
         costly = [index for index in self.upward() if self.nodes[index].seconds > floor]
         sweeps = int(budget / _SECONDS_PER_ROTATION / (len(costly) + 1))
         for sweep in range(sweeps):

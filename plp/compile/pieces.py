@@ -24,16 +24,22 @@ _CLEARLY_FASTER = 1.5
 class Piece:
     """A part, with what each compiler is predicted to take for it."""
 
-    def __init__(self, part: Part, monitor: Monitor, shapes: Shapes) -> None:
+    def __init__(
+        self, part: Part, monitor: Monitor, shapes: Shapes, last: Collection[Literal] = ()
+    ) -> None:
         self.part = part
+        self.last = [literal for literal in part.kept if literal in last]
+        self.is_one_leaf = not part.bodies and not self.last
         self.counts = True
         """Whether its weight is a factor of the evidence's; of several cones, only one's is."""
         self.plan: Plan | None = None
         self.table_seconds = 0.0
-        if part.bodies:
+        if not self.is_one_leaf:
             with monitor.stage("plan"):
                 try:
-                    self.plan = plan(factorize(part, monitor, shapes), part.kept, monitor)
+                    self.plan = plan(
+                        factorize(part, monitor, shapes), part.kept, monitor, self.last
+                    )
                     overhead = _SECONDS_PER_PIECE + _SECONDS_PER_FACTOR * len(self.plan.factors)
                     self.table_seconds = self.plan.seconds + overhead
                 except TooWideError:
@@ -63,6 +69,7 @@ def pieces(
     dependencies: Dependencies,
     together: Sequence[Literal],
     apart: Sequence[Literal],
+    last: Collection[Literal],
     monitor: Monitor,
 ) -> Iterator[Piece]:
     """Independent parts. One whose kept literals are all `apart` may come as several cones."""
@@ -70,7 +77,7 @@ def pieces(
         parts = dependencies.independent_parts(dependencies.program.evidence, [*together, *apart])
     separable, shapes = set(apart), Shapes()
     for part in parts:
-        whole = Piece(part, monitor, shapes)
+        whole = Piece(part, monitor, shapes, last)
         if len(part.kept) > 1 and separable.issuperset(part.kept):
             yield from _faster_cones(dependencies, whole, monitor, shapes) or [whole]
         else:

@@ -1,13 +1,14 @@
 """The plan for a factor graph: the order of its joins, and the time and memory they will take."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from heapq import heapify, heappop, heappush
 from math import log2, prod
 
 import numpy as np
 
+from plp.compile.constrained import set_apart
 from plp.compile.elimination import Graph, Order, positions, search
 from plp.compile.jointree import SECONDS_PER_JOIN, JoinTree, Node, Scope
 from plp.graphical.factors import CONSTANT, Factor, FactorGraph, Layout, Variable, all_combinations
@@ -57,9 +58,10 @@ class Plan:
 
 
 def plan(
-    graph: FactorGraph, kept: Sequence[Literal], monitor: Monitor, last: Collection[Variable] = ()
+    graph: FactorGraph, kept: Sequence[Literal], monitor: Monitor, last: Collection[Literal] = ()
 ) -> Plan:
-    """The variables of `last` are eliminated after all others."""
+    """What the kept literals of `last` say is eliminated after all else."""
+    graph, late = set_apart(graph, last) if last else (graph, [])
     factors = [factor for family in graph.families for factor in family]
     indicators = {}
     for variable in dict.fromkeys(graph.meaning[literal][0] for literal in kept):
@@ -83,20 +85,24 @@ def plan(
         extended = factors.copy()
         return Plan(graph, extended, indicators, _chain_gates(graph, extended, tree))
 
-    best = search(Graph(graph.sizes, scopes), price, monitor, last)
-    tree = best.tree
-    overhead = 10 * SECONDS_PER_JOIN * len(factors)
-    if not last and overhead < tree.seconds < _HOPELESS_SECONDS:
-        if indicators and not tree.sweeps:
-            tree.hang_from(next(iter(indicators.values())))  # shortens the backward pass
-        for _ in range(_ANNEALING_ROUNDS):
-            monitor.check()
-            reducible = (tree.seconds - overhead) * passes
-            budget = min(_SHARE_SPENT_ANNEALING * reducible, _MOST_SECONDS_ANNEALING)
-            before, tree = tree.seconds, tree.anneal(budget)
-            if tree.seconds > _GAIN_WORTH_A_ROUND * before:
-                break
-    return Plan(graph, best.factors, indicators, tree)
+    best = search(Graph(graph.sizes, scopes), price, monitor, late)
+    return best if last else replace(best, tree=_refined(best, monitor))
+
+
+def _refined(found: Plan, monitor: Monitor) -> JoinTree:
+    tree, passes = found.tree, _passes(found.indicators, found.tree)
+    overhead = 10 * SECONDS_PER_JOIN * len(found.factors)
+    if not overhead < tree.seconds < _HOPELESS_SECONDS:
+        return tree
+    if found.indicators and not tree.sweeps:
+        tree.hang_from(next(iter(found.indicators.values())))  # shortens the backward pass
+    for _ in range(_ANNEALING_ROUNDS):
+        monitor.check()
+        budget = _SHARE_SPENT_ANNEALING * (tree.seconds - overhead) * passes
+        before, tree = tree.seconds, tree.anneal(min(budget, _MOST_SECONDS_ANNEALING))
+        if tree.seconds > _GAIN_WORTH_A_ROUND * before:
+            break
+    return tree
 
 
 def _passes(indicators: Collection[Variable], tree: JoinTree) -> float:

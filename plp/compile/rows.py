@@ -18,6 +18,9 @@ Words = list[NDArray[np.uint64]]
 """Rows packed into integers: one array for each 64 bits."""
 
 _WORD = 1 << 64
+_VALUES_PER_WORD = _WORD - 1
+_DIRECTLY_ADDRESSED = 1024
+"""Keys index an array when there are hardly more of them than rows, or than this."""
 _ODD_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -45,8 +48,9 @@ class Rows:
 
     def places(self, columns: Sequence[int]) -> Indices:
         """Where each row lies in a dense table over these columns."""
-        (word,) = _pack(self.columns, columns, [self.lengths[column] for column in columns])
-        return word.view(np.int64)
+        lengths = [self.lengths[column] for column in columns]
+        places: Indices = np.ravel_multi_index(tuple(self.columns[list(columns)]), lengths)
+        return np.broadcast_to(places, self.size)
 
 
 class Overlap(NamedTuple):
@@ -115,7 +119,7 @@ def _matches(
     radices = [lengths[column] for column in shared]
     ones, others = _pack(left, [places[c] for c in shared], radices), _pack(right, shared, radices)
     space = prod(radices)
-    if space <= 4 * left.shape[1] + 1024:
+    if space <= 4 * left.shape[1] + _DIRECTLY_ADDRESSED:
         keys, other_keys = ones[0].view(np.int64), others[0].view(np.int64)
     else:
         both = np.concatenate([ones, others], axis=1)
@@ -162,7 +166,7 @@ def _pack(table: Columns, columns: Sequence[int], radices: Sequence[int], skip: 
     """Rows as numbers with digits of these radices; `columns` fill those after the first `skip`."""
     words, unit = [np.zeros(table.shape[1], np.uint64)], 1
     for digit in reversed(range(len(radices))):
-        if unit * radices[digit] >= _WORD:
+        if unit * radices[digit] > _VALUES_PER_WORD:
             words.append(np.zeros(table.shape[1], np.uint64))
             unit = 1
         if 0 <= digit - skip < len(columns):
@@ -179,19 +183,15 @@ def _as_words(masks: NDArray[np.unsignedinteger]) -> Words:
 
 
 def _identify(words: Words, space: int) -> tuple[Indices, Indices]:
-    """A number for each row, and a row for each number. Rows with one number are equal.
-
-    A hash only brings equal rows together. Where it collides, equal rows may get two numbers,
-    which costs a row and changes no result.
-    """
+    """A number for each row, the same for equal rows only, and a row for each number."""
     count = len(words[0])
-    if space <= 4 * count + 1024:
+    if space <= 4 * count + _DIRECTLY_ADDRESSED:
         example = np.full(space, -1)
         example[words[0].view(np.int64)] = np.arange(count)
         occurs = example >= 0
         return (np.cumsum(occurs) - 1)[words[0].view(np.int64)], example[occurs]
     bits = count.bit_length()
-    if space << bits < _WORD:
+    if len(words) == 1 and space << bits < _WORD:
         keys = words[0] << bits
     else:
         keys = np.zeros(count, np.uint64)
@@ -201,11 +201,24 @@ def _identify(words: Words, space: int) -> tuple[Indices, Indices]:
     keys |= np.arange(count, dtype=np.uint64)
     keys.sort()  # with the row in the low bits, as sorting is much faster than `argsort`
     order = (keys & (1 << bits) - 1).view(np.int64)
-    is_new = np.zeros(count, bool)
-    is_new[:1] = True
-    for word in words:
-        word = word.take(order)
-        is_new[1:] |= word[1:] != word[:-1]
+    keys >>= bits
+    is_new = _changes(words, order)
+    if (collided := keys[1:][is_new[1:] & (keys[1:] == keys[:-1])]).size:
+        mixed = np.flatnonzero(np.isin(keys, collided))
+        order[mixed] = order[mixed][
+            np.lexsort([*(word[order[mixed]] for word in words), keys[mixed]])
+        ]
+        is_new = _changes(words, order)
     numbers = np.empty(count, np.intp)
     numbers[order] = np.cumsum(is_new) - 1
     return numbers, order[is_new]
+
+
+def _changes(words: Words, order: Indices) -> NDArray[np.bool_]:
+    """Which rows, taken in this order, differ from the one before."""
+    changes = np.zeros(len(order), bool)
+    changes[:1] = True
+    for word in words:
+        word = word.take(order)
+        changes[1:] |= word[1:] != word[:-1]
+    return changes
