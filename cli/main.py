@@ -53,6 +53,11 @@ def main(words: Sequence[str]) -> int:
         return _INTERRUPTED
     except BrokenPipeError:
         return _PIPE_CLOSED
+    except Exception as error:  # before the command started
+        if messages.debugging():
+            raise
+        messages.show(messages.as_plp_error(error))
+        return 1
 
 
 def _run_command(args: Namespace) -> int:

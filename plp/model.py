@@ -269,7 +269,7 @@ class Model:
             more = [*queries, *asked]
             return self.ground(more, evidence, observable=observed, own_queries=own_queries)
 
-        return ProgramVocabulary(grounder, Predicates.of(self.program))
+        return ProgramVocabulary(grounder, Predicates.of(self.program, self.states))
 
     def with_facts(
         self, name: str, rows: Iterable[Any], probabilities: Iterable[float] | None = None
@@ -309,7 +309,7 @@ class Model:
         from plp.graphical.bayesian.build import build_network
         from plp.graphical.bayesian.export import NetworkExport, draw_network
 
-        grounded = self.ground_whole(queries, evidence, all_heads=not literal)
+        grounded = self._as_written(queries, evidence, all_heads=not literal)
         network = build_network(grounded, current_monitor(), literal=literal)
         return NetworkExport(network, draw_network(network, grounded, _bars(grounded, marginals)))
 
@@ -319,7 +319,7 @@ class Model:
         """The ground dependency graph, to `save` or to show in a notebook."""
         from plp.graphical.dependencies import dependency_graph
 
-        grounded = self.ground_whole(queries, evidence)
+        grounded = self._as_written(queries, evidence, certain_too=True)
         return dependency_graph(grounded, current_monitor(), _bars(grounded, marginals))
 
     def export_chain_graph(
@@ -327,12 +327,8 @@ class Model:
     ) -> "ChainGraph":
         """The graph of the completion and the loop formulas, with its factors."""
         from plp.graphical.chain_graph import ChainGraph
-        from plp.tasks.variants import with_cycles_kept
 
-        def ground(program: Program) -> GroundProgram:
-            return self._with(program).ground_whole(queries, evidence, all_heads=True)
-
-        grounded = with_cycles_kept(ground, self.program, certain_too=False) or ground(self.program)
+        grounded = self._as_written(queries, evidence, all_heads=True)
         return ChainGraph(grounded, current_monitor(), _bars(grounded, marginals))
 
     def analyze(
@@ -345,6 +341,18 @@ class Model:
             return self._with(program).ground_whole(queries, evidence)
 
         return analyze(ground, self.program, current_monitor(), with_formulas=formulas)
+
+    def _as_written(
+        self, queries: Atoms, evidence: Evidence, all_heads: bool = False, certain_too: bool = False
+    ) -> GroundProgram:
+        from plp.graphical.twins import without_twins
+        from plp.tasks.variants import with_cycles_kept
+
+        def ground(program: Program) -> GroundProgram:
+            return self._with(program).ground_whole(queries, evidence, all_heads=all_heads)
+
+        kept = with_cycles_kept(ground, self.program, certain_too=certain_too)
+        return without_twins(kept or ground(self.program), current_monitor())
 
     def _with(self, program: Program) -> "Model":
         model = copy(self)

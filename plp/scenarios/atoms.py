@@ -12,6 +12,7 @@ from plp.scenarios.cells import nearest
 from plp.syntax.operators import STANDARD, Operators
 from plp.syntax.program import Program
 from plp.syntax.reader import read_term
+from plp.syntax.states import States
 from plp.syntax.terms import (
     Signature,
     Struct,
@@ -108,8 +109,13 @@ def read_pattern(text: str, operators: Operators = STANDARD) -> Pattern:
 class Predicates:
     """The predicates of a model, by which names are understood as people type them."""
 
-    def __init__(self, signatures: Iterable[Signature | None], operators: Operators = STANDARD):
-        self._operators = operators
+    def __init__(
+        self,
+        signatures: Iterable[Signature | None],
+        operators: Operators = STANDARD,
+        states: States | None = None,
+    ) -> None:
+        self._operators, self._states = operators, states
         self._arities: defaultdict[str, set[int]] = defaultdict(set)
         self._spellings: defaultdict[str, set[str]] = defaultdict(set)
         for name, arity in filter(None, set(signatures)):
@@ -117,11 +123,10 @@ class Predicates:
             self._spellings[_loosely(name)].add(name)
 
     @classmethod
-    def of(cls, program: Program) -> "Predicates":
+    def of(cls, program: Program, states: States | None = None) -> "Predicates":
         heads = (head for clause in program.clauses for head in clause.heads)
-        return cls(
-            map(signature, heads), Operators(program.operators) if program.operators else STANDARD
-        )
+        operators = Operators(program.operators) if program.operators else STANDARD
+        return cls(map(signature, heads), operators, states)
 
     def __contains__(self, name: str) -> bool:
         return name in self._arities
@@ -130,6 +135,8 @@ class Predicates:
         """`Fever` is the model's `fever`, and `weather` is `weather(_)` if it has no other use."""
         if not isinstance(text, str):
             raise TermTypeError(f"an atom is given as text, such as 'calls(1)', not as {text!r}")
+        if self._states:
+            text = self._states.respelt(text)
         if parts := _NAME_AND_ARGUMENTS.fullmatch(text.strip()):
             sign, name, rest = parts.groups("")
             spellings = {name} if name in self else self._spellings.get(_loosely(name), set())

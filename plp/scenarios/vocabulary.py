@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import Enum, auto
 from functools import cached_property
-from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from plp.errors import LimitError, NonGroundError, PlpError, UnknownPredicateError
@@ -11,7 +10,8 @@ from plp.ground.program import FALSE, TRUE, GroundProgram
 from plp.scenarios.atoms import Pattern, Predicates, read_pattern
 from plp.scenarios.cells import loosely, nearest, shown
 from plp.scenarios.facts import Facts
-from plp.syntax.terms import Signature, Term, signature
+from plp.syntax.states import States
+from plp.syntax.terms import Signature, Struct, Term, signature
 from plp.syntax.writer import write_term
 
 Grounder: TypeAlias = Callable[[Sequence[str], Sequence[str]], GroundProgram]
@@ -53,9 +53,12 @@ class Vocabulary:
 
     @cached_property
     def predicates(self) -> Predicates:
-        names = chain(self.queries, self.observable, self.facts.outcomes)
+        names = [*self.queries, *self.observable, *self.facts.outcomes]
+        quoted = (read_pattern(name).term for name in names if "'" in name)
+        states = States(term for term in quoted if type(term) is Struct and len(term.args) == 1)
         one_of_each = {(name.partition("(")[0], name.count(",")): name for name in names}
-        return Predicates(signature(read_pattern(name).term) for name in one_of_each.values())
+        signatures = (signature(read_pattern(name).term) for name in one_of_each.values())
+        return Predicates(signatures, states=states)
 
     def admit(self, wanted: Wanted) -> None:
         """Get ready to be asked about these names."""
