@@ -30,7 +30,9 @@ def rules_as_written(ground: GroundProgram, monitor: Monitor) -> tuple[Bodies, l
     bodies: defaultdict[Atom, list[Body]] = defaultdict(list)
     for head, body, _ in ground.rules:
         bodies[head].append(body)
-    return order_atoms(map(abs, asked_literals(ground).values()), bodies, monitor)
+    observed = (seen.literal for seen in ground.evidence)
+    asked = chain(ground.observable.values(), ground.queries.values(), observed)
+    return order_atoms(map(abs, asked), bodies, monitor)
 
 
 def atom_vertices(
@@ -86,4 +88,8 @@ def dependency_graph(
         edge._replace(label=", ".join(texts)) if len(texts) <= _LABELS_PER_EDGE else edge
         for edge, texts in labels.items()
     ]
+    for text, literal in asked_literals(ground).items():
+        if abs(literal) == TRUE:
+            bars = [("", float(literal == TRUE))] if marginals else []
+            vertices.append(Vertex(text, queried=text in ground.queries, bars=bars))
     return Drawing(vertices, edges, [[position[atom] for atom in cycle] for cycle in cycles])

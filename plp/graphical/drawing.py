@@ -119,10 +119,12 @@ def unknown_format(format: str, known: Sequence[str]) -> FileError:
 
 
 def _attributes(vertex: Vertex) -> str:
-    title = vertex.label
     if vertex.observed is not None and len(vertex.bars) < 2:
-        title += f" = {vertex.observed}"
-    label = f"<{_chart(title, vertex.bars)}>" if vertex.bars else _quoted(title)
+        label = _quoted(f"{vertex.label} = {vertex.observed}")
+    elif vertex.bars:
+        label = f"<{_chart(vertex.label, vertex.bars)}>"
+    else:
+        label = _quoted(vertex.label)
     fill = _FILL[vertex.kind if vertex.observed is None else "observed"]
     attributes = f'label={label}, fillcolor="{fill}"'
     if vertex.kind == "auxiliary":

@@ -5,9 +5,9 @@ from math import prod
 
 import numpy as np
 import pytest
+from random_programs import ACYCLIC, acyclic, draw, network
 
 import plp
-from random_programs import ACYCLIC, acyclic, draw, network
 
 
 def exported(text, **options):
@@ -105,6 +105,12 @@ def test_exclusive_results_of_plain_rules_are_one_node():
     )
     assert nodes["sum"]["states"] == ["2", "3", "4", "5", "6"]
     assert nodes["sum"]["parents"] == ["d_1", "d_2"]
+
+
+def test_an_atom_called_in_two_ways_is_one_node():
+    text = """0.5::c(a); 0.5::c(b). other(X) :- c(Y), flip(Y, X). flip(a, b). flip(b, a).
+    seen(X) :- other(Y), same(Y, X). same(X, X) :- X \\= z. evidence(seen(a)). query(seen(_))."""
+    assert list(exported(text)) == ["c", "other", "seen"]
 
 
 def chance(nodes, name):

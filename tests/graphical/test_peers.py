@@ -6,9 +6,9 @@ from importlib.resources import files
 
 import numpy as np
 import pytest
+from random_programs import ACYCLIC, draw
 
 import plp
-from random_programs import ACYCLIC, draw
 
 ODD = r"""
 0.1::'it''s'. 0.2::'a<b'. 0.3::'a>b'. 0.4::'a b'. 0.45::a_b. 0.5::'雨'. 0.55::'雪'. 0.6::'é'.
@@ -16,10 +16,12 @@ ODD = r"""
 0.1::v('<5'); 0.2::v('>5'); 0.3::v('a b'); 0.15::v(5); 0.05::v('5'); 0.1::v(none).
 0.25::'node x'('data = 1') :- 'a<b', \+'a>b', v('<5').
 """
-EXAMPLES = ["alarm", "blood_type", "diagnosis", "dice", "monty_hall", "umbrella", "wet_grass"]
+EXAMPLES = "alarm birds blood_type clinic diagnosis dice grammar monty_hall umbrella wet_grass"
 PROGRAMS = {
     "odd": ODD,
-    **{name: (files("plp.programs") / f"{name}.pl").read_text("utf-8") for name in EXAMPLES},
+    **{
+        name: (files("plp.programs") / f"{name}.pl").read_text("utf-8") for name in EXAMPLES.split()
+    },
     **{f"random-{seed}": str(draw(seed, ACYCLIC, most_worlds=100)) for seed in range(9)},
 }
 

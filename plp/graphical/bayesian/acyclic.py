@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from plp.errors import PlpError
 from plp.graphical.dependencies import rules_as_written
+from plp.graphical.twins import renumbered
 from plp.ground.program import Atom, GroundProgram, Rule
 from plp.limits import Monitor
 from plp.logic.part import Part
@@ -33,16 +34,8 @@ def with_nameless_outcomes(ground: GroundProgram) -> GroundProgram:
                 else:
                     rules.append((before, (after,), choice.clause))
         choices.append(choice)
-    rules += ((head, tuple(map(moved.get, x, x)), clause) for head, x, clause in ground.rules)
-    return replace(
-        ground,
-        names=names,
-        rules=rules,
-        choices=choices,
-        queries={text: moved.get(x, x) for text, x in ground.queries.items()},
-        evidence=[x._replace(literal=moved.get(x.literal, x.literal)) for x in ground.evidence],
-        observable={text: moved.get(x, x) for text, x in ground.observable.items()},
-    )
+    rules += ground.rules
+    return renumbered(replace(ground, names=names, rules=rules, choices=choices), moved)
 
 
 def acyclic_part(ground: GroundProgram, monitor: Monitor) -> Part:

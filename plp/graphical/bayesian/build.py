@@ -94,7 +94,7 @@ class _Builder:
         if not self._fits(self._causes(case for unit in units for case in unit.cases)):
             return False
         atoms: list[Atom] = []
-        cases = []
+        cases: list[Case] = []
         for unit in units:
             cases += (case._replace(effects=_shifted(case, len(atoms))) for case in unit.cases)
             atoms += unit.atoms
@@ -115,7 +115,7 @@ class _Builder:
         if none and (exhaustive or len(unit.atoms) == 1):
             return False
         declared = self._declaration(unit)
-        atoms = _in_written_order(unit, declared)
+        atoms = _in_written_order(unit, declared, self.names)
         atoms = list(atoms if declared else self.names.sorted_if_numbered(atoms))
         column = {atom: index for index, atom in enumerate(unit.atoms)}
         table = table[:, [column[atom] for atom in atoms] + [-1] * none]
@@ -254,12 +254,12 @@ def _shifted(case: Case, shift: int) -> Mask | tuple[Mask, ...]:
     return effects << shift if isinstance(effects, int) else tuple(e << shift for e in effects)
 
 
-def _in_written_order(unit: Unit, declaration: Case | None) -> list[Atom]:
+def _in_written_order(unit: Unit, declaration: Case | None, names: Names) -> list[Atom]:
     """As the longest disjunction lists them."""
     cases = sorted(unit.cases, key=lambda case: (case is not declaration, -len(case.outcomes)))
     effects = (e for case in cases if not isinstance(case.effects, int) for e in case.effects)
     listed = (unit.atoms[position] for heads in effects for position in members(heads))
-    return list(dict.fromkeys(chain(listed, unit.atoms)))
+    return list(dict.fromkeys(chain(listed, sorted(unit.atoms, key=names.text.__getitem__))))
 
 
 def _with_choices_as_roots(unit: Unit) -> Iterator[Unit]:
