@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
@@ -211,8 +211,13 @@ class Model:
         leave zero, or a sum of one, if they are `adjustable`.
         """
         from plp.compiled import compile_model
+        from plp.scenarios.atoms import Predicates
 
-        observable = atom_texts(observable)
+        read = Predicates.of(self.program, self.states).read
+        observable, adjustable = (
+            [read(source.text).text for source in self.query_sources(atoms)]
+            for atoms in (observable, adjustable)
+        )
         grounded = self.ground(queries, evidence, observable=observable, own_queries=own_queries)
         return compile_model(grounded, observable, adjustable, checked_compiler(compiler))
 
@@ -264,6 +269,7 @@ class Model:
         from plp.scenarios.vocabulary import ProgramVocabulary
 
         queries = self._or_all_nodes(queries, own_queries)
+        evidence = evidence if isinstance(evidence, Mapping) else atom_texts(evidence)
 
         def grounder(asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
             more = [*queries, *asked]

@@ -10,7 +10,7 @@ from plp.ground.program import FALSE, TRUE, GroundProgram
 from plp.scenarios.atoms import Pattern, Predicates, read_pattern
 from plp.scenarios.cells import loosely, nearest, shown
 from plp.scenarios.facts import Facts
-from plp.syntax.states import States
+from plp.syntax.states import States, plain
 from plp.syntax.terms import Signature, Struct, Term, signature
 from plp.syntax.writer import write_term
 
@@ -54,8 +54,7 @@ class Vocabulary:
     @cached_property
     def predicates(self) -> Predicates:
         names = [*self.queries, *self.observable, *self.facts.outcomes]
-        quoted = (read_pattern(name).term for name in names if "'" in name)
-        states = States(term for term in quoted if type(term) is Struct and len(term.args) == 1)
+        states = _states_among(names)
         one_of_each = {(name.partition("(")[0], name.count(",")): name for name in names}
         signatures = (signature(read_pattern(name).term) for name in one_of_each.values())
         return Predicates(signatures, states=states)
@@ -148,6 +147,17 @@ class Vocabulary:
                 found.text: values for found, values in pattern.instances(atoms) if found.positive
             }
         return self._matches[key]
+
+
+def _states_among(names: Collection[str]) -> States:
+    """The predicates with one argument that need quotes somewhere, as those of networks do."""
+    quoted = {name.partition("(")[0] for name in names if "'" in name}
+    terms = [read_pattern(name).term for name in names if name.partition("(")[0] in quoted]
+    others = {term for term in terms if type(term) is str}
+    nodes = [term for term in terms if type(term) is Struct and len(term.args) == 1]
+    written = {(term.name, plain(term.args[0])): term for term in nodes}
+    others |= {t.name for t in nodes if written[t.name, plain(t.args[0])] is not t}  # `1`, `'1'`
+    return States(term for term in nodes if term.name not in others)
 
 
 class ProgramVocabulary(Vocabulary):

@@ -30,6 +30,13 @@ def test_evidence_in_any_spelling(compiled):
         assert compiled.query(evidence=evidence) == pytest.approx({"burglary": BURGLARY_IF_ALARM})
 
 
+def test_atoms_that_differ_only_in_case_or_quotes_stay_apart():
+    model = plp.parse("0.1::p(ann). 0.2::p('Ann'). 0.3::q(1). 0.4::q('1').")
+    compiled = model.compile(observable=["p(_)", "q(_)"])
+    results = compiled.batch([{atom: True} for atom in ("p(ann)", "p('Ann')", "q(1)", "q('1')")])
+    assert np.exp(results.log_evidence) == pytest.approx([0.1, 0.2, 0.3, 0.4])
+
+
 def test_what_was_not_compiled_in_is_an_error(compiled):
     with pytest.raises(UnknownPredicateError, match="--observable 'quake'"):
         compiled.query(evidence={"quake": True})
