@@ -145,7 +145,7 @@ def test_a_bad_line_of_json_spoils_no_other(batch, line):
 
 def test_a_query_file(batch):
     text = (
-        "% two patients\nevidence(fever,\n  false).\n-----\n/* query(flue).\n*/ query(weather(_)).\n"
+        "% patients\nevidence(fever,\n  false).\n-----\n/* query(flue).\n*/ query(weather(_)).\n"
         "---\nevidence(flu).\nevidence(fever, ture).\n---\n:- consult('m.pl').\n---\n"
     )
     first, second, third, fourth = reports(batch("s.ev", text, "--format", "jsonl"))
