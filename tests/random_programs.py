@@ -150,6 +150,23 @@ def relational(rng):
     return clauses + rng.sample(optional, rng.randint(1, 4))
 
 
+def monotone(rng):
+    """Noisy-ors of facts, and layers of plain disjunctions or of plain conjunctions."""
+    pool = [lit("d", i) for i in range(rng.randint(2, 4))]
+    clauses = [Clause((fact,), (), (label(rng),)) for fact in pool]
+    causes, conjunctive = list(pool), rng.random() < 0.5
+    for i in range(rng.randint(1, 6)):
+        head, body = lit("m", i), rng.sample(pool, rng.randint(1, min(3, len(pool))))
+        if conjunctive:
+            clauses.append(Clause((head,), tuple(body)))
+        for other in () if conjunctive else body:
+            noisy = other in causes and rng.random() < 0.7
+            read = negate(other) if rng.random() < 0.1 else other
+            clauses.append(Clause((head,), (read,), (label(rng),) if noisy else None))
+        pool.append(head)
+    return clauses
+
+
 def unstratified(rng):
     """Cycles through negation, often guarded so that no world closes them."""
     clauses, coins = facts(rng, rng.randint(2, 4))

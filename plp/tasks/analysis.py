@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from math import isfinite
 from warnings import catch_warnings
 
-from plp.compile.compiler import predict
+from plp.compile.compiler import Prediction, predict
 from plp.errors import NegativeCycleError
 from plp.ground.program import Atom, GroundProgram
 from plp.limits import Monitor, format_bytes
@@ -14,9 +14,10 @@ from plp.logic.classes import complexity, polynomial_classes, syntax_of
 from plp.logic.formulas import as_written, formulas
 from plp.logic.names import atom_names
 from plp.logic.part import Part
-from plp.logic.strata import literals_of
+from plp.logic.strata import literals_of, stratify
 from plp.scope import limited
 from plp.syntax.program import Program
+from plp.tasks.quickscore import quickscore
 from plp.tasks.variants import with_cycles_kept
 
 _MOST_STEPS_FOR_CERTAIN_CYCLES = 20_000
@@ -78,8 +79,8 @@ class Analysis:
         if self.width is not None and self.memory is not None:
             yield "width", str(self.width)
             yield "memory", format_bytes(self.memory)
-        if self.compilers:
-            yield "compiler", " and ".join(self.compilers)
+        if self.two_valued:
+            yield "compiler", " and ".join(self.compilers) or "none is needed"
 
 
 def _listed(title: str, groups: Sequence[Sequence[str]]) -> Iterator[tuple[str, str]]:
@@ -104,13 +105,7 @@ def analyze(
     names, syntax = atom_names(written), syntax_of(program)
     acyclic = not part.cycles
     stratified = not any(_negates(part, set(cycle)) for cycle in part.cycles)
-    try:
-        asked = replace(
-            grounded, queries={**grounded.observable, **grounded.queries}, observable={}
-        )
-        prediction = predict(asked, monitor)
-    except NegativeCycleError:
-        prediction = None
+    prediction = _predict(grounded, monitor)
     planned = prediction if prediction and isfinite(prediction.rows) else None
     return Analysis(
         definite=syntax.definite,
@@ -134,6 +129,18 @@ def analyze(
         compilers=sorted(prediction.compilers) if prediction else [],
         formulas=[f.text(names) for f in formulas(part, monitor)] if with_formulas else None,
     )
+
+
+def _predict(ground: GroundProgram, monitor: Monitor) -> Prediction | None:
+    """For the queries, or else for all atoms. None if some world leaves atoms undefined."""
+    asked = replace(ground, queries=ground.queries or ground.observable, observable={})
+    try:
+        program = stratify(asked, monitor)
+    except NegativeCycleError:
+        return None
+    if quickscore(program, monitor):
+        return Prediction(0, len(ground.rules) + 2 * len(ground.choices), frozenset())
+    return predict(program, monitor)
 
 
 def _negates(part: Part, cycle: set[Atom]) -> bool:

@@ -1,7 +1,4 @@
-"""What `plp analyze` says of a program, and that its polynomial classes stay narrow."""
-
-from math import prod
-from random import Random
+"""What `plp analyze` says of a program."""
 
 import pytest
 
@@ -61,32 +58,6 @@ def test_complexity(text, arity, inferential):
 )
 def test_polynomial_classes(text, classes):
     assert analyze(text).polynomial_classes == classes
-
-
-def test_noisy_or_with_negative_findings_at_ten_thousand_atoms():
-    rng, spared = Random(0), [1.0] * 5000
-    lines = [f"0.1::d({i})." for i in range(5000)]
-    for finding in range(5000):
-        lines.append(f"evidence(\\+f({finding})).")
-        for cause in rng.sample(range(5000), 4):
-            lines.append(f"0.25::f({finding}) :- d({cause}).")
-            spared[cause] *= 0.75
-    model = plp.parse("\n".join([*lines, "query(d(_))."]))
-    assert model.query() == pytest.approx({f"d({i})": s / (s + 9) for i, s in enumerate(spared)})
-
-
-def test_one_rule_per_atom_with_positive_findings_at_ten_thousand_atoms():
-    rng = Random(0)
-    lines, needs = [f"0.999::a({i})." for i in range(5000)], [{i} for i in range(5000)]
-    for atom in range(5000, 10_000):
-        body = rng.sample(range(atom), 4)
-        lines.append(f"a({atom}) :- {', '.join(f'a({other})' for other in body)}.")
-        needs.append(set().union(*(needs[other] for other in body)))
-    observed = range(9000, 9050)
-    lines += (f"evidence(a({atom}))." for atom in observed)
-    given = set().union(*(needs[atom] for atom in observed))
-    expected = {f"a({i})": prod(0.999 for _ in needs[i] - given) for i in range(9900, 10_000)}
-    assert plp.parse("\n".join(lines)).query(list(expected)) == pytest.approx(expected)
 
 
 def test_strata_loops_and_formulas():

@@ -1,7 +1,6 @@
 """The SDD compiler's own ways: its two constructions, given vtrees, limits and exports."""
 
 import os
-from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -186,7 +185,16 @@ def test_names_stay_text_in_dot():
     assert "<b>" not in dot
 
 
-def test_a_program_without_atoms_exports_true():
-    export = plp.parse(str(replace(draw(0), queries=(), evidence=()))).export_sdd()
-    assert export.sdd.splitlines()[-1].startswith(("T", "L"))
-    assert "true" in export.dot
+def test_a_program_without_atoms_has_an_sdd():
+    export = plp.parse("0.5::unasked.").export_sdd()
+    assert export.vtree == "vtree 1\nL 0 1\n"
+    assert export.sdd.endswith("L 0 0 1\n")
+
+
+def test_negative_findings_do_not_tie_their_causes_together():
+    text = """0.1::d(I) :- between(1,40,I). 0.5::f(J) :- between(1,40,J), d(I), I =\\= J.
+        evidence(\\+f(J)) :- between(1,40,J). query(d(1))."""
+    expected = 0.5**39 / (0.5**39 + 9)
+    assert plp.parse(text).query(compiler="sdd") == pytest.approx(
+        {"d(1)": expected}, abs=0, rel=1e-9
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import count
 from math import log2
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from plp.compile.sdd.scopes import Scopes
 from plp.compile.sdd.shapes import Shape, around_shape, under_spine
 from plp.compile.sdd.variables import Variables, gather
 from plp.compile.sdd.worker import Job
-from plp.ground.program import TRUE, Atom
+from plp.ground.program import TRUE, Atom, Body
 from plp.limits import Monitor, TooWideError, format_bytes
 from plp.logic.part import Part
 
@@ -67,7 +68,7 @@ class SddPlan:
         self, part: Part, monitor: Monitor, top: Sequence[Atom] = (), shape: Shape = ()
     ) -> None:
         placed = [*top, *(entry for entry in shape if isinstance(entry, int))]
-        self._part, self._copies = _with_copies(part, placed)
+        self._part, self._copies = _with_copies(_with_denials_apart(part), placed)
         self._monitor, self._shaped = monitor, bool(shape)
         self._variables = variables = gather(self._part, self._copies.values(), monitor)
         self._scopes = scopes = Scopes(self._part, variables)
@@ -147,7 +148,25 @@ def _with_copies(part: Part, atoms: Sequence[Atom]) -> tuple[Part, dict[Atom, At
         return replace(part, bodies={TRUE: [()]}), {}
     if not atoms:
         return part, {}
-    last = max([*part.bodies, *map(max, part.choices)])
-    copies = {atom: copy for copy, atom in enumerate(atoms, last + 1)}
+    copies = dict(zip(atoms, _new_atoms(part), strict=False))
     bodies = {**part.bodies, **{copy: [(atom,)] for atom, copy in copies.items()}}
     return replace(part, bodies=bodies), copies
+
+
+def _with_denials_apart(part: Part) -> Part:
+    """A noisy-or that is observed false denies each cause separately, and so ties none together."""
+    denied = {-literal for literal in part.evidence}.difference(*part.cycles)
+    bodies: dict[Atom, Sequence[Body]] = {}
+    evidence, fresh = list(part.evidence), _new_atoms(part)
+    for atom, causes in part.bodies.items():
+        if atom in denied and len(causes) > 1 and max(map(len, causes)) <= 2:
+            for cause, denial in zip(causes, fresh, strict=False):
+                bodies[denial] = [cause]
+                evidence.append(-denial)
+            causes = []
+        bodies[atom] = causes
+    return replace(part, bodies=bodies, evidence=evidence)
+
+
+def _new_atoms(part: Part) -> Iterator[Atom]:
+    return count(1 + max([TRUE, *part.bodies, *map(max, part.choices)]))

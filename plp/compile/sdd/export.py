@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from plp.compile.sdd.diagram import Diagram, SddPlan
-from plp.ground.program import GroundProgram
+from plp.ground.program import Atom, GroundProgram
 from plp.limits import Monitor
 from plp.logic.dimacs import describe_variables
 from plp.logic.names import atom_names
@@ -17,12 +17,14 @@ class SddExport:
 
     _ground: GroundProgram
     _diagram: Diagram
+    _bits: Mapping[Atom, int]
+    """Of the program's atoms. The compiler may have added others."""
 
     @property
     def sdd(self) -> str:
         """In the SDD library's format. Comments name and weigh the variables, as in DIMACS."""
         bits = self._diagram.layout.vtree.bits
-        comments = describe_variables(self._ground, self._diagram.bits(), bits)
+        comments = describe_variables(self._ground, self._bits, bits)
         return "".join(f"{line}\n" for line in comments) + self._diagram.text
 
     @property
@@ -33,10 +35,9 @@ class SddExport:
     def dot(self) -> str:
         """A circle is a disjunction, and a pair of boxes a prime and its sub."""
         names = atom_names(self._ground)
-        labels: dict[int, str] = {}
-        for atom, bit in self._diagram.bits().items():
-            if bit > 0:
-                labels |= {bit: names[atom], -bit: f"¬{names[atom]}"}
+        labels = {bit: f"bit {bit}" for bit in range(1, self._diagram.layout.vtree.bits + 1)}
+        labels |= {bit: names[atom] for atom, bit in self._bits.items() if bit > 0}
+        labels |= {-bit: f"¬{name}" for bit, name in labels.items()}
         return "\n".join(["digraph sdd {", *_draw(self._diagram.text, labels), "}\n"])
 
 
@@ -46,7 +47,9 @@ def export_sdd(ground: GroundProgram, monitor: Monitor) -> SddExport:
         plan = SddPlan(part, monitor)
     with monitor.stage("sdd") as stage:
         stage.figures["width"] = plan.width
-        return SddExport(ground, plan.build())
+        diagram = plan.build()
+    own = set(part.bodies).union(*part.choices)
+    return SddExport(ground, diagram, {a: bit for a, bit in diagram.bits().items() if a in own})
 
 
 def _draw(sdd: str, labels: Mapping[int, str]) -> Iterator[str]:
@@ -57,7 +60,7 @@ def _draw(sdd: str, labels: Mapping[int, str]) -> Iterator[str]:
     for kind, node, *rest in lines:
         if kind != "D":
             constant = "true" if kind == "T" else "false"
-            text = labels.get(int(rest[1]), "true") if kind == "L" else constant
+            text = labels[int(rest[1])] if kind == "L" else constant
             terminals[node] = escape(text).replace("\\", "\\\\")
             continue
         yield f'  n{node} [label="{rest[0]}" shape=circle style=filled fillcolor=gray95]'
