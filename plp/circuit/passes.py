@@ -89,7 +89,7 @@ class Passes:
                 values[table] = self._rescale(table, result) if rescale else result
                 if keep is not None:
                     for read in (left, right):
-                        if read not in keep and read in joins:
+                        if read not in keep and read in joins and self.schedule.readers[read] == 1:
                             values.apart.pop(read, None)
 
     def backward(

@@ -46,6 +46,8 @@ class Schedule:
     pooled_sources: Indices
     sources: dict[Table, Indices]
     """Of the leaves outside the pool."""
+    readers: Indices
+    """How many joins read each table. Only the trees of side roots share any but `UNIT`."""
 
     def rows(self, tables: Indices) -> Indices:
         """The places in the pool of all rows of these tables."""
@@ -102,6 +104,7 @@ def schedule(circuit: Circuit, small: int) -> Schedule:
         int(sizes[in_pool].sum()),
         circuit.outcomes.searchsorted(_indices(chain.from_iterable(pooled_leaves))),
         {leaf: circuit.outcomes.searchsorted(circuit.leaves[leaf]) for leaf in apart},
+        np.bincount(np.concatenate([left, right]), minlength=len(sizes)),
     )
 
 

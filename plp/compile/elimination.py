@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from heapq import heapify, heappop, heappush
-from itertools import combinations, count
+from itertools import chain, combinations, count
 from math import inf, log2
 from random import Random
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import goatd
 
@@ -16,7 +16,7 @@ from plp.limits import Monitor
 Order = list[int]
 
 _SHARE_SPENT_SEARCHING = 0.2
-_MOST_SECONDS_SEARCHING = 3.0
+_MOST_SECONDS_SEARCHING = 2.0
 _SECONDS_PER_EDGE = 2e-6
 """Searching is charged by the size of the graph and not by a clock, so that a run repeats."""
 _PORTFOLIO_ROUNDS = 12
@@ -105,7 +105,9 @@ def eliminate(
         elimination = graph.eliminate(order)
         return Priced(elimination, elimination.entries * seconds_per_entry)
 
-    return search(graph, price, monitor, last).elimination
+    search = Search(graph, price, monitor, last)
+    search.run()
+    return search.best.elimination
 
 
 class Costed(Protocol):
@@ -116,30 +118,40 @@ class Costed(Protocol):
 Candidate = TypeVar("Candidate", bound=Costed)
 
 
-def search(
-    graph: Graph,
-    price: Callable[[Order, float], Candidate],
-    monitor: Monitor,
-    last: Collection[int] = (),
-) -> Candidate:
-    """The cheapest candidate, searching for a fixed share of what that one is predicted to take.
+class Search(Generic[Candidate]):
+    """Starts with one quick order. `price` gets an order and the seconds to beat, past which it
+    may give up."""
 
-    `price` gets an order and the seconds to beat, past which it may give up.
-    """
-    one_round = _SECONDS_PER_EDGE * (sum(len(scope) ** 2 for scope in graph.scopes) + 50)
-    orders = _constrained_orders(graph, last) if last else _orders(graph)
-    spent, first = next(orders)
-    best, patience = price(first(), inf), spent + _ROUNDS_WITHOUT_GAIN
-    for rounds, make in orders:
-        monitor.check()
-        spent += rounds
-        allowed = min(_SHARE_SPENT_SEARCHING * best.seconds, _MOST_SECONDS_SEARCHING)
-        if spent * one_round > allowed or spent > patience:
-            break
-        candidate = price(make(), best.seconds)
-        if candidate.seconds < best.seconds:
-            best, patience = candidate, 2 * spent + _ROUNDS_WITHOUT_GAIN
-    return best
+    def __init__(
+        self,
+        graph: Graph,
+        price: Callable[[Order, float], Candidate],
+        monitor: Monitor,
+        last: Collection[int] = (),
+    ) -> None:
+        self._price, self._monitor = price, monitor
+        self._round = _SECONDS_PER_EDGE * (sum(len(scope) ** 2 for scope in graph.scopes) + 50)
+        self._orders = _constrained_orders(graph, last) if last else _orders(graph)
+        self._spent, first = next(self._orders)
+        self._patience: float = _ROUNDS_WITHOUT_GAIN
+        self.best = price(first(), inf)
+
+    def run(self, rival: float = inf) -> None:
+        """Search on for a share of the seconds that the best, or else a rival way, would take."""
+        for rounds, make in self._orders:
+            allowed = _SHARE_SPENT_SEARCHING * min(self.best.seconds, rival)
+            spent = self._spent + rounds
+            if (
+                spent * self._round > min(allowed, _MOST_SECONDS_SEARCHING)
+                or spent > self._patience
+            ):
+                self._orders = chain([(rounds, make)], self._orders)
+                return
+            self._monitor.check()
+            self._spent = spent
+            candidate = self._price(make(), self.best.seconds)
+            if candidate.seconds < self.best.seconds:
+                self.best, self._patience = candidate, 2 * spent + _ROUNDS_WITHOUT_GAIN
 
 
 def _orders(graph: Graph) -> Iterator[tuple[float, Callable[[], Order]]]:

@@ -17,6 +17,7 @@ SECONDS_PER_SPARSE_PAIR = 5e-8
 _SECONDS_PER_DENSE_PAIR = 6e-11
 _SECONDS_PER_DENSE_ENTRY = 2e-9
 _SECONDS_PER_ROTATION = 1.5e-5
+_HEAT = 0.15
 _COSTLY_JOIN = 5 * SECONDS_PER_JOIN
 _SUPPORTS_PER_ATOM = 1.8
 _MOST_ENTRIES = 1e100
@@ -126,7 +127,7 @@ class JoinTree:
         costly = [index for index in self.upward() if self.nodes[index].seconds > floor]
         sweeps = int(budget / _SECONDS_PER_ROTATION / (len(costly) + 1))
         for sweep in range(sweeps):
-            heat = 0.15 * max(0.0, 1 - (sweep + 8) / sweeps)
+            heat = _HEAT * max(0.0, 1 - (sweep + 8) / sweeps)
             for index in costly:
                 tree._rotate(index, random, heat)
         for index in tree.upward():  # estimates of rows have gone stale

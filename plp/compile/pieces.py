@@ -1,11 +1,12 @@
 """What to compile together, and with which compiler: decided from plans, before any compiling."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from math import inf, log2
 
 from plp.arguments import Compiler
-from plp.compile.plan import Plan, plan
+from plp.compile.plan import Plan, Planner
 from plp.graphical.factorize import Shapes, factorize
 from plp.ground.program import Literal
 from plp.limits import Monitor, TooWideError
@@ -18,6 +19,7 @@ _SDD_SECONDS_TO_START = 0.02
 _SDD_SECONDS_PER_RULE = 1e-4
 _SDD_SECONDS_PER_NODE = 2e-8
 _SECONDS_NOT_WORTH_SPLITTING = 0.1
+_MOST_SECONDS_ON_CONES = 3600
 _CLEARLY_FASTER = 1.5
 
 
@@ -32,18 +34,27 @@ class Piece:
         self.is_one_leaf = not part.bodies and not self.last
         self.counts = True
         """Whether its weight is a factor of the evidence's; of several cones, only one's is."""
-        self.plan: Plan | None = None
-        self.table_seconds = 0.0
+        self._monitor = monitor
+        self._planner = None
         if not self.is_one_leaf:
-            with monitor.stage("plan"):
-                try:
-                    self.plan = plan(
-                        factorize(part, monitor, shapes), part.kept, monitor, self.last
-                    )
-                    overhead = _SECONDS_PER_PIECE + _SECONDS_PER_FACTOR * len(self.plan.factors)
-                    self.table_seconds = self.plan.seconds + overhead
-                except TooWideError:
-                    self.table_seconds = inf
+            with monitor.stage("plan"), suppress(TooWideError):
+                graph = factorize(part, monitor, shapes)
+                self._planner = Planner(graph, part.kept, monitor, self.last)
+
+    def improve(self, rival: float = inf) -> None:
+        if self._planner:
+            with self._monitor.stage("plan"):
+                self._planner.improve(min(rival, self.sdd_seconds))
+
+    @property
+    def plan(self) -> Plan | None:
+        return self._planner.plan if self._planner else None
+
+    @property
+    def table_seconds(self) -> float:
+        if self.plan:
+            return self.plan.seconds + _overhead(len(self.plan.factors))
+        return 0 if self.is_one_leaf else inf
 
     @cached_property
     def sdd_seconds(self) -> float:
@@ -78,30 +89,47 @@ def pieces(
     separable, shapes = set(apart), Shapes()
     for part in parts:
         whole = Piece(part, monitor, shapes, last)
+        cones = None
         if len(part.kept) > 1 and separable.issuperset(part.kept):
-            yield from _faster_cones(dependencies, whole, monitor, shapes) or [whole]
-        else:
-            yield whole
+            cones = _faster_cones(dependencies, whole, monitor, shapes)
+        for piece in cones or [whole]:
+            piece.improve()
+            yield piece
+
+
+def _overhead(factors: int) -> float:
+    return _SECONDS_PER_PIECE + _SECONDS_PER_FACTOR * factors
 
 
 def _faster_cones(
     dependencies: Dependencies, whole: Piece, monitor: Monitor, shapes: Shapes
 ) -> list[Piece] | None:
     """Many queries may have narrow cones whose union is wide."""
-    seconds_left = whole.seconds / _CLEARLY_FASTER
-    if seconds_left < _SECONDS_NOT_WORTH_SPLITTING:
+    if whole.seconds < _SECONDS_NOT_WORTH_SPLITTING:
         return None
-    cones: list[Piece] = []
+    if whole.plan and whole.plan.seconds < whole.table_seconds / 2:
+        return None  # it is large rather than wide
+    outlines, at_least = [], 0.0
     for nodes, kept in _cones(dependencies, whole.part):
-        if len(kept) == len(whole.part.kept):
+        monitor.check()
+        outlines.append((nodes, kept))
+        at_least += _overhead(len(nodes)) * _CLEARLY_FASTER
+        if at_least > min(whole.seconds, _MOST_SECONDS_ON_CONES):
             return None
+    if len(outlines) == 1:
+        return None
+    whole.improve(at_least)
+    cones: list[Piece] = []
+    seconds = 0.0
+    for nodes, kept in outlines if at_least < whole.seconds else ():
         cone = Piece(dependencies.part(nodes, whole.part.evidence, kept), monitor, shapes)
         cone.counts = not cones
         cones.append(cone)
-        seconds_left -= cone.seconds
-        if not seconds_left > 0:
+        seconds += cone.seconds * _CLEARLY_FASTER
+        if seconds > whole.seconds:
             return None
-    return cones
+    whole.improve(seconds)
+    return cones if seconds < whole.seconds else None
 
 
 def _cones(

@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from heapq import heapify, heappop, heappush
-from math import log2, prod
+from math import inf, log2, prod
 
 import numpy as np
 
 from plp.compile.constrained import set_apart
-from plp.compile.elimination import Graph, Order, positions, search
+from plp.compile.elimination import Graph, Order, Search, positions
 from plp.compile.jointree import SECONDS_PER_JOIN, JoinTree, Node, Scope
 from plp.graphical.factors import CONSTANT, Factor, FactorGraph, Layout, Variable, all_combinations
 from plp.ground.program import TRUE, Literal
@@ -21,7 +21,8 @@ _SHARE_SPENT_ANNEALING = 0.05
 _MOST_SECONDS_ANNEALING = 0.6
 _ANNEALING_ROUNDS = 6
 _GAIN_WORTH_A_ROUND = 0.9
-_HOPELESS_SECONDS = 1e7
+_HOPELESS_SECONDS = 1e6
+_ABANDONED_SECONDS = 1e15
 _BYTES_PER_ENTRY = 8
 _DISJUNCTION = Layout((2, 2, 2), np.array([[0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 1]], np.uint8))
 
@@ -38,6 +39,11 @@ class Plan:
     @property
     def seconds(self) -> float:
         return self.tree.seconds * _passes(self.indicators, self.tree)
+
+    @property
+    def is_finished(self) -> bool:
+        """If not, it was given up as too wide for any luck with zeros, and only bounds the cost."""
+        return len(self.tree.nodes) == 2 * len(self.factors) - 1
 
     @property
     def width(self) -> int:
@@ -57,52 +63,69 @@ class Plan:
         return _BYTES_PER_ENTRY * (kept + 4 * max(sizes))
 
 
-def plan(
-    graph: FactorGraph, kept: Sequence[Literal], monitor: Monitor, last: Collection[Literal] = ()
-) -> Plan:
-    """What the kept literals of `last` say is eliminated after all else."""
-    graph, late = set_apart(graph, last) if last else (graph, [])
-    factors = [factor for family in graph.families for factor in family]
-    indicators = {}
-    for variable in dict.fromkeys(graph.meaning[literal][0] for literal in kept):
-        indicators[variable] = len(factors)
-        scope = () if variable == CONSTANT else (variable,)
-        layout = _every_value(tuple(graph.sizes[variable] for variable in scope))
-        factors.append(Factor(scope, layout, (TRUE,) * layout.columns.shape[1]))
+class Planner:
+    """Has a plan at once, and improves it on request.
 
-    # Until the order is known, the inputs of a wide gate all go by the name of its output.
-    output_of = {source: gate.output for gate in graph.gates for source in gate.inputs}
-    start = JoinTree(graph.sizes, [_leaf(factor, output_of) for factor in factors])
-    loose = [*_join_families(start, graph), *indicators.values()]
-    scopes = [[v for v in start.nodes[i].scope if v >= 0 and start.uses[v] > 1] for i in loose]
-    passes = _passes(indicators, start)
+    What the kept literals of `last` say is eliminated after all else.
+    """
 
-    def price(order: Order, bound: float) -> Plan:
-        bound /= passes
-        tree = _eliminate(start.copy(), loose, scopes, order, bound)
-        if not graph.gates or tree.seconds > bound:
-            return Plan(graph, factors, indicators, tree)
-        extended = factors.copy()
-        return Plan(graph, extended, indicators, _chain_gates(graph, extended, tree))
+    def __init__(
+        self,
+        graph: FactorGraph,
+        kept: Sequence[Literal],
+        monitor: Monitor,
+        last: Collection[Literal] = (),
+    ) -> None:
+        graph, late = set_apart(graph, last) if last else (graph, [])
+        self._graph, self._monitor, self._constrained = graph, monitor, bool(last)
+        self._factors = factors = [factor for family in graph.families for factor in family]
+        self._indicators = {}
+        for variable in dict.fromkeys(graph.meaning[literal][0] for literal in kept):
+            self._indicators[variable] = len(factors)
+            scope = () if variable == CONSTANT else (variable,)
+            layout = _every_value(tuple(graph.sizes[variable] for variable in scope))
+            factors.append(Factor(scope, layout, (TRUE,) * layout.columns.shape[1]))
 
-    best = search(Graph(graph.sizes, scopes), price, monitor, late)
-    return best if last else replace(best, tree=_refined(best, monitor))
+        # Until the order is known, the inputs of a wide gate all go by the name of its output.
+        output_of = {source: gate.output for gate in graph.gates for source in gate.inputs}
+        self._start = start = JoinTree(graph.sizes, [_leaf(f, output_of) for f in factors])
+        loose = [*_join_families(start, graph), *self._indicators.values()]
+        self._shared = {
+            index: [v for v in start.nodes[index].scope if v >= 0 and start.uses[v] > 1]
+            for index in loose
+        }
+        shared = Graph(graph.sizes, list(self._shared.values()))
+        self._search = Search(shared, self._price, monitor, late)
+        self.plan = self._search.best
 
+    def improve(self, rival: float = inf) -> None:
+        """Spend a share of the seconds that the plan, or else a rival way, would take."""
+        self._search.run(rival)
+        plan = min(self.plan, self._search.best, key=lambda plan: plan.seconds)
+        self.plan = plan if self._constrained else replace(plan, tree=self._annealed(plan, rival))
 
-def _refined(found: Plan, monitor: Monitor) -> JoinTree:
-    tree, passes = found.tree, _passes(found.indicators, found.tree)
-    overhead = 10 * SECONDS_PER_JOIN * len(found.factors)
-    if not overhead < tree.seconds < _HOPELESS_SECONDS:
+    def _price(self, order: Order, bound: float) -> Plan:
+        bound = min(bound / _passes(self._indicators, self._start), _ABANDONED_SECONDS)
+        tree, factors = _eliminate(self._start.copy(), self._shared, order, bound), self._factors
+        if self._graph.gates and tree.seconds <= bound:
+            factors = factors.copy()
+            tree = _chain_gates(self._graph, factors, tree)
+        return Plan(self._graph, factors, self._indicators, tree)
+
+    def _annealed(self, plan: Plan, rival: float) -> JoinTree:
+        tree, passes = plan.tree, _passes(plan.indicators, plan.tree)
+        overhead = 10 * SECONDS_PER_JOIN * len(plan.factors)
+        if not overhead < tree.seconds < _HOPELESS_SECONDS:
+            return tree
+        if plan.indicators and not tree.sweeps:
+            tree.hang_from(next(iter(plan.indicators.values())))  # shortens the backward pass
+        for _ in range(_ANNEALING_ROUNDS):
+            self._monitor.check()
+            budget = _SHARE_SPENT_ANNEALING * min((tree.seconds - overhead) * passes, rival)
+            before, tree = tree.seconds, tree.anneal(min(budget, _MOST_SECONDS_ANNEALING))
+            if tree.seconds > _GAIN_WORTH_A_ROUND * before:
+                break
         return tree
-    if found.indicators and not tree.sweeps:
-        tree.hang_from(next(iter(found.indicators.values())))  # shortens the backward pass
-    for _ in range(_ANNEALING_ROUNDS):
-        monitor.check()
-        budget = _SHARE_SPENT_ANNEALING * (tree.seconds - overhead) * passes
-        before, tree = tree.seconds, tree.anneal(min(budget, _MOST_SECONDS_ANNEALING))
-        if tree.seconds > _GAIN_WORTH_A_ROUND * before:
-            break
-    return tree
 
 
 def _passes(indicators: Collection[Variable], tree: JoinTree) -> float:
@@ -144,8 +167,7 @@ def _join_families(tree: JoinTree, graph: FactorGraph) -> list[int]:
 
 def _eliminate(
     tree: JoinTree,
-    loose: Sequence[int],
-    scopes: Sequence[list[Variable]],
+    shared: Mapping[int, list[Variable]],
     order: Order,
     bound: float,
 ) -> JoinTree:
@@ -153,7 +175,7 @@ def _eliminate(
     position = positions(order) + [len(order)] * len(order)
     buckets: list[list[tuple[float, int]]] = [[] for _ in range(len(order) + 1)]
     nodes, place = tree.nodes, position.__getitem__
-    for index, scope in zip(loose, scopes, strict=True):
+    for index, scope in shared.items():
         buckets[min(map(place, scope), default=-1)].append((nodes[index].entries, index))
     for bucket in buckets:
         heapify(bucket)
@@ -161,8 +183,8 @@ def _eliminate(
             index = tree.join(heappop(bucket)[1], heappop(bucket)[1])
             target = buckets[min(map(place, nodes[index].scope), default=-1)]
             heappush(target, (nodes[index].entries, index))
-        if tree.seconds > bound:
-            break
+            if tree.seconds > bound:
+                return tree
     return tree
 
 

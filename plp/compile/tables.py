@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ _MOST_PAIRS = 2**31 - 1
 _MOST_DENSE_AXES = 48
 _BYTES_TRIED_AGAINST_THE_PLAN = 3e9
 """Zeros may tame a plan that is predicted not to fit. This much work decides, in seconds."""
+_BYTES_TRIED_ON_A_SWEEP = 3e8
 
 
 class _Operand(NamedTuple):
@@ -67,6 +68,8 @@ class TableCompiler:
         self._rows_of = cache(_rows_of)
 
     def compile(self, plan: Plan, kept: Sequence[Literal]) -> Compiled:
+        if not plan.is_finished:
+            raise too_wide(plan)
         builder, nodes = self._builder, plan.tree.nodes
         first = len(builder.sizes)
         operands = {
@@ -101,11 +104,9 @@ class TableCompiler:
         return Compiled(root, views)
 
     def _budget(self, plan: Plan) -> Callable[[int, int], None]:
-        left = (
-            float("inf")
-            if self._monitor.fits(plan.memory(plan.rows))
-            else _BYTES_TRIED_AGAINST_THE_PLAN
-        )
+        left = inf
+        if not self._monitor.fits(plan.memory(plan.rows)):
+            left = _BYTES_TRIED_ON_A_SWEEP if plan.tree.sweeps else _BYTES_TRIED_AGAINST_THE_PLAN
 
         def afford(pairs: int, bytes_each: int) -> None:
             nonlocal left
@@ -167,9 +168,11 @@ class TableCompiler:
 
 
 def too_wide(plan: Plan, at_least: float = 0) -> TooWideError:
+    about = "about" if plan.is_finished else "more than"
+    memory = format_bytes(max(plan.memory(plan.rows), at_least))
     return TooWideError(
-        f"too wide to compile exactly: the best plan found has width {plan.width} and needs about"
-        f" {format_bytes(max(plan.memory(plan.rows), at_least))}"
+        f"too wide to compile exactly: the best plan found has a width of {about} {plan.width}"
+        f" and needs {about} {memory}"
     )
 
 

@@ -64,7 +64,7 @@ def _read_once_formulas(
     """Two operands are independent when no atom or choice that has several uses is under both."""
     program = dependencies.program
     unfit = entangled.union(*program.cycles)
-    free = {atom: bodies for atom, bodies in program.bodies.items() if atom not in entangled}
+    free = {atom: bodies for atom, bodies in program.bodies.items() if atom not in unfit}
     uses = Counter(dependencies.nodes(chain.from_iterable(map(literals_of, free.values()))))
     budget = _SET_MEMBERS_PER_LITERAL * (uses.total() + 10_000)
     shared = {node for node, count in uses.items() if count > 1}
@@ -75,7 +75,7 @@ def _read_once_formulas(
             monitor.check()
         formula = _factor(bodies, _DEEPEST_FACTORING)
         nodes = dependencies.nodes(_literals(formula))
-        if atom in unfit or budget < 0 or not unfit.isdisjoint(nodes):
+        if budget < 0 or not unfit.isdisjoint(nodes):
             unfit.add(atom)
             continue
         own = list(filter(shared.__contains__, nodes))

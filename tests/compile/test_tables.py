@@ -34,6 +34,8 @@ ROUTES = {
     "searched": {"compile.elimination._SHARE_SPENT_SEARCHING": 30},
     "cone by cone": {
         "compile.pieces._SECONDS_NOT_WORTH_SPLITTING": 0,
+        "compile.pieces._SECONDS_PER_PIECE": 0,
+        "compile.pieces._SECONDS_PER_FACTOR": 0,
         "compile.pieces._CLEARLY_FASTER": 1e-9,
     },
     "wide gates": {
