@@ -1,19 +1,36 @@
 """The atoms `node(state)` of a Bayesian network, found by their names as people type them."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from typing import TypeVar
 
 from plp.errors import Source, Span, UnknownPredicateError
 from plp.syntax.constants import unquote
 from plp.syntax.terms import Struct, Term
 from plp.syntax.writer import write_atom, write_term
 
+T = TypeVar("T")
+
 _SIGN = re.compile(r"\s*(\\\+\s*|not\s+)?(.*)", re.DOTALL)
 _OPEN = re.compile(r"_\w*|[A-Z]\d*")
 _VARIABLE = re.compile(r"[A-Z]\w*")
 _LONGEST = 1000
 _STATES_SHOWN = 12
+
+
+class _Index(dict[str, T]):
+    """Finds a name as it is, or as the only one that differs from it just in case."""
+
+    @cached_property
+    def _folded(self) -> dict[str, str | None]:
+        folded: dict[str, str | None] = {}
+        for name in self:
+            folded[name.casefold()] = None if name.casefold() in folded else name
+        return folded
+
+    def find(self, name: str) -> str | None:
+        return name if name in self else self._folded.get(name.casefold())
 
 
 class States:
@@ -24,9 +41,9 @@ class States:
 
     def __init__(self, atoms: Iterable[Struct], others: Collection[str] = ()) -> None:
         """`others` are the names of predicates that are no nodes."""
-        self._atoms: defaultdict[str, dict[str, Struct]] = defaultdict(dict)
+        self._atoms = _Index[_Index[Struct]]()
         for atom in atoms:
-            self._atoms[atom.name][plain(atom.args[0])] = atom
+            self._atoms.setdefault(atom.name, _Index())[plain(atom.args[0])] = atom
         self._others = others
         self.default_queries = [f"{write_atom(n)}(_)" for n in self._atoms if "query" not in others]
         """Every node, unless the program has queries."""
@@ -38,7 +55,7 @@ class States:
             states = self._atoms[node]
             if state not in states and _OPEN.fullmatch(state):
                 return f"{sign}{write_atom(node)}(_)"
-            if (found := _among(state, states)) is not None:
+            if (found := states.find(state)) is not None:
                 return sign + write_term(states[found])
         return text
 
@@ -49,7 +66,7 @@ class States:
         sign, rest = _signed(text)
         for node, state in self._readings(rest):
             states = self._atoms[node]
-            if _among(state, states) is not None or _OPEN.fullmatch(state) or "(" in state:
+            if states.find(state) is not None or _OPEN.fullmatch(state) or "(" in state:
                 return source
             if not observed and _VARIABLE.fullmatch(state) and not _near(state, states, 0.7):
                 return source._replace(text=f"{sign}{write_atom(node)}(_)")
@@ -77,7 +94,7 @@ class States:
                 cuts.append((name, state if mark[0] == "=" else state[:-1]))
         for name, state in cuts:
             name = _unquoted(name)
-            node = _among(name, self._atoms)
+            node = self._atoms.find(name)
             if node is not None and (node == name or name not in self._others):
                 yield node, _unquoted(state)
 
@@ -96,14 +113,6 @@ def _signed(text: str) -> tuple[str, str]:
 def _unquoted(text: str) -> str:
     text = text.strip()
     return unquote(text) if len(text) > 1 and text[0] == text[-1] in "'\"" else text
-
-
-def _among(name: str, names: Collection[str]) -> str | None:
-    """The name itself, or the only one that differs from it just in case."""
-    if name in names:
-        return name
-    alike = [other for other in names if other.casefold() == name.casefold()]
-    return alike[0] if len(alike) == 1 else None
 
 
 def _near(name: str, names: Iterable[str], cutoff: float) -> str | None:

@@ -107,6 +107,11 @@ def test_exclusive_results_of_plain_rules_are_one_node():
     assert nodes["sum"]["parents"] == ["d_1", "d_2"]
 
 
+def test_a_row_that_cannot_apply_adds_no_state():
+    nodes = exported("1.0::on. 0.5::c(a); 0.5::c(b) :- on.")
+    assert nodes["c"]["states"] == ["a", "b"]
+
+
 def test_an_atom_called_in_two_ways_is_one_node():
     text = """0.5::c(a); 0.5::c(b). other(X) :- c(Y), flip(Y, X). flip(a, b). flip(b, a).
     seen(X) :- other(Y), same(Y, X). same(X, X) :- X \\= z. evidence(seen(a)). query(seen(_))."""

@@ -1,15 +1,24 @@
 """The Bayesian network of an acyclic ground program."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, count
+
+import numpy as np
+from numpy.typing import NDArray
 
 from plp.errors import LimitError
 from plp.graphical.bayesian.acyclic import acyclic_part, with_nameless_outcomes
 from plp.graphical.bayesian.conditional import Cause, Sizes, boolean_table, exclusive_table
 from plp.graphical.bayesian.naming import Names
+from plp.graphical.bayesian.regroup import (
+    declaration,
+    in_state_order,
+    merged,
+    with_choices_as_roots,
+)
 from plp.graphical.dependencies import asked_literals
-from plp.graphical.factors import Mask, Variable, members
+from plp.graphical.factors import Mask, Variable
 from plp.graphical.network import BOOLEAN, MOST_ENTRIES, Network, Node
 from plp.graphical.units import Case, Unit, levels, untie
 from plp.ground.program import FALSE, TRUE, Atom, Body, GroundProgram, Literal
@@ -52,6 +61,8 @@ class _Builder:
         self.names, self.chance = Names(ground), outcome_probabilities(ground)
         self.spans = {head: clause.span for head, _, clause in reversed(ground.rules)}
         self.nodes: list[Node] = []
+        self.possible: list[NDArray[np.bool_]] = []
+        """For each node, the states that its table does not rule out."""
         self.entries = 0
         self.meaning: dict[Literal, tuple[Variable, Mask]] = {}
         self.partial = count(len(ground.names))
@@ -59,7 +70,7 @@ class _Builder:
     def place_level(self, units: Sequence[Unit]) -> None:
         """Give nodes to units whose parents have theirs."""
         if self.literal:
-            for unit in chain.from_iterable(map(_with_choices_as_roots, units)):
+            for unit in chain.from_iterable(map(with_choices_as_roots, units)):
                 self._place(unit)
             return
         families = defaultdict(list)
@@ -79,7 +90,8 @@ class _Builder:
 
     def _place(self, unit: Unit) -> None:
         causes = self._causes(unit.cases)
-        if (len(unit.atoms) > 1 or self._declaration(unit)) and self._place_variable(unit, causes):
+        has_states = len(unit.atoms) > 1 or declaration(unit, self.chance)
+        if has_states and self._place_variable(unit, causes):
             return
         if len(unit.atoms) == 1:
             self._place_boolean(unit.atoms[0], causes)
@@ -93,12 +105,8 @@ class _Builder:
         """As one variable, if exactly one of their atoms is true whatever the parents are."""
         if not self._fits(self._causes(case for unit in units for case in unit.cases)):
             return False
-        atoms: list[Atom] = []
-        cases: list[Case] = []
-        for unit in units:
-            cases += (case._replace(effects=_shifted(case, len(atoms))) for case in unit.cases)
-            atoms += unit.atoms
-        return self._place_variable(Unit(atoms, cases), self._causes(cases), exhaustive=True)
+        unit = merged(units)
+        return self._place_variable(unit, self._causes(unit.cases), exhaustive=True)
 
     def _place_variable(
         self, unit: Unit, causes: Sequence[Cause], exhaustive: bool = False
@@ -111,12 +119,13 @@ class _Builder:
         table = exclusive_table(parents, causes, self.chance, len(unit.atoms))
         if table is None:
             return False
-        none = bool(table[:, -1].any())
+        none = bool(table[self._reachable(parents), -1].any())
         if none and (exhaustive or len(unit.atoms) == 1):
             return False
-        declared = self._declaration(unit)
-        atoms = _in_written_order(unit, declared, self.names)
-        atoms = list(atoms if declared else self.names.sorted_if_numbered(atoms))
+        if not none:
+            table[:, 0] += table[:, -1]  # only in rows that never apply
+        declared = declaration(unit, self.chance)
+        atoms = in_state_order(unit, declared, self.names)
         column = {atom: index for index, atom in enumerate(unit.atoms)}
         table = table[:, [column[atom] for atom in atoms] + [-1] * none]
         name, states = self.names.variable(atoms)
@@ -130,14 +139,6 @@ class _Builder:
             if type(self.names.own.get(atom)) is str:
                 self._add_atom(atom, self._causes([Case((atom,), (), 1)]))
         return True
-
-    def _declaration(self, unit: Unit) -> Case | None:
-        """A disjunction with no body whose labels are all zero does nothing but list states."""
-        for case in unit.cases:
-            heads = case.outcomes[:-1]
-            if len(heads) > 1 and not case.guard and not any(map(self.chance.__getitem__, heads)):
-                return case
-        return None
 
     def _place_boolean(self, atom: Atom, causes: Sequence[Cause]) -> None:
         """If the causes are too many for one table, chain them through partial disjunctions."""
@@ -224,8 +225,16 @@ class _Builder:
     def _add(self, node: Node) -> Variable:
         self.monitor.check()
         self.entries += node.table.size
+        self.possible.append(node.table[self._reachable(node.parents)].any(axis=0))
         self.nodes.append(node)
         return len(self.nodes) - 1
+
+    def _reachable(self, parents: Iterable[Variable]) -> NDArray[np.bool_]:
+        """The rows of a table in which each parent is in a possible state."""
+        rows = np.ones(1, bool)
+        for parent in parents:
+            rows = (rows[:, None] & self.possible[parent]).ravel()
+        return rows
 
     def _record(self, atom: Atom, node: Variable, mask: Mask) -> None:
         everything = (1 << len(self.nodes[node].states)) - 1
@@ -247,33 +256,3 @@ def _rows(parents: Sizes) -> int:
     for size in parents.values():
         rows = min(rows * size, 1 << 62)
     return rows
-
-
-def _shifted(case: Case, shift: int) -> Mask | tuple[Mask, ...]:
-    effects = case.effects
-    return effects << shift if isinstance(effects, int) else tuple(e << shift for e in effects)
-
-
-def _in_written_order(unit: Unit, declaration: Case | None, names: Names) -> list[Atom]:
-    """As the longest disjunction lists them."""
-    cases = sorted(unit.cases, key=lambda case: (case is not declaration, -len(case.outcomes)))
-    effects = (e for case in cases if not isinstance(case.effects, int) for e in case.effects)
-    listed = (unit.atoms[position] for heads in effects for position in members(heads))
-    return list(dict.fromkeys(chain(listed, sorted(unit.atoms, key=names.text.__getitem__))))
-
-
-def _with_choices_as_roots(unit: Unit) -> Iterator[Unit]:
-    """Only a probabilistic fact stays one node with its choice."""
-    if len(unit.atoms) == len(unit.cases) == 1 and not unit.cases[0].guard:
-        yield unit
-        return
-    guards = {outcome: case.guard for case in unit.cases for outcome in case.outcomes}
-    unguarded = [case._replace(guard=()) if case.outcomes else case for case in unit.cases]
-    for atoms, cases in untie(Unit(unit.atoms, unguarded)):
-        yield Unit(
-            atoms,
-            [
-                c._replace(guard=guards.get(c.guard[0], ()) + c.guard) if c.guard else c
-                for c in cases
-            ],
-        )

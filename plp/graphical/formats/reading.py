@@ -10,6 +10,7 @@ from plp.graphical.formats import NETWORK_EXTENSIONS, network_extension
 from plp.graphical.formats.draft import Draft
 from plp.graphical.network import Network
 from plp.limits import Monitor, format_bytes
+from plp.syntax.reader import collector_paused
 
 MOST_BYTES = 1 << 28
 """Of a file, once it is unzipped."""
@@ -20,7 +21,7 @@ def read_network(path: FilePath, monitor: Monitor) -> Network:
     if not (extension := network_extension(name)):
         hint = f"its name must end in .{', .'.join(NETWORK_EXTENSIONS)}, or in one of these and .gz"
         raise FileError(f"cannot tell the network format of `{name}`", hint=hint)
-    with monitor.stage("read network") as stage:
+    with monitor.stage("read network") as stage, collector_paused():
         network = parse_network(name, _content(name), extension, monitor)
         stage.figures["nodes"] = len(network.nodes)
         stage.figures["entries"] = sum(node.table.size for node in network.nodes)

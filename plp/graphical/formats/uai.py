@@ -48,7 +48,7 @@ def read_uai(draft: Draft) -> None:
     if kind.upper() != "BAYES":
         raise draft.error(words.at, f"expected `BAYES`, not {quoted(kind)}")
     variables = words.count("the preamble")
-    room = len(draft.source.text)  # each state takes a number in some table
+    room = len(draft.source.text) // 2 - 4 * variables  # for the numbers in the tables
     for variable in range(variables):
         size = words.count("the sizes of the variables")
         if (room := room - size) < 0:
