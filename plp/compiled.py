@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, repeat
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from plp.answers import Answers
 from plp.arguments import Atoms, Compiler, Evidence, atom_texts, observations
 from plp.batch import stored
 from plp.batch.results import Results, gathered, unchanged
-from plp.batch.reusable import Reusable
+from plp.batch.reusable import Reusable, without_excess
 from plp.batch.workers import answer_all
 from plp.errors import InconsistentEvidenceError, PlpWarning
+from plp.extras import require
 from plp.files import FilePath
 from plp.ground.program import FALSE, GroundProgram
 from plp.scenarios.atoms import read_pattern
@@ -23,6 +24,11 @@ from plp.scenarios.reader import Scenarios, read_scenarios
 from plp.scenarios.records import Record, read_records
 from plp.scenarios.vocabulary import Vocabulary
 from plp.scope import current_monitor
+
+if TYPE_CHECKING:
+    from plp.tensor.columns import Head
+    from plp.tensor.function import Backend
+    from plp.tensor.layer import CircuitLayer
 
 T = TypeVar("T")
 
@@ -133,6 +139,24 @@ class CompiledModel:
             planned, self._common(queries), finish, current_monitor(), jobs, scheduler
         )
 
+    def to_torch(
+        self, inputs: Atoms | None = None, *, log: bool = False, backend: "Backend" = "auto"
+    ) -> "CircuitLayer":
+        """A module from the probabilities of facts (all, or `inputs`) to those of the queries."""
+        require("torch", "torch")
+        require("numba", "torch")
+        from plp.tensor.layer import CircuitLayer
+
+        return CircuitLayer(self.reusable, self._heads(inputs), log=log, backend=backend)
+
+    def _heads(self, inputs: Atoms | None) -> "list[Head]":
+        from plp.tensor.columns import heads_of
+
+        if inputs is None:
+            return heads_of(self.reusable, None)
+        patterns = map(self._vocabulary.predicates.read, atom_texts(inputs))
+        return heads_of(self.reusable, list(chain(*map(self._vocabulary.changed, patterns))))
+
     def _common(self, queries: Atoms) -> tuple[str, ...]:
         if not queries:
             return self.queries
@@ -153,7 +177,7 @@ class CompiledModel:
         except (KeyError, TypeError):
             return None
         posterior = reusable.evaluator(atoms)(reusable.weights, likelihoods, current_monitor())
-        if (log_evidence := float(posterior.log_evidence)) == -np.inf:
+        if (log_evidence := float(without_excess(posterior.log_evidence))) == -np.inf:
             return None
         return Answers(zip(atoms, posterior.marginals.tolist(), strict=True), log_evidence)
 

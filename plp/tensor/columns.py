@@ -1,0 +1,97 @@
+"""Which numbers a compiled model takes from outside, and where each goes in its flat circuit."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+
+import numpy as np
+
+from plp.batch.reusable import Reusable
+from plp.circuit.flat import Flat, Sources, flatten
+from plp.circuit.gates import ONE_NODE, ZERO_NODE
+from plp.ground.program import Atom
+from plp.limits import Monitor
+
+Head = tuple[str, Atom, int]
+"""A fact, the first outcome of its choice, and which head of that choice it is."""
+
+
+def heads_of(reusable: Reusable, facts: Sequence[str] | None) -> list[Head]:
+    """These facts, and the other heads of their disjunctions. None is all that have one label."""
+    outcomes, choices = reusable.facts
+    every = sorted((at, head, fact) for fact, places in outcomes.items() for at, head in places)
+    if facts is None:
+        ambiguous = {first for first, _, fact in every if len(outcomes[fact]) > 1}
+        named, chosen = [], choices.keys() - ambiguous
+    else:
+        named = [(fact, *outcomes[fact][0]) for fact in facts]
+        chosen = {first for _, first, _ in named}
+    rest = [(fact, first, head) for first, head, fact in every if first in chosen]
+    return [
+        (fact, first, head)
+        for fact, first, head in dict.fromkeys([*named, *rest])
+        if first in reusable.adjustable or choices[first][head]
+    ]
+
+
+class Columns:
+    """The inputs of the flat circuit: the heads; for each of their choices, "no head"; the learnt
+    probabilities; and for the observable atoms, the likelihoods if false and then those if true.
+    """
+
+    def __init__(
+        self,
+        reusable: Reusable,
+        heads: Sequence[Head],
+        learnt: Mapping[Atom, Sequence[int]] | None = None,
+    ) -> None:
+        """`learnt` gives, by a choice's first outcome, the learnt column of each outcome."""
+        self.reusable, self.heads, self._learnt = reusable, heads, learnt or {}
+        labels = reusable.facts.choices
+        self.choices = list(dict.fromkeys(first for _, first, _ in heads))
+        place = {first: index for index, first in enumerate(self.choices)}
+        self.choice_of = np.array([place[first] for _, first, _ in heads], np.int64)
+        self.defaults = np.array([labels[first][head] for _, first, head in heads], float)
+        self.closed = np.array(
+            [not labels[first][-1] and first not in reusable.adjustable for first in self.choices],
+            bool,
+        )
+        """For each choice, whether it was compiled without the outcome "no head"."""
+        self._first_learnt = len(heads) + len(self.choices)
+        learnt_columns = max(chain(*self._learnt.values()), default=-1) + 1
+        self.first_likelihood = self._first_learnt + learnt_columns
+        self.count = self.first_likelihood + 2 * len(reusable.observable)
+
+    def flatten(self, queries: Sequence[str], monitor: Monitor) -> Flat:
+        literals = [self.reusable.queries[query] for query in queries]
+        return flatten(self.reusable.circuit, self._sources(), literals, monitor)
+
+    def _free_choices(self) -> list[dict[Atom, int]]:
+        """For each choice that is not constant, the column of each outcome that can occur."""
+        free: dict[Atom, dict[Atom, int]] = {first: {} for first in self.choices}
+        for column, (_, first, head) in enumerate(self.heads):
+            free[first][first + head] = column
+        for index, first in enumerate(self.choices):
+            if not self.closed[index]:
+                none = first + len(self.reusable.facts.choices[first]) - 1
+                free[first][none] = len(self.heads) + index
+        for first, columns in self._learnt.items():
+            free[first] = {first + i: self._first_learnt + at for i, at in enumerate(columns)}
+        return list(free.values())
+
+    def _sources(self) -> Sources:
+        circuit, weights = self.reusable.circuit, self.reusable.weights
+        free = self._free_choices()
+        column = {outcome: at for choice in free for outcome, at in choice.items()}
+        nodes = np.array([column.get(atom, -3) + 2 for atom in circuit.outcomes.tolist()], np.int32)
+        fixed = nodes < 0
+        values, places = np.unique(np.append([0, 1], weights[fixed]), return_inverse=True)
+        is_plain = (values == 0) | (values == 1)
+        numbers = np.cumsum(~is_plain) + 1 + self.count
+        numbers[is_plain] = ZERO_NODE, ONE_NODE
+        nodes[fixed] = numbers[places[2:]]
+        observable = self.reusable.observable.values()
+        likelihoods = [
+            (literal, node, node + len(observable))
+            for node, literal in enumerate(observable, 2 + self.first_likelihood)
+        ]
+        return Sources(self.count, values[~is_plain], nodes, likelihoods, set(map(frozenset, free)))

@@ -1,0 +1,201 @@
+"""Both passes over a flat circuit in torch operations, a few for each layer, on any device.
+
+The derivative at a node is itself a sum of products, so the backward pass is more layers of the
+same kind. Nothing is scattered, and the results repeat exactly on a GPU too.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from plp.circuit.flat import Flat
+from plp.circuit.gates import ZERO_NODE, Layers
+from plp.circuit.wiring import Indices
+from plp.tensor.precision import EXPONENT_OF_ZERO, SMALLEST_TRUSTED
+
+_VALUES_AT_ONCE = {"cpu": 1 << 23}
+_VALUES_AT_ONCE_ELSEWHERE = 1 << 28
+
+
+class _Layer(NamedTuple):
+    """Sets the nodes of `target` to sums of products."""
+
+    target: slice
+    left: Tensor
+    right: Tensor
+    products: Tensor
+    """0, 1, 2 and so on."""
+    starts: Tensor
+    owners: Tensor
+    """The sum that each product belongs to."""
+
+    def add_up(self, terms: Tensor) -> Tensor:
+        return embedding_bag(self.products, terms, self.starts, mode="sum")
+
+
+class _Plain:
+    """A row of numbers for each node."""
+
+    def __init__(self, nodes: int, like: Tensor) -> None:
+        self._rows = like.new_empty(nodes, len(like))
+
+    def get(self, nodes: Tensor | slice) -> tuple[Tensor, Tensor]:
+        rows = self._rows[nodes]
+        return rows, torch.zeros_like(rows)
+
+    def put(self, nodes: slice, mantissas: Tensor, exponents: Tensor | None = None) -> None:
+        """The exponents are those that `get` gave, or their differences, and so all zero."""
+        self._rows[nodes] = mantissas
+
+    def run(self, layer: _Layer) -> None:
+        terms = self._rows.index_select(0, layer.left)
+        terms *= self._rows.index_select(0, layer.right)
+        self._rows[layer.target] = layer.add_up(terms)
+
+
+class _Wide:
+    """Numbers that never underflow: mantissas, and the powers of two that go with them."""
+
+    def __init__(self, nodes: int, like: Tensor) -> None:
+        self._mantissas, self._exponents = like.new_empty(2, nodes, len(like))
+
+    def get(self, nodes: Tensor | slice) -> tuple[Tensor, Tensor]:
+        return self._mantissas[nodes], self._exponents[nodes]
+
+    def put(self, nodes: slice, mantissas: Tensor, exponents: Tensor | None = None) -> None:
+        mantissas, excess = torch.frexp(mantissas)
+        exponents = excess.to(mantissas.dtype) + (0 if exponents is None else exponents)
+        self._mantissas[nodes] = mantissas
+        self._exponents[nodes] = exponents.masked_fill_(mantissas == 0, EXPONENT_OF_ZERO)
+
+    def run(self, layer: _Layer) -> None:
+        (terms, exponents), right = self.get(layer.left), self.get(layer.right)
+        terms *= right[0]
+        exponents += right[1]
+        top = torch.full_like(self._exponents[layer.target], EXPONENT_OF_ZERO)
+        top.scatter_reduce_(0, layer.owners[:, None].expand_as(terms), exponents, "amax")
+        terms *= exponents.sub_(top[layer.owners]).exp2_()
+        self.put(layer.target, layer.add_up(terms), top)
+
+
+class _Plan:
+    """A flat circuit on one device. After its nodes come the seeds, and then the derivatives."""
+
+    def __init__(self, flat: Flat, device: torch.device) -> None:
+        self.ends = torch.tensor(np.append(flat.numerators, flat.denominators), device=device)
+        self.may_underflow = self.ends[: len(flat.numerators), None] != ZERO_NODE
+        self.constants = np.frexp(np.append([0, 1], flat.constants))
+        self.forward = list(_on_device(flat.layers, flat.first_gate, device))
+        self.seeds = slice(flat.nodes, flat.nodes + len(self.ends))
+        reverse = _reversed(flat)
+        self.backward = list(_on_device(reverse, self.seeds.stop, device))
+        self.size = self.seeds.stop + len(reverse.starts) - 1
+
+
+class Folded:
+    """An engine, as `plp.tensor.function` describes it."""
+
+    def __init__(self, flat: Flat) -> None:
+        self._flat = flat
+        self._plans: dict[torch.device, _Plan] = {}
+
+    def __call__(
+        self, inputs: Tensor, first_log: int, seeds: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        if inputs.device not in self._plans:
+            self._plans[inputs.device] = _Plan(self._flat, inputs.device)
+        plan = self._plans[inputs.device]
+        step = max(
+            16, _VALUES_AT_ONCE.get(inputs.device.type, _VALUES_AT_ONCE_ELSEWHERE) // plan.size
+        )
+        outputs = inputs.new_empty(len(inputs), len(self._flat.numerators))
+        gradient = None if seeds is None else torch.empty_like(inputs)
+        for start in range(0, len(inputs), step):
+            cases = slice(start, start + step)
+            store = self._forward(plan, inputs[cases].detach())
+            outputs[cases] = _outputs(*store.get(plan.ends), first_log).T
+            if seeds is not None and gradient is not None:
+                gradient[cases] = self._backward(plan, store, first_log, seeds[cases].T).T
+        return outputs, gradient
+
+    def _forward(self, plan: _Plan, inputs: Tensor) -> _Plain | _Wide:
+        store: _Plain | _Wide = _Plain(plan.size, inputs)
+        self._fill(store, plan, inputs, inputs.new_tensor(np.ldexp(*plan.constants)))
+        small = store.get(plan.ends)[0].chunk(2)[0] < SMALLEST_TRUSTED[inputs.dtype]
+        if not inputs.is_meta and (small & plan.may_underflow).any():
+            store = _Wide(plan.size, inputs)
+            self._fill(store, plan, inputs, *map(inputs.new_tensor, plan.constants))
+        return store
+
+    def _fill(self, store: _Plain | _Wide, plan: _Plan, inputs: Tensor, *given: Tensor) -> None:
+        after_inputs = 2 + self._flat.inputs
+        store.put(slice(0, 2), *(part[:2, None] for part in given))
+        store.put(slice(2, after_inputs), inputs.T)
+        store.put(slice(after_inputs, self._flat.first_gate), *(part[2:, None] for part in given))
+        for layer in plan.forward:
+            store.run(layer)
+
+    def _backward(
+        self, plan: _Plan, store: _Plain | _Wide, first_log: int, seeds: Tensor
+    ) -> Tensor:
+        (above, below), (up, down) = (part.chunk(2) for part in store.get(plan.ends))
+        divisor, shift = (
+            torch.cat((of_plain[:first_log], of_logs[first_log:]))
+            for of_plain, of_logs in ((below, above), (down, up))
+        )
+        slopes = _over(seeds, divisor)
+        mantissas = torch.cat((slopes, -slopes * _over(above, below)))
+        store.put(plan.seeds, mantissas, torch.cat((-shift, up - down - shift)))
+        for layer in plan.backward:
+            store.run(layer)
+        return _to_plain(*store.get(slice(plan.size - self._flat.inputs, plan.size))).nan_to_num()
+
+
+def _over(above: Tensor, below: Tensor) -> Tensor:
+    return torch.where(below == 0, 0, above / below)
+
+
+def _to_plain(mantissas: Tensor, exponents: Tensor) -> Tensor:
+    return torch.where(mantissas == 0, 0, mantissas * exponents.exp2())
+
+
+def _outputs(mantissas: Tensor, exponents: Tensor, first_log: int) -> Tensor:
+    ratios, powers = _over(*mantissas.chunk(2)), torch.sub(*exponents.chunk(2))
+    plain = _to_plain(ratios[:first_log], powers[:first_log]).clamp(max=1)
+    logs = (ratios[first_log:].log() + powers[first_log:] * math.log(2)).clamp(max=0)
+    return torch.cat((plain, logs))
+
+
+def _reversed(flat: Flat) -> Layers:
+    """A gate for the derivative at each gate, the last one first; then one for each input."""
+    left, right, starts, bounds = flat.layers
+    gates, ends = len(starts) - 1, np.append(flat.numerators, flat.denominators)
+    place = np.full(flat.nodes, -1)
+    place[flat.first_gate :] = np.arange(gates)[::-1]
+    place[2 : 2 + flat.inputs] = gates + np.arange(flat.inputs)
+    slopes = flat.nodes + len(ends) + place[flat.first_gate :].repeat(np.diff(starts))
+    out = place[np.concatenate((left, right, ends))]
+    ones = np.concatenate((slopes, slopes, flat.nodes + np.arange(len(ends))))
+    others = np.concatenate((right, left, np.ones_like(ends)))
+    order = np.argsort(out, kind="stable")[np.count_nonzero(out < 0) :]
+    starts = np.searchsorted(out[order], np.arange(gates + flat.inputs + 1)).astype(np.int32)
+    bounds = np.append(gates - bounds[::-1], gates + flat.inputs)
+    return Layers(ones[order], others[order], starts, bounds)
+
+
+def _on_device(layers: Layers, first: int, device: torch.device) -> Iterator[_Layer]:
+    def moved(array: Indices) -> Tensor:
+        return torch.tensor(array, dtype=torch.int64, device=device)
+
+    for low, high in pairwise(np.unique(layers.bounds).tolist()):
+        products = slice(layers.starts[low], layers.starts[high])
+        starts = layers.starts[low : high + 1] - products.start
+        owners = np.arange(high - low).repeat(np.diff(starts))
+        arrays = layers.left[products], layers.right[products], np.arange(len(owners))
+        yield _Layer(slice(first + low, first + high), *map(moved, (*arrays, starts[:-1], owners)))

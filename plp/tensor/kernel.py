@@ -1,0 +1,258 @@
+"""Both passes over a flat circuit on a CPU: compiled loops, with the batch in the vector lanes."""
+
+import math
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from numba import njit
+from torch import Tensor
+
+from plp.circuit.flat import Flat
+from plp.circuit.gates import ONE_NODE, ZERO_NODE
+from plp.tensor.lanes import load, plus_product, product, quotient, save
+from plp.tensor.precision import SMALLEST_TRUSTED
+
+_VECTOR_BYTES = 64
+_FEWEST_CASES_FOR_VECTORS = 3
+_PRODUCTS_WORTH_A_THREAD = 60_000
+_scratch = threading.local()
+_inner: Any = njit(error_model="numpy", forceinline=True, _nrt=False)
+
+
+class Kernel:
+    """An engine, as `plp.tensor.function` describes it."""
+
+    def __init__(self, flat: Flat) -> None:
+        self._flat = flat
+        left, right, starts, _ = flat.layers
+        self._gates = tuple(array.view(np.uint32) for array in (left, right, starts))
+        self._outputs = np.stack((flat.numerators, flat.denominators), 1)
+
+    def __call__(
+        self, inputs: Tensor, first_log: int, seeds: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        given = np.ascontiguousarray(inputs.numpy(force=True))
+        weights = given[:0] if seeds is None else np.ascontiguousarray(seeds.numpy(force=True))
+        outputs = np.empty((len(given), len(self._outputs)), given.dtype)
+        gradient = np.empty_like(given[: len(weights)])
+        lanes = _VECTOR_BYTES // given.itemsize if len(given) >= _FEWEST_CASES_FOR_VECTORS else 1
+        smallest = SMALLEST_TRUSTED[inputs.dtype]
+        circuit = self._flat.constants, self._gates, self._outputs, first_log
+        batch = given, weights, outputs, gradient
+
+        def run(start: int, stop: int) -> None:
+            for shape, least in (((lanes,), smallest), ((2, lanes), 0.0)):
+                if start < stop:
+                    stores = _stores((self._flat.nodes + 1, *shape), given.dtype)
+                    start = _run(*circuit, *batch, *stores, (0,) * lanes, start, stop, least)
+
+        blocks = -(-len(given) // lanes)
+        worth = blocks * len(self._flat.layers.left) // _PRODUCTS_WORTH_A_THREAD
+        step = lanes * -(-blocks // max(1, min(torch.get_num_threads(), worth))) or 1
+        others = [
+            _pool(os.getpid()).submit(run, start, min(start + step, len(given)))
+            for start in range(step, len(given), step)
+        ]
+        run(0, min(step, len(given)))
+        for other in others:
+            other.result()
+        return torch.from_numpy(outputs), None if seeds is None else torch.from_numpy(gradient)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """A forked process gets its own, as it inherits no threads."""
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="plp")
+
+
+def _stores(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    """Two aligned arrays in memory that this thread keeps: fresh pages cost more than a pass."""
+    size = 2 * math.prod(shape) * dtype.itemsize
+    if len(getattr(_scratch, "memory", ())) < size:
+        memory = np.empty(size + _VECTOR_BYTES, np.uint8)
+        _scratch.memory = memory[-memory.ctypes.data % _VECTOR_BYTES :]
+    both = _scratch.memory[:size].view(dtype).reshape(2, *shape)
+    return both[0], both[1]
+
+
+@njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+def _run(
+    constants: Any,
+    gates: Any,
+    ratios: Any,
+    first_log: int,
+    inputs: Any,
+    seeds: Any,
+    outputs: Any,
+    gradient: Any,
+    values: Any,
+    slopes: Any,
+    width: Any,
+    start: int,
+    stop: int,
+    smallest: float,
+) -> int:
+    """Go through the cases block by block. Gives the first that may have underflowed, or `stop`.
+
+    The last node of each store is spare.
+    """
+    first_constant = 2 + inputs.shape[1]
+    for node in range(2):
+        _fill(values, node, node, width)
+    for node in range(len(constants)):
+        _fill(values, first_constant + node, constants[node], width)
+    for case in range(start, stop, len(width)):
+        cases = min(len(width), stop - case)
+        for column in range(inputs.shape[1]):
+            _gather(values, 2 + column, inputs, case, cases, column, width)
+        _forward(gates, values, width)
+        if _may_have_underflowed(ratios, values, smallest):
+            return case
+        _read_outputs(ratios, first_log, values, outputs, case, cases, width)
+        if len(seeds):
+            _seed(ratios, first_log, values, slopes, seeds, case, cases, width)
+            _backward(gates, values, slopes, width)
+            _read_gradient(slopes, gradient, case, cases)
+    return stop
+
+
+@_inner
+def _forward(gates: Any, values: Any, width: Any) -> None:
+    left, right, starts = gates
+    first = len(values) - len(starts)
+    for gate in range(len(starts) - 1):
+        at = starts[gate]
+        total = product(load(values, left[at], width), load(values, right[at], width))
+        for at in range(np.uint32(starts[gate] + 1), starts[gate + 1]):
+            one, other = load(values, left[at], width), load(values, right[at], width)
+            total = plus_product(total, one, other)
+        save(values, first + gate, total)
+
+
+@_inner
+def _backward(gates: Any, values: Any, slopes: Any, width: Any) -> None:
+    left, right, starts = gates
+    first = len(values) - len(starts)
+    for gate in range(len(starts) - 2, -1, -1):
+        slope = load(slopes, first + gate, width)
+        for at in range(starts[gate], starts[gate + 1]):
+            one, other = left[at], right[at]
+            _add_product(slopes, one, slope, load(values, other, width), width)
+            _add_product(slopes, other, slope, load(values, one, width), width)
+
+
+@_inner
+def _add_product(store: Any, node: int, a: Any, b: Any, width: Any) -> None:
+    save(store, node, plus_product(load(store, node, width), a, b))
+
+
+@_inner
+def _may_have_underflowed(ratios: Any, values: Any, smallest: float) -> bool:
+    if values.ndim == 2:
+        for output in range(len(ratios)):
+            node = ratios[output, 0]
+            for lane in range(values.shape[1]):
+                if values[node, lane] < smallest and node != ZERO_NODE:
+                    return True
+    return False
+
+
+@_inner
+def _read_outputs(
+    ratios: Any, first_log: int, values: Any, outputs: Any, case: int, cases: int, width: Any
+) -> None:
+    spare = len(values) - 1
+    for output in range(len(ratios)):
+        above, below = (
+            load(values, ratios[output, 0], width),
+            load(values, ratios[output, 1], width),
+        )
+        save(values, spare, quotient(above, below))
+        for lane in range(cases):
+            if output < first_log:
+                outputs[case + lane, output] = min(_plain(values, spare, lane), 1.0)
+            else:
+                outputs[case + lane, output] = min(_logarithm(values, spare, lane), 0.0)
+
+
+@_inner
+def _seed(
+    ratios: Any,
+    first_log: int,
+    values: Any,
+    slopes: Any,
+    seeds: Any,
+    case: int,
+    cases: int,
+    width: Any,
+) -> None:
+    spare = len(values) - 1
+    zero, one = load(values, ZERO_NODE, width), load(values, ONE_NODE, width)
+    _fill(values, spare, -1.0, width)
+    minus_one = load(values, spare, width)
+    for node in range(spare):
+        save(slopes, node, zero)
+    for output in range(len(ratios)):
+        above, below = (
+            load(values, ratios[output, 0], width),
+            load(values, ratios[output, 1], width),
+        )
+        _gather(values, spare, seeds, case, cases, output, width)
+        slope = quotient(load(values, spare, width), below if output < first_log else above)
+        _add_product(slopes, ratios[output, 0], slope, one, width)
+        falling = product(minus_one, quotient(above, below))
+        _add_product(slopes, ratios[output, 1], slope, falling, width)
+
+
+@_inner
+def _read_gradient(slopes: Any, gradient: Any, case: int, cases: int) -> None:
+    largest = np.finfo(gradient.dtype).max
+    for lane in range(cases):
+        for column in range(gradient.shape[1]):
+            slope = _plain(slopes, 2 + column, lane)
+            gradient[case + lane, column] = min(max(slope, -largest), largest)
+
+
+@_inner
+def _fill(store: Any, node: int, value: float, width: Any) -> None:
+    for lane in range(len(width)):
+        if store.ndim == 2:
+            store[node, lane] = value
+        else:  # a constant may be too small for the store's type
+            store[node, 0, lane], store[node, 1, lane] = math.frexp(value)
+    save(store, node, load(store, node, width))
+
+
+@_inner
+def _gather(
+    store: Any, node: int, array: Any, case: int, cases: int, column: int, width: Any
+) -> None:
+    """Lanes beyond the last case repeat it."""
+    for lane in range(len(width)):
+        value = array[case + min(lane, cases - 1), column]
+        if store.ndim == 2:
+            store[node, lane] = value
+        else:
+            store[node, 0, lane], store[node, 1, lane] = value, 0
+    if store.ndim == 3:
+        save(store, node, load(store, node, width))
+
+
+@_inner
+def _plain(store: Any, node: int, lane: int) -> Any:
+    if store.ndim == 2:
+        return store[node, lane]
+    exponent = int(min(max(store[node, 1, lane], -4096), 4096))
+    return math.ldexp(np.float64(store[node, 0, lane]), exponent)
+
+
+@_inner
+def _logarithm(store: Any, node: int, lane: int) -> Any:
+    if store.ndim == 2:
+        return np.log(store[node, lane])
+    return np.log(np.float64(store[node, 0, lane])) + store[node, 1, lane] * math.log(2)
