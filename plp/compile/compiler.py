@@ -71,6 +71,7 @@ def predict(
     width, rows, compilers = 0, 0.0, set[Compiler]()
     try:
         for piece in assembly.divide(program, joint, adjustable):
+            piece.improve()
             compilers.add("tables" if piece.uses_tables("auto") else "sdd")
             width = max(width, piece.plan.width if piece.plan else 0)
             rows += sum(piece.plan.rows) if piece.plan else 1 if piece.is_one_leaf else inf
@@ -128,6 +129,8 @@ class _Assembly:
         self.views |= views
 
     def _compile(self, piece: Piece) -> Compiled:
+        if self.compiler != "sdd":
+            piece.improve()
         if piece.plan and piece.uses_tables(self.compiler):
             first = len(self.builder.sizes)
             try:

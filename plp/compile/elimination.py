@@ -15,7 +15,7 @@ from plp.limits import Monitor
 
 Order = list[int]
 
-_SHARE_SPENT_SEARCHING = 0.2
+_SHARE_SPENT_SEARCHING = 0.1
 _MOST_SECONDS_SEARCHING = 2.0
 _SECONDS_PER_EDGE = 2e-6
 """Searching is charged by the size of the graph and not by a clock, so that a run repeats."""

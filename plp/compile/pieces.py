@@ -92,9 +92,7 @@ def pieces(
         cones = None
         if len(part.kept) > 1 and separable.issuperset(part.kept):
             cones = _faster_cones(dependencies, whole, monitor, shapes)
-        for piece in cones or [whole]:
-            piece.improve()
-            yield piece
+        yield from cones or [whole]
 
 
 def _overhead(factors: int) -> float:

@@ -17,7 +17,7 @@ from plp.limits import Monitor
 
 _SPARSE_DENSITY = 1 / 8
 """A denser factor counts as full: a product of mild sparsities promises more than it keeps."""
-_SHARE_SPENT_ANNEALING = 0.05
+_SHARE_SPENT_ANNEALING = 0.12
 _MOST_SECONDS_ANNEALING = 0.6
 _ANNEALING_ROUNDS = 6
 _GAIN_WORTH_A_ROUND = 0.9

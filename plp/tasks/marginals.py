@@ -9,6 +9,7 @@ from plp.errors import InconsistentEvidenceError
 from plp.ground.program import GroundProgram
 from plp.limits import Monitor
 from plp.logic.strata import StratifiedProgram, stratify
+from plp.tasks.quickscore import quickscore
 
 _OBSERVATIONS_SHOWN = 12
 
@@ -20,6 +21,8 @@ class Marginals(NamedTuple):
 
 def answer(ground: GroundProgram, monitor: Monitor, compiler: Compiler = "auto") -> Marginals:
     stratified = stratify(ground, monitor)
+    if compiler == "auto" and (scored := quickscore(stratified, monitor)):
+        return Marginals(*scored)
     circuit = compile_program(stratified, monitor, compiler=compiler)
     with monitor.stage("evaluate") as stage:
         stage.figures |= {"leaves": len(circuit.leaves), "joins": len(circuit.joins)}
@@ -29,7 +32,8 @@ def answer(ground: GroundProgram, monitor: Monitor, compiler: Compiler = "auto")
     if log_evidence == float("-inf"):
         raise impossible_evidence(stratified, monitor)
     answers = dict(zip(ground.queries, posterior.marginals.tolist(), strict=True))
-    return Marginals(answers, min(log_evidence, 0.0) if ground.evidence else 0.0)
+    log_evidence = min(log_evidence, 0.0) if ground.evidence else 0.0
+    return Marginals(answers, log_evidence + ground.log_scale)
 
 
 def impossible_evidence(program: StratifiedProgram, monitor: Monitor) -> InconsistentEvidenceError:
