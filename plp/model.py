@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
 from plp.answers import Answers
@@ -11,6 +12,7 @@ from plp.arguments import (
     Atoms,
     Compiler,
     Evidence,
+    Likelihoods,
     atom_sources,
     atom_texts,
     checked_compiler,
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from plp.graphical.chain_graph import ChainGraph
     from plp.graphical.dependencies import Marginals
     from plp.graphical.drawing import Drawing
+    from plp.graphical.network import Network
     from plp.ground.formula import Weigher
     from plp.scenarios.reader import Scenarios
     from plp.scenarios.vocabulary import ProgramVocabulary
@@ -70,20 +73,21 @@ def load(*paths: FilePath | Source, **surroundings: Unpack[Surroundings]) -> "Mo
         return CompiledModel.load(stored[0])
     networks = [path for path in paths if not isinstance(path, Source) and network_extension(path)]
     sources = [x if isinstance(x, Source) else read_source(x) for x in paths if x not in networks]
-    program, states = read_program(sources, current_monitor()), None
-    if networks:
-        from plp.graphical.bayesian.loading import with_networks
+    program = read_program(sources, current_monitor())
+    return Model(program, Options(**surroundings), list(map(_read_network, networks)))
 
-        program, states = with_networks(program, networks, current_monitor())
-    return Model(program, Options(**surroundings), states)
+
+def _read_network(path: FilePath) -> "Network":
+    from plp.graphical.formats.reading import read_network
+
+    return read_network(path, current_monitor())
 
 
 def import_network(path: FilePath) -> str:
     """The text of a program for a BIF, XMLBIF, Hugin, XDSL or UAI file, which may be gzipped."""
     from plp.graphical.bayesian.converse import write_program
-    from plp.graphical.formats.reading import read_network
 
-    return "".join(write_program(read_network(path, current_monitor())))
+    return "".join(write_program(_read_network(path)))
 
 
 def parse(text: str, name: str = "<text>", **surroundings: Unpack[Surroundings]) -> "Model":
@@ -104,12 +108,24 @@ class Model:
     """
 
     def __init__(
-        self, program: Program, options: Options | None = None, states: "States | None" = None
+        self, program: Program, options: Options | None = None, networks: Sequence["Network"] = ()
     ) -> None:
-        self.program = program
-        self.states = states
-        """The nodes and their states, if it was read from a Bayesian network."""
         self._options = options or Options()
+        self._written, self._networks = program, networks
+        self.states: States | None = None
+        """The nodes and their states, if it was read from a Bayesian network."""
+        if networks:
+            from plp.graphical.bayesian.loading import network_states
+
+            self.states = network_states(program, networks)
+
+    @cached_property
+    def program(self) -> Program:
+        if not self._networks:
+            return self._written
+        from plp.graphical.bayesian.loading import with_networks
+
+        return with_networks(self._written, self._networks, current_monitor())
 
     @property
     def options(self) -> Options:
@@ -169,13 +185,24 @@ class Model:
         queries: Atoms = (),
         evidence: Evidence = (),
         *,
+        virtual_evidence: Likelihoods | None = None,
         compiler: Compiler = "auto",
         own_queries: bool = True,
     ) -> Answers:
         """The exact probability of each query, given the evidence."""
         from plp.tasks.marginals import answer
 
-        grounded = self.ground(queries, evidence, own_queries=own_queries)
+        model = self.with_virtual_evidence(virtual_evidence) if virtual_evidence else self
+        queries = self._or_all_nodes(queries, own_queries)
+        evidence = evidence if isinstance(evidence, Mapping) else atom_texts(evidence)
+        is_network = len(model._networks) == 1 and model._written == Program()
+        if is_network and queries and checked_compiler(compiler) != "sdd":
+            from plp.tasks.networks import answer_network
+
+            question = self.query_sources(queries), self.evidence_sources(evidence)
+            if found := answer_network(model._networks[0], *question, current_monitor()):
+                return Answers(found.answers, found.log_evidence)
+        grounded = model.ground(queries, evidence, own_queries=own_queries)
         if not grounded.queries:
             _warn_of_no_query()
         marginals = answer(grounded, current_monitor(), checked_compiler(compiler))
@@ -285,6 +312,14 @@ class Model:
 
         return self._with(self.program.extended(make_facts(name, fact_rows(rows), probabilities)))
 
+    def with_virtual_evidence(self, likelihoods: Likelihoods) -> "Model":
+        """A new model, with a noisy observation of each atom: its likelihood if true, if false."""
+        from plp.ground.virtual import virtual_clauses
+
+        goals = self.query_sources(list(likelihoods), "<virtual evidence>")
+        clauses = virtual_clauses(self.program, goals, likelihoods.values())
+        return self._with(self.program.extended(clauses))
+
     def export_ground(self, queries: Atoms = (), evidence: Evidence = ()) -> str:
         """The ground program, as text that reads back to the same answers."""
         from plp.ground.text import write_ground
@@ -362,7 +397,7 @@ class Model:
 
     def _with(self, program: Program) -> "Model":
         model = copy(self)
-        model.program = program
+        model.program, model._networks = program, ()
         return model
 
 

@@ -59,7 +59,27 @@ def test_bif_to_program_to_bif_changes_nothing(file, seed):
     original = random_bif(seed)
     model = plp.parse(plp.import_network(file("n.bif", original)))
     assert without_notes(model.export_bn().render("bif")) == original
-    assert model.query() == plp.load(file("n.bif", original)).query()
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_network_answers_as_its_program_does(file, seed):
+    path, rng = file("n.bif", random_bif(seed)), random.Random(seed)
+    network, program = plp.load(path), plp.parse(plp.import_network(path))
+    prior = program.query()
+    assert list(network.query()) == list(prior)
+    queries = rng.sample(sorted(prior), rng.choice((1, 3, len(prior))))
+    evidence = {
+        atom: rng.random() < prior[atom] + 0.1 for atom in rng.sample(sorted(prior), seed % 4)
+    }
+    try:
+        expected = program.query(queries, evidence, own_queries=False)
+    except plp.PlpError as error:
+        with pytest.raises(type(error)):
+            network.query(queries, evidence)
+    else:
+        found = network.query(queries, evidence)
+        assert found == pytest.approx(expected)
+        assert found.log_evidence == pytest.approx(expected.log_evidence)
 
 
 @pytest.mark.parametrize("format", ["xmlbif", "net", "xdsl", "uai", "xdsl-agrum", "uai-agrum"])

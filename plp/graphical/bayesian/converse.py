@@ -34,7 +34,8 @@ def state_atoms(network: Network) -> list[list[Struct]]:
     return atoms
 
 
-def network_clauses(network: Network, atoms: Sequence[Sequence[Term]]) -> Iterator[Clause]:
+def network_clauses(network: Network) -> Iterator[Clause]:
+    atoms: Sequence[Sequence[Term]] = state_atoms(network)
     for node, own in zip(network.nodes, atoms, strict=True):
         assert node.span, "the network was read from a file"
         for labels, heads, body in _rows(node, own, atoms):

@@ -1,27 +1,27 @@
-"""Adds network files to a program."""
+"""Adds Bayesian networks to a program."""
 
 from collections.abc import Sequence
 from itertools import chain
 
-from plp.files import FilePath
 from plp.graphical.bayesian.converse import network_clauses, state_atoms
-from plp.graphical.formats.reading import read_network
+from plp.graphical.network import Network
 from plp.limits import Monitor
-from plp.syntax.program import Program
+from plp.syntax.program import Clause, Program
 from plp.syntax.reader import collector_paused
 from plp.syntax.states import States
-from plp.syntax.terms import Struct, signature
+from plp.syntax.terms import signature
 
 
-def with_networks(
-    program: Program, paths: Sequence[FilePath], monitor: Monitor
-) -> tuple[Program, States]:
-    others = {key[0] for c in program.clauses for key in map(signature, c.heads) if key}
-    states: list[Struct] = []
-    with collector_paused():
-        for path in paths:
-            network = read_network(path, monitor)
-            atoms = state_atoms(network)
-            states += chain(*atoms)
-            program = program.extended(network_clauses(network, atoms))
-    return program, States(states, others)
+def network_states(program: Program, networks: Sequence[Network]) -> States:
+    others = {key[0] for clause in program.clauses for key in map(signature, clause.heads) if key}
+    return States(chain.from_iterable(chain(*map(state_atoms, networks))), others)
+
+
+def with_networks(program: Program, networks: Sequence[Network], monitor: Monitor) -> Program:
+    clauses: list[Clause] = []
+    with monitor.stage("parse"), collector_paused():
+        for clause in chain(*map(network_clauses, networks)):
+            clauses.append(clause)
+            if not len(clauses) % 4096:
+                monitor.check()
+    return program.extended(clauses)
