@@ -9,6 +9,8 @@ Atoms: TypeAlias = str | Iterable[str]
 """One atom or several, as text. `calls(_)` stands for every instance."""
 Evidence: TypeAlias = Mapping[str, bool | None] | Atoms
 """A truth value for each atom (None observes nothing), or literals such as `\\+calls(1)`."""
+Likelihoods: TypeAlias = Mapping[str, tuple[float, float]]
+"""For each atom, the likelihood of a noisy observation if the atom is true, and if it is false."""
 Compiler: TypeAlias = Literal["auto", "sdd", "tables"]
 
 COMPILERS: tuple[Compiler, ...] = get_args(Compiler)
@@ -21,6 +23,8 @@ def checked_compiler(compiler: Compiler) -> Compiler:
 
 
 def atom_texts(atoms: Atoms) -> list[str]:
+    if isinstance(atoms, Mapping) and any(isinstance(value, bool) for value in atoms.values()):
+        raise TypeError("these atoms have truth values: pass them as `evidence=`")
     texts = [atoms] if isinstance(atoms, str) else list(atoms)
     for text in texts:
         if not isinstance(text, str):
@@ -35,7 +39,7 @@ def atom_sources(atoms: Atoms, name: str) -> list[Source]:
 def observations(evidence: Evidence) -> list[tuple[str, bool]]:
     if not isinstance(evidence, Mapping):
         return [(text, True) for text in atom_texts(evidence)]
-    pairs = ((atom, evidence[atom]) for atom in atom_texts(evidence))
+    pairs = ((atom, evidence[atom]) for atom in atom_texts(evidence.keys()))
     return [(atom, _truth(atom, value)) for atom, value in pairs if value is not None]
 
 

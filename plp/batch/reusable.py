@@ -54,7 +54,7 @@ class Reusable:
     ) -> "Reusable":
         choices = [choice for choice in ground.choices if choice.first in adjustable]
         circuit = compile_program(ground, monitor, compiler=compiler, adjustable=choices)
-        weights = circuit.weights(ground.choices)
+        circuit, weights = _scaled(circuit, circuit.weights(ground.choices), ground)
         return cls(circuit, weights, ground.queries, ground.observable, facts, adjustable)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -92,11 +92,8 @@ class Reusable:
         values = min(max(_VALUES_PER_JOIN * len(self.circuit.joins), _LEAST_VALUES), _MOST_VALUES)
         size = max(1, values // max(per_scenario, 1))
         results = Results.empty(chunk.ids, common, chunk.may_ask)
-        with monitor.stage("evaluate"):
-            for start in range(0, len(chunk), size):
-                rows = range(start, min(start + size, len(chunk)))
-                block = chunk if len(rows) == len(chunk) else chunk.take(rows)
-                results.put(rows, self._answer_block(block, common, atoms, monitor))
+        for rows, block in chunk.blocks(size):
+            results.put(rows, self._answer_block(block, common, atoms, monitor))
         return results
 
     def _answer_block(
@@ -106,7 +103,7 @@ class Reusable:
         marginals = np.broadcast_to(posterior.marginals, (len(atoms), len(block)))
         results = Results.empty(block.ids, common, block.may_ask)
         results.probabilities[:] = marginals[: len(common)].T
-        results.log_evidence[:] = posterior.log_evidence
+        results.log_evidence[:] = without_excess(posterior.log_evidence)
         place = {atom: index for index, atom in enumerate(atoms)} if block.queries else {}
         if results.own_answers is not None:
             for row, asked in block.queries.items():
@@ -172,6 +169,22 @@ class Reusable:
             if self._posterior(scenario, (), monitor).log_evidence.item() > -np.inf:
                 scenario.evidence[atom] = seen
         return scenario.literals(0)
+
+
+def _scaled(circuit: Circuit, weights: Numbers, ground: GroundProgram) -> tuple[Circuit, Numbers]:
+    """With a root of one row for each scale that the program's virtual evidence was divided by."""
+    scales = [seen.scale for seen in ground.evidence if seen.scale != 1]
+    if not scales:
+        return circuit, weights
+    leaves = {len(circuit.sizes) + i: (len(ground.names) + i,) for i in range(len(scales))}
+    sizes, roots = [*circuit.sizes, *[1] * len(scales)], [*circuit.roots, *leaves]
+    circuit = replace(circuit, leaves={**circuit.leaves, **leaves}, sizes=sizes, roots=roots)
+    return circuit, np.append(weights, scales)
+
+
+def without_excess(log_evidence: Numbers) -> Numbers:
+    """Rounding can take a probability of 1 just above it."""
+    return np.where((log_evidence > 0) & (log_evidence < _ROUNDING), 0.0, log_evidence)
 
 
 def _negated(circuit: Circuit, literal: Literal) -> View:

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from plp.errors import NonGroundError, PlpWarning, Source, Span, TermTypeError
 from plp.ground.bindings import Env, freeze, instantiate, resolve
 from plp.ground.engine import Engine, Options
-from plp.ground.machine import SETS, Frame, Machine, Scope, Sink
+from plp.ground.frames import SETS, Frame, Scope, Sink
+from plp.ground.machine import Machine
 from plp.ground.program import FALSE, TRUE, Body, GroundProgram, Literal, Observation
 from plp.ground.resolution import fill, ground_literal
 from plp.ground.rewrite import rewrite
@@ -28,7 +29,7 @@ from plp.syntax.terms import (
 )
 from plp.syntax.writer import show, write_term
 
-_QUESTIONS = (("query", 1), ("evidence", 1), ("evidence", 2))
+_QUESTIONS = (("query", 1), ("evidence", 1), ("evidence", 2), ("virtual_evidence", 3))
 
 
 def ground(
@@ -146,7 +147,7 @@ class Grounder:
                 rules,
                 formula.choices[:],
                 {text: self.final(literal) for text, literal in self.queries.items()},
-                [Observation(self.final(o.literal), o.text, o.span) for o in self.evidence],
+                [seen._replace(literal=self.final(seen.literal)) for seen in self.evidence],
                 {text: self.final(literal) for text, literal in self.observable.items()},
             )
 
@@ -197,7 +198,7 @@ class Grounder:
     def _facts(self, key: Signature) -> Iterator[tuple[Terms, Literal, Clause]]:
         for namespace in list(self.engine.database.namespaces.values()):
             procedure = namespace.own.get(key)
-            for _, head, clause, position in list(procedure.entries) if procedure else ():
+            for _, head, clause, _ in list(procedure.entries) if procedure else ():
                 if not clause.body and not clause.labels:
                     yield arguments(head), TRUE, clause
                     continue
@@ -240,7 +241,9 @@ class Grounder:
                 clause.span,
                 "evidence is certain: give it no probability, and only certain goals as a body",
             )
-        if value == "none":
+        if len(args) == 3:
+            self._observe_noisily(goal, args[1:], clause)
+        elif value == "none":
             self._reserve(goal, clause)
         elif value in ("true", "false"):
             self._observe(goal, clause, value == "true")
@@ -256,6 +259,17 @@ class Grounder:
                 self._warn_if_unheard_of(goal, clause)
             observed = (literal, text) if value else (-literal, "\\+" + text)
             self.evidence.append(Observation(*observed, clause.span))
+
+    def _observe_noisily(self, goal: Term, likelihoods: Terms, clause: Clause) -> None:
+        from plp.ground.virtual import observe_noisily
+
+        if not is_ground(goal):
+            hint = "bind it in a body: `virtual_evidence(ill(X), 0.9, 0.2) :- tested(X).`"
+            raise NonGroundError("virtual evidence must be on a ground atom", clause.span, hint)
+        literal, formula = self._literal(goal, clause), self.engine.formula
+        if literal == FALSE:
+            self._warn_if_unheard_of(goal, clause)
+        self.evidence.append(observe_noisily(formula, goal, literal, likelihoods, clause))
 
     def _reserve(self, goal: Term, clause: Clause) -> None:
         while is_negation(goal):

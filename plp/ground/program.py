@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import log
 from typing import NamedTuple, TypeAlias
 
 from plp.errors import Span
@@ -43,6 +44,8 @@ class Observation(NamedTuple):
     literal: Literal
     text: str
     span: Span | None
+    scale: float = 1.0
+    """What the likelihoods of virtual evidence were divided by, to make them probabilities."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,3 +64,8 @@ class GroundProgram:
     evidence: Sequence[Observation]
     observable: Mapping[str, Literal]
     """Atoms whose evidence is given later, by their text."""
+
+    @property
+    def log_scale(self) -> float:
+        """What the logarithm of the probability of `evidence` lacks of the user's likelihoods."""
+        return sum(log(observation.scale) for observation in self.evidence)

@@ -6,7 +6,8 @@ from plp.errors import PlpWarning
 from plp.ground.database import Database
 from plp.ground.goals import called_by
 
-_ARITIES = {"query": (1,), "evidence": (1, 2)}
+_ARITIES = {"query": (1,), "evidence": (1, 2), "virtual_evidence": (3,)}
+_EXAMPLES = {"query": "a", "evidence": "a, true", "virtual_evidence": "a, 0.9, 0.2"}
 
 
 def misspelt_questions(database: Database) -> Iterator[PlpWarning]:
@@ -17,7 +18,7 @@ def misspelt_questions(database: Database) -> Iterator[PlpWarning]:
             continue
         goals = (g for p in database.procedures() for c in p.clauses() for g in c.body)
         if procedure.entries and not procedure.hidden and key not in called_by(goals):
-            example = "`query(a).`" if meant == "query" else "`evidence(a, true).`"
+            example = f"`{meant}({_EXAMPLES[meant]}).`"
             message = f"`{procedure}` is an ordinary predicate, and nothing calls it"
             yield PlpWarning(message, procedure.written[0][2].span, f"did you mean {example}?")
 

@@ -9,7 +9,7 @@ from plp.syntax.reader import read_term
 from plp.syntax.terms import Term, is_ground, is_negation, signature
 from plp.syntax.writer import write_term
 
-_RESERVED = ("query", "evidence")
+_RESERVED = ("query", "evidence", "virtual_evidence")
 
 
 def write_ground(ground: GroundProgram) -> str:
@@ -86,6 +86,8 @@ class _Writer:
             yield f"query({self._question(text, stand_ins)})."
         for observation in ground.evidence:
             yield f"evidence({self._question(observation.text, stand_ins)})."
+            if (scale := observation.scale) != 1:
+                yield f"virtual_evidence(true,{scale!r},{scale!r})."
         for text in ground.observable:
             yield f"evidence({self._question(text, stand_ins)},none)."
 

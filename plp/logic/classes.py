@@ -11,7 +11,7 @@ from plp.logic.strata import literals_of
 from plp.syntax.program import Program
 from plp.syntax.terms import Struct, Term, arguments, is_negation, signature
 
-_OUTSIDE_THE_PROGRAM = ("query", "evidence")
+_OUTSIDE_THE_PROGRAM = ("query", "evidence", "virtual_evidence")
 _ARITHMETIC = ("is", 2)
 
 
