@@ -17,6 +17,7 @@ _SMALLEST_MATRIX_PRODUCT = 64
 _PRODUCTS_PER_ENTRY = 32
 """As many as BLAS does in the time that it takes to move one entry."""
 _ENTRIES_WORTH_THREADS = 1 << 21
+_PRODUCTS_ON_ONE_THREAD, _NARROWEST_STRIP = 1 << 18, 64
 _TERMS_AT_ONCE = 1 << 20
 _SAFE_PRODUCT = 1e-290
 
@@ -105,13 +106,24 @@ def _multiply_into(out: Values, wiring: Dense, left: Values, right: Values) -> N
             ones = _matrices(left, left_axes, shared, own, summed)
             others = _matrices(right, right_axes, shared, summed, other)
             if shared + own + other == wiring.out:
-                np.matmul(ones, others, out=out.reshape(len(ones), ones.shape[1], -1))
+                _matmul(ones, others, out.reshape(len(ones), ones.shape[1], -1))
             else:
                 target = out.transpose([wiring.out.index(axis) for axis in shared + own + other])
-                target[...] = np.matmul(ones, others).reshape(target.shape)
+                product = np.empty((*ones.shape[:2], others.shape[2]))
+                target[...] = _matmul(ones, others, product).reshape(target.shape)
     # Neither einsum nor the threads of BLAS report an underflow.
     if out.min() < _SAFE_PRODUCT and _smallest(left) * _smallest(right) < _SAFE_PRODUCT:
         raise FloatingPointError("underflow in a dense join")
+
+
+def _matmul(ones: Values, others: Values, out: Values) -> Values:
+    """A long, thin product goes in strips: BLAS would wake threads for it, and wait for them."""
+    step = _PRODUCTS_ON_ONE_THREAD // (ones.shape[1] * ones.shape[2])
+    if not _NARROWEST_STRIP <= step < others.shape[2]:
+        return np.matmul(ones, others, out=out)
+    for start in range(0, others.shape[2], step):
+        np.matmul(ones, others[..., start : start + step], out=out[..., start : start + step])
+    return out
 
 
 def _matrices(array: Values, axes: Axes, shared: Axes, rows: Axes, columns: Axes) -> Values:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from math import exp, log, prod
+from math import exp, exp2, hypot, log, prod
 from random import Random
 from typing import NamedTuple
 
@@ -19,7 +19,10 @@ _SECONDS_PER_DENSE_ENTRY = 2e-9
 _SECONDS_PER_ROTATION = 1.5e-5
 _HEAT = 0.15
 _COSTLY_JOIN = 5 * SECONDS_PER_JOIN
-_SUPPORTS_PER_ATOM = 1.8
+_PARTITIONS_PER_ATOM = 1.8
+_ORDER_BITS_PER_PAIR = 0.35
+_ORDER_BITS_PER_RULE = 0.36
+_MATCHING_SHARE = 0.4
 _MOST_ENTRIES = 1e100
 
 
@@ -40,17 +43,20 @@ class Node(NamedTuple):
     """How many rules on cycles are below, as long as they still support something in scope."""
     seconds: float = 0.0
     children: tuple[int, ...] = ()
+    supports: float = 1.0
+    """A guess at the ways in which one row's true atoms can be supported."""
 
-    @property
-    def supports(self) -> float:
-        """A guess at the ways in which one row's true atoms can be supported."""
-        return _SUPPORTS_PER_ATOM ** min(self.rules, sum(v < 0 for v in self.scope), 300)
+
+def _cyclic_atoms(scope: Scope) -> int:
+    return min(len([variable for variable in scope if variable < 0]), 100)
 
 
 class JoinTree:
     """Its first nodes are the factors, and its last is the root."""
 
-    def __init__(self, sizes: Sequence[int], factors: Sequence[Node]) -> None:
+    def __init__(self, sizes: Sequence[int], factors: Sequence[Node], one_way: bool) -> None:
+        """`one_way` says that the rules on cycles seldom have a converse with the same guard."""
+        self.one_way = one_way
         self.sizes = [*map(float, sizes), *[1.0] * len(sizes)]
         self.nodes = list(factors)
         self.uses = [0] * len(self.sizes)
@@ -82,16 +88,29 @@ class JoinTree:
         one, other = self.nodes[left], self.nodes[right]
         shared, entries = self.entries(one.scope & other.scope), self.entries(scope)
         pairs = max(one.rows * other.rows / shared, min(one.rows, other.rows))
-        sparse = SECONDS_PER_SPARSE_PAIR * pairs
-        rules = 0
-        if one.rules or other.rules:
-            seconds = SECONDS_PER_JOIN + sparse * one.supports * other.supports
-            rules = one.rules + other.rules if min(scope, default=0) < 0 else 0
-        else:
+        rows, sparse = min(pairs, entries), SECONDS_PER_SPARSE_PAIR * pairs
+        if not one.rules and not other.rules:
             dense_pairs = one.entries * other.entries / shared
-            seconds = dense_seconds(dense_pairs, one.entries + other.entries + entries)
-            seconds = min(seconds, SECONDS_PER_SPARSE_JOIN + sparse)
-        return Node(scope, entries, min(pairs, entries), rules, seconds, (left, right))
+            dense = dense_seconds(dense_pairs, one.entries + other.entries + entries)
+            seconds = min(dense, SECONDS_PER_SPARSE_JOIN + sparse)
+            return Node(scope, entries, rows, 0, seconds, (left, right))
+        if self.one_way:  # most states then have all atoms true, so that most pairs match
+            sparse *= max(1, _MATCHING_SHARE * 2 ** _cyclic_atoms(one.scope & other.scope))
+        seconds = SECONDS_PER_JOIN + sparse * one.supports * other.supports
+        atoms = _cyclic_atoms(scope)
+        rules = one.rules + other.rules if atoms else 0
+        return Node(
+            scope, entries, rows, rules, seconds, (left, right), self._supports(atoms, rules)
+        )
+
+    def _supports(self, atoms: int, rules: int) -> float:
+        """Fitted to measured tables. Two-way support partitions the atoms; one-way orders them."""
+        if not atoms:
+            return 1.0
+        if not self.one_way:
+            return _PARTITIONS_PER_ATOM ** min(atoms, rules)
+        bits = 1 / hypot(1 / (_ORDER_BITS_PER_PAIR * atoms**2), 1 / (_ORDER_BITS_PER_RULE * rules))
+        return exp2(min(bits, 200))
 
     def upward(self) -> Iterator[int]:
         """All nodes, each after its children."""

@@ -1,5 +1,6 @@
 """The plan for a factor graph: the order of its joins, and the time and memory they will take."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -55,7 +56,7 @@ class Plan:
     @property
     def rows(self) -> list[float]:
         """The predicted size of each table."""
-        return [node.rows * node.supports if node.rules else node.rows for node in self.tree.nodes]
+        return [node.rows * node.supports for node in self.tree.nodes]
 
     def memory(self, sizes: Collection[float]) -> float:
         """The bytes needed to evaluate tables of these sizes. A backward pass reads most again."""
@@ -88,7 +89,9 @@ class Planner:
 
         # Until the order is known, the inputs of a wide gate all go by the name of its output.
         output_of = {source: gate.output for gate in graph.gates for source in gate.inputs}
-        self._start = start = JoinTree(graph.sizes, [_leaf(f, output_of) for f in factors])
+        self._start = start = JoinTree(
+            graph.sizes, [_leaf(f, output_of) for f in factors], _mostly_one_way(factors)
+        )
         loose = [*_join_families(start, graph), *self._indicators.values()]
         self._shared = {
             index: [v for v in start.nodes[index].scope if v >= 0 and start.uses[v] > 1]
@@ -142,6 +145,15 @@ def supported(factor: Factor) -> tuple[Variable, ...]:
     """`~v` for each variable whose support this factor speaks of."""
     derivation = factor.layout.derivation
     return tuple(~factor.scope[place] for place in derivation.atoms) if derivation else ()
+
+
+def _mostly_one_way(factors: Sequence[Factor]) -> bool:
+    """Whether most rules with premises on their cycle have just one, and no converse."""
+    rules = [(f, len(f.layout.derivation.atoms)) for f in factors if f.layout.derivation]
+    linear = [factor for factor, atoms in rules if atoms == 2]
+    undrawn = Counter(frozenset(f.scope) for f in linear if set(f.weights) == {TRUE})
+    one_way = sum(undrawn[frozenset(factor.scope)] < 2 for factor in linear)
+    return 2 * one_way > sum(atoms > 1 for _, atoms in rules)
 
 
 def _leaf(factor: Factor, renamed: Mapping[Variable, Variable]) -> Node:
@@ -211,7 +223,7 @@ def _chain_gates(graph: FactorGraph, factors: list[Factor], ordered: JoinTree) -
         partials.append(more)
         steps.append(range(first, len(factors)))
 
-    tree = JoinTree(sizes, [_leaf(factor, {}) for factor in factors])
+    tree = JoinTree(sizes, [_leaf(factor, {}) for factor in factors], ordered.one_way)
     moved = list(range(given))
     for node, added in zip(ordered.nodes[given:], steps, strict=True):
         small, large = sorted(

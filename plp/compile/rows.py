@@ -1,7 +1,7 @@
 """Sparse tables: the combinations of values that can occur, and their joins."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
@@ -107,6 +107,31 @@ def join_rows(
     return Sparse(rows.size, *(a.astype(np.int32) for a in (lefts, rights, out))), rows
 
 
+def classify(rows: Rows, columns: Sequence[int], atoms: Sequence[int]) -> tuple[Rows, Rows]:
+    """Group the rows that look alike on these columns and supported atoms.
+
+    Returns the rows with their class as a further column, and a row of that kind for each class.
+    """
+    assert rows.states is not None
+    support, states = _distinct_states(rows.support.keep(atoms)[0])
+    states = states[rows.states]
+    lengths = [rows.lengths[column] for column in columns]
+    radices = [*lengths, support.masks.shape[1]]
+    words = _pack(rows.columns, columns, radices)
+    words[-1] += states.view(np.uint64)
+    classes, examples = _identify(words, prod(radices))
+    labelled = np.vstack([rows.columns, classes.astype(column_type([len(examples)]))])
+    return (
+        Rows((*rows.lengths, len(examples)), labelled, rows.support, rows.states),
+        Rows(
+            (*lengths, len(examples)),
+            labelled[[*columns, -1]][:, examples],
+            support,
+            states[examples],
+        ),
+    )
+
+
 def _matches(
     left: Columns,
     right: Columns,
@@ -153,13 +178,18 @@ def _join_supports(
     afford(len(examples), kind.masks_per_state(atoms) * (8 if kind is Linear else 24))
     united = unite(one, ones[examples], other, others[examples], supported.right)
     kept, allowed = united.keep(supported.kept)
-    masks = kept.masks.compress(allowed, axis=1)
-    if not masks.shape[1]:
+    if not allowed.any():
         raise Contradiction
-    numbers, distinct = _identify(_as_words(masks), _WORD)
     state_of = np.full(len(examples), -1)
-    state_of[allowed] = numbers
-    return type(kept)(kept.atoms, masks.take(distinct, axis=1)), state_of[pair_of]
+    support, state_of[allowed] = _distinct_states(
+        replace(kept, masks=kept.masks.compress(allowed, 1))
+    )
+    return support, state_of[pair_of]
+
+
+def _distinct_states(support: Support) -> tuple[Support, Indices]:
+    numbers, examples = _identify(_as_words(support.masks), _WORD)
+    return replace(support, masks=support.masks.take(examples, axis=1)), numbers
 
 
 def _pack(table: Columns, columns: Sequence[int], radices: Sequence[int], skip: int = 0) -> Words:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.circuit.circuit import UNIT, ZERO, CircuitBuilder, Compiled, Leaf, Table, View
+from plp.circuit.circuit import ONE, UNIT, ZERO, CircuitBuilder, Compiled, Leaf, Table, View
 from plp.circuit.wiring import Dense, Sparse, Wiring
 from plp.compile.jointree import (
     SECONDS_PER_SPARSE_JOIN,
@@ -16,7 +16,7 @@ from plp.compile.jointree import (
     dense_seconds,
 )
 from plp.compile.plan import Plan, supported
-from plp.compile.rows import Overlap, Rows, join_rows
+from plp.compile.rows import Overlap, Rows, classify, join_rows
 from plp.compile.support import of_rule
 from plp.graphical.factors import CONSTANT, Layout, Variable, members
 from plp.ground.program import Literal
@@ -25,6 +25,9 @@ from plp.limits import Monitor, TooWideError, format_bytes
 _SHARE_SPENT_STAYING_SPARSE = 0.1
 """A dense table forgets its zeros, which might have kept later and larger tables small."""
 _LARGEST_REMEMBERED = 50_000
+_PAIRS_WORTH_ABSORBING = 100_000
+_ROWS_WORTH_ABSORBING = 16
+_CLASS: Variable = 1 << 40
 _MOST_PAIRS = 2**31 - 1
 _MOST_DENSE_AXES = 48
 _BYTES_TRIED_AGAINST_THE_PLAN = 3e9
@@ -90,6 +93,7 @@ class TableCompiler:
         for index in plan.tree.upward():
             if node := nodes[index] if nodes[index].children else None:
                 left, right = map(operands.pop, node.children)
+                left, right = self._absorbed(left, right, afford)
                 operands[index] = self._join(left, right, node.scope, leeway, afford)
                 stage.done += node.seconds
         root = self._table(operands.popitem()[1], None)
@@ -116,6 +120,32 @@ class TableCompiler:
                 raise too_wide(plan, pairs * bytes_each)
 
         return afford
+
+    def _absorbed(
+        self, one: _Operand, other: _Operand, afford: Callable[[int, int], None]
+    ) -> tuple[_Operand, _Operand]:
+        """Two tables with the same join as these, in fewer pairs.
+
+        Much of what a small table supports, a row of a large one supports already. So the small
+        one is first joined with each way that such a row can look on its atoms, and states merge.
+        """
+        if one.rows.size * other.rows.size < _PAIRS_WORTH_ABSORBING:
+            return one, other
+        small, large = sorted((one, other), key=lambda operand: operand.rows.size)
+        atoms = [i for i, atom in enumerate(large.supported) if atom in small.supported]
+        if small.rows.size < _ROWS_WORTH_ABSORBING or not 1 < len(atoms) < len(large.supported):
+            return one, other
+        columns = [i for i, variable in enumerate(large.variables) if variable in small.variables]
+        labelled, classes = classify(large.rows, columns, atoms)
+        looks = _Operand(
+            (ONE,) * classes.size,
+            (*(large.variables[i] for i in columns), _CLASS),
+            tuple(large.supported[i] for i in atoms),
+            classes,
+        )
+        scope = frozenset((*small.variables, *small.supported, _CLASS))
+        large = large._replace(variables=(*large.variables, _CLASS), rows=labelled)
+        return large, self._join(looks, small, scope, 0, afford)
 
     def _join(
         self,

@@ -26,6 +26,10 @@ ROUTES = {
         "compile.rows._ODD_MIXER": np.uint64(0),
         "compile.rows._DIRECTLY_ADDRESSED": -(10**9),
     },
+    "absorbed": {
+        "compile.tables._PAIRS_WORTH_ABSORBING": 0,
+        "compile.tables._ROWS_WORTH_ABSORBING": 0,
+    },
     "annealed": {
         "compile.plan.SECONDS_PER_JOIN": 0,
         "compile.plan._SHARE_SPENT_ANNEALING": 5,
