@@ -94,9 +94,8 @@ def time_command(program, queries, frame, count, folder):
         command = [PLP, "batch", "model.pl", "rows.csv", "-o", "/dev/null", "--jobs", jobs]
         run = run_process(command, folder=folder)
         assert run.status == 0, run.output
-        print(
-            f"  plp batch --jobs {jobs}: {count:,} rows, {run.seconds:.1f} s, {run.megabytes:.0f} MB"
-        )
+        figures = f"{count:,} rows, {run.seconds:.1f} s, {run.megabytes:.0f} MB"
+        print(f"  plp batch --jobs {jobs}: {figures}")
 
 
 def measure(path, args, folder):
@@ -108,9 +107,8 @@ def measure(path, args, folder):
     seconds, compiled = time_call(
         lambda: plp.parse(program).compile(queries, [f"v{node}(_)" for node in leaves]), 1
     )
-    print(
-        f"{path.name}: {len(rows):,} rows, {len(compiled.queries)} marginals, compiled in {seconds:.2f} s"
-    )
+    sizes = f"{len(rows):,} rows, {len(compiled.queries)} marginals"
+    print(f"{path.name}: {sizes}, compiled in {seconds:.2f} s")
 
     few = rows[: args.peer_rows]
     seconds, posteriors = time_call(lambda: agrum_marginals(network, few))

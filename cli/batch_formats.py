@@ -21,6 +21,7 @@ _NOT_PLAIN = re.compile(r"""[,;"\t\r\n]|^\s*[-+=@]""")
 class Written(NamedTuple):
     scenarios: int
     errors: Sequence[PlpError]
+    asks_nothing: bool
     text: bytes
     header: bytes = b""
     waiting: Results | None = None
@@ -52,7 +53,8 @@ def _with_all_columns(pieces: Iterable[Written]) -> Iterator[Written]:
 
 
 def _written(results: Results, text: bytes = b"") -> Written:
-    return Written(len(results), [results.errors[row] for row in sorted(results.errors)], text)
+    errors = [results.errors[row] for row in sorted(results.errors)]
+    return Written(len(results), errors, not (results.atoms or results.own_answers), text)
 
 
 def _as_csv(results: Results) -> Written:

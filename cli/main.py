@@ -31,8 +31,6 @@ def run() -> NoReturn:
     # plp shares large products among the cores itself; BLAS threads spin on a busy machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(1_000_000, 50, 100)  # a run builds millions of tuples and hardly any cycles
-    # Idle BLAS threads spin for 2**N cycles. At the default, that takes longer than a small query.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     for name in ("stdout", "stderr"):
         if isinstance(stream := getattr(sys, name), TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -14,7 +14,6 @@ from plp.batch.results import Results, gathered, unchanged
 from plp.batch.reusable import Reusable, without_excess
 from plp.batch.workers import answer_all
 from plp.errors import InconsistentEvidenceError, PlpWarning
-from plp.extras import require
 from plp.files import FilePath
 from plp.ground.program import FALSE, GroundProgram
 from plp.scenarios.atoms import read_pattern
@@ -24,6 +23,7 @@ from plp.scenarios.reader import Scenarios, read_scenarios
 from plp.scenarios.records import Record, read_records
 from plp.scenarios.vocabulary import Vocabulary
 from plp.scope import current_monitor
+from plp.tensor import require_torch
 
 if TYPE_CHECKING:
     from plp.tensor.columns import Head
@@ -143,8 +143,7 @@ class CompiledModel:
         self, inputs: Atoms | None = None, *, log: bool = False, backend: "Backend" = "auto"
     ) -> "CircuitLayer":
         """A module from the probabilities of facts (all, or `inputs`) to those of the queries."""
-        require("torch", "torch")
-        require("numba", "torch")
+        require_torch()
         from plp.tensor.layer import CircuitLayer
 
         return CircuitLayer(self.reusable, self._heads(inputs), log=log, backend=backend)

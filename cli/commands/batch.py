@@ -62,6 +62,8 @@ def run(args: Namespace) -> int:
 def _counted(pieces: Iterable[Written], stage: Stage) -> Iterator[Written]:
     read = failed = 0
     for piece in pieces:
+        if not read and piece.asks_nothing:
+            messages.show(PlpWarning("the program has no query", hint="ask with -q ATOM"))
         for error in piece.errors[: max(_ERRORS_SHOWN - failed, 0)]:
             messages.show(error)
         read, failed = read + piece.scenarios, failed + len(piece.errors)

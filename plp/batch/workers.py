@@ -38,7 +38,7 @@ def answer_all(
         for answerer, pairs in groupby(planned, itemgetter(0)):
             is_empty = False
             job = Job(answerer, common, finish, replace(monitor.limits, timeout=None))
-            chunks = (piece for _, chunk in pairs for piece in _pieces(chunk, step))
+            chunks = (piece for _, chunk in pairs for _, piece in chunk.blocks(step))
             if workers is None:
                 yield from (job(chunk, monitor) for chunk in chunks)
             else:
@@ -55,12 +55,6 @@ def _workers(jobs: int, scheduler: str | None) -> AbstractContextManager[Workers
 
         return connected(scheduler)
     return nullcontext(partial(_local_processes, jobs) if jobs > 1 else None)
-
-
-def _pieces(chunk: Chunk, step: int) -> Iterator[Chunk]:
-    if len(chunk) <= step:
-        return iter([chunk])
-    return (chunk.take(range(len(chunk))[at : at + step]) for at in range(0, len(chunk), step))
 
 
 def _in_order(session: Session, chunks: Iterable[Chunk], monitor: Monitor) -> Iterator[Any]:

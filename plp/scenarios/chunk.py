@@ -1,6 +1,6 @@
 """Consecutive scenarios, stored by column."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
@@ -90,6 +90,12 @@ class Chunk:
     def fail(self, row: int, error: PlpError) -> None:
         if row not in self.errors:
             self.errors[row] = self.located(row, error)
+
+    def blocks(self, size: int) -> Iterator[tuple[range, "Chunk"]]:
+        """Runs of at most so many scenarios, each with its positions."""
+        for start in range(0, len(self), size):
+            rows = range(start, min(start + size, len(self)))
+            yield rows, self if len(rows) == len(self) else self.take(rows)
 
     def take(self, rows: Sequence[int]) -> "Chunk":
         """These scenarios, without the columns that say nothing about any of them."""

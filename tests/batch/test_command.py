@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import re
+from random import Random
 
 import pytest
 
@@ -201,3 +203,34 @@ def test_a_file_that_cannot_be_read_leaves_the_output_intact(batch, file):
     outcome = batch("s.csv", CLEAN.encode("utf-16"), "-o", out)
     assert (outcome.status, out.read_text()) == (1, "before")
     assert "UTF-8" in outcome.err
+
+
+MUTATED = {
+    "s.csv": CLEAN.replace("P(flu)", "P(flu),L(fever)").replace("0.25", "0.25,1 2")
+    + "cat,1,,,1,\n",
+    "s.jsonl": '{"id": 1, "evidence": {"fever": true, "weather(_)": "sun"}, "queries": ["flu"],'
+    ' "probabilities": {"flu": 0.5}, "virtual_evidence": {"flu": [1, 2]}}\n{"evidence": ["flu"]}',
+    "s.ev": "evidence(fever, true). query(\\+wet(_,_)).\n---\n0.5::flu. virtual_evidence(flu,1,2).",
+}
+SPLINTERS = [
+    *"\"'(),;._\n\0\\[]{}:=-XéP",
+    *["\\+", "not ", "1e999", "9" * 400, "nan", "null", "true", "[]", "{}", "\\ud800", "---\n"],
+]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", MUTATED)
+def test_a_mangled_file_gives_answers_or_errors_of_a_known_kind(batch, name, seed):
+    rng = Random(seed)
+    for _ in range(25):
+        tokens = re.findall(r"[\w.]+|\W", MUTATED[name])
+        for _ in range(rng.randint(1, 2)):
+            at = rng.randrange(len(tokens))
+            tokens[at : at + rng.randint(0, 2)] = rng.choices(
+                SPLINTERS + tokens, k=rng.randint(0, 2)
+            )
+        text = "".join(tokens)
+        outcome = batch(name, text, "--format", rng.choice(["csv", "jsonl"]))
+        assert "on its own account" not in outcome.err, text
+        assert outcome.status == 0 or f"{name}:" in outcome.err, text
+        assert not re.search(r'":null|": nan', outcome.out), text

@@ -37,6 +37,11 @@ def test_atoms_that_differ_only_in_case_or_quotes_stay_apart():
     assert np.exp(results.log_evidence) == pytest.approx([0.1, 0.2, 0.3, 0.4])
 
 
+def test_evidence_is_not_taken_for_queries(compiled):
+    with pytest.raises(TypeError, match="evidence="):
+        compiled.query({"alarm": True})
+
+
 def test_what_was_not_compiled_in_is_an_error(compiled):
     with pytest.raises(UnknownPredicateError, match="--observable 'quake'"):
         compiled.query(evidence={"quake": True})
