@@ -56,7 +56,7 @@ def quickscore(
             log_none = facts.log_silence((own or 0) & ~silent)
             same = literal == ground.queries[text]
             answers[text] = float(0.0 - np.expm1(log_none) if same else np.exp(log_none))
-        return answers, log_evidence
+        return answers, log_evidence + ground.log_scale
 
 
 class _Triggers:

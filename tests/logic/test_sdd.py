@@ -1,6 +1,9 @@
 """The SDD compiler's own ways: its two constructions, given vtrees, limits and exports."""
 
 import os
+import sys
+import time
+from contextlib import suppress
 from random import Random
 
 import numpy as np
@@ -11,7 +14,8 @@ from random_programs import draw
 
 import plp
 from plp.circuit.circuit import ONE, CircuitBuilder
-from plp.compile.sdd import SddPlan, compile_sdd, constraints, diagram, process
+from plp.compile.sdd import SddPlan, compile_sdd, constraints, diagram, process, worker
+from plp.compile.sdd.variables import gather
 from plp.errors import LimitError
 from plp.limits import Monitor
 from plp.logic.names import outcome_probabilities
@@ -118,6 +122,13 @@ def test_a_node_with_many_states_costs_its_states_and_not_their_subsets():
     assert rows_of("\n".join(lines)) < 20_000
 
 
+def test_the_states_of_nodes_with_one_parent_are_told_apart():
+    lines = ["; ".join(f"0.025::s({i})" for i in range(40)) + "."]
+    lines += (f"{node}({i}) :- s({i})." for node in "ab" for i in range(40))
+    part = stratify(plp.parse("\n".join(lines)).ground(["a(_)", "b(_)"]), Monitor()).whole()
+    assert [len(variable.atoms) for variable in gather(part, (), Monitor()).all] == [41, 40, 40]
+
+
 def test_a_vtree_far_deeper_than_the_stack():
     text = """0.9999::up(N) :- between(1,3000,N). 0.5::on(0).
         on(N) :- up(N), M is N-1, on(M). some :- between(1,3000,N), on(N), \\+up(3000).
@@ -150,18 +161,59 @@ def test_a_wide_graph_over_few_choices():
     assert model.query(compiler="sdd") == pytest.approx(expected)
 
 
+def sdd_children(parent):
+    found = []
+    for child in parent.children():
+        with suppress(psutil.Error):
+            found += [child] if worker.__file__ in child.cmdline() else []
+    return found
+
+
 def test_a_hopeless_part_is_refused_with_its_width(monkeypatch):
     monkeypatch.setattr(diagram, "_TRIAL", process.Allowance(seconds=0.1))
-    with pytest.raises(LimitError, match=r"width \d+ .*B\b.*\n.*--approximate"):
+    with pytest.raises(LimitError, match=r"width \d+.*B\b.*\n.*--approximate"):
         plp.parse(random_formula(200, 500)).query(compiler="sdd")
-    assert not psutil.Process().children()
+    assert not sdd_children(psutil.Process())
+
+
+DENSE_CYCLE = """0.5::e(X,Y) :- between(1,9,X), between(1,9,Y). 0.5::r(X) :- between(1,9,X).
+    r(Y) :- r(X), e(X,Y). query(r(_))."""
 
 
 def test_the_time_limit_holds_inside_the_library():
-    model = plp.parse(random_formula(300, 900))
-    with pytest.raises(LimitError, match="within"), plp.limited(timeout=1):
-        model.export_sdd()
-    assert not psutil.Process().children()
+    with pytest.raises(LimitError, match="stage `sdd`"), plp.limited(timeout=0.5):
+        plp.parse(DENSE_CYCLE).export_sdd()
+    assert not sdd_children(psutil.Process())
+
+
+def test_a_cycle_that_outgrows_its_plan_is_given_up(monkeypatch):
+    monkeypatch.setattr(diagram, "_SECONDS_FOR_CYCLES", 0.1)
+    monkeypatch.setattr(diagram, "_SECONDS_PER_ENTRY", 0)
+    monkeypatch.setattr(diagram, "_TRIAL", process.Allowance(seconds=0.1))
+    with pytest.raises(LimitError, match=r"outgrew.*\n.*--timeout"):
+        plp.parse(DENSE_CYCLE).export_sdd()
+
+
+def test_the_memory_limit_holds_inside_the_library():
+    limit = psutil.Process().memory_info().rss + (80 << 20)
+    with pytest.raises(LimitError, match="too wide"), plp.limited(max_memory=limit):
+        plp.parse(DENSE_CYCLE).export_sdd()
+    assert not sdd_children(psutil.Process())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it ends after its current operation")
+def test_the_child_ends_with_its_parent(file):
+    command = [sys.executable, "-m", "plp", "export", "sdd", file("m.pl", DENSE_CYCLE)]
+    with psutil.Popen(command) as parent:
+        while parent.poll() is None and not any(c.num_threads() > 1 for c in sdd_children(parent)):
+            time.sleep(0.01)
+        (child,) = sdd_children(parent)
+        parent.kill()
+    deadline = time.monotonic() + 10
+    with suppress(psutil.NoSuchProcess):
+        while child.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
 
 
 @pytest.mark.parametrize("seed", range(28))

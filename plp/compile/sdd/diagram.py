@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
-from math import log2
+from math import inf, log2
 from typing import NamedTuple
 
 from plp.compile.elimination import Graph, eliminate
@@ -28,6 +28,7 @@ _TINY_OPERATIONS = 20_000
 _TINY_WORK_BITS = 26
 _EASY_ENTRIES = 500_000
 _FEW_CHOICE_BITS = 32
+_SECONDS_FOR_CYCLES = 15
 _TRIAL = Allowance(seconds=4, memory=1 << 29)
 """For an SDD that is predicted to be huge. The prediction knows nothing of determinism."""
 
@@ -101,11 +102,17 @@ class SddPlan:
         if self._monitor.fits(self.memory):
             if few_choices and self.entries > _EASY_ENTRIES:
                 yield _Attempt(self._unfolded, Allowance(self.entries * _SECONDS_PER_ENTRY / 2))
-            yield _Attempt(self._planned)
+            yield _Attempt(self._planned, Allowance(self._patience()))
         elif not few_choices and self._monitor.fits(self.memory / _WORST_OVERESTIMATE):
             yield _Attempt(self._planned, _TRIAL)
         if not self._shaped:
             yield _Attempt(self._unfolded, Allowance() if few_choices else _TRIAL)
+
+    def _patience(self) -> float:
+        """Seconds. A cycle's SDD can exceed the plan by any factor, yet fill memory slowly."""
+        if not self._part.cycles or self._monitor.limits.timeout:
+            return inf
+        return _SECONDS_FOR_CYCLES + 3 * _SECONDS_PER_ENTRY * self.entries
 
     def _is_tiny(self, operations: int) -> bool:
         """Whether the library is sure to finish at once. The plan is no such promise for cycles."""
@@ -132,14 +139,17 @@ class SddPlan:
         return unfolded_job(part, self._variables, layout, self._monitor), layout
 
     def _too_wide(self) -> TooWideError:
+        start = f"too wide to compile exactly: the best plan found has width {self.width}"
         limit = format_bytes(self._monitor.max_memory)
-        needs = f"about {format_bytes(self.memory)}" if self.memory < 2**60 else "over 1000 PB"
-        if self._monitor.fits(self.memory):
-            needs = "more memory than was predicted"
-        return TooWideError(
-            f"the program is too wide to compile: at width {self.width} its SDD needs {needs},"
-            f" and the limit is {limit}"
+        if not self._monitor.fits(self.memory):
+            needs = f"about {format_bytes(self.memory)}" if self.memory < 2**60 else "over 1000 PB"
+            return TooWideError(f"{start}, and its SDD needs {needs}, with {limit} allowed")
+        error = TooWideError(
+            f"{start}, and its SDD outgrew the {format_bytes(self.memory)} predicted"
         )
+        if self._patience() < inf:
+            return TooWideError(error.message, hint=f"give a --timeout to try longer, {error.hint}")
+        return error
 
 
 def _with_copies(part: Part, atoms: Sequence[Atom]) -> tuple[Part, dict[Atom, Atom]]:

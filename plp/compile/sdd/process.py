@@ -10,7 +10,6 @@ import sys
 from contextlib import suppress
 from math import inf
 from tempfile import TemporaryFile
-from time import perf_counter
 from typing import IO, NamedTuple
 
 from plp.compile.sdd import worker
@@ -32,6 +31,7 @@ class Allowance(NamedTuple):
     """What one job may use, within the limits of the run."""
 
     seconds: float = inf
+    """Of processor time, so that a busy machine gives the same result."""
     memory: float = inf
 
 
@@ -64,7 +64,6 @@ def _run_child(
     import psutil
 
     stack = min(_LEAST_STACK_BYTES + _STACK_BYTES_PER_LEVEL * vtree.depth, _MOST_STACK_BYTES)
-    deadline = perf_counter() + allowance.seconds
     with subprocess.Popen(
         [sys.executable, "-P", worker.__file__, str(stack)],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
@@ -76,14 +75,15 @@ def _run_child(
             assert child.stdin
             pickle.dump((job, str(vtree)), child.stdin)
             child.stdin.flush()
-            while perf_counter() < deadline:
+            while True:
                 with suppress(subprocess.TimeoutExpired):
                     return child.wait(_SECONDS_BETWEEN_CHECKS) == 0
                 monitor.check()
                 with suppress(psutil.NoSuchProcess):
-                    used = psutil.Process(child.pid).memory_info().rss
-                    if used > allowance.memory or not monitor.fits(used):
-                        break
-            return False
+                    watched = psutil.Process(child.pid)
+                    memory, seconds = watched.memory_info().rss, sum(watched.cpu_times()[:2])
+                    spent = seconds > allowance.seconds or memory > allowance.memory
+                    if spent or not monitor.fits(memory):
+                        return False
         finally:
             child.kill()

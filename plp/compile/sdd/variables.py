@@ -13,6 +13,7 @@ from plp.ground.program import Atom, Body, Literal
 from plp.limits import Monitor
 from plp.logic.part import Part
 from plp.logic.strata import strongly_connected
+from plp.syntax.terms import arguments, signature
 
 Index: TypeAlias = int
 """A position in `Variables.all`."""
@@ -90,7 +91,7 @@ def gather(part: Part, alone: Collection[Atom], monitor: Monitor) -> Variables:
         for parents, families in siblings.items():
             monitor.check()
             for candidates in [families] if parents else ([family] for family in families):
-                for variable in _merge(part.bodies, candidates, variables):
+                for variable in _merge(part, candidates, variables):
                     variables.add(variable)
     return variables
 
@@ -143,14 +144,12 @@ def _levels(
     return [levels[level] for level in sorted(levels)]
 
 
-def _merge(
-    bodies: Mapping[Atom, Sequence[Body]], families: Sequence[list[Atom]], variables: Variables
-) -> list[Variable]:
+def _merge(part: Part, families: Sequence[list[Atom]], variables: Variables) -> list[Variable]:
     """Few variables that cover these families, all of which read the same variables."""
     atoms = [atom for family in families for atom in family]
     if len(atoms) == 1:
         return [Variable((atoms[0],), exhaustive=False)]
-    cases = {atom: [_case(atom, body, variables) for body in bodies[atom]] for atom in atoms}
+    cases = {atom: [_case(atom, body, variables) for body in part.bodies[atom]] for atom in atoms}
 
     def as_variable(atoms: Sequence[Atom]) -> Variable | None:
         if len(atoms) == 1:
@@ -160,9 +159,19 @@ def _merge(
 
     if whole := as_variable(atoms):
         return [whole]
-    merged: list[Variable] = []
+    namesakes = defaultdict(list)
     for family in families:
-        for place, other in enumerate(merged if len(families) <= _MOST_TRIED_APART else ()):
+        name = part.names[family[0]] if family[0] < len(part.names) else None
+        namesakes[name and (signature(name), arguments(name)[:-1])].append(family)
+    merged: list[Variable] = []
+    left: list[list[Atom]] = []
+    for alike in namesakes.values():
+        if len(alike) > 1 and (union := as_variable([atom for atoms in alike for atom in atoms])):
+            merged.append(union)
+        else:
+            left += alike
+    for family in left:
+        for place, other in enumerate(merged if len(left) <= _MOST_TRIED_APART else ()):
             if not other.exhaustive and (union := as_variable([*other.atoms, *family])):
                 merged[place] = union
                 break
