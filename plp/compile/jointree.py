@@ -21,8 +21,8 @@ _HEAT = 0.15
 _COSTLY_JOIN = 5 * SECONDS_PER_JOIN
 _PARTITIONS_PER_ATOM = 1.8
 _ORDER_BITS_PER_PAIR = 0.35
-_ORDER_BITS_PER_RULE = 0.36
-_MATCHING_SHARE = 0.4
+_ORDER_BITS_PER_RULE = 0.45
+_ABSORBED_SHARE = 0.25
 _MOST_ENTRIES = 1e100
 
 
@@ -94,14 +94,24 @@ class JoinTree:
             dense = dense_seconds(dense_pairs, one.entries + other.entries + entries)
             seconds = min(dense, SECONDS_PER_SPARSE_JOIN + sparse)
             return Node(scope, entries, rows, 0, seconds, (left, right))
-        if self.one_way:  # most states then have all atoms true, so that most pairs match
-            sparse *= max(1, _MATCHING_SHARE * 2 ** _cyclic_atoms(one.scope & other.scope))
-        seconds = SECONDS_PER_JOIN + sparse * one.supports * other.supports
+        seconds = SECONDS_PER_JOIN + sparse * self._pairs_of_states(one, other)
         atoms = _cyclic_atoms(scope)
         rules = one.rules + other.rules if atoms else 0
         return Node(
             scope, entries, rows, rules, seconds, (left, right), self._supports(atoms, rules)
         )
+
+    def _pairs_of_states(self, one: Node, other: Node) -> float:
+        """For each pair of rows. With one-way rules most states have all atoms true, and match."""
+        if not self.one_way:
+            return one.supports * other.supports
+        small, large = (one, other) if one.supports < other.supports else (other, one)
+        common, atoms = _cyclic_atoms(one.scope & other.scope), _cyclic_atoms(large.scope)
+        pairs = small.supports * large.supports
+        if 1 < common < atoms:  # see `TableCompiler._absorbed`
+            looks = self._supports(common, large.rules) / exp2(atoms - common)
+            pairs = pairs / small.supports**_ABSORBED_SHARE + small.supports * looks
+        return float(pairs * exp2(common))
 
     def _supports(self, atoms: int, rules: int) -> float:
         """Fitted to measured tables. Two-way support partitions the atoms; one-way orders them."""

@@ -162,7 +162,7 @@ def _leaf(factor: Factor, renamed: Mapping[Variable, Variable]) -> Node:
     )
     entries, rows = prod(factor.layout.lengths), len(factor.weights)
     if factor.layout.derivation:
-        return Node(scope.union(supported(factor)), entries, min(rows, entries), rules=1)
+        return Node(scope.union(supported(factor)), entries, entries, rules=1)
     return Node(scope, entries, rows if rows < entries * _SPARSE_DENSITY else entries)
 
 

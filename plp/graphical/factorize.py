@@ -54,9 +54,11 @@ class _Builder:
             self.monitor.check()
             if self.grouping.fits(family) and (factor := self._define(family)):
                 self.families.append([factor])
+            elif len(family.units) == 1:
+                self._divide(family.units[0])
             else:
                 for unit in family.units:
-                    self._divide(unit)
+                    self.place([Unit(unit.atoms, unit.cases)])
 
     def place_cycle(self, units: Sequence[Unit]) -> None:
         """A factor for each rule, which says that its head follows and records the support."""

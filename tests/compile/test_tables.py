@@ -73,3 +73,9 @@ def test_answers_match_the_sum_over_worlds(programs, route, monkeypatch):
         assert "sdd" not in monitor.stages
         assert answers == pytest.approx(program.answers(), rel=1e-9, abs=0), str(program)
         assert exp(answers.log_evidence) == pytest.approx(program.evidence_probability)
+
+
+def test_an_atom_that_cannot_hold_beside_one_with_two_causes():
+    model = plp.parse("0.2::f. u(1) :- \\+f, f. 0.5::u(2) :- f. 0.5::u(2) :- f. query(u(_)).")
+    answers = model.query(["u(1)"], compiler="tables")
+    assert answers == pytest.approx({"u(1)": 0, "u(2)": 0.15})
