@@ -21,8 +21,9 @@ _HEAT = 0.15
 _COSTLY_JOIN = 5 * SECONDS_PER_JOIN
 _PARTITIONS_PER_ATOM = 1.8
 _ORDER_BITS_PER_PAIR = 0.35
-_ORDER_BITS_PER_RULE = 0.45
-_ABSORBED_SHARE = 0.25
+_ORDER_BITS_PER_RULE = 0.4
+_MATCHING_SHARE = 0.4
+_ABSORBED_SHARE = 0.35
 _MOST_ENTRIES = 1e100
 
 
@@ -106,12 +107,11 @@ class JoinTree:
         if not self.one_way:
             return one.supports * other.supports
         small, large = (one, other) if one.supports < other.supports else (other, one)
-        common, atoms = _cyclic_atoms(one.scope & other.scope), _cyclic_atoms(large.scope)
-        pairs = small.supports * large.supports
-        if 1 < common < atoms:  # see `TableCompiler._absorbed`
-            looks = self._supports(common, large.rules) / exp2(atoms - common)
-            pairs = pairs / small.supports**_ABSORBED_SHARE + small.supports * looks
-        return float(pairs * exp2(common))
+        common = _cyclic_atoms(one.scope & other.scope)
+        pairs = small.supports * large.supports * max(1, _MATCHING_SHARE * exp2(common))
+        if 1 < common == _cyclic_atoms(small.scope) < _cyclic_atoms(large.scope):
+            pairs /= small.supports**_ABSORBED_SHARE  # see `TableCompiler._absorbed`
+        return pairs
 
     def _supports(self, atoms: int, rules: int) -> float:
         """Fitted to measured tables. Two-way support partitions the atoms; one-way orders them."""
