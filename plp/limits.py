@@ -1,5 +1,6 @@
 """The limits of a run, and the monitor that holds every stage to them."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -101,6 +102,18 @@ class Monitor:
             f"the stage `{self.current.name}` needs more than {format_bytes(self.max_memory)}",
             hint="raise --max-memory",
         )
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Python's cycle collector would otherwise rescan a growing heap that holds no garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def format_bytes(size: float) -> str:

@@ -13,10 +13,10 @@ from plp.ground.program import FALSE, TRUE, Body, GroundProgram, Literal, Observ
 from plp.ground.resolution import fill, ground_literal
 from plp.ground.rewrite import rewrite
 from plp.ground.settle import settle
-from plp.limits import Monitor
+from plp.limits import Monitor, collector_paused
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause, Program
-from plp.syntax.reader import collector_paused, read_goal
+from plp.syntax.reader import read_goal
 from plp.syntax.terms import (
     Signature,
     Term,

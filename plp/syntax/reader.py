@@ -1,12 +1,10 @@
 """Reads programs, following the directives that change how or what to read."""
 
-import gc
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 
 from plp.errors import FileError, ParseError, Source, Span, TermTypeError
-from plp.limits import Monitor
+from plp.limits import Monitor, collector_paused
 from plp.syntax.clauses import make_clause
 from plp.syntax.operators import STANDARD, TYPES, Operators
 from plp.syntax.plain import PlainReader
@@ -27,18 +25,6 @@ from plp.syntax.writer import show
 _LOADERS = (("consult", 1), ("ensure_loaded", 1), ("include", 1), ("use_module", 1))
 _LPAD_STARTS = ("begin_lpad", "begin_plp", "begin_in")
 _LPAD_ENDS = ("end_lpad", "end_plp", "end_in")
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Python's cycle collector would otherwise rescan a growing heap that holds no garbage."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def read_source(path: str | os.PathLike[str]) -> Source:

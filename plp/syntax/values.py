@@ -5,8 +5,8 @@ from numbers import Integral
 from numbers import Real as RealNumber
 
 from plp.errors import Source, Span, TermTypeError
+from plp.limits import collector_paused
 from plp.syntax.program import Clause
-from plp.syntax.reader import collector_paused
 from plp.syntax.terms import NIL, Real, String, Struct, Term, Var, compound, make_list, split_list
 
 _NAN = Real("nan")

@@ -5,9 +5,8 @@ from itertools import chain
 
 from plp.graphical.bayesian.converse import network_clauses, state_atoms
 from plp.graphical.network import Network
-from plp.limits import Monitor
+from plp.limits import Monitor, collector_paused
 from plp.syntax.program import Clause, Program
-from plp.syntax.reader import collector_paused
 from plp.syntax.states import States
 from plp.syntax.terms import signature
 

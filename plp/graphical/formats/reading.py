@@ -9,8 +9,7 @@ from plp.files import FilePath
 from plp.graphical.formats import NETWORK_EXTENSIONS, network_extension
 from plp.graphical.formats.draft import Draft
 from plp.graphical.network import Network
-from plp.limits import Monitor, format_bytes
-from plp.syntax.reader import collector_paused
+from plp.limits import Monitor, collector_paused, format_bytes
 
 MOST_BYTES = 1 << 28
 """Of a file, once it is unzipped."""
