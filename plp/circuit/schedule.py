@@ -134,6 +134,8 @@ def _products(wirings: Sequence[Wiring], kinds: Indices, starts: Indices) -> Ind
     pairs = _indices((wiring.pairs for wiring in listed), len(listed))
     patterns = np.concatenate([(wiring.left, wiring.right, wiring.out) for wiring in listed], 1)
     counts = pairs[kinds]
+    places = ranges((np.cumsum(pairs) - pairs)[kinds], counts)
     products: Indices = np.repeat(starts, counts, axis=1)
-    products += patterns.take(ranges((np.cumsum(pairs) - pairs)[kinds], counts), axis=1)
+    for rows, pattern in zip(products, patterns, strict=True):
+        rows += pattern.take(places)
     return products

@@ -10,7 +10,7 @@ from plp.compile.pieces import Piece, pieces
 from plp.compile.tables import TableCompiler
 from plp.compile.trees import compile_trees
 from plp.ground.program import FALSE, TRUE, Choice, GroundProgram, Literal
-from plp.limits import Monitor, TooWideError
+from plp.limits import Monitor, TooWideError, collector_paused
 from plp.logic.part import Part
 from plp.logic.simplify import Contradiction, simplify
 from plp.logic.split import Dependencies
@@ -29,6 +29,7 @@ class Prediction(NamedTuple):
     compilers: frozenset[Compiler]
 
 
+@collector_paused()
 def compile_program(
     program: GroundProgram | StratifiedProgram,
     monitor: Monitor,
@@ -57,6 +58,7 @@ def compile_program(
     return assembly.circuit()
 
 
+@collector_paused()
 def predict(
     program: GroundProgram | StratifiedProgram,
     monitor: Monitor,

@@ -48,8 +48,8 @@ def compile_trees(
     for atom in reversed(formulas):
         if atom in needed:
             needed.update(map(abs, _literals(formulas[atom])))
-    gates = _Gates(builder)
-    for outcome in needed.difference(formulas):
+    gates = _Gates(builder, len(program.names))
+    for outcome in sorted(needed.difference(formulas)):
         gates.add_outcome(outcome, program.choice_of[outcome])
     for atom in filter(needed.__contains__, formulas):
         if not atom % 1024:
@@ -117,9 +117,10 @@ def _literals(formula: _Product) -> Iterable[Literal]:
 
 
 class _Gates:
-    def __init__(self, builder: CircuitBuilder) -> None:
+    def __init__(self, builder: CircuitBuilder, atoms: int) -> None:
         self._builder = builder
-        self._signed: dict[Literal, Signed] = {}
+        self._signed: list[Signed] = [0] * (2 * atoms)
+        """By literal: a negative one counts from the end."""
         self._both = [[_conjunction(left, right) for right in (0, 1)] for left in (0, 1)]
 
     def add(self, atom: Atom, table: Signed) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, filterfalse
 
 from plp.ground.program import FALSE, TRUE, Atom, Body, Choice, Literal
 from plp.limits import Monitor
@@ -80,9 +80,9 @@ class _Simplifier:
                     continue
             for outcome in outcomes:
                 self.choice_of[outcome] = outcomes
-        atoms = set(range(2, len(program.ground.names)))
-        for atom in atoms.difference(program.bodies, self.choice_of, self.replaced):
-            self.replace(atom, FALSE)
+        for atom in filterfalse(self.choice_of.__contains__, range(2, len(program.ground.names))):
+            if atom not in program.bodies and atom not in self.replaced:
+                self.replace(atom, FALSE)
         for literal in self.known:
             if self.replaced.get(literal) == FALSE:
                 raise Contradiction

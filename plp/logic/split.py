@@ -67,13 +67,15 @@ class Dependencies:
         pieces = Partition()
         reached_from: dict[Node, Node] = {}
         for root in self.nodes([*evidence, *kept]):
-            queue = [root]
+            queue, met = [root], set()
             for node in queue:
-                if node not in reached_from:
+                if node in reached_from:
+                    met.add(reached_from[node])
+                else:
                     reached_from[node] = root
                     queue += self.direct(node)
-                elif reached_from[node] != root:
-                    pieces.unite(reached_from[node], root)
+            for other in met:
+                pieces.unite(other, root)
         piece_of = {root: pieces.find(root) for root in set(reached_from.values())}
         members: defaultdict[Node, tuple[list[int], ...]] = defaultdict(lambda: ([], [], []))
         for node, root in reached_from.items():

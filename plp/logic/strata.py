@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from plp.ground.program import TRUE, Atom, Body, Choice, GroundProgram, Literal
-from plp.limits import Monitor
+from plp.limits import Monitor, collector_paused
 from plp.logic.part import Part
 
 Bodies = Mapping[Atom, Sequence[Body]]
@@ -39,6 +39,7 @@ def literals_of(bodies: Iterable[Body]) -> Iterator[Literal]:
     return chain.from_iterable(bodies)
 
 
+@collector_paused()
 def stratify(
     ground: GroundProgram, monitor: Monitor, adjustable: Collection[Choice] = ()
 ) -> StratifiedProgram:

@@ -7,7 +7,7 @@ from plp.circuit.posterior import Evaluator
 from plp.compile.compiler import compile_program
 from plp.errors import InconsistentEvidenceError
 from plp.ground.program import GroundProgram
-from plp.limits import Monitor
+from plp.limits import Monitor, collector_paused
 from plp.logic.strata import StratifiedProgram, stratify
 from plp.tasks.quickscore import quickscore
 
@@ -19,6 +19,7 @@ class Marginals(NamedTuple):
     log_evidence: float
 
 
+@collector_paused()
 def answer(ground: GroundProgram, monitor: Monitor, compiler: Compiler = "auto") -> Marginals:
     stratified = stratify(ground, monitor)
     if compiler == "auto" and (scored := quickscore(stratified, monitor)):
