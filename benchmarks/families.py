@@ -12,6 +12,8 @@ import json
 import math
 import re
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -100,7 +102,9 @@ def agrees(output, answers):
 def measure(family, sizes, args, folder):
     timed_out = set()
     for size in sizes:
-        (folder / "model.pl").write_text(workloads.program(family, size, args.seed))
+        # A child's peak memory counts from this process's, which therefore stays small.
+        generate = [sys.executable, workloads.__file__, family, str(size), str(args.seed)]
+        (folder / "model.pl").write_bytes(subprocess.check_output(generate))
         if family == "network":
             (folder / "network.bif").write_text(workloads.network_text(size))
         if family == "network" or args.keep_trying:

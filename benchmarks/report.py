@@ -5,9 +5,6 @@ import math
 import sys
 from pathlib import Path
 
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-
 COLOURS = {"plp": "#1f66ad", "ProbLog": "#d9622b", "aspmc": "#7d56a8", "pyAgrum": "#2f9160"}
 
 
@@ -72,6 +69,9 @@ def draw_family(axes, family, rows):
 
 
 def plot(families):
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+
     rows = math.ceil(len(families) / 4)
     figure = Figure(figsize=(12, 2.7 * rows + 0.5), dpi=100, layout="constrained")
     panels = list(figure.subplots(rows, 4, sharey=True).flat)
