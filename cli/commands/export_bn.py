@@ -25,6 +25,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    if (args.output or "").lower().endswith(".gz"):
+        args.usage_error("plp writes no gzip: leave out -o, and pipe the output through gzip")
     marginals = options.wants_marginals(args)
     model = options.load_model(args)
     export = model.export_bn(args.queries, args.evidence, literal=args.literal, marginals=marginals)

@@ -61,27 +61,27 @@ class States:
 
     def checked(self, source: Source, *, observed: bool = False) -> Source:
         """Like `respelt`, but a node or a state that the network lacks is an error."""
-        if (text := self.respelt(source.text)) != source.text:
-            return source._replace(text=text)
+        text = self.respelt(source.text)
         sign, rest = _signed(text)
         for node, state in self._readings(rest):
             states = self._atoms[node]
-            if states.find(state) is not None or _OPEN.fullmatch(state) or "(" in state:
-                return source
+            if state in states or "(" in state:
+                break
             if not observed and _VARIABLE.fullmatch(state) and not _near(state, states, 0.7):
                 return source._replace(text=f"{sign}{write_atom(node)}(_)")
-            listed = ", ".join(list(states)[:_STATES_SHOWN]) + ", ..." * (
-                len(states) > _STATES_SHOWN
-            )
-            message = f"the node `{node}` has no state `{state}`"
-            raise UnknownPredicateError(message, Span(source, 0), f"its states are {listed}")
+            if not observed and state == "_":
+                break
+            listed = ", ".join(list(states)[:_STATES_SHOWN])
+            hint = f"its states are {listed}{', ...' * (len(states) > _STATES_SHOWN)}"
+            lack = "needs a state to be evidence" if state == "_" else f"has no state `{state}`"
+            raise UnknownPredicateError(f"the node `{node}` {lack}", Span(source, 0), hint)
         if name := _VARIABLE.match(rest):
             near = _near(name[0], self._atoms, 0.5)
             hint = f"did you mean `{near}`?" if near else None
             raise UnknownPredicateError(
                 f"the network has no node `{name[0]}`", Span(source, 0), hint
             )
-        return source
+        return source._replace(text=text)
 
     def _readings(self, text: str) -> Iterator[tuple[str, str]]:
         """The ways to cut the text into a node and a state. Either may hold `(` or `=`."""

@@ -105,6 +105,7 @@ def test_states_are_found_as_people_spell_them(cli, seen):
     [
         ("-e", "Grass(Damp)", "its states are dry, Wet"),
         ("-q", "Sky(Strom)", "its states are Clear, Cloudy, Storm"),
+        ("-e", "Grass", "needs a state"),
         ("-q", "hose(2)", "its states are 0, 1"),
         ("-e", "Gras(Wet)", "did you mean `Grass`?"),
     ],

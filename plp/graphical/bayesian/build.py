@@ -225,7 +225,7 @@ class _Builder:
     def _add(self, node: Node) -> Variable:
         self.monitor.check()
         self.entries += node.table.size
-        self.possible.append(node.table[self._reachable(node.parents)].any(axis=0))
+        self.possible.append(self._reachable(node.parents) @ (node.table > 0))
         self.nodes.append(node)
         return len(self.nodes) - 1
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.graphical.factors import CONSTANT, Factor, FactorGraph, Layout, Variable, column_type
+from plp.graphical.factors import CONSTANT, Factor, FactorGraph, Layout, Variable, all_combinations
 from plp.graphical.network import Network, Table
 from plp.logic.simplify import Contradiction
 from plp.logic.strata import strongly_connected
@@ -83,6 +83,5 @@ class _Factors:
         lengths, filled = tuple(self.sizes[variable] for variable in scope), entries > 0
         key = lengths, filled.tobytes()
         if key not in self._layouts:
-            columns = np.argwhere(filled.reshape(lengths)).T
-            self._layouts[key] = Layout(lengths, columns.astype(column_type(lengths), order="C"))
+            self._layouts[key] = Layout(lengths, all_combinations(lengths).compress(filled, axis=1))
         return self._layouts[key]

@@ -49,7 +49,8 @@ def legalized(
 def atom_note(node: Node) -> str:
     """The atoms of the node's states, percent-encoded, unless its name says it all."""
     atoms = [atom for atom in node.atoms if atom]
-    if atoms in ([node.name], [f"{node.name}({state})" for state in node.states]):
+    spelt = [atom.replace("'", "") for atom in atoms] if node.declared else atoms
+    if spelt in ([node.name], [f"{node.name}({state})" for state in node.states]):
         return ""
     return " ".join(quote(atom, safe="(),'+:") for atom in atoms)
 
