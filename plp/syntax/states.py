@@ -72,9 +72,9 @@ class States:
             if not observed and state == "_":
                 break
             listed = ", ".join(list(states)[:_STATES_SHOWN])
-            hint = f"its states are {listed}{', ...' * (len(states) > _STATES_SHOWN)}"
+            known = f"its states are {listed}{', ...' * (len(states) > _STATES_SHOWN)}"
             lack = "needs a state to be evidence" if state == "_" else f"has no state `{state}`"
-            raise UnknownPredicateError(f"the node `{node}` {lack}", Span(source, 0), hint)
+            raise UnknownPredicateError(f"the node `{node}` {lack}", Span(source, 0), known)
         if name := _VARIABLE.match(rest):
             near = _near(name[0], self._atoms, 0.5)
             hint = f"did you mean `{near}`?" if near else None
