@@ -39,10 +39,10 @@ def inert(cell: object) -> object:
 
 
 def _as_prolog(answers: Answers) -> str:
-    return "".join(f"problog_result({_argument(atom)}, {p!r}).\n" for atom, p in answers.items())
+    return "".join(f"problog_result({argument(atom)}, {p!r}).\n" for atom, p in answers.items())
 
 
-def _argument(goal: str) -> str:
+def argument(goal: str) -> str:
     """The goal, in brackets where a comma or a semicolon of its own would end the argument."""
     depth = 0
     for token in re.findall(_QUOTED_OR_PUNCTUATION, goal):
@@ -73,6 +73,6 @@ BOUNDS: dict[str, Callable[[Mapping[str, tuple[float, float]]], str]] = {
         [("atom", "lower", "upper"), *((atom, *bounds[atom]) for atom in sorted(bounds))]
     ),
     "prolog": lambda bounds: "".join(
-        f"problog_result({_argument(atom)}, {list(pair)}).\n" for atom, pair in bounds.items()
+        f"problog_result({argument(atom)}, {list(pair)}).\n" for atom, pair in bounds.items()
     ),
 }

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from plp.model import Model
 
 _FORMAT_OF_EXTENSION = {"txt": "text", "pl": "prolog", "gv": "dot", "ndjson": "jsonl"}
+_FORMAT_OF_EXTENSION |= {"ev": "examples"}
 _FORMAT_OF_EXTENSION |= {"bifxml": "xmlbif", "xml": "xmlbif"}
 
 
@@ -141,6 +142,18 @@ def count(text: str) -> int:
     if not positive(text).is_integer():
         raise ArgumentTypeError(f"`{text}` is not a whole number")
     return int(positive(text))
+
+
+def non_negative(text: str) -> float:
+    """An argument type: zero, or a finite number above it."""
+    return 0.0 if re.fullmatch(r"0+\.?0*", text) else positive(text)
+
+
+def whole(text: str) -> int:
+    """An argument type: a whole number from zero up, such as a seed."""
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"`{text}` is not a whole number from 0 up")
+    return int(text)
 
 
 def _size(text: str) -> int:

@@ -30,6 +30,8 @@ from plp.syntax.program import Program
 from plp.syntax.reader import read_program, read_source
 
 if TYPE_CHECKING:
+    from torch.nn import Module
+
     from plp.batch.results import Results
     from plp.compile.sdd.export import SddExport
     from plp.compiled import CompiledModel
@@ -43,7 +45,15 @@ if TYPE_CHECKING:
     from plp.scenarios.vocabulary import ProgramVocabulary
     from plp.syntax.states import States
     from plp.tasks.analysis import Analysis
+    from plp.tasks.approximate import Estimates
     from plp.tasks.credal import Bounds
+    from plp.tasks.decide import Strategy
+    from plp.tasks.explain import Explanation
+    from plp.tasks.learn import Fit
+    from plp.tasks.sample import Samples
+    from plp.tasks.worlds import Ranking
+    from plp.tensor.function import Backend
+    from plp.tensor.neural import NeuralProgram
 
 T = TypeVar("T")
 
@@ -222,6 +232,128 @@ class Model:
             _warn_of_no_query()
         return bounds
 
+    def approximate(
+        self,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        tolerance: float = 0.005,
+        samples: int = 10_000_000,
+        seed: int | None = 0,
+    ) -> "Estimates":
+        """Estimates with confidence intervals, by sampling: for what is too wide to compile."""
+        from plp.tasks.approximate import estimate
+
+        grounded = self.ground(queries, evidence)
+        if not grounded.queries:
+            _warn_of_no_query()
+        return estimate(grounded, current_monitor(), tolerance, samples, seed)
+
+    def mpe(
+        self,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        k: int = 1,
+        full: bool = False,
+        compiler: Compiler = "auto",
+    ) -> "Ranking":
+        """The `k` most probable worlds, by the queries; with none, or `full`, by all atoms."""
+        from plp.tasks.mpe import most_probable_worlds
+
+        grounded = self.ground_whole(queries, evidence)
+        return most_probable_worlds(
+            grounded, current_monitor(), checked_compiler(compiler), k, full
+        )
+
+    def map(
+        self,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        k: int = 1,
+        compiler: Compiler = "auto",
+    ) -> "Ranking":
+        """The `k` most probable joint values of the queries, with all else summed out."""
+        from plp.tasks.map import most_probable_values
+
+        grounded = self.ground(queries, evidence)
+        if not grounded.queries:
+            _warn_of_no_query()
+        return most_probable_values(grounded, current_monitor(), checked_compiler(compiler), k)
+
+    def sample(
+        self,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        n: int = 1,
+        seed: int | None = None,
+        full: bool = False,
+        compiler: Compiler = "auto",
+    ) -> "Samples":
+        """`n` exact samples of the queries; with none, or `full`, of all atoms."""
+        from plp.tasks.sample import draw_samples, joined
+
+        grounded, monitor = self.ground_whole(queries, evidence), current_monitor()
+        return joined(draw_samples(grounded, monitor, checked_compiler(compiler), n, seed, full))
+
+    def learn(
+        self,
+        examples: "Scenarios",
+        *,
+        columns: Sequence[str] | None = None,
+        compiler: Compiler = "auto",
+        **settings: Any,
+    ) -> "Fit":
+        """Fit the `t` labels. Settings: iterations, tolerance, pseudo_count, restarts and seed."""
+        from plp.scenarios.atoms import Predicates
+        from plp.tasks.examples import read_examples
+        from plp.tasks.learn import Settings, learn
+        from plp.tasks.parameters import weigh_learnt
+
+        def grounder(observed: Sequence[str]) -> Grounder:
+            return self._observing((), weigh_learnt, observed)
+
+        monitor, predicates = current_monitor(), Predicates.of(self.program, self.states)
+        data = read_examples(grounder, predicates, examples, columns, monitor)
+        return learn(self.program, data, monitor, checked_compiler(compiler), Settings(**settings))
+
+    def decide(self, evidence: Evidence = (), *, compiler: Compiler = "auto") -> "Strategy":
+        """The values of the `?::` decisions that give the highest expected utility."""
+        from plp.tasks.decide import decide, weigh_decisions, with_declared_decisions
+
+        model = self._with(with_declared_decisions(self.program))
+        grounder = model._observing(evidence, weigh_decisions)
+        return decide(grounder, current_monitor(), checked_compiler(compiler))
+
+    def explain(
+        self,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        k: int = 3,
+        compiler: Compiler = "auto",
+    ) -> dict[str, "Explanation"]:
+        """For these atoms, or else the program's queries: `k` proofs, and the labels' influence."""
+        from plp.tasks.explain import explain
+
+        queries = atom_texts(queries)
+        grounded = self.ground(queries, evidence, own_queries=not queries)
+        if not grounded.queries:
+            _warn_of_no_query()
+        return explain(grounded, current_monitor(), checked_compiler(compiler), k)
+
+    def _observing(self, evidence: Evidence, weigh: "Weigher", observable: Atoms = ()) -> Grounder:
+        """A grounder that has all the evidence, and none of the program's queries."""
+        grounder = self.grounder(weigh)
+        grounder.add_own(queries=False)
+        for source, value in self.evidence_sources(evidence):
+            grounder.add_evidence(source, value)
+        for source in self.query_sources(observable, "<observable>"):
+            grounder.add_observable(source)
+        return grounder
+
     def compile(
         self,
         queries: Atoms = (),
@@ -247,6 +379,36 @@ class Model:
         )
         grounded = self.ground(queries, evidence, observable=observable, own_queries=own_queries)
         return compile_model(grounded, observable, adjustable, checked_compiler(compiler))
+
+    def to_torch(
+        self,
+        queries: Atoms = (),
+        observable: Atoms = (),
+        *,
+        networks: "Mapping[str, Module] | None" = None,
+        evidence: Evidence = (),
+        log: bool = False,
+        compiler: Compiler = "auto",
+        backend: "Backend" = "auto",
+    ) -> "NeuralProgram":
+        """A module in which `nn(...)` labels call `networks`, and `t(_)` labels are parameters."""
+        from plp.tensor import require_torch
+
+        require_torch()
+        from plp.tensor.labels import weigh
+        from plp.tensor.neural import NeuralProgram
+
+        grounder = self.grounder(weigh)
+        grounder.add_own()
+        for source in self.query_sources(queries):
+            grounder.add_query(source)
+        for source, value in self.evidence_sources(evidence):
+            grounder.add_evidence(source, value)
+        for source in self.query_sources(observable, "<observable>"):
+            grounder.add_observable(source)
+        options: dict[str, Any] = {"log": log, "compiler": checked_compiler(compiler)}
+        grounded, labels = grounder.finish(), grounder.labels
+        return NeuralProgram(grounded, labels, networks or {}, backend=backend, **options)
 
     def batch(
         self,

@@ -3,11 +3,12 @@ r"""Print the exact probability of each query, given the evidence.
 examples:
   plp query alarm.pl
   plp query alarm.pl -q burglary -e 'calls(1)' -e '\+earthquake' --format json
+  plp query wide.pl --approximate --tolerance 0.001
 """
 
 from argparse import ArgumentParser, Namespace
 
-from plp.cli import formats, options
+from plp.cli import estimates, formats, options
 from plp.cli.output import write
 
 
@@ -20,9 +21,13 @@ def configure(parser: ArgumentParser) -> None:
     about = "credal gives lower and upper probabilities over stable models"
     semantics = ("well-founded", "credal")
     parser.add_argument("--semantics", choices=semantics, default=semantics[0], help=about)
+    estimates.configure(parser)
 
 
 def run(args: Namespace) -> None:
+    if estimates.are_wanted(args):
+        estimates.run(args)
+        return
     if args.semantics == "credal":
         if args.plot:
             args.usage_error("--plot draws probabilities, and not the bounds of --semantics credal")

@@ -1,0 +1,48 @@
+"""Fit the labels `t(_)::` of a program to examples, and print the fitted program.
+
+`t(_)` starts at random and `t(0.3)` at 0.3; `t(_,X)` has a probability for each value of X.
+EXAMPLES is in any format of `plp batch`. What an example does not mention is unobserved.
+
+examples:
+  plp learn model.pl examples.csv -o fitted.pl
+  plp learn model.pl examples.ev --pseudo-count 1 --restarts 5 --format json
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from plp.cli import formats, messages, options
+from plp.cli.output import write
+
+_SETTINGS = ("iterations", "tolerance", "pseudo_count", "restarts", "seed")
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_model(parser)
+    parser.add_argument("scenarios", metavar="EXAMPLES", nargs=1, help="- is standard input")
+    about = "the most from each start; by default 10,000"
+    parser.add_argument("--iterations", metavar="N", type=options.count, help=about)
+    about = "stop once an iteration gains no more log-likelihood; by default 1e-10"
+    parser.add_argument("--tolerance", metavar="E", type=options.non_negative, help=about)
+    about = "add this to the count of each outcome"
+    parser.add_argument("--pseudo-count", metavar="C", type=options.non_negative, help=about)
+    about = "run this often again from random starts, and keep the best"
+    parser.add_argument("--restarts", metavar="N", type=options.whole, help=about)
+    about = "of the random starts; by default 0"
+    parser.add_argument("--seed", metavar="S", type=options.whole, help=about)
+    options.add_output(parser, ("text", "json"))
+    options.add_compiler(parser)
+
+
+def run(args: Namespace) -> None:
+    if args.scenarios == ["-"] and "-" in args.files:
+        args.usage_error("the model and the examples cannot both be standard input")
+    settings = {name: value for name in _SETTINGS if (value := getattr(args, name)) is not None}
+    fit = options.load_model(args).learn(*args.scenarios, compiler=args.compiler, **settings)
+    report = {name: getattr(fit, name) for name in ("program", "log_likelihood", "iterations")}
+    summary = f"log-likelihood {fit.log_likelihood:.10g} after {fit.iterations:,} iterations"
+    if args.format == "json":
+        write(args.output, formats.as_json(report))
+    else:
+        write(args.output, f"{fit.program}% {summary}\n")
+    if args.output not in (None, "-"):
+        messages.say(f"plp: {summary}")

@@ -1,0 +1,88 @@
+r"""Draw exact samples of the queries given the evidence, or of all atoms if there is no query.
+
+`learn` and `batch` read the formats csv, jsonl and examples.
+
+examples:
+  plp sample alarm.pl -n 1000 --seed 1 -o samples.csv
+  plp sample alarm.pl -n 5 -e 'calls(1)' --full --format examples
+"""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from plp.cli import formats, options
+from plp.cli.output import write
+from plp.scope import current_monitor
+from plp.tasks.sample import Samples, draw_samples
+
+_BYTES_AT_ONCE = 1 << 23
+
+
+class _Layout(NamedTuple):
+    """A sample is its cells, with commas or whatever is `between` them, in `brackets`."""
+
+    cell: Callable[[str, str], str]
+    between: str
+    brackets: tuple[str, str]
+    separator: str = ""
+    """Between samples."""
+    around: tuple[str, str] = "", ""
+
+
+def _member(atom: str, value: str) -> str:
+    return f"{formats.as_json(atom).rstrip()}: {value}"
+
+
+_LAYOUTS = {
+    "csv": _Layout(lambda _, value: value, ",", ("", "\n")),
+    "jsonl": _Layout(_member, ", ", ('{"evidence": {', "}}\n")),
+    "json": _Layout(_member, ", ", ("{", "}"), ", ", ('{"samples": [', "]}\n")),
+    "examples": _Layout(
+        lambda atom, value: f"evidence({formats.argument(atom)},{value}).\n", "", ("", ""), "---\n"
+    ),
+}
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_model(parser)
+    options.add_question(parser)
+    parser.add_argument("-n", metavar="N", type=options.count, default=1, help="how many")
+    about = "makes the samples the same each time"
+    parser.add_argument("--seed", metavar="S", type=options.whole, help=about)
+    parser.add_argument("--full", action="store_true", help="show all atoms, not only the queries")
+    options.add_output(parser, _LAYOUTS)
+    options.add_compiler(parser)
+
+
+def run(args: Namespace) -> None:
+    ground = options.load_model(args).ground_whole(args.queries, args.evidence)
+    pieces = draw_samples(ground, current_monitor(), args.compiler, args.n, args.seed, args.full)
+    first = next(pieces)  # compiles, which Ctrl-C can end best while no file is open
+    layout = _LAYOUTS[args.format]
+    start = formats.as_csv([first.atoms]) if args.format == "csv" else layout.around[0]
+    rows = chain.from_iterable(_rows(piece, layout) for piece in chain([first], pieces))
+    opening = next(rows)[len(layout.separator) :]
+    write(args.output, chain([start, opening], rows, [layout.around[1]]))
+
+
+def _rows(samples: Samples, layout: _Layout) -> Iterator[bytes]:
+    """Each after a separator. Cells are looked up padded with NUL, which no atom's text holds."""
+    texts = [
+        (layout.between * bool(column) + layout.cell(atom, value)).encode(errors="replace")
+        for column, atom in enumerate(samples.atoms)
+        for value in ("false", "true")
+    ]
+    cells = np.array(texts, "S")
+    opening, closing = (layout.separator + layout.brackets[0]).encode(), layout.brackets[1].encode()
+    step = max(_BYTES_AT_ONCE // (cells.nbytes + 1), 1)
+    for start in range(0, len(samples.values), step):
+        values = samples.values[start : start + step]
+        picked = cells.take(values + np.arange(0, len(cells), 2)).view(np.uint8)
+        before, after = (
+            np.tile(np.frombuffer(x, np.uint8), (len(values), 1)) for x in (opening, closing)
+        )
+        yield np.hstack([before, picked, after]).tobytes().translate(None, b"\0")

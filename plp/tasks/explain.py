@@ -1,0 +1,247 @@
+"""Why an atom holds, and which probabilities its own hinges on."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from plp.arguments import Compiler
+from plp.circuit.posterior import Evaluator
+from plp.circuit.semiring import Values
+from plp.compile.compiler import compile_program
+from plp.errors import Source, Span
+from plp.ground.program import TRUE, Choice, GroundProgram, Literal
+from plp.ground.virtual import is_noise
+from plp.limits import Monitor
+from plp.logic.strata import stratify
+from plp.syntax.terms import is_ground
+from plp.syntax.writer import Style, write_term
+from plp.tasks.idle import bodies_by_head
+from plp.tasks.marginals import impossible_evidence
+from plp.tasks.proofs import Derivation, ProofSearch
+from plp.tasks.worlds import check_count
+
+_SPARE_CANDIDATES = 60
+_VALUES_AT_ONCE = 1 << 24
+_NEGATIONS_SPELT_OUT = 3
+
+
+class Step(NamedTuple):
+    """A node of a proof tree. One without a clause is a negation, or was proved further up."""
+
+    depth: int
+    atom: str
+    label: float | None
+    """The probability with which the clause causes the atom, unless it is a plain rule."""
+    file: str | None
+    line: int | None
+
+
+class Proof(NamedTuple):
+    probability: float
+    """That all its steps hold, given the evidence. Proofs may overlap."""
+    steps: Sequence[Step]
+    """In preorder."""
+
+
+class Influence(NamedTuple):
+    """How the answer changes with a label, in all the instances of its clause together."""
+
+    head: str
+    label: float
+    derivative: float
+    """What the label gains, "no head" loses."""
+    file: str
+    line: int
+
+
+class Explanation(NamedTuple):
+    probability: float
+    proofs: Sequence[Proof]
+    exhaustive: bool
+    """Whether these are the best of all proofs, and not only of the most promising ones."""
+    influences: Sequence[Influence]
+    """By the size of the derivative."""
+
+
+def explain(
+    ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: int
+) -> dict[str, Explanation]:
+    check_count("k", k)
+    places = _Places()
+    return {
+        text: _Explainer(ground, text, monitor, compiler, places).explanation(k)
+        for text in ground.queries
+    }
+
+
+class _Places:
+    """Finds many lines without counting from the start each time."""
+
+    def __init__(self) -> None:
+        self._breaks = cache(self._line_breaks)
+
+    @staticmethod
+    def _line_breaks(source: Source) -> list[int]:
+        return [match.start() for match in re.finditer("\n", source.text)]
+
+    def __call__(self, span: Span) -> tuple[str, int]:
+        return span.source.name, bisect_left(self._breaks(span.source), span.offset) + 1
+
+
+class _Explainer:
+    def __init__(
+        self,
+        ground: GroundProgram,
+        text: str,
+        monitor: Monitor,
+        compiler: Compiler,
+        places: _Places,
+    ) -> None:
+        self._text, self._goal = text, ground.queries[text]
+        self._ground = replace(ground, queries={text: self._goal}, observable={})
+        self._monitor, self._compiler, self._places = monitor, compiler, places
+        self._choice_of = {x: choice for choice in ground.choices for x in choice.outcomes}
+        self._bodies = bodies_by_head(ground)
+
+    def explanation(self, k: int) -> Explanation:
+        probability, derivatives, chances = self._differentiate()
+        chances |= {-observation.literal: 0.0 for observation in self._ground.evidence}
+        with self._monitor.stage("proofs"):
+            search = ProofSearch(self._ground, chances, self._monitor)
+            found = (
+                list(search.derivations(self._goal, k + _SPARE_CANDIDATES)) if probability else []
+            )
+        scored = sorted(zip(self._score(found), found, strict=True), key=lambda pair: -pair[0])
+        proofs = [
+            Proof(float(np.exp(x)), list(self._steps(d))) for x, d in scored[:k] if x > -np.inf
+        ]
+        exhaustive = search.is_exhausted or not probability
+        return Explanation(probability, proofs, exhaustive, self._influences(derivatives))
+
+    def _differentiate(self) -> tuple[float, Values, dict[Literal, float]]:
+        """The answer, its derivative by each outcome's weight, and each outcome's own answer."""
+        ground, monitor, choices = self._ground, self._monitor, self._ground.choices
+        stratified = stratify(ground, monitor)
+        circuit = compile_program(
+            stratified, monitor, compiler=self._compiler, joint=True, adjustable=choices
+        )
+        evaluate, weights = Evaluator(circuit, [self._goal]), circuit.weights(choices)
+        with monitor.stage("evaluate"):
+            plain = evaluate(weights, None, monitor, gradient=True)
+            if plain.log_evidence == -np.inf:
+                raise impossible_evidence(stratified, monitor)
+            p = float(plain.marginals[0])
+            # Weighing the goal's worlds multiplies the evidence's probability by p, or by 1 + p.
+            tilt = {self._goal: np.array([0.0, 1.0] if p else [1.0, 2.0])}
+            tilted = evaluate(weights, tilt, monitor, gradient=True)
+        assert plain.gradient is not None and tilted.gradient is not None
+        slopes = np.zeros((2, len(stratified.ground.names)))
+        slopes[:, circuit.outcomes] = plain.gradient, (tilted.gradient - plain.gradient) * (p or 1)
+        chances, of_evidence = {}, slopes[0].tolist()
+        for choice in choices:
+            pairs = [
+                *zip(
+                    choice.probabilities,
+                    of_evidence[choice.first : choice.outcomes.stop],
+                    strict=True,
+                )
+            ]
+            unmade = 1 - sum(weight * slope for weight, slope in pairs)
+            for outcome, (weight, slope) in enumerate(pairs, choice.first):
+                chances[outcome] = min(weight * (slope + unmade), 1.0)
+                chances[-outcome] = max(1 - chances[outcome], 1e-16)
+        return p, slopes[1], chances
+
+    def _influences(self, derivatives: Values) -> list[Influence]:
+        totals: defaultdict[tuple[Span, int, str, float], float] = defaultdict(float)
+        slopes, written = derivatives.tolist(), cache(write_term)
+        for choice in self._ground.choices:
+            if is_noise(choice):
+                continue
+            clause, none = choice.clause, slopes[choice.outcomes[-1]]
+            for place, label in enumerate(clause.labels):
+                # A label that is computed from the instance is that instance's alone.
+                head = clause.heads[place] if is_ground(label) else choice.heads[place]
+                text = (
+                    written(head)
+                    if is_ground(head)
+                    else written(head, Style(names=clause.variables))
+                )
+                key = clause.span, place, text, choice.probabilities[place]
+                totals[key] += slopes[choice.first + place] - none
+        found = [
+            Influence(head, label, derivative, *self._places(span))
+            for (span, _, head, label), derivative in totals.items()
+        ]
+        return sorted(found, key=lambda x: (-float(f"{abs(x.derivative):.10g}"), x.file, x.line))
+
+    def _score(self, derivations: Sequence[Derivation]) -> list[float]:
+        """The logarithm of the probability of each, given the evidence."""
+        if not derivations:
+            return []
+        leaves = sorted(frozenset[Literal]().union(*(d.leaves for d in derivations)))
+        ground = replace(self._ground, queries={}, observable={str(x): x for x in leaves})
+        circuit = compile_program(ground, self._monitor, compiler=self._compiler, joint=True)
+        evaluate, weights = Evaluator(circuit, []), circuit.weights(ground.choices)[:, None]
+        cases: list[Collection[Literal]] = [(), *(d.leaves for d in derivations)]
+        logs, size = [], max(_VALUES_AT_ONCE // (evaluate.rows_per_case + 1), 1)
+        with self._monitor.stage("evaluate"):
+            for start in range(0, len(cases), size):
+                block = cases[start : start + size]
+                needed = {
+                    x: np.array([[x not in c for c in block], [1.0] * len(block)]) for x in leaves
+                }
+                posterior = evaluate(weights, needed, self._monitor)
+                logs += np.broadcast_to(posterior.log_evidence, len(block)).tolist()
+        return [min(log - logs[0], 0.0) for log in logs[1:]]
+
+    def _steps(self, derivation: Derivation) -> Iterator[Step]:
+        """Atoms without a name give their place to their premises, and labels go to their rules."""
+        names, depths, labels = self._ground.names, [0], set()
+        for depth, literal, rule in derivation.visits:
+            del depths[depth + 1 :]
+            level, name = depths[depth], names[abs(literal)]
+            choice = self._choice_of.get(literal)
+            step = None
+            if rule and (own := self._own_choice(rule[1][-1] if rule[1] else TRUE, rule[2].span)):
+                labels.add(rule[1][-1])
+                step = self._choice_step(level, own, rule[1][-1])
+            elif choice and literal not in labels:
+                step = self._choice_step(level, choice, literal)
+            elif rule and (name is not None or not depth):
+                text = write_term(name) if depth and name is not None else self._text
+                step = Step(level, text, None, *self._places(rule[2].span))
+            elif not depth or literal < 0 or name is not None:
+                step = Step(level, self._spelt(literal) if depth else self._text, None, None, None)
+            depths.append(level + bool(step))
+            if step:
+                yield step
+
+    def _own_choice(self, literal: Literal, span: Span) -> Choice | None:
+        choice = self._choice_of.get(literal)
+        is_own = choice and choice.clause.span == span and self._ground.names[literal] is None
+        return choice if is_own else None
+
+    def _choice_step(self, level: int, choice: Choice, outcome: Literal) -> Step:
+        place = outcome - choice.first
+        text, label = write_term(choice.heads[place]), choice.probabilities[place]
+        return Step(level, text, label, *self._places(choice.clause.span))
+
+    def _spelt(self, literal: Literal, nesting: int = _NEGATIONS_SPELT_OUT) -> str:
+        """A literal as a goal. An atom without a name is written as its definition."""
+        atom, sign = abs(literal), "\\+" * (literal < 0)
+        if (name := self._ground.names[atom]) is not None:
+            return sign + write_term(name)
+        if choice := self._choice_of.get(atom):
+            return sign + write_term(choice.heads[atom - choice.first])
+        bodies = self._bodies.get(atom, ())
+        if not nesting or sum(map(len, bodies)) > 2 * _NEGATIONS_SPELT_OUT:
+            return sign + "(...)"
+        goals = (", ".join(self._spelt(x, nesting - 1) for x in body) or "true" for body in bodies)
+        return f"{sign}({'; '.join(goals) or 'fail'})"

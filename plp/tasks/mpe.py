@@ -1,0 +1,58 @@
+"""The most probable worlds given the evidence. A rule whose body is false adds no factor."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from plp.arguments import Compiler
+from plp.circuit.best import best_worlds
+from plp.circuit.descent import log_total, summed
+from plp.compile.compiler import compile_program
+from plp.ground.program import Atom, Choice, GroundProgram
+from plp.limits import Monitor
+from plp.logic.strata import stratify
+from plp.tasks.idle import asked_literals, bodies_by_head, cone, guards_of, with_idle_outcomes
+from plp.tasks.marginals import impossible_evidence
+from plp.tasks.worlds import Ranking, check_count, ranking, shown_atoms
+
+
+def most_probable_worlds(
+    ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: int = 1, full: bool = False
+) -> Ranking:
+    """A world settles each choice that the questions depend on and whose body holds in it."""
+    check_count("k", k)
+    shown = shown_atoms(ground, full)
+    ground = replace(ground, queries=shown, observable={})
+    stratified = stratify(ground, monitor)
+    reached = cone(bodies_by_head(ground), asked_literals(ground))
+    guards = guards_of(ground, reached)
+    # Kept in view, the other choices are made even where the evidence leaves them no effect.
+    always = {
+        str(choice.first): _likeliest(choice)
+        for choice in ground.choices
+        if choice.first not in guards and not reached.isdisjoint(choice.outcomes)
+    }
+    # Idle outweighs every other outcome, so the best world takes it wherever it may. Its
+    # runners-up must be made to, or they would repeat it with choices that have no effect.
+    strict: set[Atom] = set(guards) if k > 1 and compiler == "sdd" else set()
+    while True:
+        program, changed = with_idle_outcomes(stratified.ground, guards, strict)
+        program = replace(program, observable=always)
+        circuit = compile_program(program, monitor, compiler=compiler, joint=True)
+        used = set(circuit.outcomes.tolist())
+        lax = {c.outcomes[-1]: first for first, c in changed.items() if first not in strict}
+        if k == 1 or used.isdisjoint(lax):
+            break
+        strict.update(lax[idle] for idle in used.intersection(lax))
+    with monitor.stage("evaluate"):
+        weights = circuit.weights(program.choices)
+        for_sums = np.where(np.isin(circuit.outcomes, list(lax)), 0, weights)
+        log_evidence = log_total(summed(circuit, for_sums, monitor))
+        if log_evidence == -np.inf:
+            raise impossible_evidence(stratified, monitor)
+        found = best_worlds(circuit, weights, {}, list(shown.values()), k, monitor)
+    return ranking(shown, found, log_evidence)
+
+
+def _likeliest(choice: Choice) -> Atom:
+    return choice.first + choice.probabilities.index(max(choice.probabilities))

@@ -1,0 +1,120 @@
+"""Keeps the decisions behind different utilities out of each other's tables.
+
+Summing out a chance event ties together all the decisions around it. But expectations add up
+whatever their dependence, so utilities may each have a copy of the chance that they share.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from plp.ground.program import TRUE, Atom, Choice, GroundProgram, Literal
+from plp.logic.strata import StratifiedProgram, literals_of
+
+
+class Separated(NamedTuple):
+    program: GroundProgram
+    moved: dict[Literal, Literal]
+    """Where each literal with a utility is now."""
+    determined: list[Atom]
+    """The derived atoms that follow from the decisions alone."""
+
+
+@dataclass(slots=True)
+class _Group:
+    """Atoms of chance, with all the evidence that bears on them."""
+
+    atoms: set[Atom]
+    inputs: set[Atom]
+    """The decisions and determined atoms that they read."""
+    paying: list[Literal]
+
+
+def separated(
+    program: StratifiedProgram, decisions: Sequence[Choice], paying: Collection[Literal]
+) -> Separated:
+    """A program in which each of `paying` has the same probability under every strategy."""
+    determined = _determined(program, decisions)
+    fixed = {TRUE, *determined, *(outcome for choice in decisions for outcome in choice.outcomes)}
+    groups = _Grouping(program, fixed).groups([x for x in paying if abs(x) not in fixed])
+    ground = program.ground
+    names, rules = list(ground.names), list(ground.rules)
+    choices, evidence = list(ground.choices), list(ground.evidence)
+    choice_from = {choice.first: choice for choice in choices}
+    rules_of: dict[Atom, list[int]] = {}
+    for number, (head, _, _) in enumerate(rules):
+        rules_of.setdefault(head, []).append(number)
+    moved = {literal: literal for literal in paying}
+    taken: set[Atom] = set()
+    for group in groups:
+        if taken.isdisjoint(group.atoms):
+            taken |= group.atoms
+            continue
+        atoms = sorted(group.atoms)
+        copy = {atom: new for new, atom in enumerate(atoms, len(names))}
+        copy |= {-atom: -new for atom, new in copy.items()}
+        names += [names[atom] for atom in atoms]
+        choices += [choice_from[x]._replace(first=copy[x]) for x in atoms if x in choice_from]
+        for head, body, clause in (rules[n] for atom in atoms for n in rules_of.get(atom, ())):
+            rules.append((copy[head], tuple(map(copy.get, body, body)), clause))
+        evidence += [
+            o._replace(literal=copy[o.literal]) for o in ground.evidence if o.literal in copy
+        ]
+        moved |= {literal: copy[literal] for literal in group.paying}
+    copied = replace(ground, names=names, rules=rules, choices=choices, evidence=evidence)
+    return Separated(copied, moved, determined)
+
+
+def _determined(program: StratifiedProgram, decisions: Sequence[Choice]) -> list[Atom]:
+    given = {TRUE, *(outcome for choice in decisions for outcome in choice.outcomes)}
+    cycle_of = {atom: cycle for cycle in program.cycles for atom in cycle}
+    found: list[Atom] = []
+    for atom in program.bodies:
+        if (atoms := cycle_of.get(atom, [atom]))[0] == atom:
+            read = {abs(x) for member in atoms for x in literals_of(program.bodies[member])}
+            if given.issuperset(read.difference(atoms)):
+                given.update(atoms)
+                found += atoms
+    return found
+
+
+class _Grouping:
+    def __init__(self, program: StratifiedProgram, fixed: set[Atom]) -> None:
+        self._bodies, self._fixed = program.bodies, fixed
+        self._siblings = {x: c.outcomes for c in program.ground.choices for x in c.outcomes}
+        self._observed_by: dict[Atom, list[Atom]] = {}
+        """For each atom that evidence depends on, those that read it on the way there."""
+        observed = [abs(observation.literal) for observation in program.ground.evidence]
+        for atom in self._closure(observed).atoms:
+            for read in self._reads(atom):
+                self._observed_by.setdefault(read, []).append(atom)
+
+    def groups(self, paying: Iterable[Literal]) -> list[_Group]:
+        """A literal joins a group that it overlaps, if that brings in no more decisions."""
+        position = {atom: index for index, atom in enumerate(self._bodies)}
+        groups: list[_Group] = []
+        owner: dict[Atom, int] = {}
+        for literal in sorted(set(paying), key=lambda x: (-position.get(abs(x), -1), x)):
+            if abs(literal) not in owner:
+                own = self._closure([abs(literal)])
+                near = sorted({owner[atom] for atom in own.atoms if atom in owner})
+                index = next((i for i in near if own.inputs <= groups[i].inputs), len(groups))
+                if index == len(groups):
+                    groups.append(own)
+                groups[index].atoms |= own.atoms
+                owner |= dict.fromkeys(own.atoms, index)
+            groups[owner[abs(literal)]].paying.append(literal)
+        return groups
+
+    def _reads(self, atom: Atom) -> Iterable[Atom]:
+        return self._siblings.get(atom) or map(abs, literals_of(self._bodies.get(atom, ())))
+
+    def _closure(self, atoms: Iterable[Atom]) -> _Group:
+        group, queue = _Group(set(), set(), []), list(atoms)
+        for atom in queue:
+            if atom in self._fixed:
+                group.inputs.add(atom)
+            elif atom not in group.atoms:
+                group.atoms.add(atom)
+                queue += (*self._reads(atom), *self._observed_by.get(atom, ()))
+        return group

@@ -1,0 +1,135 @@
+"""Expectation maximisation against the enumeration of worlds."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from itertools import pairwise
+from math import log
+from random import Random
+
+import pytest
+from oracle import Clause
+from random_programs import draw
+
+import plp
+from plp.errors import InconsistentEvidenceError
+
+pytestmark = pytest.mark.filterwarnings("ignore::plp.PlpWarning")
+
+
+def labels_of(text):
+    return [float(label) for label in re.findall(r"([\d.e-]+)::", text)]
+
+
+def learning_problem(seed):
+    """A program, its text with every label to be learnt, and incomplete examples of it."""
+    rng, program = Random(seed), replace(draw(seed, most_worlds=60), queries=(), evidence=())
+    atoms = sorted({str(head.atom) for _, clause in program.ground for head in clause.heads})
+    worlds = rng.choices(program.worlds, [world.probability for world in program.worlds], k=15)
+    examples = [{atom: atom in w.true for atom in atoms if rng.random() < 0.5} for w in worlds]
+    return program, re.sub(r"[\d.]+::", "t(_)::", str(program)), [{"evidence": x} for x in examples]
+
+
+def log_likelihood(program, labels, examples):
+    fitted = iter(labels)
+    clauses = [
+        Clause(c.heads, c.body, c.labels and tuple(next(fitted) for _ in c.labels))
+        for c in program.clauses
+    ]
+    worlds = replace(program, clauses=tuple(clauses)).worlds
+    return sum(
+        log(sum(w.probability for w in worlds if all((a in w.true) == v for a, v in seen.items())))
+        for seen in (example["evidence"] for example in examples)
+    )
+
+
+def test_the_likelihood_is_true_never_falls_and_is_the_same_under_both_compilers():
+    for seed in range(60):
+        program, text, examples = learning_problem(seed)
+        if "t(_)" not in text:
+            continue
+        fit, other = (
+            plp.parse(text).learn(examples, iterations=30, compiler=compiler)
+            for compiler in ("tables", "sdd")
+        )
+        assert all(before <= after + 1e-12 for before, after in pairwise(fit.history)), text
+        true = log_likelihood(program, labels_of(fit.program), examples)
+        assert fit.log_likelihood == pytest.approx(true, abs=1e-7), text
+        assert fit.history[:2] == pytest.approx(other.history[:2], abs=1e-7), text
+
+
+def test_plain_steps_never_fall_either(monkeypatch):
+    """The history holds the best point so far, which could hide a wrong step."""
+    from plp.tasks import learn
+
+    objectives, at = [], learn._Ascent._at
+    monkeypatch.setattr(learn, "_leap", lambda _, __, second, ___: (second, 1.0))
+    monkeypatch.setattr(
+        learn._Ascent, "_at", lambda *args: objectives.append((p := at(*args)).objective) or p
+    )
+    for seed in range(60, 110):
+        _, text, examples = learning_problem(seed)
+        if "t(_)" in text:
+            objectives.clear()
+            plp.parse(text).learn(examples, iterations=12, pseudo_count=seed % 2)
+            assert all(before <= after + 1e-9 for before, after in pairwise(objectives)), text
+
+
+@pytest.mark.parametrize("compiler", ["tables", "sdd"])
+def test_complete_examples_are_counted_in_one_step(compiler):
+    truth = "0.1::a. 0.3::b(1); 0.7::b(2) :- a. 0.6::b(1); 0.4::b(2) :- \\+a."
+    examples = plp.parse(truth).sample(n=500, seed=3).dicts()
+    model = plp.parse(re.sub(r"0\.\d", "t(_)", truth))
+    n = Counter((row["a"], row["b(1)"]) for row in examples)
+    rows = [n[a, b] / (n[a, True] + n[a, False]) for a in (True, False) for b in (True, False)]
+    expected = [(n[True, True] + n[True, False]) / 500, *rows]
+    fit = model.learn(examples, iterations=1, compiler=compiler)
+    assert labels_of(fit.program) == pytest.approx(expected)
+
+
+A, B, NEITHER = {"a": True}, {"b": True}, {"a": False, "b": False}
+
+
+@pytest.mark.parametrize(
+    ("text", "examples", "settings", "labels"),
+    [
+        ("t(_)::a; t(_)::b.", [A, B, A, NEITHER], {}, [0.5, 0.25]),
+        ("t(_)::a; t(_)::b.", [A, A, A, {"a": False}], {}, [0.75, 0.25]),
+        ("t(_)::a; t(_)::b; 0.4::c.", [A, B, B], {}, [0.2, 0.4, 0.4]),
+        ("t(_)::a; 0.5::b.", [A, NEITHER], {}, [0.25, 0.5]),
+        ("t(_)::a.", [A, A], {"pseudo_count": 1}, [0.75]),
+        ("t(0.3)::a. t(0.2)::b.", [A], {"restarts": 2}, [1, 0.2]),
+        ("t(0.0)::a. t(_)::a.", [A, {"a": False}], {"restarts": 2}, [0, 0.5]),
+        ("t(_)::f(X).", [{f"f({i})": i < 30} for i in range(100)], {"iterations": 1}, [0.3]),
+    ],
+)
+def test_small_cases(text, examples, settings, labels):
+    assert labels_of(plp.parse(text).learn(examples, **settings).program) == pytest.approx(labels)
+
+
+def test_the_fitted_program_keeps_all_else_as_written(cli, file):
+    text = "% Coins.\ncoin(1). coin(2).\nt(_,C) :: up(C) :-\n  coin(C), (C > 0 ; fail). % each\n"
+    file("e.csv", "up(1),up(2)\ntrue,false\ntrue,\nfalse,false\ntrue,\n")
+    report = cli("learn", file("m.pl", text), "e.csv", "--format", "json").json
+    assert report["program"] == (
+        "% Coins.\ncoin(1). coin(2).\n0.75::up(1) :- coin(1), (1>0; fail).\n"
+        "0.0::up(2) :- coin(2), (2>0; fail). % each\n"
+    )
+    assert report["log_likelihood"] == pytest.approx(3 * log(0.75) + log(0.25))
+    assert cli("learn", "m.pl", "e.csv", "-o", "fitted.pl").status == 0
+    assert plp.load("fitted.pl").query("up(1)") == {"up(1)": 0.75}
+
+
+def test_an_impossible_example_is_named(file):
+    examples = file("e.ev", "evidence(a).\n---\nevidence(a).\n---\nevidence(b).\nevidence(\\+a).\n")
+    with pytest.raises(InconsistentEvidenceError, match=r"e\.ev:5:1: example 3 is impossible"):
+        plp.parse("t(_)::a. t(_)::b :- a.").learn(examples)
+
+
+def test_learning_through_findall_and_from_virtual_evidence():
+    model = plp.parse("t(_)::f(X) :- between(1,4,X). n(N) :- findall(X,f(X),L), length(L,N).")
+    assert labels_of(model.learn([{"n(1)": True}, {"n(2)": True}]).program) == pytest.approx(
+        [3 / 8]
+    )
+    noisy = [{"virtual_evidence": {"a": pair}} for pair in ([3, 1], [3, 1], [1, 3])]
+    assert labels_of(plp.parse("t(_)::a.").learn(noisy).program) == pytest.approx([5 / 6], rel=1e-4)

@@ -1,0 +1,121 @@
+"""Exact samples and estimates against the enumeration of worlds. All are seeded."""
+
+import json
+from collections import Counter
+from math import exp, sqrt
+
+import pytest
+from random_programs import draw
+
+import plp
+from plp.errors import InconsistentEvidenceError, LimitError
+
+pytestmark = pytest.mark.filterwarnings("ignore::plp.PlpWarning")
+SAMPLES = 4000
+DENSE = {
+    "compile.tables._is_sparse": lambda *_: False,
+    "circuit.draws._LONGEST_SCAN": 1,
+    "circuit.draws._PRODUCTS_AT_ONCE": 4,
+}
+
+
+@pytest.fixture(scope="module")
+def programs():
+    return [draw(seed, most_worlds=100) for seed in range(200, 320)]
+
+
+@pytest.mark.parametrize(("compiler", "settings"), [("tables", {}), ("tables", DENSE), ("sdd", {})])
+def test_samples_fit_the_joint_distribution(programs, compiler, settings, monkeypatch):
+    for name, value in settings.items():
+        monkeypatch.setattr(f"plp.{name}", value)
+    statistic = freedom = 0
+    for seed, program in enumerate(programs):
+        model = plp.parse(str(program))
+        if not program.evidence_probability:
+            with pytest.raises(InconsistentEvidenceError):
+                model.sample(compiler=compiler)
+            continue
+        samples = model.sample(n=SAMPLES, seed=seed, compiler=compiler)
+        queries = {str(query): query for query in program.queries}
+        expected = Counter()
+        for world in program.worlds_with_evidence:
+            values = bytes(queries[atom].holds(world.true) for atom in samples.atoms)
+            expected[values] += SAMPLES * world.probability / program.evidence_probability
+        seen = Counter(map(bytes, samples.values.tolist()))
+        assert seen.keys() <= expected.keys(), str(program)
+        cells = [(seen[values], count) for values, count in expected.items() if count >= 5]
+        own = sum((got - count) ** 2 / count for got, count in cells)
+        assert own < len(cells) + 6 * sqrt(2 * len(cells)) + 6, str(program)
+        statistic, freedom = statistic + own, freedom + len(cells) - 1
+    assert abs(statistic - freedom) < 4 * sqrt(2 * freedom)  # Pearson's test, of all together
+
+
+def test_intervals_hold_the_answers(programs):
+    inside = total = 0
+    for seed, program in enumerate(programs):
+        model = plp.parse(str(program))
+        if not program.evidence_probability:
+            with pytest.raises(InconsistentEvidenceError):
+                model.approximate(samples=1000)
+            continue
+        found = model.approximate(tolerance=0.01, seed=seed)
+        assert found == pytest.approx(program.answers(), abs=0.025), str(program)
+        assert exp(found.log_evidence) == pytest.approx(program.evidence_probability, rel=0.2)
+        for atom, p in program.answers().items():
+            low, high = found.intervals[atom]
+            assert found[atom] - 0.01 <= low <= found[atom] <= high <= found[atom] + 0.01
+            if 1e-9 < p < 1 - 1e-9:
+                inside, total = inside + (low <= p <= high), total + 1
+    assert 0.9 < inside / total < 0.99
+
+
+RARE = """
+0.5::cause. 1e-9::sign(X) :- between(1,50,X), cause. 1e-9::sign(X) :- between(1,50,X), \\+cause.
+evidence(sign(_)). query(cause).
+"""
+
+
+def test_rare_evidence_costs_nothing():
+    assert plp.parse(RARE).sample(n=2000, seed=0).values.mean() == pytest.approx(0.5, abs=0.05)
+    found = plp.parse(RARE).approximate()
+    assert found["cause"] == pytest.approx(0.5, abs=0.01)
+    assert found.effective_samples == pytest.approx(found.samples)
+    assert found.log_evidence == pytest.approx(plp.parse(RARE).query().log_evidence)
+
+
+def test_what_the_evidence_does_not_depend_on_is_never_compiled():
+    text = "0.1::e(X,Y) :- between(1,40,X), between(1,40,Y). r(1). r(Y) :- r(X), e(X,Y)."
+    with plp.limited() as monitor:
+        samples = plp.parse(text).sample("r(40)", "e(1,40)", n=100)
+    assert samples.values.all()
+    assert monitor.stages["simplify"].figures["atoms"] < 5
+
+
+def test_estimates_say_when_they_fall_short():
+    model = plp.parse("1e-9::a. 0.5::b. c :- a, b. c :- d. d :- c, b. d :- a. query(b).")
+    with pytest.warns(plp.PlpWarning, match="tolerance 0.005 is not reached"):
+        assert model.approximate(samples=50).intervals == {"b": (0, 1)}
+    with pytest.raises(LimitError, match="none of 1,000 samples"):
+        plp.parse("1e-9::a. 1e-9::b. c :- a. c :- b. d :- c, b. d :- c, a. query(a).").approximate(
+            evidence="d", samples=1000
+        )
+
+
+@pytest.mark.parametrize("name", ["s.csv", "s.jsonl", "s.ev"])
+def test_samples_read_back_as_scenarios(cli, file, name):
+    path = file("m.pl", "0.3::p(a,'B c'). 0.6::q :- p(_,_). 0.5::'=r'.")
+    assert cli("sample", path, "-n", 30, "--seed", 1, "-o", name).status == 0
+    drawn = cli("sample", path, "-n", 30, "--seed", 1, "--format", "json").json["samples"]
+    assert drawn == plp.load(path).sample(n=30, seed=1).dicts()
+    rows = cli("batch", path, name, "-q", "q", "--format", "jsonl").out.splitlines()
+    assert [json.loads(row)["answers"]["q"] for row in rows] == [row["q"] for row in drawn]
+
+
+def test_the_command_reports_intervals(cli, file):
+    path = file("m.pl", "0.3::a. query(a).")
+    report = cli("query", path, "--approximate", "--tolerance", 0.02, "--format", "json").json
+    low, high = report["intervals"]["a"]
+    assert low < report["answers"]["a"] < high < low + 0.04
+    assert report["samples"] == report["effective_samples"]
+    assert "95% confidence" in cli("query", path, "--approximate").out
+    assert cli("query", path, "--tolerance", 0.1).status == 2
