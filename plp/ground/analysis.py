@@ -19,9 +19,7 @@ OPEN = 8
 """An answer may have variables."""
 UNSTEADY = 16
 """What a ground atom of it means may depend on which arguments the call gave."""
-LABELLED = 32
-"""One of its own clauses is probabilistic."""
-INVENTIVE = 64
+INVENTIVE = 32
 """Its own clauses make new terms, as any that never finish grounding must."""
 
 _INHERITED = CHANCE | EFFECT | META
@@ -76,7 +74,7 @@ def _reach(
 
 def _traits(procedure: Procedure, database: Database) -> int:
     """Given what is known of its callees so far."""
-    traits = CHANCE | LABELLED if any(clause.labels for clause in procedure.clauses()) else 0
+    traits = CHANCE if any(clause.labels for clause in procedure.clauses()) else 0
     if procedure.is_relation:
         return traits
     namespace = database.namespaces[procedure.module]

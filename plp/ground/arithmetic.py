@@ -8,7 +8,18 @@ from typing import Any, TypeAlias
 
 from plp.errors import EvaluationError, LimitError, NonGroundError, PlpError
 from plp.ground.bindings import Env, deref, instantiate
-from plp.syntax.terms import CONS, NIL, Real, Signature, Struct, Term, Var, arguments, signature
+from plp.syntax.terms import (
+    CONS,
+    NIL,
+    Real,
+    Signature,
+    String,
+    Struct,
+    Term,
+    Var,
+    arguments,
+    signature,
+)
 from plp.syntax.writer import show
 
 Number: TypeAlias = int | float
@@ -169,6 +180,34 @@ def _checked(value: Number) -> Number:
     if type(value) is int and value.bit_length() > MOST_BITS:
         raise _too_large()
     return value
+
+
+class _Text(str):
+    """A string in a comparison, which ProbLog orders among strings."""
+
+    def _order(self, other: object) -> int:
+        if not isinstance(other, str):
+            raise EvaluationError(f"`{show(String(str(self)))}` is not a number")
+        return str.__gt__(self, other) - str.__lt__(self, other)
+
+    def __lt__(self, other: object) -> bool:
+        return self._order(other) < 0
+
+    def __le__(self, other: object) -> bool:
+        return self._order(other) <= 0
+
+    def __gt__(self, other: object) -> bool:
+        return self._order(other) > 0
+
+    def __ge__(self, other: object) -> bool:
+        return self._order(other) >= 0
+
+
+def comparable(term: Term, env: Env | None = None) -> Number | str:
+    """Like `evaluate`, for one side of a comparison."""
+    if type(term) is Var:
+        term, env = deref(term) if env is None else instantiate(term, env), None
+    return _Text(term.text) if type(term) is String else evaluate(term, env)
 
 
 def as_term(value: Number) -> int | Real:

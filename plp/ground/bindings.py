@@ -1,10 +1,11 @@
 """Unification. A clause's variables live in an environment; all others hold their own value."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeAlias
 
 from plp.errors import TermTypeError
-from plp.syntax.terms import Struct, Term, Terms, Var, struct, substitute, variable
+from plp.syntax.terms import Struct, Term, Terms, Var, struct, substitute, substitute_all, variable
 from plp.syntax.writer import show
 
 Env: TypeAlias = list[Term | None]
@@ -81,15 +82,13 @@ def freeze(terms: Sequence[Term]) -> tuple[Terms, list[Var]]:
     def number(var: Var) -> Var:
         return numbers.get(var) or numbers.setdefault(var, variable(len(numbers)))
 
-    frozen = substitute(struct("", tuple(terms)), number)
-    assert type(frozen) is Struct
-    return frozen.args, list(numbers)
+    return substitute_all(terms, number), list(numbers)
 
 
 def thaw(terms: Sequence[Term]) -> Terms:
     """A copy with fresh variables."""
-    frozen, free = freeze(terms)
-    return instantiate_all(frozen, [None] * len(free))
+    fresh: defaultdict[Var, Var] = defaultdict(Var)
+    return substitute_all(terms, fresh.__getitem__)
 
 
 def undo(trail: Trail, mark: int) -> None:

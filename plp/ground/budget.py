@@ -6,7 +6,7 @@ from plp.errors import LimitError
 from plp.limits import Monitor
 
 _UNITS_BETWEEN_CHECKS = 500
-_BITS_PER_UNIT = 512
+_BITS_PER_UNIT = 128
 
 
 class Budget:

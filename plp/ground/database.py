@@ -45,6 +45,7 @@ class Namespace(dict[Signature, Target | None]):
     def __init__(self, name: str, database: "Database") -> None:
         self.name, self.database = name, database
         self.is_library = name.startswith(LIBRARY)
+        self.is_private = name != USER and not self.is_library
         self.own: dict[Signature, Procedure] = {}
         self.external: dict[Signature, Builtin] = {}
         self.imported: dict[Signature, tuple[Namespace, Signature]] = {}

@@ -58,7 +58,7 @@ def _declare(goal: Term, directive: Clause, engine: Engine) -> bool:
         if key == ("module", 2):
             namespace.exports = indicators(args[1])
         elif key == ("use_module", 2):
-            _use(*args, namespace, engine)
+            _use(args[0], args[1], namespace, engine)
         elif key == ("dynamic", 1):
             for name in indicators(args[0]):
                 procedure = database.define(directive.module, name)

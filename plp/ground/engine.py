@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count
 from typing import Any, NamedTuple, TextIO, TypeAlias
 
 from plp.errors import LimitError, NonGroundError, PlpError, Span
-from plp.ground.analysis import CHANCE, EFFECT, traits_of
+from plp.ground.analysis import CHANCE, EFFECT, META, traits_of
 from plp.ground.arithmetic import explain
 from plp.ground.bindings import Env, freeze, instantiate_all, resolve
 from plp.ground.budget import Budget
@@ -17,7 +16,7 @@ from plp.ground.goals import called_by, choice_variables
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.program import Atom, GroundProgram, Literal
 from plp.ground.relations import Relations
-from plp.ground.shapes import Shape, abstract, abstract_whole
+from plp.ground.shapes import Shape, abstract, abstract_whole, flat_shape
 from plp.ground.tables import Pattern, Scheduler, Table, Work
 from plp.limits import Monitor
 from plp.syntax.operators import Operators
@@ -222,11 +221,13 @@ class Engine:
         message = f"grounding passed its bound of {self.budget.limit:,} steps"
         hint = "make sure that the recursion ends; if it does, raise --max-grounding"
         worst = max(self.database.procedures(), key=lambda p: p.spent, default=None)
-        if worst is None or worst.spent < self.budget.used // 50 or not worst.entries:
+        if worst is None or worst.spent < self.budget.used // 50:
+            worst = self.scheduler.stack[-1][0].pattern.procedure if self.scheduler.stack else None
+        if worst is None or not worst.entries:
             return LimitError(message, None, hint)
         message += f": `{worst}` keeps growing"
         for table, _ in reversed(self.scheduler.stack):
-            if table.pattern.procedure is worst:
+            if table.pattern.procedure is worst and worst.arity:
                 free = tuple(variable(i) for i in range(table.pattern.shape.free))
                 latest = next(reversed(table.answers), free)[: len(free)]
                 atom = compound(worst.name, *table.pattern.shape.fill(table.key, latest))
@@ -251,12 +252,10 @@ class Engine:
 
     def candidates(self, procedure: Procedure, args: Terms) -> Sequence[Entry]:
         """The entries whose heads agree with the arguments that are plainly ground."""
-        key = tuple(filter(is_ground, args))
-        slots, free = count(-1, -1), count()
-        shape = tuple(variable(next(slots if is_ground(arg) else free)) for arg in args)
-        return procedure.index(self.shape(shape)).lookup(key)
+        shape = self.shape(flat_shape(map(is_ground, args)))
+        return procedure.index(shape).lookup(tuple(filter(is_ground, args)))
 
-    def needs_machine(self, procedure: Procedure) -> bool:
-        """Whether a call may have to be tried in place, which only the machine can do."""
+    def needs_machine(self, procedure: Procedure, caller: Namespace) -> bool:
+        """Whether a call may take more than looking into a table."""
         traits = self.traits(procedure)
-        return bool(traits & EFFECT) and not traits & CHANCE
+        return bool(traits & (EFFECT | CHANCE) == EFFECT or (traits & META and caller.is_private))

@@ -8,7 +8,7 @@ from itertools import islice
 from operator import itemgetter
 from typing import TypeAlias
 
-from plp.errors import InvalidProbabilityError, NonGroundError, PlpError
+from plp.errors import EvaluationError, InvalidProbabilityError, NonGroundError, PlpError
 from plp.ground.arithmetic import FAILURES, evaluate, explain
 from plp.ground.program import FALSE, TRUE, Atom, Body, Choice, Literal, Rule
 from plp.syntax.program import Clause
@@ -37,6 +37,8 @@ class Formula:
         """Atoms that turned out to be certain after they had been handed out."""
         self.deferred: set[Atom] = set()
         """Atoms that were handed out before their rules were known."""
+        self.families: dict[Atom, Atom] = {}
+        """Atoms other than outcomes that are known to exclude each other map to the same one."""
         self._weigh = weigh
         self._definitions: defaultdict[Atom, list[Body]] = defaultdict(list)
         self._defined = 0
@@ -139,7 +141,12 @@ def _probability(label: Term) -> float:
     if not is_ground(label):
         hint = "bind it in the body of the clause, or pass it in the call"
         raise NonGroundError("this probability has a variable without a value", hint=hint)
-    value = evaluate(label)
+    try:
+        value = evaluate(label)
+    except EvaluationError as error:
+        raise EvaluationError(
+            error.message, hint="a probability is a number or a formula"
+        ) from None
     if not 0 <= value <= 1 + _ROUNDING_PER_HEAD:
         shown = show(value if isinstance(value, int) else Real(value))
         raise InvalidProbabilityError(f"the probability {shown} is not between 0 and 1")

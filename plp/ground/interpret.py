@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from plp.errors import PlpError
 from plp.ground.bindings import Env, freeze, instantiate_all, match, resolve
 from plp.ground.engine import Engine
-from plp.ground.machine import PROOFS, SETS, Frame, Machine, Scope, Sink
+from plp.ground.frames import PROOFS, SETS, Frame, Scope, Sink
+from plp.ground.machine import Machine
 from plp.ground.procedures import Entry
 from plp.ground.program import TRUE, Body
 from plp.ground.tables import Answers, Table, Work

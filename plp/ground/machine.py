@@ -1,24 +1,19 @@
 """Runs any body, depth first, keeping the literals that each solution depends on.
 
-What is left to do is a linked list of frames, and each open alternative is an iterator of such
-lists, so nothing here recurses. Calls go to tables; only where Prolog's order of events matters
-(before a cut, in a condition, around side effects) are clauses tried in place.
+What is left to do is a list of frames, and each open alternative is an iterator of such lists,
+so nothing here recurses.
 """
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias, cast
+from collections.abc import Iterable, Iterator, Sequence
 
-from plp.errors import NegativeCycleError, PlpError, TermTypeError
-from plp.ground.analysis import CHANCE, EFFECT, LABELLED, META
+from plp.errors import PlpError, TermTypeError
 from plp.ground.arithmetic import FAILURES
 from plp.ground.bindings import (
     Env,
     Trail,
     deref,
-    freeze,
     instantiate,
     instantiate_all,
-    match,
     resolve,
     thaw,
     undo,
@@ -26,79 +21,22 @@ from plp.ground.bindings import (
 )
 from plp.ground.builtins import Builtin
 from plp.ground.builtins.checks import expected
+from plp.ground.calls import call
 from plp.ground.database import Namespace
 from plp.ground.engine import Engine
-from plp.ground.goals import goal_arguments, last_cut
-from plp.ground.procedures import Entry, Procedure
+from plp.ground.frames import FIRST, Frame, Scope, Step
+from plp.ground.goals import last_cut
+from plp.ground.procedures import Procedure
 from plp.ground.program import FALSE, TRUE, Body, Literal
-from plp.ground.tables import Answers, Consumer, Request, Table, Work
-from plp.syntax.program import USER, Clause
+from plp.ground.tables import Answers, Table, Work
 from plp.syntax.terms import (
     Struct,
     Term,
     Terms,
-    Var,
-    arguments,
-    is_ground,
     signature,
-    struct,
 )
 
-Frame: TypeAlias = tuple[Any, Env | None, "Scope", "Frame | None"]
-"""A goal or a `Step`, the environment if the goal is a clause's, its scope, and what follows."""
-
-SETS, PROOFS, FIRST = range(3)
-"""Modes: whether distinct answers are wanted, or every proof in order, or likely just the first."""
-
-_FEW_CLAUSES = 4
 _STEPS_BETWEEN_CHARGES = 256
-
-
-class Scope:
-    """What the goals of one use of a clause have in common."""
-
-    __slots__ = ("barrier", "checkpoint", "clause", "depth", "mode", "namespace", "start")
-
-    def __init__(
-        self,
-        clause: Clause,
-        namespace: Namespace,
-        mode: int,
-        barrier: int = 0,
-        start: int = 0,
-        depth: int = 0,
-        checkpoint: object = None,
-    ) -> None:
-        self.clause, self.namespace, self.mode = clause, namespace, mode
-        self.barrier, self.start = barrier, start
-        """How many alternatives and literals there were on entry: what a cut goes back to."""
-        self.depth, self.checkpoint = depth, checkpoint
-        """How many clauses are being tried in place, and one of their calls, to notice a loop."""
-
-
-class Step:
-    """Something to do in place of a goal."""
-
-    def run(self, machine: "Machine", frame: Frame) -> Frame | None:
-        raise NotImplementedError
-
-
-class Sink(Step):
-    """The last step, which takes each solution. The terms it needs are in place of the `env`."""
-
-    def terms(self, frame: Frame) -> Sequence[Term]:
-        return cast(Sequence[Term], frame[1])
-
-    def defer(self) -> None:
-        """Get ready for solutions that come after the machine has gone on."""
-        raise recursion_through("a goal that collects all answers")
-
-
-def recursion_through(what: str) -> PlpError:
-    return NegativeCycleError(
-        f"this call depends on itself through {what}",
-        hint="that needs the call's answers before they are known; move it out of the recursion",
-    )
 
 
 class Machine:
@@ -118,7 +56,7 @@ class Machine:
         self.was_cut |= barrier < 0
 
     def assume(self, literal: Literal) -> bool:
-        if literal != TRUE:
+        if abs(literal) != TRUE:
             self.body += (literal,)
         return literal != FALSE
 
@@ -126,7 +64,7 @@ class Machine:
         """A scope for a goal whose cuts stay inside it."""
         namespace = scope.namespace if namespace is None else namespace
         barrier, start = len(self.choices), len(self.body)
-        return Scope(scope.clause, namespace, mode, barrier, start, scope.depth, scope.checkpoint)
+        return Scope(scope.clause, namespace, mode, barrier, start, scope.lineage)
 
     def sequence(
         self, goals: Terms, env: Env | None, scope: Scope, rest: Frame | None
@@ -134,8 +72,7 @@ class Machine:
         cut = last_cut(goals)
         for position in range(len(goals) - 1, -1, -1):
             if position == cut - 1 and scope.mode != FIRST:
-                outer = scope.barrier, scope.start, scope.depth, scope.checkpoint
-                scope = Scope(scope.clause, scope.namespace, FIRST, *outer)
+                scope = scope.varied(scope.clause, FIRST)
             rest = goals[position], env, scope, rest
         return rest
 
@@ -186,13 +123,12 @@ class Machine:
                     continue
                 target = scope.namespace[key]
                 if type(target) is Builtin:
-                    frame = (
-                        target.function(self, frame)
-                        if target.control
-                        else self._builtin(target, frame)
-                    )
+                    if target.control:
+                        frame = target.function(self, frame)
+                    else:
+                        frame = self._builtin(target, frame)
                 elif type(target) is Procedure:
-                    frame = yield from self._call(target, frame)
+                    frame = yield from call(self, target, frame)
                 elif self.engine.database.unknown_fails:
                     frame = None
                 else:
@@ -215,9 +151,8 @@ class Machine:
         args = self.arguments(goal, env)
         if not builtin.shallow:
             args = tuple(map(resolve, args))
-        found = (
-            builtin.function(self, scope, *args) if builtin.contextual else builtin.function(*args)
-        )
+        context = (self, scope) if builtin.contextual else ()
+        found = builtin.function(*context, *args)
         if found is True or found is False:
             return rest if found else None
         if type(found) is tuple:
@@ -239,94 +174,6 @@ class Machine:
                 self.body = body
                 self.engine.budget.spend(1)
 
-    def _call(self, procedure: Procedure, frame: Frame) -> Generator[Request, None, Frame | None]:
-        goal, env, scope, rest = frame
-        engine, args = self.engine, self.arguments(goal, env)
-        traits = engine.traits(procedure)
-        if traits & META and not scope.namespace.is_library and scope.namespace.name != USER:
-            args = _qualified(procedure, args, scope.namespace)
-        if (traits & (EFFECT | META) or scope.mode == FIRST) and self._is_in_place(
-            procedure, args, scope
-        ):
-            return self._in_place(procedure, args, scope, rest)
-        args = tuple(map(resolve, args))
-        ordered = scope.mode == PROOFS or (scope.mode == FIRST and not all(map(is_ground, args)))
-        while True:
-            pattern, key, free = engine.call(procedure, args, ordered)
-            answers = pattern.done.get(key)
-            if answers is None and procedure.is_relation:
-                answers = engine.relations.answers(pattern, key)
-            elif answers is None:
-                yield pattern, key
-                answers = pattern.done.get(key)
-            if answers is not None:
-                return self.consume(free, answers, False, rest)
-            table = pattern.tables[key]
-            if not ordered or (table.complete and not table.cyclic):
-                return self._consume_table(table, free, scope, rest)
-            ordered = False  # a cycle has endless proofs, so its answers count once each
-
-    def _is_in_place(self, procedure: Procedure, args: Terms, scope: Scope) -> bool:
-        traits = procedure.traits or 0
-        if traits & (CHANCE | LABELLED) or procedure.is_relation:
-            return False
-        if not traits & EFFECT:
-            if scope.mode != FIRST or all(map(is_ground, args)):
-                closures = (arg for arg in args if traits & META and signature(arg))
-                if not any(self.engine.is_effectful_closure(c, scope.namespace) for c in closures):
-                    return False
-        if scope.checkpoint == self._fingerprint(procedure, args):
-            procedure.traits = traits | CHANCE  # it loops, so from now on only tables will do
-            return False
-        return True
-
-    def _fingerprint(self, procedure: Procedure, args: Terms) -> object:
-        return procedure, self.engine.changes, [None if type(arg) is Var else arg for arg in args]
-
-    def _in_place(
-        self, procedure: Procedure, args: Terms, scope: Scope, rest: Frame | None
-    ) -> None:
-        entries: Sequence[Entry] = procedure.entries
-        if len(entries) > _FEW_CLAUSES:
-            entries = self.engine.candidates(procedure, args)
-        depth = scope.depth + 1
-        is_checkpoint = not depth & (depth - 1)  # Brent's way of finding a cycle
-        checkpoint = self._fingerprint(procedure, args) if is_checkpoint else scope.checkpoint
-        namespace = self.engine.database.namespaces[procedure.module]
-        inner = Scope(
-            scope.clause,
-            namespace,
-            scope.mode,
-            len(self.choices),
-            len(self.body),
-            depth,
-            checkpoint,
-        )
-        procedure.spent += 4
-        self.offer(self._clauses(tuple(entries), args, inner, rest))
-
-    def _clauses(
-        self, entries: Sequence[Entry], args: Terms, outer: Scope, rest: Frame | None
-    ) -> Iterator[Frame]:
-        trail, mark = self.trail, len(self.trail)
-        shared = (
-            outer.namespace,
-            outer.mode,
-            outer.barrier,
-            outer.start,
-            outer.depth,
-            outer.checkpoint,
-        )
-        for _, head, clause, _ in entries:
-            env: Env = [None] * len(clause.variables)
-            if not match(arguments(head), args, env, trail):
-                undo(trail, mark)
-                continue
-            scope = outer if outer.namespace.is_library else Scope(clause, *shared)
-            frame = self.sequence(clause.body, env, scope, rest)
-            assert frame is not None
-            yield frame
-
     def consume(
         self, free: Sequence[Term], answers: Answers, is_open: bool, rest: Frame | None
     ) -> Frame | None:
@@ -340,61 +187,9 @@ class Machine:
             self.offer(self.each(free, answers.items(), rest))
         return None
 
-    def _consume_table(
-        self, table: Table, free: list[Var], scope: Scope, rest: Frame | None
-    ) -> Frame | None:
-        if table.changed_clauses:
-            self.require_certainty()
-        if not table.complete:
-            self._suspend(table, free, scope, rest)
-            return None
-        if table.changed_clauses:
-            del table.pattern.tables[table.key]
-        return self.consume(free, table.answers, table.open, rest)
-
     def require_certainty(self) -> None:
         if self.body:
             raise TermTypeError(
                 "this goal has a side effect, but comes after a goal that is uncertain",
                 hint="an effect happens once, for all worlds; move it before the uncertain goal",
             )
-
-    def _suspend(self, table: Table, free: list[Var], scope: Scope, frame: Frame | None) -> None:
-        """Leave a copy of what is left to do with the table, to be run for each of its answers."""
-        goals: list[Term] = []
-        scopes: list[Scope] = []
-        while frame is not None and not isinstance(frame[0], Step):
-            goal, env, goal_scope, frame = frame
-            goals.append(goal if env is None else instantiate(goal, env))
-            scopes.append(goal_scope)
-        assert frame is not None
-        sink, needed, sink_scope, _ = frame
-        if scope.mode == FIRST or not isinstance(sink, Sink):
-            raise recursion_through("a cut or the condition of an if-then-else")
-        if self.table is None:
-            raise recursion_through("`subquery`")
-        sink.defer()
-        frozen, names = freeze(
-            [*free, *goals, *(term for term in needed or () if term is not None), 0]
-        )
-        engine, owner, body = self.engine, self.table, self.body
-
-        def resume(answers: Answers) -> Work:
-            env: Env = [None] * len(names)
-            terms: Env = list(instantiate_all(frozen[len(free) + len(goals) : -1], env))
-            rest: Frame = sink, terms, sink_scope, None
-            for position in reversed(range(len(goals))):
-                rest = frozen[len(free) + position], env, scopes[position], rest
-            machine = Machine(engine, owner, body)
-            wanted = instantiate_all(frozen[: len(free)], env)
-            return machine.run(machine.consume(wanted, answers, table.open, rest))
-
-        engine.scheduler.subscribe(Consumer(owner, table, resume))
-
-
-def _qualified(procedure: Procedure, args: Terms, namespace: Namespace) -> Terms:
-    """Tie the goals that a module passes to a library to that module."""
-    goals = goal_arguments((procedure.name, procedure.arity))
-    return tuple(
-        struct("$in", (namespace.name, a)) if i in goals else a for i, a in enumerate(args)
-    )

@@ -81,6 +81,8 @@ class Procedure:
         self.dynamic = False
         self.is_relation = False
         """Whether it consists of ground facts, and stays so."""
+        self.loops = False
+        """Whether trying its clauses in place has been seen to go round in circles."""
         self.traits: int | None = None
         """Set by the analysis."""
         self.atoms: dict[Term, Literal] = {}

@@ -2,14 +2,14 @@
 
 from collections.abc import Generator
 from functools import partial
+from typing import Any
 
-from plp.ground.analysis import EFFECT
 from plp.ground.engine import Engine
-from plp.ground.goals import last_cut
 from plp.ground.interpret import interpret
-from plp.ground.joins import Join, is_small
+from plp.ground.joins import Join
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.program import FALSE, TRUE, Body, Literal
+from plp.ground.snippets import is_small
 from plp.ground.tables import Pattern, Request, Runner, Table, Work
 from plp.syntax.program import Clause
 from plp.syntax.terms import Struct, Term, arguments, is_negation, signature
@@ -20,30 +20,35 @@ _RUNS_BEFORE_COMPILING = 8
 def fill(engine: Engine, table: Table) -> Work:
     pattern, key, answers = table.pattern, table.key, table.answers
     entries = pattern.index.lookup(key)
-    for entry in tuple(entries) if pattern.procedure.dynamic else entries:
+    remaining = iter(tuple(entries) if pattern.procedure.dynamic else entries)
+    while entry := next(remaining, None):
         rank, head, clause, position = entry
         table.clause = clause
-        body = None
+        body: Any = None
         if not clause.variables and not pattern.ordered:
             answer = pattern.shape.answer_from(head.args) if type(head) is Struct else ()
             if answer is None:
                 continue
-            known = engine.known[clause.module]
-            body = tuple(map(known.get, clause.body))
+            body = tuple(map(engine.known[clause.module].get, clause.body))
             if None in body or TRUE in body:
                 body = yield from _ground_body(engine, clause)
+            if body is not None and FALSE not in body:
+                if clause.labels:
+                    body += (engine.formula.choose_ground(clause) + position,)
+                if body:
+                    engine.scheduler.derive(table, answer, body, clause)
+                else:
+                    answers[answer] = TRUE
         if body is None:
             runner = pattern.runners.get(rank) or _runner(engine, pattern, entry)
-            if (yield from runner(table, key)):
+            was_cut = yield from runner(table, key)
+            if table.delegate is not None:
+                key, table.delegate = table.delegate, None
+                remaining = iter(pattern.index.lookup(key))
+                engine.budget.spend(1)
+            elif was_cut:
                 break
-        elif FALSE not in body:
-            if clause.labels:
-                body += (engine.formula.choose_ground(clause) + position,)
-            if body:
-                engine.scheduler.derive(table, answer, body, clause)
-            else:
-                answers[answer] = TRUE
-        if answers.get(()) == TRUE:
+        if answers and answers.get(()) == TRUE:
             break
     return None
 
@@ -51,12 +56,10 @@ def fill(engine: Engine, table: Table) -> Work:
 def _ground_body(engine: Engine, clause: Clause) -> Generator[Request, None, Body | None]:
     """The literals of a body without variables, or None if it takes the machine."""
     known, body = engine.known[clause.module], []
-    if "!" in clause.body:
-        return None
     for goal in clause.body:
         literal = known.get(goal) or (yield from ground_literal(engine, goal, clause.module))
         if literal is None or literal == FALSE:
-            return literal and (FALSE,)
+            return None if literal is None else (FALSE,)
         if literal != TRUE:
             body.append(literal)
     return tuple(body)
@@ -69,8 +72,9 @@ def ground_literal(
     negated = is_negation(goal)
     called = arguments(goal)[0] if negated else goal
     name = signature(called)
-    procedure = name and engine.database.namespaces[module][name]
-    if type(procedure) is not Procedure or engine.traits(procedure) & EFFECT:
+    namespace = engine.database.namespaces[module]
+    procedure = name and namespace[name]
+    if type(procedure) is not Procedure or engine.needs_machine(procedure, namespace):
         return None
     pattern, key, _ = engine.call(procedure, arguments(called))
     answers = pattern.done.get(key)
@@ -92,8 +96,7 @@ def _runner(engine: Engine, pattern: Pattern, entry: Entry) -> Runner:
     if not pattern.shape.flat and pattern.runs < _RUNS_BEFORE_COMPILING:
         return runner  # such shapes can be many, and each be called only once
     parts = pattern.shape.split(arguments(head))
-    suits = clause.variables and not pattern.ordered and last_cut(clause.body) < 0
-    if suits and parts and parts.exact and is_small(head):
-        runner = Join(engine, entry, parts).runner()
+    if clause.variables and parts and parts.exact and is_small(head):
+        runner = Join(engine, entry, parts, pattern).runner()
     pattern.runners[rank] = runner
     return runner

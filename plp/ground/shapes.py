@@ -5,18 +5,19 @@ An answer is a tuple with a value for each free variable. Slot `Ki` is the varia
 `-1-i`, so the answer followed by the reversed key is an environment for the shape.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import count
 from operator import itemgetter
 from typing import NamedTuple
 
 from plp.ground.bindings import Env, freeze, instantiate_all, match
 from plp.syntax.terms import Struct, Term, Terms, Var, is_ground, struct, variable, variables
 
-_MOST_STRUCTS = 24
+_LARGEST_SHAPE = 48
 _ANYTHING = variable(0)
 
 
-class _TooInvolved(Exception):
+class _TooLarge(Exception):
     pass
 
 
@@ -32,30 +33,29 @@ class Parts(NamedTuple):
 def abstract(
     args: Sequence[Term], given: Callable[[Term], bool] = is_ground
 ) -> tuple[Terms, Terms, list[Var]] | None:
-    """The shape, key and free variables of a call; None if it repeats a variable or is large."""
+    """The shape, key and free variables of a call; None if much of it is not ground."""
     key: list[Term] = []
-    free: list[Var] = []
-    structs: list[Struct] = []
+    free: dict[Var, Var] = {}
+    room = _LARGEST_SHAPE
 
     def walk(terms: Sequence[Term]) -> Terms:
+        nonlocal room
         shape: list[Term] = []
         for term in terms:
             if given(term):
                 key.append(term)
                 shape.append(variable(-len(key)))
-            elif type(term) is Var and term not in free:
-                shape.append(variable(len(free)))
-                free.append(term)
-            elif type(term) is Struct and len(structs) < _MOST_STRUCTS >= len(term.args):
-                structs.append(term)
+            elif type(term) is Var:
+                shape.append(free.get(term) or free.setdefault(term, variable(len(free))))
+            elif type(term) is Struct and (room := room - len(term.args)) >= 0:
                 shape.append(struct(term.name, walk(term.args)))
             else:
-                raise _TooInvolved
+                raise _TooLarge
         return tuple(shape)
 
     try:
-        return walk(args), tuple(key), free
-    except _TooInvolved:
+        return walk(args), tuple(key), list(free)
+    except _TooLarge:
         return None
 
 
@@ -67,6 +67,12 @@ def abstract_whole(args: Sequence[Term]) -> tuple[Terms, Terms, list[Var]]:
     return tuple(next(slots) if is_ground(arg) else arg for arg in frozen), key, free
 
 
+def flat_shape(given: Iterable[bool]) -> Terms:
+    """With a slot for each argument that is given, and a free variable for each other."""
+    slots, free = count(-1, -1), count()
+    return tuple([variable(next(slots if is_given else free)) for is_given in given])
+
+
 def _picker(positions: Sequence[int]) -> Callable[[Terms], Terms]:
     """Picks these items of a tuple, as a tuple."""
     first = positions[0] if positions else 0
@@ -76,12 +82,13 @@ def _picker(positions: Sequence[int]) -> Callable[[Terms], Terms]:
 
 
 class Shape:
-    """`regular` shapes come from `abstract`. A `flat` one has only variables as arguments."""
+    """`regular` shapes come from `abstract`. A `flat` one has distinct variables as arguments."""
 
     def __init__(self, args: Terms, regular: bool) -> None:
         self.args, self.regular = args, regular
-        self.flat = regular and all(type(arg) is Var for arg in args)
-        self.free = sum(var.index >= 0 for var in variables(args))
+        self._slots = [var for var in variables(args) if var.index < 0]
+        self.free = len(variables(args)) - len(self._slots)
+        self.flat = regular and len(set(args)) == len(args) and all(type(a) is Var for a in args)
         slots = [i for i, arg in enumerate(args) if type(arg) is Var and arg.index < 0]
         others = [i for i in range(len(args)) if i not in slots]
         self.key_of, self.others_of = _picker(slots), _picker(others)
@@ -114,16 +121,13 @@ class Shape:
                 pending += zip(reversed(own.args), reversed(term.args), strict=True)
             else:
                 return None
-        return Parts(inputs, outputs, exact)
+        return Parts(inputs, outputs, exact and len(outputs) == self.free)
 
     def answer_from(self, head: Terms) -> Terms | None:
         """The answer that a ground head gives to the call whose key it has."""
         if self.flat:
             return self.others_of(head)
-        if self.regular:
-            parts = self.split(head)
-            return parts and tuple(parts.outputs)
-        env: Env = [None] * self.free
-        if not match(self.others_of(self.args), self.others_of(head), env, []):
+        env: Env = [None] * (self.free + len(self._slots))
+        if not match(self.args, head, env, []):
             return None
         return instantiate_all([variable(i) for i in range(self.free)], env)

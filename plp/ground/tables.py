@@ -65,6 +65,8 @@ class Table:
     atoms: list[tuple[Terms, Atom]] | None = None
     clause: Clause | None = None
     """The one being tried."""
+    delegate: Terms | None = None
+    """The key of a last call that adds its answers here, and gets no table of its own."""
 
     def __init__(self, pattern: Pattern, key: Terms, position: int, mark: int) -> None:
         self.pattern, self.key = pattern, key

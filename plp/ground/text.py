@@ -1,15 +1,14 @@
 """Writes a ground program as a program that has the same answers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from plp.errors import Source
-from plp.ground.program import FALSE, TRUE, GroundProgram, Literal
+from plp.ground.database import is_reserved
+from plp.ground.program import TRUE, Atom, Body, Choice, GroundProgram, Literal, Rule
 from plp.syntax.reader import read_term
-from plp.syntax.terms import Term, is_ground, is_negation, signature
+from plp.syntax.terms import Term, is_negation, signature, struct
 from plp.syntax.writer import write_term
-
-_RESERVED = ("query", "evidence", "virtual_evidence")
 
 
 def write_ground(ground: GroundProgram) -> str:
@@ -18,87 +17,89 @@ def write_ground(ground: GroundProgram) -> str:
 
 class _Writer:
     def __init__(self, ground: GroundProgram) -> None:
-        from plp.ground.builtins import find_builtin
-
-        self.ground, self.is_builtin = ground, find_builtin
-        texts = [*ground.queries, *ground.observable, *(o.text for o in ground.evidence)]
-        self.terms = {text: read_term(Source("<ground program>", text)) for text in texts}
+        self.ground = ground
+        self.questions: list[tuple[str, Term, bool]] = []
+        """For each: its text with `{}` for the literal, its atom, and whether that is negated."""
         self.asked: dict[Term, Literal] = {}
-        """The atoms that questions name."""
-        pairs = [*ground.queries.items(), *ground.observable.items()]
-        for text, literal in [*pairs, *((o.text, o.literal) for o in ground.evidence)]:
-            term = self.terms[text]
-            atom, literal = (term.args[0], -literal) if is_negation(term) else (term, literal)
-            self.asked[atom] = literal
-        self.names = self._names()
-
-    def _names(self) -> list[str]:
-        """A text for each atom: its own where that is unambiguous, else a made-up one."""
-        names = self.ground.names
-        counts = Counter(names)
+        for text, literal in ground.queries.items():
+            self._ask("query({}).", text, literal)
+        for observation in ground.evidence:
+            self._ask("evidence({}).", observation.text, observation.literal)
+        for text, literal in ground.observable.items():
+            self._ask("evidence({},none).", text, literal)
+        counts = Counter(ground.names)
         taken = {key[0] for term in (*counts, *self.asked) if term and (key := signature(term))}
-        prefix = "node"
-        while prefix in taken:
-            prefix += "_"
-        texts = []
-        for atom, name in enumerate(names):
-            is_own = (
-                name is not None and self.asked.get(name, atom if counts[name] == 1 else 0) == atom
-            )
-            keeps = name is not None and is_own and self._is_definable(name)
-            texts.append(_bracketed(name) if keeps and name is not None else f"{prefix}({atom})")
-        return texts
+        self.prefix = "node"
+        while self.prefix in taken:
+            self.prefix += "_"
+        self.names = [
+            _text(name)
+            if name is not None
+            and self.asked.get(name, atom * (counts[name] == 1)) == atom
+            and _is_definable(name)
+            else f"{self.prefix}({atom})"
+            for atom, name in enumerate(ground.names)
+        ]
 
-    def _is_definable(self, term: Term) -> bool:
-        key = signature(term)
-        return key is not None and key[0] not in _RESERVED and not self._is_reserved(key)
-
-    def _is_reserved(self, key: tuple[str, int]) -> bool:
-        from plp.ground.database import is_reserved
-
-        return is_reserved(key)
-
-    def _literal(self, literal: Literal) -> str:
-        if abs(literal) == TRUE:
-            return "true" if literal == TRUE else "fail"
-        return self.names[literal] if literal > 0 else "\\+" + self.names[-literal]
+    def _ask(self, form: str, text: str, literal: Literal) -> None:
+        term, negated = read_term(Source("<ground program>", text)), False
+        while is_negation(term):
+            term, negated, literal = term.args[0], not negated, -literal
+        self.questions.append((form, term, negated))
+        self.asked[term] = literal
 
     def lines(self) -> Iterator[str]:
-        ground, names = self.ground, self.names
-        for choice in ground.choices:
-            outcomes = zip(choice.outcomes[:-1], choice.probabilities, strict=False)
-            yield (
-                "; ".join(f"{probability!r}::{names[atom]}" for atom, probability in outcomes) + "."
-            )
-        for head, body, _ in ground.rules:
-            yield f"{names[head]} :- {', '.join(map(self._literal, body))}."
-        stand_ins: dict[Term, str] = {}
+        uses: defaultdict[Atom, list[Rule | None]] = defaultdict(list)
+        for rule in self.ground.rules:
+            for literal in rule[1]:
+                uses[abs(literal)].append(rule)
+        for literal in self.asked.values():
+            uses[abs(literal)].append(None)
+        written: set[int] = set()
+        for choice in self.ground.choices:
+            yield self._choice(choice, uses, written)
+        for rule in self.ground.rules:
+            if id(rule) not in written:
+                yield self._clause(self.names[rule[0]], rule[1])
+        texts = {}
         for atom, literal in self.asked.items():
-            text = _bracketed(atom)
-            if not self._is_definable(atom):
-                text = stand_ins[atom] = f"goal({text})"
-            if literal <= TRUE or names[literal] != text:
-                if is_ground(atom) or literal != FALSE:
-                    yield f"{text}." if literal == TRUE else f"{text} :- {self._literal(literal)}."
-                else:
-                    yield f"{text} :- fail."
-        for text in ground.queries:
-            yield f"query({self._question(text, stand_ins)})."
-        for observation in ground.evidence:
-            yield f"evidence({self._question(observation.text, stand_ins)})."
-            if (scale := observation.scale) != 1:
-                yield f"virtual_evidence(true,{scale!r},{scale!r})."
-        for text in ground.observable:
-            yield f"evidence({self._question(text, stand_ins)},none)."
+            texts[atom] = text = _text(
+                atom if _is_definable(atom) else struct(self.prefix, (atom,))
+            )
+            if literal <= TRUE or self.names[literal] != text:
+                yield self._clause(text, () if literal == TRUE else (literal,))
+        for form, atom, negated in self.questions:
+            yield form.format("\\+" * negated + texts[atom])
 
-    def _question(self, text: str, stand_ins: dict[Term, str]) -> str:
-        term = self.terms[text]
-        atom = term.args[0] if is_negation(term) else term
-        return ("" if atom is term else "\\+") + stand_ins.get(atom, _bracketed(atom))
+    def _choice(
+        self, choice: Choice, uses: dict[Atom, list[Rule | None]], written: set[int]
+    ) -> str:
+        """As one clause with the user's heads, where its rules differ only in their outcome."""
+        labels = dict(zip(choice.outcomes[:-1], choice.probabilities, strict=False))
+        rules = [rule for atom in labels for rule in uses[atom] if rule and rule[1][-1] == atom]
+        bodies = {body[:-1] for _, body, _ in rules}
+        if len(bodies) == 1 and len({r[1] for r in rules}) == len(rules) == sum(
+            len(uses[a]) for a in labels
+        ):
+            written.update(map(id, rules))
+            heads = (f"{labels[body[-1]]!r}::{self.names[head]}" for head, body, _ in rules)
+            return self._clause("; ".join(heads), bodies.pop())
+        return self._clause(
+            "; ".join(f"{p!r}::{self.names[atom]}" for atom, p in labels.items()), ()
+        )
+
+    def _clause(self, head: str, body: Body) -> str:
+        goals = (
+            "fail" if lit == -TRUE else "\\+" * (lit < 0) + self.names[abs(lit)] for lit in body
+        )
+        return f"{head} :- {', '.join(goals)}." if body else f"{head}."
 
 
-def _bracketed(term: Term) -> str:
-    """The text of a term, fit to be an argument."""
-    from plp.syntax.terms import struct
+def _is_definable(term: Term) -> bool:
+    key = signature(term)
+    return key is not None and key[0] not in ("query", "evidence") and not is_reserved(key)
 
+
+def _text(term: Term) -> str:
+    """In brackets if it is not fit to be an argument without."""
     return write_term(struct("f", (term,)))[2:-1]

@@ -1,12 +1,13 @@
 """Splits the worlds by which of some uncertain solutions hold in them."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from plp.ground.arithmetic import as_term, evaluate
 from plp.ground.budget import Budget
 from plp.ground.formula import Formula
-from plp.ground.program import TRUE, Body, Literal
+from plp.ground.program import FALSE, TRUE, Body, Literal
 from plp.syntax.program import Clause
 from plp.syntax.terms import Term
 
@@ -51,29 +52,71 @@ def summarised_cases(
 
     An atom for each partial result makes this polynomial where the lists are exponentially many.
     """
-    steps = [SUMMARIES[kind] for kind in kinds]
-    states: dict[Hashable, tuple[_Chain, Literal]] = {(None,) * len(steps): (None, TRUE)}
-    for term, literal in solutions:
-        chains: dict[Hashable, _Chain] = {}
-        bodies: dict[Hashable, list[Body]] = {}
+    steps, first_own = [SUMMARIES[kind] for kind in kinds], len(formula.names)
+    states: dict[tuple[Hashable, ...], tuple[_Chain, Literal]] = {
+        (None,) * len(steps): (None, TRUE)
+    }
+    if all(type(term) is int for term, _ in solutions) or set(kinds) <= {"any", "count"}:
+        solutions = _alternatives_together(solutions, formula)  # floats are added in their order
+    for run in _exclusive_runs(solutions, formula):
+        none = -formula.any_of((literal for _, literal in run), clause)
+        chains: dict[tuple[Hashable, ...], _Chain] = {}
+        bodies: defaultdict[tuple[Hashable, ...], list[Body]] = defaultdict(list)
         for summary, (chain, before) in states.items():
-            assert isinstance(summary, tuple)
-            grown = tuple([step(value, term) for step, value in zip(steps, summary, strict=True)])
-            if literal != TRUE and grown != summary:
-                bodies.setdefault(summary, []).append(_body(before, -literal))
+            grown = [
+                tuple([f(v, term) for f, v in zip(steps, summary, strict=True)]) for term, _ in run
+            ]
+            is_unmoved = grown.count(summary) == len(run)
+            if is_unmoved or none != FALSE:
+                bodies[summary].append(_body(before, TRUE if is_unmoved else none))
                 chains.setdefault(summary, chain)
-            bodies.setdefault(grown, []).append(
-                _body(before, TRUE if grown == summary else literal)
-            )
-            chains.setdefault(grown, (term, chain))
+            for after, (term, literal) in () if is_unmoved else zip(grown, run, strict=True):
+                bodies[after].append(_body(before, literal))
+                chains.setdefault(after, (term, chain))
         states = {key: (chains[key], formula.either(bodies[key], clause)) for key in bodies}
         budget.spend(len(states))
+    own = [literal for _, literal in states.values() if literal >= first_own]
+    formula.families.update(dict.fromkeys(own, min(own, default=0)))
     for chain, literal in states.values():
         terms = []
         while chain:
             term, chain = chain
             terms.append(term)
         yield terms[::-1], _body(literal)
+
+
+def _alternatives_together(solutions: Sequence[Solution], formula: Formula) -> list[Solution]:
+    families = [_families(literal, formula) for _, literal in solutions]
+    sizes = Counter(family for family, _ in {pair for own in families for pair in own.items()})
+    groups: defaultdict[int, list[Solution]] = defaultdict(list)
+    for position, own in enumerate(families):
+        key = max((family for family in own if sizes[family] > 1), default=-1 - position)
+        groups[key].append(solutions[position])
+    return [solution for group in groups.values() for solution in group]
+
+
+def _families(literal: Literal, formula: Formula) -> dict[int, Literal]:
+    """The member of each family that a literal is known to imply."""
+    members = {_family(atom, formula): atom for atom in _conjuncts(literal, formula)}
+    members.pop(0, None)
+    return members
+
+
+def _exclusive_runs(solutions: Sequence[Solution], formula: Formula) -> Iterator[list[Solution]]:
+    """Splits the solutions into runs, in each of which at most one can hold."""
+    run: list[Solution] = []
+    taken: dict[int, set[Literal]] = {}  # each family that tells all of the run apart
+    for solution in solutions:
+        own = _families(solution[1], formula)
+        taken = {key: atoms for key, atoms in taken.items() if key in own and own[key] not in atoms}
+        if run and not taken:
+            yield run
+            run = []
+        for key in taken if run else own:
+            taken.setdefault(key, set()).add(own[key])
+        run.append(solution)
+    if run:
+        yield run
 
 
 def _body(*literals: Literal) -> Body:
@@ -83,7 +126,7 @@ def _body(*literals: Literal) -> Body:
 def every_case(solutions: Sequence[Solution], formula: Formula, budget: Budget) -> Iterator[Case]:
     """Each list of the solutions that may be those that hold, less the plainly impossible."""
     parts = {literal: _conjuncts(literal, formula) for _, literal in solutions}
-    choice_of = {atom: _choice_of(atom, formula) for part in parts.values() for atom in part}
+    family = {atom: _family(atom, formula) for part in parts.values() for atom in part}
     nothing: frozenset[Literal] = frozenset()
     pending: list[tuple[int, list[Term], Body, frozenset[Literal], list[frozenset[Literal]]]]
     pending = [(0, [], (), nothing, [])]
@@ -94,7 +137,7 @@ def every_case(solutions: Sequence[Solution], formula: Formula, budget: Budget) 
             needed = parts[literal]
             if not needed <= true:
                 more = true | needed
-                chosen = [choice_of[atom] for atom in more if choice_of[atom]]
+                chosen = [family[atom] for atom in more if family[atom]]
                 if len(set(chosen)) < len(chosen) or any(-atom in more for atom in needed):
                     continue
                 if any(conjunction <= more for conjunction in refuted):
@@ -113,13 +156,15 @@ def _conjuncts(literal: Literal, formula: Formula) -> frozenset[Literal]:
     found, pending = set(), [literal]
     for steps, literal in enumerate(pending):
         bodies = formula.definition(literal) if literal > TRUE and steps < _MOST_LITERALS else ()
-        if len(bodies) == 1 and literal not in formula.certain and literal not in formula.deferred:
+        closed = formula.certain, formula.deferred, formula.families
+        if len(bodies) == 1 and not any(literal in atoms for atoms in closed):
             pending += bodies[0]
         else:
             found.add(literal)
     return frozenset(found - {TRUE})
 
 
-def _choice_of(literal: Literal, formula: Formula) -> int:
+def _family(literal: Literal, formula: Formula) -> int:
+    """A number that literals share if they exclude each other, or 0."""
     choice = formula.choice_of(literal)
-    return choice.first if choice else 0
+    return choice.first if choice else formula.families.get(literal, 0)

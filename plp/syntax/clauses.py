@@ -35,7 +35,8 @@ def make_clause(
         term, names = translate_rule(term, names, span)
     body: list[Term] = []
     if is_a(term, ":-", 2) or is_a(term, "<-", 2):
-        term, body = term.args[0], operands(",", term.args[1])
+        term, conjunction = arguments(term)
+        body = operands(",", conjunction)
     parts = [_labelled(part, lpad) for part in operands(";", term)]
     if len(parts) == 1:
         parts = _one_head_per_class(*parts[0])

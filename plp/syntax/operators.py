@@ -18,8 +18,7 @@ _STANDARD = (
     (600, "xfy", ":"),
     (500, "yfx", r"+ - /\ \/ xor # ><"),
     (400, "yfx", "* / // mod rem div rdiv << >>"),
-    (200, "xfx", "**"),
-    (200, "xfy", "^"),
+    (200, "xfy", "** ^"),
     (200, "fy", "- + \\ \\\\ ~="),
 )
 _FIXED = frozenset((",", ";", "|", ":-", "::", "\\+"))  # these give a clause its shape

@@ -32,10 +32,12 @@ class TermBuilder:
         self.source, self.operators, self.check = source, operators, check
         self.names: list[str] = []
         self.offsets: dict[Term, int] = {}
+        self._neck: Item | None = None
         self._variables: dict[str, Term] = {}
 
     def build(self, items: Sequence[Item]) -> Term:
         """The last item is the final period."""
+        self._neck = items[0] if items[0] == ":-" else None  # `:-(a, b).` is a directive
         stack = [self._expression(items[:-1], items[-1])]
         term: Term = NIL
         fresh = True
@@ -81,9 +83,9 @@ class TermBuilder:
         if not _is_operator_token(item) or position + 1 == len(items):
             return None
         operator = self.operators.prefix.get(str(item))
-        if position == 1 and item in _DECLARATIONS and items[0] == ":-":
+        if position == 1 and item in _DECLARATIONS and items[0] is self._neck:
             operator = _DECLARATION
-        if operator is None or (_is_functor(items, position) and item != ":-"):
+        if operator is None or (_is_functor(items, position) and item is not self._neck):
             return None
         following = items[position + 1]
         is_infix = _is_operator_token(following) and str(following) in self.operators.infix
@@ -170,7 +172,9 @@ class TermBuilder:
     def _simple(self, run: Sequence[Item]) -> Term | None:
         """The term of a lone token or of `avg<X>`."""
         if len(run) == 1 and isinstance(run[0], Token):
-            return self._token(run[0])
+            term = self._token(run[0])
+            self.offsets[term] = start_of(run[0])
+            return term
         if len(run) == 4 and run[1] == "<" and run[3] == ">":
             function, _, value, _ = run
             if isinstance(function, Token) and isinstance(value, Token):

@@ -206,9 +206,13 @@ def open_subterms(terms: Iterable[Term]) -> Iterator[Term]:
 
 def substitute(term: Term, replace: Callable[[Var], Term]) -> Term:
     """The term with its bound variables followed, and each other variable replaced."""
+    return substitute_all((term,), replace)[0]
+
+
+def substitute_all(terms: Iterable[Term], replace: Callable[[Var], Term]) -> Terms:
     done: dict[Term, Term] = {}
     stack: list[tuple[Struct, Iterator[Term], list[Term]]] = []
-    rest: Iterator[Term] = iter((term,))
+    rest = iter(terms)
     built: list[Term] = []
     while True:
         for term in rest:
@@ -225,9 +229,9 @@ def substitute(term: Term, replace: Callable[[Var], Term]) -> Term:
                 rest, built = iter(term.args), []
                 break
         else:
-            if not stack:
-                return built[0]
             args = tuple(built)
-            original, rest, built = stack.pop()
-            done[original] = result = struct(original.name, args)
-            built.append(result)
+            if not stack:
+                return args
+            old, rest, built = stack.pop()
+            done[old] = new = old if args == old.args else struct(old.name, args)
+            built.append(new)

@@ -1,12 +1,14 @@
 """Conjunction, disjunction, negation, if-then-else, the cut and meta-calls."""
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 
 from plp.errors import TermTypeError
 from plp.ground.bindings import Env, instantiate, resolve
 from plp.ground.builtins import builtin
 from plp.ground.builtins.checks import expected
-from plp.ground.machine import FIRST, SETS, Frame, Machine, Scope, Sink, Step
+from plp.ground.frames import FIRST, SETS, Frame, Scope, Sink, Step
+from plp.ground.machine import Machine
 from plp.ground.program import FALSE, TRUE, Atom, Body, Literal
 from plp.syntax.terms import (
     Struct,
@@ -22,6 +24,7 @@ from plp.syntax.terms import (
 
 builtin("true otherwise", 0, inputs=(), logical=True)(lambda: True)
 builtin("fail false", 0, inputs=(), logical=True)(lambda: False)
+builtin("repeat", 0)(lambda: repeat(()))
 
 
 def value_of(term: Term, env: Env | None) -> Term:

@@ -4,12 +4,13 @@ import operator
 from collections.abc import Callable, Iterator
 from itertools import count
 
-from plp.ground.arithmetic import as_term, evaluate
+from plp.ground.arithmetic import as_term, comparable, evaluate
 from plp.ground.bindings import Trail, freeze, instantiate, resolve, thaw, undo, unify
 from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import atom, expected, integer, items, natural, partial_items
 from plp.ground.builtins.order import compare, order_key
-from plp.ground.machine import Frame, Machine, Scope
+from plp.ground.frames import Frame, Scope
+from plp.ground.machine import Machine
 from plp.syntax.terms import (
     NIL,
     Real,
@@ -64,7 +65,7 @@ def _arithmetic_test(holds: _Test) -> Callable[[Machine, Frame], Frame | None]:
     def test(machine: Machine, frame: Frame) -> Frame | None:
         goal, env, _, rest = frame
         left, right = goal.args
-        return rest if holds(evaluate(left, env), evaluate(right, env)) else None
+        return rest if holds(comparable(left, env), comparable(right, env)) else None
 
     return test
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from plp.errors import FileError
 from plp.ground.builtins import builtin
 from plp.ground.builtins.text import text_of
-from plp.ground.machine import Machine, Scope
+from plp.ground.frames import Scope
+from plp.ground.machine import Machine
 from plp.syntax.program import Clause
 from plp.syntax.reader import file_named, read_source
 from plp.syntax.terms import Term, Terms, struct

@@ -7,7 +7,8 @@ from plp.ground.builtins import builtin
 from plp.ground.builtins.checks import items
 from plp.ground.builtins.collecting import Outcomes, start
 from plp.ground.formula import Formula
-from plp.ground.machine import Frame, Machine, Scope
+from plp.ground.frames import Frame, Scope
+from plp.ground.machine import Machine
 from plp.ground.program import FALSE, TRUE, GroundProgram, Literal, Observation
 from plp.ground.settle import settle
 from plp.ground.worlds import Solution

@@ -7,7 +7,8 @@ from plp.errors import ParseError, Source
 from plp.ground.bindings import resolve, thaw
 from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import expected, integer, items, partial_items
-from plp.ground.machine import Frame, Machine, Scope
+from plp.ground.frames import Frame, Scope
+from plp.ground.machine import Machine
 from plp.syntax.constants import is_character_code
 from plp.syntax.grammar_rules import translate_body
 from plp.syntax.reader import read_term
@@ -250,7 +251,7 @@ def _split_string(whole: Term, separators: Term, padding: Term, parts: Term) -> 
 
 
 _CHARACTER_TYPES: dict[str, Callable[[str], bool]] = {
-    "alpha": lambda c: c.isalnum() or c == "_",
+    "alpha": lambda c: c.isalpha() or c == "_",
     "alnum": str.isalnum,
     "digit": str.isdigit,
     "space": str.isspace,

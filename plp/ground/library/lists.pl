@@ -4,7 +4,7 @@
     nth0/4, nth1/4, proper_length/2, same_length/2, permutation/2, is_set/1, intersection/3,
     union/3, subset/2, subtract/3, pairs_keys_values/3, pairs_keys/2, pairs_values/2, zip/3,
     unzip/3, make_list/3, sub_list/5, groupby/2, enum_groups/3, enum_groups/4, select_uniform/4,
-    select_weighted/4, sample_uniform1/3
+    select_weighted/4, sample_uniform1/3, predsort/3
 ]).
 
 append([], []).
@@ -43,6 +43,26 @@ permutation(Xs, Ys) :- ( is_list(Xs) -> true ; same_length(Xs, Ys) ), arrangemen
 
 arrangement([], []).
 arrangement([X|Xs], [Y|Ys]) :- select(Y, [X|Xs], Rest), arrangement(Rest, Ys).
+
+% A merge sort by `call(Compare, Order, X, Y)`, which keeps one of the items that compare as `=`.
+predsort(_, [], []).
+predsort(_, [X], [X]).
+predsort(Compare, [X,Y|Zs], Sorted) :-
+    length([X,Y|Zs], Length), Half is Length // 2, halves(Half, [X,Y|Zs], Front, Back),
+    predsort(Compare, Front, Left), predsort(Compare, Back, Right),
+    merge(Left, Right, Compare, Sorted).
+
+halves(0, Back, [], Back).
+halves(N, [X|Xs], [X|Front], Back) :- N > 0, M is N - 1, halves(M, Xs, Front, Back).
+
+merge([], Ys, _, Ys).
+merge([X|Xs], [], _, [X|Xs]).
+merge([X|Xs], [Y|Ys], Compare, Zs) :-
+    call(Compare, Order, X, Y),
+    (   Order = (<) -> merge(Xs, [Y|Ys], Compare, Rest), Zs = [X|Rest]
+    ;   Order = (>) -> merge([X|Xs], Ys, Compare, Rest), Zs = [Y|Rest]
+    ;   Order = (=), merge([X|Xs], Ys, Compare, Zs)
+    ).
 
 is_set(List) :- is_list(List), list_to_set(List, Set), Set == List.
 

@@ -1,0 +1,142 @@
+"""How the machine calls a procedure.
+
+Calls go to tables. Only where Prolog's order of events matters (before a cut, in a condition,
+around side effects) are the clauses of a procedure without choices tried in place.
+"""
+
+from collections.abc import Generator, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from plp.ground.analysis import CHANCE, EFFECT, META
+from plp.ground.bindings import Env, freeze, instantiate, instantiate_all, match, resolve, undo
+from plp.ground.frames import FIRST, PROOFS, Frame, Scope, Sink, Step, recursion_through
+from plp.ground.goals import goal_arguments
+from plp.ground.procedures import Entry, Procedure
+from plp.ground.tables import Answers, Consumer, Request, Table, Work
+from plp.syntax.terms import Term, Terms, Var, arguments, is_ground, struct
+
+if TYPE_CHECKING:
+    from plp.ground.machine import Machine
+
+_FEW_CLAUSES = 4
+_STEPS_PER_CLAUSE = 4
+
+
+def call(
+    machine: "Machine", procedure: Procedure, frame: Frame
+) -> Generator[Request, None, Frame | None]:
+    goal, env, scope, rest = frame
+    engine, args = machine.engine, machine.arguments(goal, env)
+    traits = engine.traits(procedure)
+    if traits & META and scope.namespace.is_private:
+        goals = goal_arguments((procedure.name, procedure.arity))
+        home = scope.namespace.name
+        args = tuple(struct("$in", (home, a)) if i in goals else a for i, a in enumerate(args))
+    may_be_in_place = traits & (EFFECT | META) or scope.mode == FIRST
+    if may_be_in_place and _is_in_place(machine, procedure, args, scope):
+        _try_in_place(machine, procedure, args, scope, rest)
+        return None
+    args = tuple(map(resolve, args))
+    ordered = scope.mode == PROOFS or (scope.mode == FIRST and not all(map(is_ground, args)))
+    while True:
+        pattern, key, free = engine.call(procedure, args, ordered)
+        answers = pattern.done.get(key)
+        if answers is None and procedure.is_relation:
+            answers = engine.relations.answers(pattern, key)
+        elif answers is None:
+            yield pattern, key
+            answers = pattern.done.get(key)
+        if answers is not None:
+            return machine.consume(free, answers, False, rest)
+        table = pattern.tables[key]
+        if not ordered or (table.complete and not table.cyclic):
+            break
+        ordered = False  # a cycle has endless proofs, so its answers count once each
+    if table.changed_clauses:
+        machine.require_certainty()
+    if not table.complete:
+        _suspend(machine, table, free, scope, rest)
+        return None
+    if table.changed_clauses:
+        del pattern.tables[key]
+    return machine.consume(free, table.answers, table.open, rest)
+
+
+def _is_in_place(machine: "Machine", procedure: Procedure, args: Terms, scope: Scope) -> bool:
+    traits, is_effectful = procedure.traits or 0, machine.engine.is_effectful_closure
+    if traits & CHANCE or procedure.is_relation or procedure.loops:
+        return False
+    if not (
+        traits & EFFECT
+        or (scope.mode == FIRST and not all(map(is_ground, args)))
+        or (traits & META and any(is_effectful(arg, scope.namespace) for arg in args))
+    ):
+        return False
+    procedure.loops = scope.lineage[1] == _fingerprint(machine, procedure, args)
+    return not procedure.loops
+
+
+def _fingerprint(machine: "Machine", procedure: Procedure, args: Terms) -> object:
+    return procedure, machine.engine.changes, [None if type(arg) is Var else arg for arg in args]
+
+
+def _try_in_place(
+    machine: "Machine", procedure: Procedure, args: Terms, scope: Scope, rest: Frame | None
+) -> None:
+    entries: Sequence[Entry] = procedure.entries
+    if len(entries) > _FEW_CLAUSES:
+        entries = machine.engine.candidates(procedure, args)
+    depth, checkpoint = scope.lineage
+    if not depth & (depth + 1):  # Brent's way of finding a cycle
+        checkpoint = _fingerprint(machine, procedure, args)
+    namespace = machine.engine.database.namespaces[procedure.module]
+    inner = machine.enclosed(scope, scope.mode, namespace)
+    inner.lineage = depth + 1, checkpoint
+    procedure.spent += _STEPS_PER_CLAUSE
+    machine.offer(_clauses(machine, tuple(entries), args, inner, rest))
+
+
+def _clauses(
+    machine: "Machine", entries: Sequence[Entry], args: Terms, outer: Scope, rest: Frame | None
+) -> Iterator[Frame]:
+    trail, mark = machine.trail, len(machine.trail)
+    for _, head, clause, _ in entries:
+        env: Env = [None] * len(clause.variables)
+        if match(arguments(head), args, env, trail):
+            # An error in a library is shown at the user's clause that called it.
+            scope = outer if outer.namespace.is_library else outer.varied(clause, outer.mode)
+            frame = machine.sequence(clause.body, env, scope, rest)
+            assert frame is not None
+            yield frame
+        else:
+            undo(trail, mark)
+
+
+def _suspend(
+    machine: "Machine", table: Table, free: list[Var], scope: Scope, frame: Frame | None
+) -> None:
+    """Leave a copy of what is left to do with the table, to be run for each of its answers."""
+    goals: list[Term] = []
+    scopes: list[Scope] = []
+    while frame is not None and not isinstance(frame[0], Step):
+        goal, env, goal_scope, frame = frame
+        goals.append(goal if env is None else instantiate(goal, env))
+        scopes.append(goal_scope)
+    assert frame is not None and machine.table is not None
+    sink, _, sink_scope, _ = frame
+    if scope.mode == FIRST or not isinstance(sink, Sink):
+        raise recursion_through("a cut or the condition of an if-then-else")
+    sink.defer()
+    frozen, names = freeze([*free, *goals, *(sink.terms(frame) or ())])
+    engine, owner, body, make = machine.engine, machine.table, machine.body, type(machine)
+    wanted, needed = frozen[: len(free)], frozen[len(free) + len(goals) :]
+
+    def resume(answers: Answers) -> Work:
+        env: Env = [None] * len(names)
+        rest: Frame = sink, list(instantiate_all(needed, env)), sink_scope, None
+        for position in reversed(range(len(scopes))):
+            rest = frozen[len(wanted) + position], env, scopes[position], rest
+        again = make(engine, owner, body)
+        return again.run(again.consume(instantiate_all(wanted, env), answers, table.open, rest))
+
+    engine.scheduler.subscribe(Consumer(owner, table, resume))
