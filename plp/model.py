@@ -25,6 +25,7 @@ from plp.graphical.formats import network_extension
 from plp.ground.engine import Options
 from plp.ground.grounder import Grounder, ground
 from plp.ground.program import GroundProgram
+from plp.limits import collector_paused
 from plp.scope import current_monitor
 from plp.syntax.program import Program
 from plp.syntax.reader import read_program, read_source
@@ -32,6 +33,8 @@ from plp.syntax.reader import read_program, read_source
 if TYPE_CHECKING:
     from torch.nn import Module
 
+    from plp.algebra.kinds import Kind
+    from plp.algebra.layered import LayeredCircuit
     from plp.batch.results import Results
     from plp.compile.sdd.export import SddExport
     from plp.compiled import CompiledModel
@@ -46,11 +49,16 @@ if TYPE_CHECKING:
     from plp.syntax.states import States
     from plp.tasks.analysis import Analysis
     from plp.tasks.approximate import Estimates
+    from plp.tasks.count import Counts
     from plp.tasks.credal import Bounds
     from plp.tasks.decide import Strategy
     from plp.tasks.explain import Explanation
+    from plp.tasks.information import Divergence
     from plp.tasks.learn import Fit
+    from plp.tasks.moments import Moments
+    from plp.tasks.polynomial import Polynomial
     from plp.tasks.sample import Samples
+    from plp.tasks.suggest import Suggestion
     from plp.tasks.worlds import Ranking
     from plp.tensor.function import Backend
     from plp.tensor.neural import NeuralProgram
@@ -190,6 +198,7 @@ class Model:
         program, monitor, options = self.program, current_monitor(), self.options
         return ground_whole(program, monitor, asked, observed, options=options, all_heads=all_heads)
 
+    @collector_paused()
     def query(
         self,
         queries: Atoms = (),
@@ -344,7 +353,131 @@ class Model:
             _warn_of_no_query()
         return explain(grounded, current_monitor(), checked_compiler(compiler), k)
 
-    def _observing(self, evidence: Evidence, weigh: "Weigher", observable: Atoms = ()) -> Grounder:
+    def count(
+        self, atoms: Atoms, evidence: Evidence = (), *, compiler: Compiler = "auto"
+    ) -> "Counts":
+        """The distribution of how many of these atoms are true, given the evidence."""
+        from plp.tasks.count import count
+
+        return count(
+            self._ground_atoms(atoms, evidence), current_monitor(), checked_compiler(compiler)
+        )
+
+    def given_count(
+        self,
+        atoms: Atoms,
+        count: int,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        compiler: Compiler = "auto",
+    ) -> Answers:
+        """The probability of these atoms and the queries, if exactly `count` of the atoms hold."""
+        from plp.tasks.count import given
+
+        grounded = self._ground_atoms(atoms, evidence, queries, own_queries=True)
+        return given(grounded, count, current_monitor(), checked_compiler(compiler))
+
+    def suggest(
+        self,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        among: Atoms,
+        compiler: Compiler = "auto",
+    ) -> list["Suggestion"]:
+        """What to observe next, to learn most about these atoms, or else the program's queries."""
+        from plp.tasks.suggest import suggest
+
+        queries = atom_texts(queries)
+        grounded = self._ground_atoms(among, evidence, queries, own_queries=not queries)
+        return suggest(grounded, current_monitor(), checked_compiler(compiler))
+
+    def entropy(
+        self, queries: Atoms = (), evidence: Evidence = (), *, compiler: Compiler = "auto"
+    ) -> float:
+        """In nats, of the worlds that `mpe` ranks, given the evidence."""
+        from plp.tasks.information import entropy
+
+        return entropy(
+            self.ground_whole(queries, evidence), current_monitor(), checked_compiler(compiler)
+        )
+
+    def divergence(
+        self,
+        other: "Model | None" = None,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        other_evidence: Evidence = (),
+        compiler: Compiler = "auto",
+    ) -> "Divergence":
+        """Of these worlds from those of the same program with other probabilities or evidence."""
+        from plp.tasks.information import divergence, mentioned
+
+        settings = (self, evidence), (other or self, other_evidence)
+        shared = mentioned(model.ground_whole(queries, seen) for model, seen in settings)
+        ours, theirs = (model._ground_after(shared, seen) for model, seen in settings)
+        return divergence(ours, theirs, current_monitor(), checked_compiler(compiler))
+
+    def utility(self, evidence: Evidence = (), *, compiler: Compiler = "auto") -> "Moments":
+        """The mean and the variance of the total `utility/2`, given the evidence."""
+        from plp.tasks.moments import total_utility
+
+        return total_utility(
+            self._observing(evidence), current_monitor(), checked_compiler(compiler)
+        )
+
+    def polynomial(
+        self,
+        atoms: Atoms,
+        evidence: Evidence = (),
+        *,
+        kind: "Kind" = "generating",
+        compiler: Compiler = "auto",
+    ) -> "Polynomial":
+        """One of the four polynomials of these atoms' joint distribution, given the evidence."""
+        from plp.tasks.polynomial import Polynomial
+
+        return Polynomial(self._ground_atoms(atoms, evidence), kind, checked_compiler(compiler))
+
+    def circuit(
+        self,
+        atoms: Atoms,
+        evidence: Evidence = (),
+        *,
+        vtree: Any = None,
+        compiler: Compiler = "auto",
+    ) -> "LayeredCircuit":
+        """These atoms' joint distribution given the evidence, for the products of `plp.algebra`.
+
+        A `vtree` is "linear", "balanced", nested pairs of atoms, or another circuit's `regions`.
+        """
+        from plp.tasks.polynomial import atom_circuit
+
+        grounded = self._ground_atoms(atoms, evidence)
+        return atom_circuit(grounded, vtree, current_monitor(), checked_compiler(compiler))
+
+    def _ground_atoms(
+        self, atoms: Atoms, evidence: Evidence, queries: Atoms = (), own_queries: bool = False
+    ) -> GroundProgram:
+        from plp.tasks.joint import ground_atoms
+
+        sources = self.query_sources(atoms, "<atoms>"), self.query_sources(queries)
+        return ground_atoms(self._observing(evidence), *sources, own_queries=own_queries)
+
+    def _ground_after(self, goals: Iterable[Source], evidence: Evidence) -> GroundProgram:
+        grounder = self.grounder()
+        for goal in goals:
+            grounder.add_query(goal)
+        grounder.add_own(queries=False)
+        for source, value in self.evidence_sources(evidence):
+            grounder.add_evidence(source, value)
+        return grounder.finish()
+
+    def _observing(
+        self, evidence: Evidence, weigh: "Weigher | None" = None, observable: Atoms = ()
+    ) -> Grounder:
         """A grounder that has all the evidence, and none of the program's queries."""
         grounder = self.grounder(weigh)
         grounder.add_own(queries=False)

@@ -23,6 +23,7 @@ LAYERS = [
     "logic",
     "graphical",
     "circuit",
+    "algebra",
     "compile",
     "tasks",
     "batch",

@@ -1,0 +1,259 @@
+"""How many of some literals hold: the circuit over polynomials in t, with t for each true one.
+
+Coefficients are only multiplied and added, so a tiny one is as accurate as a large one, which a
+Fourier transform would not leave it.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from plp.circuit.circuit import UNIT, Circuit, Join, Table
+from plp.circuit.dense import contract
+from plp.circuit.semiring import LOG, REAL, Semiring, Values
+from plp.circuit.wiring import Dense, Indices, Sparse, Wiring
+from plp.ground.program import Literal
+from plp.limits import Monitor
+
+_WIDEST_SPREAD = 2.0**300
+_LEAST_TRUSTED_SHARE = 1e-200
+_ENTRIES_PER_PRODUCT = 64
+"""BLAS multiplies so many entries of a matrix in the time that one listed product takes."""
+
+
+class _Polynomials(NamedTuple):
+    """One for each row of a table, divided by two to the `exponent`."""
+
+    lowest: int
+    """The power of t in the first column."""
+    coefficients: Values
+    exponent: int = 0
+
+
+class Conditioned(NamedTuple):
+    log_weight: float
+    """Of the evidence and the count together. If it is minus infinity, there are no marginals."""
+    marginals: Sequence[float]
+
+
+def count_distribution(
+    circuit: Circuit, weights: Values, counted: Sequence[Literal], monitor: Monitor
+) -> Values:
+    """The probability of each count from zero up. All are zero if the evidence is impossible."""
+    try:
+        return _Counter(circuit, REAL, weights, counted, monitor).distribution()
+    except FloatingPointError:
+        return _Counter(circuit, LOG, weights, counted, monitor).distribution()
+
+
+def given_count(
+    circuit: Circuit,
+    weights: Values,
+    counted: Sequence[Literal],
+    count: int,
+    asked: Sequence[Literal],
+    monitor: Monitor,
+) -> Conditioned:
+    """The marginals of `asked`, given that exactly `count` of `counted` hold."""
+    try:
+        return _Counter(circuit, REAL, weights, counted, monitor).given(count, asked)
+    except FloatingPointError:
+        return _Counter(circuit, LOG, weights, counted, monitor).given(count, asked)
+
+
+class _Counter:
+    """In plain numbers, a table is scaled so that each row adds up to one or more, unless to zero.
+
+    What underflows then is less than 1e-308 of the evidence, whatever happens above it.
+    """
+
+    def __init__(
+        self,
+        circuit: Circuit,
+        semiring: Semiring,
+        weights: Values,
+        counted: Sequence[Literal],
+        monitor: Monitor,
+    ) -> None:
+        self.circuit, self.semiring, self.monitor = circuit, semiring, monitor
+        self.most = len(counted)
+        self.joins = {**circuit.joins, **dict(_joined_roots(circuit))}
+        self.root = next(reversed(self.joins))
+        powers: defaultdict[Table, Indices | int] = defaultdict(int)
+        for literal in counted:
+            powers[circuit.views[literal].table] += circuit.truth(literal)
+        by_outcome = np.empty(circuit.outcomes[-1] + 1)
+        by_outcome[circuit.outcomes] = semiring.lift(weights)
+        self.values: dict[Table, _Polynomials] = {}
+        for leaf, outcomes in circuit.leaves.items():
+            own = by_outcome.take(outcomes)[:, None]
+            if leaf in powers:
+                power = np.reshape(powers[leaf], (-1, 1))
+                own = np.where(power == np.arange(power.max() + 1), own, semiring.zero)
+            self.values[leaf] = self._tidied(0, own)
+
+    def distribution(self) -> Values:
+        lowest, (coefficients,), _ = self._forward(keep=False)
+        counts = np.zeros(self.most + 1)
+        if (total := self.semiring.plus.reduce(coefficients)) != self.semiring.zero:
+            counts[lowest : lowest + len(coefficients)] = self.semiring.ratio(coefficients, total)
+        return counts
+
+    def given(self, count: int, asked: Sequence[Literal]) -> Conditioned:
+        semiring, circuit = self.semiring, self.circuit
+        lowest, coefficients, _ = self._forward(keep=True)
+        wanted = np.arange(coefficients.shape[1])[None] == count - lowest
+        weight = semiring.plus.reduce(coefficients[wanted], initial=semiring.zero)
+        if semiring.is_linear and weight < _LEAST_TRUSTED_SHARE * coefficients.sum():
+            raise FloatingPointError("the count lies too far out in a tail")
+        if weight == semiring.zero:
+            return Conditioned(-np.inf, ())
+        seed = np.where(wanted, semiring.invert(weight), semiring.zero)
+        flows = self._backward(seed, {circuit.views[literal].table for literal in asked})
+        marginals = []
+        for table, rows in map(circuit.views.__getitem__, asked):
+            true = semiring.plus.reduce(flows[table][list(rows)], initial=semiring.zero)
+            marginals.append(float(semiring.ratio(true, semiring.plus.reduce(flows[table]))))
+        exponent = sum(value.exponent for value in self.values.values())
+        return Conditioned(float(semiring.log(weight) + exponent * np.log(2)), marginals)
+
+    def _forward(self, keep: bool) -> _Polynomials:
+        values, stage = self.values, self.monitor.current
+        stage.done, stage.total = 0, len(self.joins)
+        with np.errstate(under="ignore"):
+            for table, (left, right, wiring) in self.joins.items():
+                stage.done += 1
+                one, other = values[left], values[right]
+                product = self._convolve(wiring, one.coefficients, other.coefficients)
+                values[table] = self._tidied(one.lowest + other.lowest, product)
+                for read in () if keep else {left, right} - {UNIT}:
+                    del values[read]
+        return values[self.root]
+
+    def _backward(self, seed: Values, viewed: set[Table]) -> dict[Table, Values]:
+        """For each row of the viewed leaves, the weight of the worlds that use it."""
+        semiring, values = self.semiring, self.values
+        slopes = {self.root: seed}
+        with np.errstate(under="ignore"):
+            for table, (left, right, wiring) in reversed(self.joins.items()):
+                one, other, own = values[left], values[right], values[table]
+                width = one.coefficients.shape[1] + other.coefficients.shape[1] - 1
+                above = np.full((wiring.size, width), semiring.zero)
+                start = own.lowest - one.lowest - other.lowest
+                used = np.where(own.coefficients == semiring.zero, semiring.zero, slopes.pop(table))
+                above[:, start : start + used.shape[1]] = np.ldexp(used, -own.exponent)
+                slopes[left], slopes[right] = self._correlate(
+                    wiring, above, one.coefficients, other.coefficients
+                )
+            return {
+                leaf: semiring.plus.reduce(
+                    semiring.times(values[leaf].coefficients, slopes[leaf]), 1
+                )
+                for leaf in viewed
+            }
+
+    def _convolve(self, wiring: Wiring, left: Values, right: Values) -> Values:
+        if left.shape[1] < right.shape[1]:
+            wiring, left, right = _swapped(wiring), right, left
+        long, short = left.shape[1], right.shape[1]
+        if short == 1:
+            return self._join(wiring, left, right)
+        product = self._zeros(wiring.size, long + short - 1)
+        if self.semiring.is_linear and wiring.pairs < 4 * short:
+            listed = wiring.sparse
+            for one, other, out in zip(listed.left, listed.right, listed.out, strict=True):
+                self.monitor.check()
+                product[out] += np.convolve(left[one], right[other])
+            return product
+        for power in range(short):
+            window = product[:, power : power + long]
+            self.semiring.plus(window, self._join(wiring, left, right[:, power, None]), out=window)
+        return product
+
+    def _correlate(
+        self, wiring: Wiring, above: Values, left: Values, right: Values
+    ) -> tuple[Values, Values]:
+        """The derivatives at the operands of `_convolve`, from that at its result."""
+        if left.shape[1] < right.shape[1]:
+            at_right, at_left = self._correlate(_swapped(wiring), above, right, left)
+            return at_left, at_right
+        plus, at_left, at_right = self.semiring.plus, self._zeros(*left.shape), np.empty_like(right)
+        toward_left, toward_right = wiring.toward_left(len(left)), wiring.toward_right(len(right))
+        for power in range(right.shape[1]):
+            window = above[:, power : power + left.shape[1]]
+            plus(at_left, self._join(toward_left, window, right[:, power, None]), out=at_left)
+            at_right[:, power] = plus.reduce(self._join(toward_right, left, window), axis=1)
+        return at_left, at_right
+
+    def _join(self, wiring: Wiring, left: Values, right: Values) -> Values:
+        """Column by column. The right table may have just one."""
+        self.monitor.check()
+        semiring, width = self.semiring, left.shape[1]
+        if isinstance(wiring, Dense):
+            with suppress(FloatingPointError):  # it allows no underflow, which is harmless here
+                return contract(semiring, wiring, left, right)
+            wiring = wiring.sparse
+        entries = wiring.size * len(left)
+        is_matrix = right.shape[1] == 1 < width and entries < wiring.pairs * min(
+            width, _ENTRIES_PER_PRODUCT
+        )
+        if semiring.is_linear and is_matrix:
+            places = wiring.out * np.intp(len(left)) + wiring.left
+            matrix = np.bincount(places, right.take(wiring.right), entries)
+            return matrix.reshape(wiring.size, -1) @ left
+        totals = self._zeros(wiring.size, width, scratch=3 * wiring.pairs)
+        terms = semiring.times(left.take(wiring.left, 0), right.take(wiring.right, 0))
+        semiring.accumulate(totals, wiring.out, terms)
+        return totals
+
+    def _zeros(self, rows: int, width: int, scratch: int = 0) -> Values:
+        if not self.monitor.fits(8 * (rows + scratch) * width):
+            raise self.monitor.out_of_memory()
+        return np.full((rows, width), self.semiring.zero)
+
+    def _tidied(self, lowest: int, coefficients: Values) -> _Polynomials:
+        """Scaled, and without the columns of zeros at either end."""
+        zero = self.semiring.zero
+        if coefficients.shape[1] > 16:
+            used = np.flatnonzero(coefficients.max(axis=0) != zero)
+            first, last = used[[0, -1]] if len(used) else (0, 0)
+            lowest, coefficients = lowest + int(first), coefficients[:, first : last + 1]
+        if not self.semiring.is_linear:
+            return _Polynomials(lowest, coefficients)
+        sums = coefficients.sum(axis=1)
+        least, most = sums.min(initial=np.inf, where=sums > 0), sums.max()
+        if most > least * _WIDEST_SPREAD:
+            raise FloatingPointError("the rows of a table lie too far apart")
+        if 1 <= least <= 1e9 or not most:
+            return _Polynomials(lowest, coefficients)
+        exponent = math.frexp(least)[1] - 1
+        return _Polynomials(lowest, np.ldexp(coefficients, -exponent), exponent)
+
+
+def _joined_roots(circuit: Circuit) -> Iterator[tuple[Table, Join]]:
+    """Joins that multiply the sums of the roots in a balanced tree, up to a table of one row."""
+    queue = [(root, circuit.sizes[root]) for root in circuit.roots]
+    queue.append((UNIT, 1))
+    pairs = iter(queue)
+    for table, ((left, ones), (right, others)) in enumerate(
+        zip(pairs, pairs, strict=False), len(circuit.sizes)
+    ):
+        yield table, (left, right, _every_pair(ones, others))
+        queue.append((table, 1))
+
+
+@cache
+def _every_pair(ones: int, others: int) -> Sparse:
+    left, right = np.divmod(np.arange(ones * others), others)
+    return Sparse(1, left, right, 0 * left)
+
+
+def _swapped(wiring: Wiring) -> Wiring:
+    if isinstance(wiring, Dense):
+        return Dense(wiring.lengths, wiring.right, wiring.left, wiring.out)
+    return Sparse(wiring.size, wiring.right, wiring.left, wiring.out)

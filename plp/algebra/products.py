@@ -1,0 +1,140 @@
+"""Products of two circuits over the same atoms, and the integrals that are made of them."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from plp.algebra.contiguous import is_linear, restructure
+from plp.algebra.errors import PropertyError
+from plp.algebra.layered import Layer, LayeredCircuit, matches, trimmed
+from plp.algebra.scaled import SCALED, Number
+from plp.circuit.semiring import Values
+from plp.circuit.wiring import Indices, Sparse
+from plp.errors import EvaluationError
+
+_KEY = 1 << 32
+_AT_AN_ATOM = np.array([0, _KEY + 1]), np.array([0])
+"""The keys of "both false" and "both true", and that of the one row on the right."""
+
+
+def multiply(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit:
+    """The pointwise product. On one vtree it has at most `one.size * other.size` products.
+
+    Otherwise one of them must be on a linear vtree, and the other contiguous in its order.
+    """
+    if odd := set(one.atoms) ^ set(other.atoms):
+        message = f"the circuits are not compatible: only one has the atom `{min(odd)}`"
+        raise PropertyError("compatible", message)
+    if aligned := _aligned(one, other):
+        return _product(aligned, other)
+    for chain, contiguous in ((one, other), (other, one)):
+        if is_linear(chain.regions):
+            return _product(restructure(chain, contiguous.regions), contiguous)
+    hint = "compile one with `vtree=other.regions`, or put one on a linear vtree"
+    if one.regions.is_vtree and other.regions.is_vtree:
+        message = "the circuits are not compatible: their vtrees differ, and neither is linear"
+        raise PropertyError("compatible", message, hint)
+    message = "one circuit is not structured, and the other's vtree is not linear"
+    raise PropertyError("structured", message, hint)
+
+
+def integrate(circuit: LayeredCircuit, given: Mapping[str, bool] | None = None) -> Number:
+    """The sum over all assignments that agree with `given`."""
+    return circuit.integrate(given)
+
+
+def expectation(distribution: LayeredCircuit, function: LayeredCircuit) -> Number:
+    return multiply(distribution.normalized(), function).integrate()
+
+
+def squared_distance(one: LayeredCircuit, other: LayeredCircuit) -> Number:
+    """The sum of the squared differences, to about 15 digits of the larger sum of squares."""
+    terms = SCALED.times(_inner_products(one, other), SCALED.lift(np.array([1.0, 1.0, -2.0])))
+    mantissa, exponent = SCALED.total(terms).tolist()
+    return Number(max(mantissa, 0.0), exponent)
+
+
+def cauchy_schwarz(one: LayeredCircuit, other: LayeredCircuit) -> float:
+    """The Cauchy-Schwarz divergence in nats: minus the logarithm of their cosine."""
+    first, second, mixed = (Number(*pair) for pair in _inner_products(one, other).tolist())
+    if not (first.decimal and second.decimal) or mixed.decimal < 0:
+        raise EvaluationError("the divergence needs two circuits that are not zero or opposed")
+    return max((first.log + second.log) / 2 - mixed.log, 0.0) if mixed.decimal else math.inf
+
+
+def _inner_products(one: LayeredCircuit, other: LayeredCircuit) -> Values:
+    return np.array(
+        [multiply(*pair).total() for pair in ((one, one), (other, other), (one, other))]
+    )
+
+
+def _aligned(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit | None:
+    """`one` with its regions and their halves in the order of `other`, if both have one vtree."""
+    ours, theirs = (circuit.regions.scopes(other.atoms) for circuit in (one, other))
+    if not (one.regions.is_vtree and other.regions.is_vtree and set(ours) == set(theirs)):
+        return None
+    region_of = {scope: region for region, scope in enumerate(ours)}
+    layers = []
+    for region, scope in enumerate(theirs):
+        (layer,) = one.layers[region_of[scope]]
+        for left, _ in other.regions.splits(region):
+            if theirs[left] != ours[one.regions.splits(region_of[scope])[0][0]]:
+                layer = layer.swapped()
+        layers.append([layer])
+    return LayeredCircuit(other.regions, layers)
+
+
+def is_deterministic(circuit: LayeredCircuit) -> bool:
+    """For a circuit on a vtree: whether no assignment reaches two products of one row."""
+    return not any(
+        ((ones != others) & (layer.wiring.out[ones] == layer.wiring.out[others])).any()
+        for (layer,), ((ones, others, _),) in zip(
+            circuit.layers, _pairings(circuit, circuit), strict=True
+        )
+    )
+
+
+def _product(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit:
+    layers = [
+        [
+            Layer(wiring, SCALED.times(ours.weights[ones], theirs.weights[others]))
+            for ours, theirs, (ones, others, wiring) in zip(*region, strict=True)
+        ]
+        for region in zip(one.layers, other.layers, _pairings(one, other), strict=True)
+    ]
+    return trimmed(other.regions, layers)
+
+
+def _pairings(
+    one: LayeredCircuit, other: LayeredCircuit
+) -> Iterator[list[tuple[Indices, Indices, Sparse]]]:
+    """For each layer of two circuits on the same regions, their products that can hold together.
+
+    They are wired among the pairs of rows that can, each of which is known by a key.
+    """
+    keys: list[Indices] = []
+    for region, layers in enumerate(zip(one.layers, other.layers, strict=True)):
+        operands = [(keys[left], keys[right]) for left, right in other.regions.splits(region)]
+        meetings = [
+            _meet(ours.wiring, theirs.wiring, *pair)
+            for ours, theirs, pair in zip(*layers, operands or [_AT_AN_ATOM], strict=True)
+        ]
+        keys.append(np.unique(np.concatenate([meeting[-1] for meeting in meetings])))
+        yield [
+            (ones, others, Sparse(len(keys[-1]), left, right, keys[-1].searchsorted(out)))
+            for ones, others, left, right, out in meetings
+        ]
+
+
+def _meet(ours: Sparse, theirs: Sparse, lefts: Indices, rights: Indices) -> tuple[Indices, ...]:
+    left, ones = matches(lefts // _KEY, ours.left)
+    repeated, others = matches(lefts[left] % _KEY, theirs.left)
+    left, ones = left[repeated], ones[repeated]
+    alive, right = matches(_key(ours.right[ones], theirs.right[others]), rights)
+    ones, others = ones[alive], others[alive]
+    return ones, others, left[alive], right, _key(ours.out[ones], theirs.out[others])
+
+
+def _key(ours: Indices, theirs: Indices) -> Indices:
+    return ours.astype(np.int64) * _KEY + theirs

@@ -1,0 +1,80 @@
+"""How a circuit divides its atoms: a vtree, or a region graph where a set splits in many ways."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+Split: TypeAlias = tuple[int, int]
+"""The positions of two regions."""
+Scope: TypeAlias = int
+"""A set of atoms, as the bits of their places in some order."""
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Distinct sets of atoms, each after those that it splits into, and the set of all last."""
+
+    nodes: tuple[str | tuple[Split, ...], ...]
+    """An atom, or the ways in which a set splits."""
+    atoms: tuple[str, ...]
+    """In the order of a polynomial's variables."""
+
+    @classmethod
+    def nested(cls, tree: Any) -> "Regions":
+        """The vtree of nested pairs of atoms, such as `("a", ("b", "c"))`."""
+        nodes: list[str | tuple[Split, ...]] = []
+        pending, finished = [tree], list[int]()
+        while pending:
+            if (item := pending.pop()) is ...:
+                right, left = finished.pop(), finished.pop()
+                nodes.append(((left, right),))
+            elif isinstance(item, str):
+                nodes.append(item)
+            elif isinstance(item, tuple | list) and len(item) == 2:
+                pending += [..., item[1], item[0]]
+                continue
+            else:
+                raise ValueError(f"a vtree is an atom or a pair of vtrees, not {item!r}")
+            finished.append(len(nodes) - 1)
+        atoms = tuple(node for node in nodes if isinstance(node, str))
+        if len(set(atoms)) < len(atoms):
+            raise ValueError("an atom stands twice in the vtree")
+        return cls(tuple(nodes), atoms)
+
+    @classmethod
+    def linear(cls, atoms: Sequence[str]) -> "Regions":
+        """The vtree that splits off one atom after another, as a hidden Markov model does."""
+        tree: Any = atoms[-1]
+        for atom in reversed(atoms[:-1]):
+            tree = atom, tree
+        return cls.nested(tree)
+
+    @classmethod
+    def balanced(cls, atoms: Sequence[str]) -> "Regions":
+        """The shallowest vtree that keeps the atoms in this order."""
+        trees: list[Any] = list(atoms)
+        while len(trees) > 1:
+            trees = [*zip(trees[::2], trees[1::2], strict=False), *trees[len(trees) // 2 * 2 :]]
+        return cls.nested(trees[0])
+
+    @property
+    def is_vtree(self) -> bool:
+        return all(len(self.splits(region)) <= 1 for region in range(len(self.nodes)))
+
+    def splits(self, region: int) -> tuple[Split, ...]:
+        node = self.nodes[region]
+        return () if isinstance(node, str) else node
+
+    def scopes(self, order: Sequence[str]) -> list[Scope]:
+        place = {atom: index for index, atom in enumerate(order)}
+        scopes: list[Scope] = []
+        for node in self.nodes:
+            if isinstance(node, str):
+                scopes.append(1 << place[node])
+            else:
+                scopes.append(scopes[node[0][0]] | scopes[node[0][1]])
+        return scopes
+
+    def __repr__(self) -> str:
+        kind = "a vtree" if self.is_vtree else f"{len(self.nodes)} regions"
+        return f"<Regions: {kind} over {len(self.atoms)} atoms>"

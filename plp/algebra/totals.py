@@ -1,0 +1,32 @@
+"""The weight of a whole circuit in a scaled semiring."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from plp.algebra.scaled import Scaled
+from plp.circuit.circuit import Circuit
+from plp.circuit.passes import Passes, leaf_factors
+from plp.circuit.schedule import schedule
+from plp.circuit.semiring import Values
+from plp.ground.program import Literal
+from plp.limits import Monitor
+
+_FOLDED_PRODUCTS = 1024
+
+
+def total(
+    circuit: Circuit,
+    semiring: Scaled,
+    weights: Values,
+    likelihoods: Mapping[Literal, Values],
+    monitor: Monitor,
+) -> Values:
+    """The weights are plain numbers; a likelihood is two values of the semiring."""
+    factors = leaf_factors(circuit, semiring, likelihoods)
+    order = schedule(circuit, _FOLDED_PRODUCTS)
+    passes = Passes(order, semiring, semiring.lift(weights), factors, monitor)
+    passes.forward(set(circuit.roots))
+    tables = [passes.values[root] for root in circuit.roots]
+    rows = np.arange(len(tables)).repeat([len(table) for table in tables])
+    return semiring.product(semiring.sums(np.concatenate(tables), rows, len(tables)))

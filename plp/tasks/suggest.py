@@ -1,0 +1,51 @@
+"""Which observation would say most about the queries: their mutual information with each."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from plp.arguments import Compiler
+from plp.circuit.posterior import Evaluator
+from plp.circuit.semiring import Values
+from plp.errors import TermTypeError
+from plp.ground.program import GroundProgram
+from plp.limits import Monitor
+from plp.tasks.joint import Joint
+
+_ROUNDING = 1e-15
+
+
+class Suggestion(NamedTuple):
+    atom: str
+    information: float
+    """By how many nats observing it is expected to lower the entropy of the queries."""
+    probability: float
+    """That it is true, given the evidence so far."""
+
+
+def suggest(ground: GroundProgram, monitor: Monitor, compiler: Compiler) -> list[Suggestion]:
+    """The observable atoms, the best first. Several queries count as one many-valued one."""
+    if not ground.queries:
+        raise TermTypeError("there is no query to learn about", hint="name it with -q ATOM")
+    candidates = {text: x for text, x in ground.observable.items() if text not in ground.queries}
+    swapped = replace(ground, queries=candidates, observable=ground.queries)
+    joint = Joint.compile(swapped, monitor, compiler, negations=True)
+    with monitor.stage("evaluate"):
+        table = joint.table("name just the queries that matter, with -q")
+        evaluator = Evaluator(joint.circuit, list(candidates.values()))
+        given = np.hstack(list(joint.given_each(evaluator, list(table), len(ground.queries))))
+    weights = np.array(list(table.values()))
+    overall = np.minimum(given @ weights, 1)
+    gains = _surprise(given, overall) + _surprise(1 - given, 1 - overall)
+    information = np.where(gains @ weights > _ROUNDING, gains @ weights, 0)
+    found = map(Suggestion, candidates, information.tolist(), overall.tolist())
+    return sorted(found, key=lambda suggestion: -suggestion.information)
+
+
+def _surprise(given: Values, overall: Values) -> Values:
+    """`given * log(given / overall)`, and zero where either is."""
+    overall = np.broadcast_to(overall[:, None], given.shape)
+    both = (given > 0) & (overall > 0)
+    ratios: Values = np.divide(given, overall, out=np.ones_like(given), where=both)
+    return given * np.log(ratios)
