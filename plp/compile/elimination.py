@@ -17,6 +17,8 @@ Order = list[int]
 
 _SHARE_SPENT_SEARCHING = 0.1
 _MOST_SECONDS_SEARCHING = 2.0
+_BEYOND_ANY_SEARCH = 1e11
+_SECONDS_ON_THE_HOPELESS = 0.3
 _SECONDS_PER_EDGE = 2e-6
 """Searching is charged by the size of the graph and not by a clock, so that a run repeats."""
 _PORTFOLIO_ROUNDS = 12
@@ -140,6 +142,8 @@ class Search(Generic[Candidate]):
         """Search on for a share of the seconds that the best, or else a rival way, would take."""
         for rounds, make in self._orders:
             allowed = _SHARE_SPENT_SEARCHING * min(self.best.seconds, rival)
+            if self.best.seconds > _BEYOND_ANY_SEARCH:
+                allowed = min(allowed, _SECONDS_ON_THE_HOPELESS)
             spent = self._spent + rounds
             if (
                 spent * self._round > min(allowed, _MOST_SECONDS_SEARCHING)

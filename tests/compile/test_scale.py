@@ -1,0 +1,84 @@
+"""Long, wide and deep programs get their closed-form answers, and hopeless ones a `limit` error."""
+
+from math import comb
+
+import pytest
+
+import plp
+from plp.errors import LimitError
+
+SIZE = 3000
+
+
+def grid(size, both_ways):
+    lines = [
+        f"0.5::edge({x},{y},{u},{v})."
+        for x in range(size)
+        for y in range(size)
+        for u, v in ((x + 1, y), (x, y + 1))
+        if u < size and v < size
+    ]
+    lines += ["reach(0,0).", "reach(U,V) :- reach(X,Y), edge(X,Y,U,V)."]
+    lines += ["reach(X,Y) :- reach(U,V), edge(X,Y,U,V)."] * both_ways
+    return plp.parse("\n".join([*lines, f"query(reach({size - 1},{size - 1}))."]))
+
+
+def test_a_ring_of_thousands_of_atoms():
+    model = plp.parse(
+        f"0.999::passes(I). 0.001::starts(I). on(I) :- starts(I)."
+        f" on(I) :- J is (I+1) mod {SIZE}, passes(I), on(J). query(on(0))."
+    )
+    expected = sum(0.001 * (0.999 * 0.999) ** distance for distance in range(SIZE))
+    assert model.query()["on(0)"] == pytest.approx(expected)
+
+
+def test_every_cause_of_an_observed_wide_disjunction():
+    model = plp.parse(f"0.0001::f(I) :- between(1,{SIZE},I). a :- f(_). evidence(a). query(f(_)).")
+    assert list(model.query().values()) == pytest.approx([1e-4 / (1 - 0.9999**SIZE)] * SIZE)
+
+
+def test_a_long_conjunction_observed_false():
+    body = ", ".join(f"f({i})" for i in range(SIZE))
+    model = plp.parse(f"0.9999::f(I). all :- {body}. evidence(all, false). query(f(7)).")
+    assert model.query()["f(7)"] == pytest.approx(1 - 1e-4 / (1 - 0.9999**SIZE))
+
+
+def test_a_counter_is_one_variable_for_each_step():
+    model = plp.parse(
+        "0.3::f(I). count(0,0)."
+        " count(I,K) :- I > 0, J is I-1, count(J,K), \\+f(I)."
+        " count(I,K) :- I > 0, J is I-1, count(J,L), f(I), K is L+1. query(count(80,_))."
+    )
+    expected = {f"count(80,{k})": comb(80, k) * 0.3**k * 0.7 ** (80 - k) for k in range(81)}
+    assert model.query(compiler="tables") == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def test_narrow_cones_whose_union_is_wide():
+    model = plp.parse(
+        "0.5::f(I). n(I) :- between(1,40,I). q(A,B) :- n(A), n(B), A < B, f(A), \\+f(B)."
+        " q(A,B) :- n(A), n(B), A < B, \\+f(A), f(B). query(q(_,_))."
+    )
+    assert list(model.query().values()) == pytest.approx([0.5] * comb(40, 2))
+
+
+def test_functions_of_one_variable_keep_their_own_states():
+    rows = "".join(f"0.{a + b + 1}::z :- x({a}), y({b}). " for a in range(3) for b in range(2))
+    model = plp.parse(
+        "; ".join(f"1/6::s({i})" for i in range(6))
+        + f". x(A) :- s(I), A is I mod 3. y(B) :- s(I), B is I // 3. {rows} query(z). query(s(0))."
+    )
+    with plp.limited() as monitor:
+        assert model.query(evidence={"z": True}, compiler="tables")["s(0)"] == pytest.approx(1 / 15)
+    assert monitor.stages["tables"].figures["width"] <= 6
+
+
+@pytest.mark.parametrize("size", [3, 4])
+def test_the_sweep_and_the_sdd_agree_on_a_network(size):
+    model = grid(size, both_ways=True)
+    assert model.query(compiler="tables") == pytest.approx(model.query(compiler="sdd"))
+
+
+def test_a_hopeless_program_is_refused_with_its_width_and_memory():
+    with pytest.raises(LimitError, match=r"width of .* \d+ and needs .* PB") as raised:
+        grid(70, both_ways=False).query()
+    assert "--approximate" in raised.value.hint
