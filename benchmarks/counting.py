@@ -42,7 +42,7 @@ def row(name, text, pattern, folder):
 
 def main():
     cases = [
-        ("cascade-500", workloads.cascade(500), "failed(_)"),
+        ("cascade-500", workloads.program("cascade", 500), "failed(_)"),
         ("facts-2000", facts(2000), "f(_)"),
         ("facts-20000", facts(20_000), "f(_)"),
     ]

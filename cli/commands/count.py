@@ -5,7 +5,7 @@ examples:
   plp count stations.pl 'failed(_)' --given 2
 """
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
     about = "an atom; with variables, all its instances"
     parser.add_argument("atoms", metavar="PATTERN", nargs="+", help=about)
     about = "print the probabilities of the atoms and the queries, given that exactly K atoms hold"
-    parser.add_argument("--given", metavar="K", type=_whole, help=about)
+    parser.add_argument("--given", metavar="K", type=options.whole, help=about)
     options.add_question(parser)
     options.add_output(parser, ("text", "json", "csv"))
     parser.add_argument("--plot", metavar="PICTURE", help="also draw the result: .png, .svg, .pdf")
@@ -64,9 +64,3 @@ def _text(counts: "Counts", rows: Iterator[tuple[int, float, float, float]]) -> 
     lines += ("{:>7}  {:<15.8g} {:<15.8g} {:.8g}".format(*row) for row in rows if row[1])
     summary = f"mean {counts.mean:.8g}, standard deviation {counts.variance**0.5:.8g}"
     return "\n".join([*lines, f"% Of {len(counts.atoms):,} atoms: {summary}\n"])
-
-
-def _whole(text: str) -> int:
-    if not text.isdecimal():
-        raise ArgumentTypeError(f"`{text}` is not a whole number")
-    return int(text)

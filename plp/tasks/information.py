@@ -21,7 +21,8 @@ from plp.logic.extension import Extension
 from plp.logic.strata import stratify
 from plp.syntax.program import Clause
 from plp.syntax.writer import write_term
-from plp.tasks.idle import asked_literals, bodies_by_head, cone, guards_of
+from plp.tasks.cones import reached_atoms
+from plp.tasks.idle import guards_of
 from plp.tasks.marginals import answer, impossible_evidence
 
 _Event = frozenset[Body]
@@ -73,7 +74,7 @@ def mentioned(grounds: Iterable[GroundProgram]) -> list[Source]:
 class _Setting:
     def __init__(self, ground: GroundProgram, monitor: Monitor, compiler: Compiler) -> None:
         self.ground, self.monitor, self.compiler = ground, monitor, compiler
-        self.reached = cone(bodies_by_head(ground), asked_literals(ground))
+        self.reached = reached_atoms(ground)
         choices = [x for x in ground.choices if not self.reached.isdisjoint(x.outcomes)]
         self.choices = [choice for choice in choices if not is_noise(choice)]
         self.noise = list(filter(is_noise, choices))
