@@ -26,7 +26,7 @@ import plp
 
 def load(path, folder):
     """The network for pyAgrum, and its program without queries or evidence."""
-    (folder / "network.bif").write_text(workloads.network_text(path))
+    (folder / "network.bif").write_text(workloads.plain_network_text(path))
     program = workloads.program("network", path)
     program = re.sub(r"^(query|evidence)\(.*\n", "", program, flags=re.MULTILINE)
     return pyagrum.loadBN(str(folder / "network.bif")), program

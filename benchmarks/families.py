@@ -106,7 +106,7 @@ def measure(family, sizes, args, folder):
         generate = [sys.executable, workloads.__file__, family, str(size), str(args.seed)]
         (folder / "model.pl").write_bytes(subprocess.check_output(generate))
         if family == "network":
-            (folder / "network.bif").write_text(workloads.network_text(size))
+            (folder / "network.bif").write_text(workloads.plain_network_text(size))
         if family == "network" or args.keep_trying:
             timed_out.clear()
         figures, answers = time_plp(args, folder)

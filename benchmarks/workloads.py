@@ -186,6 +186,15 @@ def network_text(path):
     return (gzip.decompress(content) if str(path).endswith(".gz") else content).decode()
 
 
+def plain_network_text(path):
+    """With states such as `<5` and `Asy/Patch`, which pyAgrum cannot read, spelt in letters."""
+
+    def respelt(match):
+        return re.sub(r"[^\w\s,]|\b\d", lambda sign: f"x{ord(sign[0])}", match[0])
+
+    return re.sub(r"(?<=\] \{)[^}]*|(?<=  \()[^)]*", respelt, network_text(path))
+
+
 def network(path, rng):
     """A Bayesian network, with some leaves observed and every other node asked."""
     text = network_text(path)
@@ -221,11 +230,70 @@ def network(path, rng):
         yield f"evidence({atom},true)." if observed else f"query({atom})."
 
 
+def grammar(size, rng):
+    """The probability of a sentence under an ambiguous grammar, with a choice for each span."""
+    for head, bodies in (("s", "np vp, s pp"), ("np", "np pp, n"), ("vp", "v np, vp pp, v")):
+        names = [f"expands({head},I,K,[{','.join(b.split())}])" for b in bodies.split(", ")]
+        yield disjunction(distribution(rng, len(names)), names)
+    yield "expands(pp,_,_,[p,np])."
+    yield "spans(A,I,K) :- K is I+1, tagged(I,A)."
+    yield "spans(A,I,K) :- phrasal(A), expands(A,I,K,[B]), spans(B,I,K)."
+    yield (
+        "spans(A,I,K) :- phrasal(A), expands(A,I,K,[B,C]), Low is I+1, High is K-1,"
+        " between(Low,High,J), spans(B,I,J), spans(C,J,K)."
+    )
+    yield "phrasal(s). phrasal(np). phrasal(vp). phrasal(pp)."
+    tags = ["n", "v", "n", *["p", "n"] * ((size - 3) // 2)]
+    yield from (f"{prob(rng, 0.7)}::tagged({i},{tag})." for i, tag in enumerate(tags))
+    yield f"query(spans(s,0,{len(tags)}))."
+
+
+def events(size, rng):
+    """An event calculus: fluents persist until an uncertain event ends them, seen by sensors."""
+    yield "holds(F,T) :- T > 0, S is T-1, starts(F,S)."
+    yield "holds(F,T) :- T > 0, S is T-1, holds(F,S), \\+ ends(F,S)."
+    yield "starts(inside(P),T) :- happens(enter(P),T), holds(open,T)."
+    yield "starts(open,T) :- happens(unlock,T)."
+    yield "starts(meeting,T) :- pair(P,Q), holds(inside(P),T), holds(inside(Q),T)."
+    yield "ends(inside(P),T) :- happens(leave(P),T)."
+    yield "ends(open,T) :- happens(lock,T)."
+    yield "ends(meeting,T) :- \\+ holds(inside(_),T)."
+    yield "0.1::lit(T) :- time(T).  0.8::lit(T) :- person(P), holds(inside(P),T)."
+    yield "person(P) :- between(1,4,P).  pair(P,Q) :- person(P), person(Q), P < Q."
+    for t in range(size):
+        yield f"time({t}). 0.3::happens(unlock,{t}); 0.2::happens(lock,{t})."
+        for person in rng.sample(range(1, 5), 2):
+            moves = [f"happens({move}({person}),{t})" for move in ("enter", "leave")]
+            yield disjunction(distribution(rng, 3)[:2], moves)
+        yield f"evidence(lit({t}),{rng.choice(['true', 'false'])}). query(holds(meeting,{t}))."
+
+
+def knowledge(size, rng):
+    """Weighted rules over an uncertain knowledge graph with hubs, and every derived citizenship."""
+    cities, firms = size // 10 + 2, size // 5 + 2
+    for city in range(cities):
+        for country in rng.sample(range(8), rng.choice((1, 1, 2))):
+            yield f"{prob(rng, 0.5)}::city_in(c{city},k{country})."
+    yield from (f"{prob(rng)}::based_in(f{f},c{rng.randrange(cities)})." for f in range(firms))
+    for person in range(size):
+        yield f"{prob(rng)}::born_in(p{person},c{rng.randrange(cities)})."
+        yield from (f"{prob(rng)}::works_at(p{person},f{f})." for f in rng.sample(range(firms), 2))
+        if person % 2:
+            yield f"{prob(rng)}::married(p{person - 1},p{person})."
+    yield "married(X,Y) :- married(Y,X)."
+    yield "0.6::lives_in(P,C) :- born_in(P,C)."
+    yield "0.8::lives_in(P,C) :- works_at(P,F), based_in(F,C)."
+    yield "0.9::lives_in(P,C) :- married(P,Q), lives_in(Q,C)."
+    yield "0.7::citizen(P,K) :- lives_in(P,C), city_in(C,K)."
+    yield "query(citizen(_,_))."
+
+
 FAMILIES = {
     family.__name__: family
     for family in (
         smokers, grid, reliability, cascade, hmm, diagnosis,
         pedigree, joins, closure, addition, network,
+        grammar, events, knowledge,
     )
 }  # fmt: skip
 
