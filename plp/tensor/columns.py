@@ -1,7 +1,6 @@
 """Which numbers a compiled model takes from outside, and where each goes in its flat circuit."""
 
-from collections.abc import Mapping, Sequence
-from itertools import chain
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from plp.circuit.flat import Flat, Sources, flatten
 from plp.circuit.gates import ONE_NODE, ZERO_NODE
 from plp.ground.program import Atom
 from plp.limits import Monitor
+from plp.tasks.parameters import Parameters
 
 Head = tuple[str, Atom, int]
 """A fact, the first outcome of its choice, and which head of that choice it is."""
@@ -39,13 +39,9 @@ class Columns:
     """
 
     def __init__(
-        self,
-        reusable: Reusable,
-        heads: Sequence[Head],
-        learnt: Mapping[Atom, Sequence[int]] | None = None,
+        self, reusable: Reusable, heads: Sequence[Head], learnt: Parameters | None = None
     ) -> None:
-        """`learnt` gives, by a choice's first outcome, the learnt column of each outcome."""
-        self.reusable, self.heads, self._learnt = reusable, heads, learnt or {}
+        self.reusable, self.heads, self._learnt = reusable, heads, learnt or Parameters((), ())
         labels = reusable.facts.choices
         self.choices = list(dict.fromkeys(first for _, first, _ in heads))
         place = {first: index for index, first in enumerate(self.choices)}
@@ -57,16 +53,17 @@ class Columns:
         )
         """For each choice, whether it was compiled without the outcome "no head"."""
         self._first_learnt = len(heads) + len(self.choices)
-        learnt_columns = max(chain(*self._learnt.values()), default=-1) + 1
-        self.first_likelihood = self._first_learnt + learnt_columns
+        self.first_likelihood = self._first_learnt + len(self._learnt.family_of)
         self.count = self.first_likelihood + 2 * len(reusable.observable)
+        self.log_scale = float(np.log(np.maximum(reusable.weights, 1)).sum())
+        """Weights above 1 only scale virtual evidence. The flat circuit is without them."""
 
     def flatten(self, queries: Sequence[str], monitor: Monitor) -> Flat:
         literals = [self.reusable.queries[query] for query in queries]
         return flatten(self.reusable.circuit, self._sources(), literals, monitor)
 
-    def _free_choices(self) -> list[dict[Atom, int]]:
-        """For each choice that is not constant, the column of each outcome that can occur."""
+    def _given_choices(self) -> list[dict[Atom, int]]:
+        """For each choice of the heads, the column of each outcome that can occur."""
         free: dict[Atom, dict[Atom, int]] = {first: {} for first in self.choices}
         for column, (_, first, head) in enumerate(self.heads):
             free[first][first + head] = column
@@ -74,14 +71,17 @@ class Columns:
             if not self.closed[index]:
                 none = first + len(self.reusable.facts.choices[first]) - 1
                 free[first][none] = len(self.heads) + index
-        for first, columns in self._learnt.items():
-            free[first] = {first + i: self._first_learnt + at for i, at in enumerate(columns)}
         return list(free.values())
 
     def _sources(self) -> Sources:
-        circuit, weights = self.reusable.circuit, self.reusable.weights
-        free = self._free_choices()
+        circuit, weights = self.reusable.circuit, np.minimum(self.reusable.weights, 1)
+        free = self._given_choices()
         column = {outcome: at for choice in free for outcome, at in choice.items()}
+        exhaustive = set(map(frozenset, free))
+        for choice, key in self._learnt.instances:
+            shares = self._learnt.shares_of(choice, key)
+            column |= {outcome: self._first_learnt + at for outcome, at in shares.items()}
+            exhaustive.add(frozenset(choice.outcomes))
         nodes = np.array([column.get(atom, -3) + 2 for atom in circuit.outcomes.tolist()], np.int32)
         fixed = nodes < 0
         values, places = np.unique(np.append([0, 1], weights[fixed]), return_inverse=True)
@@ -94,4 +94,4 @@ class Columns:
             (literal, node, node + len(observable))
             for node, literal in enumerate(observable, 2 + self.first_likelihood)
         ]
-        return Sources(self.count, values[~is_plain], nodes, likelihoods, set(map(frozenset, free)))
+        return Sources(self.count, values[~is_plain], nodes, likelihoods, exhaustive)

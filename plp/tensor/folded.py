@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from plp.circuit.flat import Flat
 from plp.circuit.gates import ZERO_NODE, Layers
-from plp.circuit.wiring import Indices
 from plp.tensor.precision import EXPONENT_OF_ZERO, SMALLEST_TRUSTED
 
 _VALUES_AT_ONCE = {"cpu": 1 << 23}
@@ -186,11 +186,11 @@ def _reversed(flat: Flat) -> Layers:
     order = np.argsort(out, kind="stable")[np.count_nonzero(out < 0) :]
     starts = np.searchsorted(out[order], np.arange(gates + flat.inputs + 1)).astype(np.int32)
     bounds = np.append(gates - bounds[::-1], gates + flat.inputs)
-    return Layers(ones[order], others[order], starts, bounds)
+    return Layers(ones[order].astype(np.int32), others[order], starts, bounds)
 
 
 def _on_device(layers: Layers, first: int, device: torch.device) -> Iterator[_Layer]:
-    def moved(array: Indices) -> Tensor:
+    def moved(array: ArrayLike) -> Tensor:
         return torch.tensor(array, dtype=torch.int64, device=device)
 
     for low, high in pairwise(np.unique(layers.bounds).tolist()):
@@ -198,4 +198,5 @@ def _on_device(layers: Layers, first: int, device: torch.device) -> Iterator[_La
         starts = layers.starts[low : high + 1] - products.start
         owners = np.arange(high - low).repeat(np.diff(starts))
         arrays = layers.left[products], layers.right[products], np.arange(len(owners))
-        yield _Layer(slice(first + low, first + high), *map(moved, (*arrays, starts[:-1], owners)))
+        target = slice(first + low, first + high)
+        yield _Layer(target, *map(moved, arrays), moved(starts[:-1]), moved(owners))

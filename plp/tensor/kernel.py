@@ -14,14 +14,14 @@ from torch import Tensor
 
 from plp.circuit.flat import Flat
 from plp.circuit.gates import ONE_NODE, ZERO_NODE
-from plp.tensor.lanes import load, plus_product, product, quotient, save
+from plp.tensor.lanes import INNER, load, plus_product, product, quotient, save
 from plp.tensor.precision import SMALLEST_TRUSTED
 
 _VECTOR_BYTES = 64
 _FEWEST_CASES_FOR_VECTORS = 3
 _PRODUCTS_WORTH_A_THREAD = 60_000
 _scratch = threading.local()
-_inner: Any = njit(error_model="numpy", forceinline=True, _nrt=False)
+_inner: Any = njit(error_model="numpy", **INNER)
 
 
 class Kernel:

@@ -16,6 +16,10 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from plp.tensor.precision import EXPONENT_OF_ZERO
 
+INNER = dict.fromkeys(("forceinline", "no_cpython_wrapper", "no_cfunc_wrapper"), True)
+INNER["_nrt"] = False
+"""Options for functions that only compiled code calls. They count no references."""
+
 
 class Lanes(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
@@ -115,7 +119,9 @@ def _unless_zero(builder: Any, exponent: Any, a: Any) -> Any:
 
 def _define(function: Callable[[Any, Any], Any], instruction: str) -> None:
     apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
-    overload(function)(lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, Lanes) else None)
+    overload(function, jit_options=INNER)(
+        lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, Lanes) else None
+    )
 
 
 _define(operator.add, "fadd")
@@ -125,7 +131,7 @@ _define(operator.mul, "fmul")
 
 def _generic(choose: Callable[..., Any]) -> Any:
     """A function for compiled code only: `choose` picks its body by the types of the arguments."""
-    return overload(choose, jit_options={"forceinline": True, "_nrt": False})(choose)
+    return overload(choose, jit_options=INNER)(choose)
 
 
 @_generic

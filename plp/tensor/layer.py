@@ -51,7 +51,7 @@ class CircuitLayer(nn.Module):
         self.observable = tuple(reusable.observable)
         self.learnt = learnt
         """The parameters of the `t(_)` labels, if there are any."""
-        self.columns = columns = Columns(reusable, heads, learnt.columns if learnt else None)
+        self.columns = columns = Columns(reusable, heads, learnt.shares if learnt else None)
         self._log, self._backend = log, backend
         self._all_plain = len(columns.choices) == len(heads) and not columns.closed.any()
         self.register_buffer("_defaults_like", torch.empty(0), persistent=False)
@@ -72,7 +72,7 @@ class CircuitLayer(nn.Module):
         if not outputs.is_meta and (impossible := outputs.detach()[:, -1].isinf()).any():
             raise InconsistentEvidenceError(
                 f"the evidence has probability zero in case {int(impossible.nonzero()[0])}",
-                hint="`log_evidence` gives minus infinity for such cases, so that you can skip them",
+                hint="`log_evidence` gives minus infinity for such cases",
             )
         return outputs[:, :-1].reshape(*batch, len(self.outputs))
 
@@ -81,7 +81,8 @@ class CircuitLayer(nn.Module):
     ) -> Tensor:
         """The logarithm of the probability of this evidence together with the program's own."""
         inputs, batch = self._inputs(probabilities, evidence)
-        return self.evidence_function(inputs).view(batch)
+        logs = self.evidence_function(inputs).view(batch)
+        return logs + self.columns.log_scale if self.columns.log_scale else logs
 
     def semantic_loss(self, probabilities: Tensor, evidence: Tensor | None = None) -> Tensor:
         """The mean of minus `log_evidence`: zero when the constraint is sure to hold."""

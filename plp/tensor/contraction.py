@@ -1,0 +1,154 @@
+"""The sum, over all labels, of a constraint times a compiled cirkit circuit or its square.
+
+cirkit multiplies layers of the same type and arity only. This takes any smooth and decomposable
+circuit: each of its layers is summed against the largest nodes of the vtree that lie in its scope.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import torch
+from cirkit.backend.torch.layers import (
+    TorchHadamardLayer,
+    TorchInputLayer,
+    TorchKroneckerLayer,
+    TorchSumLayer,
+)
+from torch import Tensor
+
+from plp.algebra.errors import PropertyError
+from plp.errors import InvalidProbabilityError
+from plp.tensor.vtree import Node, check_size
+
+_Factors: TypeAlias = tuple[Any, ...]
+"""A layer; or for a square, two layers with one scope, of which the second is conjugated."""
+_TOO_WIDE = "lower the rank, or build the circuit on the constraint's `region_graph`"
+
+
+class _Partial(NamedTuple):
+    """`values * exp(log_scale)` has an axis for the rows of each node, then one for each factor."""
+
+    nodes: tuple[int, ...]
+    values: Tensor
+    log_scale: Tensor
+
+
+class Contraction:
+    def __init__(self, nodes: Sequence[Node], circuit: Any, squared: bool) -> None:
+        self._nodes, self._circuit, self._squared = nodes, circuit, squared
+        self._leaf = {node.variables[0]: at for at, node in enumerate(nodes) if not node.children}
+        self._parent = {child: at for at, node in enumerate(nodes) for child in node.children}
+        place = {variable: index for index, variable in enumerate(nodes[-1].variables)}
+        self._place = [place[node.variables[0]] for node in nodes]
+
+    def log_total(self) -> Tensor:
+        """For the circuit's parameters as they are now. The units of its output layer add up."""
+        root: _Factors = tuple(self._circuit.outputs) * (1 + self._squared)
+        done: dict[_Factors, _Partial] = {}
+        pending = [root]
+        while pending:
+            operands = self._operands(pending[-1])
+            if missing := [factors for factors in operands if factors not in done]:
+                pending += missing
+            elif (factors := pending.pop()) not in done:
+                done[factors] = _rescaled(self._step(factors, [done[x] for x in operands]))
+        _, (values,), log_scale = done[root]
+        total: Tensor = values.trace().real if self._squared else values.sum()
+        return total.log() + log_scale
+
+    def _operands(self, factors: _Factors) -> list[_Factors]:
+        inputs = [self._circuit.layer_inputs(layer) for layer in factors]
+        if (side := _first_sum(factors)) is not None:
+            return [(*factors[:side], layer, *factors[side + 1 :]) for layer in inputs[side]]
+        if len(inputs[0]) != len(inputs[-1]):
+            raise _not_structured()
+        return list(zip(*inputs, strict=True))
+
+    def _step(self, factors: _Factors, operands: Sequence[_Partial]) -> _Partial:
+        if (side := _first_sum(factors)) is not None:
+            return self._sum(self._checked(factors[side].weight()[0]), side, operands)
+        if isinstance(factors[0], TorchInputLayer):
+            return self._input(factors)
+        spread = [_spread(factors, index, operand) for index, operand in enumerate(operands)]
+        total, *others = sorted(spread, key=lambda x: min(map(self._place.__getitem__, x.nodes)))
+        for other in others:
+            total = _rescaled(self._merged(_outer(total, other)))
+        return total
+
+    def _input(self, factors: _Factors) -> _Partial:
+        variables = {x for layer in factors for x in layer.scope_idx.flatten().tolist()}
+        if len(variables) > 1:
+            raise _not_structured()
+        leaf, both = self._leaf[variables.pop()], torch.arange(2).view(1, 2, 1)
+        tables = [self._checked(layer(both.to(layer.scope_idx))[0].exp()) for layer in factors]
+        table = tables[0][:, :, None] * tables[1][:, None].conj() if self._squared else tables[0]
+        values = torch.tensordot(table.new_tensor(self._nodes[leaf].weights), table, 1)
+        return _Partial((leaf,), values, values.real.new_zeros(()))
+
+    def _sum(self, weights: Tensor, side: int, operands: Sequence[_Partial]) -> _Partial:
+        nodes, axis = operands[0].nodes, len(operands[0].nodes) + side
+        scale = torch.stack([operand.log_scale for operand in operands]).max()
+        values = torch.cat([x.values * (x.log_scale - scale).exp() for x in operands], axis)
+        weights = (weights.conj() if side else weights).to(values.dtype)
+        return _Partial(nodes, (values.movedim(axis, -1) @ weights.T).movedim(-1, axis), scale)
+
+    def _merged(self, partial: _Partial) -> _Partial:
+        """With each two siblings replaced by their parent, and the nodes in ascending order."""
+        nodes, values = list(partial.nodes), partial.values
+        while parents := [
+            at
+            for at in map(self._parent.get, nodes)
+            if at is not None and set(self._nodes[at].children) <= set(nodes)
+        ]:
+            _, children, left, right, weights = self._nodes[parents[0]]
+            pairs = values.movedim(tuple(map(nodes.index, children)), (0, 1))[left, right]
+            values = torch.tensordot(values.new_tensor(weights), pairs, 1)
+            nodes = [parents[0], *(node for node in nodes if node not in children)]
+        order = sorted(nodes)
+        values = values.movedim(tuple(map(nodes.index, order)), tuple(range(len(nodes))))
+        return _Partial(tuple(order), values, partial.log_scale)
+
+    def _checked(self, values: Tensor) -> Tensor:
+        if self._squared:
+            return values.to(torch.complex128)
+        if values.is_complex() or not (values >= 0).all():
+            raise InvalidProbabilityError(
+                "the circuit has a negative or complex parameter, so it is no distribution",
+                hint="give its parameters a positive activation, or pass squared=True",
+            )
+        return values.double()
+
+
+def _first_sum(factors: _Factors) -> int | None:
+    return next((i for i, layer in enumerate(factors) if isinstance(layer, TorchSumLayer)), None)
+
+
+def _spread(factors: _Factors, index: int, operand: _Partial) -> _Partial:
+    """A product layer's operand, with an entry for each unit of the layer itself."""
+    values = operand.values
+    for axis, layer in enumerate(factors, len(operand.nodes)):
+        if isinstance(layer, TorchKroneckerLayer):
+            units, size = layer.num_input_units, layer.num_output_units
+            check_size(values.numel() // units * size, _TOO_WIDE)
+            digits = torch.arange(size, device=values.device) // units ** (layer.arity - 1 - index)
+            values = values.index_select(axis, digits % units)
+        elif not isinstance(layer, TorchHadamardLayer):
+            raise PropertyError("known", f"plp cannot multiply a {type(layer).__name__}")
+    return operand._replace(values=values)
+
+
+def _outer(one: _Partial, other: _Partial) -> _Partial:
+    check_size(one.values.numel() * math.prod(other.values.shape[: len(other.nodes)]), _TOO_WIDE)
+    room = (slice(None),) * len(one.nodes) + (None,) * len(other.nodes)
+    values = one.values[room] * other.values
+    return _Partial(one.nodes + other.nodes, values, one.log_scale + other.log_scale)
+
+
+def _rescaled(partial: _Partial) -> _Partial:
+    largest = partial.values.detach().abs().max().clamp(min=torch.finfo(torch.float64).tiny)
+    return _Partial(partial.nodes, partial.values / largest, partial.log_scale + largest.log())
+
+
+def _not_structured() -> PropertyError:
+    return PropertyError("structured", "a square needs every product to split a scope one way")

@@ -1,0 +1,117 @@
+"""The semantic probabilistic layer of Ahmed et al. (2022): labels that always obey a program."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
+
+from plp.batch.reusable import Reusable
+from plp.errors import InconsistentEvidenceError, InvalidProbabilityError, TermTypeError
+from plp.tensor.descent import descend
+from plp.tensor.function import Backend
+from plp.tensor.layer import CircuitLayer, checked
+
+
+class Constraint(CircuitLayer):
+    """A program as a function of its observable atoms, the labels."""
+
+    def __init__(self, reusable: Reusable, backend: Backend = "auto") -> None:
+        check_has_labels(reusable)
+        super().__init__(reusable, (), backend=backend)
+        if self.log_evidence().isinf():
+            raise InconsistentEvidenceError("no labels satisfy the program's evidence")
+
+    def log_weight(self, labels: Tensor, dtype: torch.dtype) -> Tensor:
+        """Of these labels together with the evidence, by the program's own probabilities."""
+        labels = checked(labels, self.observable, "labels").to(dtype)
+        if not labels.is_meta and ((labels != 0) & (labels != 1)).any():
+            raise InvalidProbabilityError("a label is neither 0 nor 1")
+        return self.log_evidence(labels.new_empty(0), labels)
+
+
+def check_has_labels(reusable: Reusable) -> None:
+    if not reusable.observable:
+        hint = "the labels are the observable atoms: compile with observable='edge(_, _)', say"
+        raise TermTypeError("the compiled model has no labels", hint=hint)
+
+
+class SemanticLayer(nn.Module):
+    """`p(y | x) = q(y | x) c(y) / Z(x)`, where `c` is the program's weight of the labels `y`.
+
+    `q` is a mixture of `rank` fully factorised distributions, whose logits `gate` computes from the
+    features `x`. The last axis of `y` follows `labels`.
+    """
+
+    def __init__(
+        self, reusable: Reusable, features: int, rank: int = 1, backend: Backend = "auto"
+    ) -> None:
+        super().__init__()
+        if rank < 1:
+            raise ValueError(f"the rank must be at least 1, not {rank}")
+        self.constraint = Constraint(reusable, backend)
+        self.labels, self.rank = self.constraint.observable, rank
+        self.gate: nn.Module = nn.Linear(features, rank * (1 + len(self.labels)))
+
+    def forward(self, features: Tensor, labels: Tensor) -> Tensor:
+        return self.log_prob(features, labels)
+
+    def log_prob(self, features: Tensor, labels: Tensor) -> Tensor:
+        """Minus infinity for labels that break the constraint."""
+        mixing, logits = self._mixture(features)
+        total = (mixing + self._log_totals(logits)).logsumexp(-1)
+        return self._log_weight(mixing, logits, labels) - total
+
+    @torch.no_grad()
+    def sample(
+        self, features: Tensor, count: int | None = None, generator: torch.Generator | None = None
+    ) -> Tensor:
+        """Exact samples: one for each case, or `count` of them along a new first axis."""
+        mixing, logits = self._mixture(features)
+        shares = (mixing + self._log_totals(logits)).softmax(-1).reshape(-1, self.rank)
+        draws = 1 if count is None else count
+        # Equal components in a row share their pass over the circuit.
+        components, order = shares.multinomial(draws, True, generator=generator).sort()
+        cases = torch.arange(len(shares), device=shares.device)[:, None]
+        seed = torch.randint(1 << 62, (), generator=generator, device=shares.device)
+        chosen = logits.reshape(-1, *logits.shape[-2:])[cases, components]
+        worlds = self._worlds(chosen, np.random.default_rng(int(seed)))[cases, order.argsort()]
+        samples = worlds.transpose(0, 1).reshape(draws, *mixing.shape[:-1], len(self.labels))
+        return samples[0] if count is None else samples
+
+    @torch.no_grad()
+    def predict(self, features: Tensor) -> Tensor:
+        """Of the components' most probable worlds, the labels that are most probable in all."""
+        mixing, logits = self._mixture(features)
+        candidates = self._worlds(logits, None)
+        best = self._log_weight(mixing, logits, candidates.movedim(-2, 0)).argmax(0)
+        return candidates.take_along_dim(best[..., None, None], -2).squeeze(-2)
+
+    def _mixture(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Each component's logit, and its logits of the labels."""
+        scores = self.gate(features).unflatten(-1, (self.rank, 1 + len(self.labels)))
+        scores = scores if scores.dtype == torch.float64 else scores.float()
+        if not scores.is_meta and not scores.isfinite().all():
+            raise InvalidProbabilityError("the gate's output is not finite")
+        limit = -math.log(torch.finfo(scores.dtype).tiny) - 8  # no probability rounds to zero
+        return scores[..., 0], scores[..., 1:].clamp(-limit, limit)
+
+    def _log_totals(self, logits: Tensor) -> Tensor:
+        totals = self.constraint.evidence_function(_likelihoods(logits))
+        return totals.view(logits.shape[:-1]) + self.constraint.columns.log_scale
+
+    def _log_weight(self, mixing: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
+        own = self.constraint.log_weight(labels, logits.dtype)
+        signs = 2 * torch.as_tensor(labels).to(logits.dtype)[..., None, :] - 1
+        return (mixing + logsigmoid(signs * logits).sum(-1)).logsumexp(-1) + own
+
+    def _worlds(self, logits: Tensor, random: np.random.Generator | None) -> Tensor:
+        inputs = _likelihoods(logits.cpu().double()).numpy()
+        used = descend(self.constraint.evidence_function.flat, inputs, random)
+        return logits.new_tensor(used[:, len(self.labels) :]).view(logits.shape)
+
+
+def _likelihoods(logits: Tensor) -> Tensor:
+    """The inputs of a constraint. Two sigmoids, since one minus a sigmoid loses its digits."""
+    return torch.cat((-logits, logits), -1).sigmoid().view(-1, 2 * logits.shape[-1])
