@@ -14,6 +14,7 @@ from plp.batch.results import Results, gathered, unchanged
 from plp.batch.reusable import Reusable, without_excess
 from plp.batch.workers import answer_all
 from plp.errors import InconsistentEvidenceError, PlpWarning
+from plp.extras import require
 from plp.files import FilePath
 from plp.ground.program import FALSE, GroundProgram
 from plp.scenarios.atoms import read_pattern
@@ -28,7 +29,9 @@ from plp.tensor import require_torch
 if TYPE_CHECKING:
     from plp.tensor.columns import Head
     from plp.tensor.function import Backend
+    from plp.tensor.handoff import CirkitConstraint
     from plp.tensor.layer import CircuitLayer
+    from plp.tensor.semantic import SemanticLayer
 
 T = TypeVar("T")
 
@@ -147,6 +150,29 @@ class CompiledModel:
         from plp.tensor.layer import CircuitLayer
 
         return CircuitLayer(self.reusable, self._heads(inputs), log=log, backend=backend)
+
+    def semantic_layer(
+        self, features: int, rank: int = 1, *, backend: "Backend" = "auto"
+    ) -> "SemanticLayer":
+        """A network's last layer: a distribution over observable atoms that obeys the evidence."""
+        require_torch()
+        from plp.tensor.semantic import SemanticLayer
+
+        return SemanticLayer(self.reusable, features, rank, backend)
+
+    def to_cirkit(self) -> "CirkitConstraint":
+        """The distribution of the observable atoms, as a circuit and region graph of cirkit."""
+        require("cirkit", "cirkit")
+        require_torch()
+        from plp.tensor.handoff import CirkitConstraint
+
+        return CirkitConstraint(self.reusable)
+
+    def export_circuit(self, inputs: Atoms | None = None) -> dict[str, Any]:
+        """The layers that `to_torch` runs, as NumPy arrays by name."""
+        from plp.tensor.export import layer_arrays
+
+        return layer_arrays(self.reusable, self._heads(inputs), current_monitor())
 
     def _heads(self, inputs: Atoms | None) -> "list[Head]":
         from plp.tensor.columns import heads_of
