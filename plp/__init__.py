@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from plp.compiled import CompiledModel as CompiledModel
     from plp.errors import PlpError as PlpError
     from plp.errors import PlpWarning as PlpWarning
+    from plp.ground.external import predicate as predicate
     from plp.model import Model as Model
     from plp.model import import_network as import_network
     from plp.model import load as load
@@ -33,6 +34,7 @@ _HOMES = {
     "import_network": "model",
     "limited": "scope",
     "load": "model",
+    "predicate": "ground.external",
     "parse": "model",
 }
 

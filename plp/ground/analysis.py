@@ -78,8 +78,6 @@ def _traits(procedure: Procedure, database: Database) -> int:
     if procedure.is_relation:
         return traits
     namespace = database.namespaces[procedure.module]
-    if procedure.dynamic:
-        traits |= OPEN | UNSTEADY
     for key in set(called_by(_goals(procedure))):
         callee = key and namespace[key]
         if type(callee) is Procedure:

@@ -27,7 +27,7 @@ Target: TypeAlias = Procedure | Builtin
 LIBRARY = "library:"
 """Starts the name of a library's module and of its source."""
 _FOLDER = os.path.join(os.path.dirname(__file__), "library")
-_AUTOLOADED = ("lists", "apply")
+AUTOLOADED = ("lists", "apply")
 
 # What ProbLog builds in. A program's own definition replaces any other built-in.
 _RESERVED = {
@@ -152,7 +152,7 @@ class Database:
         return self.namespaces[module]
 
     def autoload(self, key: Signature) -> Procedure | None:
-        for name in _AUTOLOADED:
+        for name in AUTOLOADED:
             if f"\n{key[0]}(" in _library_text(name):  # reading it takes longer than this test
                 namespace = self.library(name)
                 if key in namespace.exports:
@@ -171,7 +171,7 @@ class Database:
             *namespace.external,
             *builtin_signatures(),
         ]
-        known += (key for library in _AUTOLOADED for key in _exports(library))
+        known += (key for library in AUTOLOADED for key in _exports(library))
         names = {other for other, _ in known if other[:1].isalpha()}
         libraries = [lib for lib in library_names() if key in _exports(lib)]
         near = [name] if name in names else get_close_matches(name, names, 1, 0.7)

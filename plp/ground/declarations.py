@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from plp.errors import FileError, PlpError, UnknownPredicateError
-from plp.ground.database import Namespace, indicators
+from plp.errors import FileError, PlpError, TermTypeError, UnknownPredicateError
+from plp.ground.database import AUTOLOADED, Namespace, indicators
 from plp.ground.engine import Engine
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
@@ -17,12 +17,13 @@ from plp.syntax.terms import (
 )
 from plp.syntax.writer import show
 
-# Every predicate is tabled and may be spread over files; the rest is how cplint is loaded.
+# Any predicate may be spread over files; the rest is mostly how cplint is loaded.
 _WITHOUT_EFFECT = {
     0: "pita mc kbest viterbi endif",
-    1: "table discontiguous multifile style_check meta_predicate use_rendering",
+    1: "discontiguous multifile style_check meta_predicate use_rendering",
     2: "nocache set_prolog_flag set_pita set_mc use_rendering",
 }
+_UNKNOWN_FAILS = struct("unknown", ("fail",)), struct("set_prolog_flag", ("unknown", "fail"))
 _CPLINT_TEST = struct("if", (struct("current_predicate", (struct("/", ("use_rendering", 1)),)),))
 _CPLINT_LIBRARIES = ("pita", "mcintyre", "kbest", "viterbi", "cplint_util")
 
@@ -63,7 +64,11 @@ def _declare(goal: Term, directive: Clause, engine: Engine) -> bool:
             for name in indicators(args[0]):
                 procedure = database.define(directive.module, name)
                 procedure.dynamic, procedure.is_relation = True, False
-        elif goal == struct("unknown", ("fail",)):
+        elif key == ("table", 1):
+            indicators(args[0])  # refuses tabling with modes, which would change the answers
+        elif key == ("set_prolog_flag", 2) and args[0] == "double_quotes" and args[1] != "string":
+            raise TermTypeError("text in double quotes is always a string", hint="use `atom_codes`")
+        elif goal in _UNKNOWN_FAILS:
             database.unknown_fails = True
         elif key is None or key[0] not in _WITHOUT_EFFECT.get(key[1], "").split():
             return goal == _CPLINT_TEST
@@ -85,7 +90,7 @@ def _use(source: Term, imports: Term, importer: Namespace, engine: Engine) -> No
         install(run_file(str(name)), importer)
     elif is_a(source, "module", 1):
         _import(database.namespace(str(name)), imports, importer)
-    elif name not in _CPLINT_LIBRARIES:
+    elif name not in _CPLINT_LIBRARIES and (name not in AUTOLOADED or imports != "all"):
         _import(database.library(name if type(name) is str else show(name)), imports, importer)
 
 

@@ -4,9 +4,21 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from plp.syntax.program import Clause
-from plp.syntax.terms import Signature, Struct, Term, Terms, Var, signature, variables
+from plp.syntax.terms import (
+    Signature,
+    Struct,
+    Term,
+    Terms,
+    Var,
+    arguments,
+    is_negation,
+    signature,
+    variables,
+)
 
 _TRANSPARENT = ((",", 2), (";", 2), ("->", 2), ("*->", 2))
+
+COLLECTORS = frozenset((name, 3) for name in ("findall", "all", "all_or_none", "bagof", "setof"))
 
 # Which arguments are goals, each with the number of arguments that it is given when called.
 _CALLED: dict[Signature, dict[int, int]] = {
@@ -14,7 +26,7 @@ _CALLED: dict[Signature, dict[int, int]] = {
     **{
         (name, 1): {0: 0} for name in ("\\+", "not", "once", "ignore", "possible", "initialization")
     },
-    **{(name, 3): {1: 0} for name in ("findall", "all", "all_or_none", "bagof", "setof")},
+    **{key: {1: 0} for key in COLLECTORS},
     **{(name, n + 1): {0: n} for name in ("call", "call_nc", "try_call") for n in range(9)},
     **{("maplist", n + 1): {0: n} for n in range(1, 7)},
     **{(name, n + 1): {0: n} for name in ("foldl", "scanl") for n in range(3, 7)},
@@ -27,13 +39,11 @@ _CALLED: dict[Signature, dict[int, int]] = {
     ("aggregate", 5): {0: 2, 3: 0},
 }
 
-# The arguments whose variables are free again once the goal has run.
-_LOCAL: dict[Signature, tuple[int, ...]] = {
-    **dict.fromkeys((("\\+", 1), ("not", 1)), (0,)),
-    **dict.fromkeys((("forall", 2), ("findall", 3), ("findall", 4)), (0, 1)),
-    **dict.fromkeys((("all", 3), ("all_or_none", 3), ("aggregate_all", 3)), (0, 1)),
+# Goals that may leave their variables free, unless the program defines the name for itself.
+_MAY_LEAVE_FREE = COLLECTORS | {
+    *(("->", 2), ("*->", 2), ("=>", 2), ("forall", 2), ("ignore", 1), ("$summarised", 2)),
+    *(("findall", 4), ("aggregate_all", 3), ("aggregate", 5)),
 }
-_MAY_LEAVE_FREE = (("->", 2), ("*->", 2), ("bagof", 3), ("setof", 3), ("ignore", 1), ("=>", 2))
 
 
 def called_by(goals: Iterable[Term]) -> Iterator[Signature | None]:
@@ -75,17 +85,12 @@ def choice_variables(clause: Clause) -> tuple[list[Var], list[Var]]:
     pending = list(clause.body)
     for goal in pending:
         key = signature(goal)
-        if type(goal) is not Struct or key is None:
+        is_conditional = key == (";", 2) and signature(arguments(goal)[0]) in _MAY_LEAVE_FREE
+        if key in _MAY_LEAVE_FREE or is_conditional:
+            optional.append(goal)
+        elif key in _TRANSPARENT or key in (("call", 1), ("once", 1)):
+            pending += arguments(goal)
+        elif not is_negation(goal):
             required.append(goal)
-        elif key in _MAY_LEAVE_FREE or (
-            key == (";", 2) and signature(goal.args[0]) in _MAY_LEAVE_FREE
-        ):
-            optional.append(goal)
-        elif key in _TRANSPARENT or key in (("call", 1), ("once", 1), ("$summarised", 2)):
-            pending += goal.args
-        elif key == ("aggregate", 5):
-            optional.append(goal)
-        else:
-            required += (arg for i, arg in enumerate(goal.args) if i not in _LOCAL.get(key, ()))
     must = variables(required)
     return must, variables([*required, *optional])[len(must) :]

@@ -1,18 +1,16 @@
 """Grounds a program for its queries and evidence, and for the goals that a task adds."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from plp.errors import NonGroundError, PlpWarning, Source, Span, TermTypeError
-from plp.ground.bindings import Env, freeze, instantiate, resolve
+from plp.errors import NonGroundError, Source, Span, TermTypeError
 from plp.ground.engine import Engine, Options
-from plp.ground.frames import SETS, Frame, Scope, Sink
-from plp.ground.machine import Machine
-from plp.ground.program import FALSE, TRUE, Body, GroundProgram, Literal, Observation
-from plp.ground.resolution import fill, ground_literal
+from plp.ground.program import FALSE, TRUE, GroundProgram, Literal, Observation
+from plp.ground.resolution import fill
 from plp.ground.rewrite import rewrite
 from plp.ground.settle import settle
+from plp.ground.solver import Solver
+from plp.ground.spelling import Spelling
 from plp.limits import Monitor, collector_paused
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause, Program
@@ -21,13 +19,10 @@ from plp.syntax.terms import (
     Signature,
     Term,
     Terms,
-    arguments,
     is_ground,
     is_negation,
-    struct,
-    variables,
 )
-from plp.syntax.writer import show, write_term
+from plp.syntax.writer import show
 
 _QUESTIONS = (("query", 1), ("evidence", 1), ("evidence", 2), ("virtual_evidence", 3))
 
@@ -55,18 +50,6 @@ def ground(
         return grounder.finish()
 
 
-class _Solutions(Sink):
-    def __init__(self) -> None:
-        self.bodies: dict[Term, list[Body]] = {}
-
-    def run(self, machine: Machine, frame: Frame) -> None:
-        for term in frame[1] or ():
-            instance = resolve(term or 0)
-            instance = instance if is_ground(instance) else freeze([instance])[0][0]
-            self.bodies.setdefault(instance, []).append(machine.body)
-            machine.engine.budget.spend(4)
-
-
 class Grounder:
     """Grounds goal after goal into one ground program. After an error it is of no further use.
 
@@ -76,6 +59,7 @@ class Grounder:
     def __init__(self, program: Program, monitor: Monitor, options: Options | None = None) -> None:
         self.monitor = monitor
         self.engine = Engine(Operators(program.operators), monitor, options or Options(), fill)
+        self._solver, self._spelling = Solver(self.engine), Spelling(self.engine.database)
         self.queries: dict[str, Literal] = {}
         self.evidence: list[Observation] = []
         self.observable: dict[str, Literal] = {}
@@ -90,7 +74,7 @@ class Grounder:
                 directives = declare(directives, self.engine)
             rewrite(database)
             for directive in directives:
-                self._solve("true", directive)
+                self._solver.solve("true", directive)
 
     @property
     def labels(self) -> Sequence[Terms]:
@@ -105,26 +89,26 @@ class Grounder:
     def instances(self, goal: Source | Term) -> dict[Term, Literal]:
         """Each instance of a goal that may hold, with its literal. It may have variables left."""
         with self._grounding():
-            return self._instances(*self._read(goal))
+            return self._solver.instances(*self._read(goal))
 
     def facts(self, name: str, arity: int) -> list[tuple[Terms, Literal, Clause]]:
         """The arguments of a predicate such as `utility/2`, clause by clause, if it is defined."""
         with self._grounding():
-            return list(self._facts((name, arity)))
+            return list(self._solver.facts((name, arity)))
 
     def add_own(self, *, queries: bool = True, evidence: bool = True) -> None:
         """Add the program's own questions."""
         with self._grounding():
-            self._warn_of_misspellings()
+            self._spelling.check_questions()
             for key in _QUESTIONS[1:] if evidence else ():
-                for args, literal, clause in self._facts(key):
+                for args, literal, clause in self._solver.facts(key):
                     self._own_evidence(args, literal, clause)
-            for (goal,), _, clause in self._facts(_QUESTIONS[0]) if queries else ():
-                self.queries.update(self._rows(goal, clause))
+            for (goal,), _, clause in self._solver.facts(_QUESTIONS[0]) if queries else ():
+                self.queries.update(self._solver.rows(goal, clause))
 
     def add_query(self, goal: Source | Term) -> None:
         with self._grounding():
-            self.queries.update(self._rows(*self._read(goal)))
+            self.queries.update(self._solver.rows(*self._read(goal)))
 
     def add_evidence(self, goal: Source | Term, value: bool = True) -> None:
         with self._grounding():
@@ -166,73 +150,6 @@ class Grounder:
             return clause.body[0], clause
         return goal, Clause(Span(Source("<goal>", show(goal)), 0), body=(goal,))
 
-    def _solve(
-        self, template: Term, clause: Clause, module: str | None = None
-    ) -> dict[Term, Literal]:
-        """The instances of a term for which the body of a clause may hold."""
-        engine, solutions = self.engine, _Solutions()
-        engine.asked = clause
-        size = max((var.index + 1 for var in variables([template, *clause.body])), default=0)
-        env: Env = [None] * size
-        scope = Scope(clause, engine.database.namespace(module or clause.module), SETS)
-        machine = Machine(engine, None)
-        last: Frame = solutions, [instantiate(template, env)], scope, None
-        engine.scheduler.run(machine.run(machine.sequence(clause.body, env, scope, last)))
-        either = engine.formula.either
-        return {term: either(bodies, clause) for term, bodies in solutions.bodies.items()}
-
-    def _instances(self, goal: Term, clause: Clause) -> dict[Term, Literal]:
-        if not is_ground(goal):
-            return self._solve(goal, clause._replace(body=(goal,)))
-        literal = self._literal(goal, clause)
-        return {} if literal == FALSE else {goal: literal}
-
-    def _literal(self, goal: Term, clause: Clause) -> Literal:
-        engine = self.engine
-        known = engine.known[clause.module]
-        if goal not in known:
-            engine.asked = clause
-            engine.scheduler.run(ground_literal(engine, goal, clause.module))
-        return known.get(goal) or self._solve(goal, clause._replace(body=(goal,))).get(goal, FALSE)
-
-    def _facts(self, key: Signature) -> Iterator[tuple[Terms, Literal, Clause]]:
-        for namespace in list(self.engine.database.namespaces.values()):
-            procedure = namespace.own.get(key)
-            for _, head, clause, _ in list(procedure.entries) if procedure else ():
-                if not clause.body and not clause.labels:
-                    yield arguments(head), TRUE, clause
-                    continue
-                asked = clause._replace(body=(head,)) if clause.labels else clause
-                for instance, literal in self._solve(head, asked).items():
-                    yield arguments(instance), literal, clause._replace(variables=())
-
-    def _rows(self, goal: Term, clause: Clause) -> dict[str, Literal]:
-        """The ground instances of a literal, by their text; or the literal itself, if none."""
-        if is_ground(goal):
-            return {write_term(goal): self._literal(goal, clause)}
-        atom = goal.args[0] if is_negation(goal) else goal
-        found = self._instances(atom, clause)
-        if not all(map(is_ground, found)):
-            found = self._with_general_answers(found, clause)
-        if atom is goal:
-            rows = {write_term(instance): literal for instance, literal in found.items()}
-        else:
-            rows = {write_term(struct("\\+", (term,))): -literal for term, literal in found.items()}
-        return rows or {write_term(goal): FALSE if atom is goal else TRUE}
-
-    def _with_general_answers(
-        self, found: dict[Term, Literal], clause: Clause
-    ) -> dict[Term, Literal]:
-        for instance, literal in found.items():
-            if not is_ground(instance) and literal != TRUE:
-                raise NonGroundError(
-                    f"the answer `{show(instance)}` is uncertain and still has a variable",
-                    clause.span,
-                    "ask about ground atoms, or bind the variable in the clause that answers",
-                )
-        # An answer with variables covers the ground ones too.
-        return {t: self._literal(t, clause) if is_ground(t) else TRUE for t in found}
-
     def _own_evidence(self, args: Terms, literal: Literal, clause: Clause) -> None:
         goal, value = (*args, "true")[:2]
         if literal != TRUE:
@@ -254,9 +171,9 @@ class Grounder:
     def _observe(self, goal: Term, clause: Clause, value: bool) -> None:
         while is_negation(goal):
             goal, value = goal.args[0], not value
-        for text, literal in self._rows(goal, clause).items():
+        for text, literal in self._solver.rows(goal, clause).items():
             if not value and literal == FALSE:
-                self._warn_if_unheard_of(goal, clause)
+                self._spelling.check_impossible(goal, clause.span)
             observed = (literal, text) if value else (-literal, "\\+" + text)
             self.evidence.append(Observation(*observed, clause.span))
 
@@ -266,26 +183,14 @@ class Grounder:
         if not is_ground(goal):
             hint = "bind it in a body: `virtual_evidence(ill(X), 0.9, 0.2) :- tested(X).`"
             raise NonGroundError("virtual evidence must be on a ground atom", clause.span, hint)
-        literal, formula = self._literal(goal, clause), self.engine.formula
+        literal, formula = self._solver.literal(goal, clause), self.engine.formula
         if literal == FALSE:
-            self._warn_if_unheard_of(goal, clause)
+            self._spelling.check_impossible(goal, clause.span)
         self.evidence.append(observe_noisily(formula, goal, literal, likelihoods, clause))
 
     def _reserve(self, goal: Term, clause: Clause) -> None:
         while is_negation(goal):
             goal = goal.args[0]
-        rows = self._rows(goal, clause)
+        rows = self._solver.rows(goal, clause)
         if is_ground(goal) or list(rows.values()) != [FALSE]:
             self.observable.update(rows)
-
-    def _warn_if_unheard_of(self, goal: Term, clause: Clause) -> None:
-        """False evidence on a misspelt constant would otherwise pass without a word."""
-        if any(type(arg) is str for arg in arguments(goal)):
-            message = f"`{show(goal)}` can never hold, so observing it false says nothing"
-            warnings.warn(PlpWarning(message, clause.span, "is it spelt right?"), stacklevel=1)
-
-    def _warn_of_misspellings(self) -> None:
-        from plp.ground.spelling import misspelt_questions
-
-        for warning in misspelt_questions(self.engine.database):
-            warnings.warn(warning, stacklevel=1)

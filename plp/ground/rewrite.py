@@ -1,7 +1,7 @@
 """Rewrites procedures into ones that mean the same and are simpler or cheaper to ground."""
 
 from plp.ground.database import LIBRARY, Database
-from plp.ground.goals import called_by, last_cut
+from plp.ground.goals import COLLECTORS, called_by, last_cut
 from plp.ground.procedures import Entry, Procedure
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
@@ -14,8 +14,6 @@ from plp.syntax.terms import (
     struct,
     variable,
 )
-
-_COLLECTORS = frozenset((name, 3) for name in ("findall", "all", "all_or_none", "bagof", "setof"))
 
 
 def rewrite(database: Database) -> None:
@@ -33,7 +31,7 @@ def rewrite(database: Database) -> None:
 
 def _mark_summaries(procedure: Procedure, database: Database, marked: dict[int, Clause]) -> None:
     goals = [goal for clause in procedure.clauses() if clause.variables for goal in clause.body]
-    if _COLLECTORS.isdisjoint(called_by(goals)):
+    if COLLECTORS.isdisjoint(called_by(goals)):
         return
     from plp.ground.summaries import mark_summaries
 

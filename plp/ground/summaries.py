@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from plp.ground.builtins import find_builtin
 from plp.ground.database import LIBRARY, Namespace
+from plp.ground.goals import COLLECTORS
 from plp.ground.procedures import Procedure
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
@@ -25,7 +26,6 @@ from plp.syntax.terms import (
 DISTINCT = "distinct"
 """Among the summaries, says that they are of the list without its repeats."""
 
-_COLLECTORS = ("findall", "all", "all_or_none", "bagof", "setof")
 _CONNECTIVES = (",", ";", "->", "*->", "\\+", "not", "once")
 _DEEPEST = 50
 _NEEDS = {
@@ -58,7 +58,7 @@ def mark_summaries(clause: Clause, namespace: Namespace) -> Clause:
             return goal
         if goal.name in _CONNECTIVES and depth < _DEEPEST:
             return struct(goal.name, tuple(marked(arg, depth + 1) for arg in goal.args))
-        if goal.name in _COLLECTORS and len(goal.args) == 3 and _is_ours((goal.name, 3), namespace):
+        if signature(goal) in COLLECTORS and _is_ours((goal.name, 3), namespace):
             kinds = uses.summaries(goal.args[2], goal)
             if kinds:
                 return struct("$summarised", (goal, make_list(kinds)))

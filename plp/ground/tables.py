@@ -212,7 +212,7 @@ class Scheduler:
             args = pattern.shape.fill(table.key, answer)
             name = struct(procedure.name, args) if args else procedure.name
             atom = len(names)
-            if pattern.shares_atoms:
+            if pattern.shares_atoms and not table.changed_clauses:
                 atom = procedure.atoms.setdefault(name, atom)
             if atom == len(names):
                 names.append(None if procedure.hidden else name)

@@ -1,6 +1,7 @@
-"""A short cut past the parser for clauses without operators, lists or nested goals.
+"""A short cut past the parser for clauses without lists, nested goals or nested operators.
 
-Large programs consist almost wholly of these, and are read ten times faster so. Whatever is
+Large programs consist almost wholly of these, and are read ten times faster so; small ones
+are spared loading the parser. Whatever is
 not plainly of this form, every mistake included, is left to the parser.
 """
 
@@ -9,16 +10,22 @@ from collections.abc import Callable
 
 from plp.errors import ParseError, Source, Span
 from plp.syntax.constants import number
+from plp.syntax.operators import Operators
 from plp.syntax.program import Clause
 from plp.syntax.terms import Real, String, Struct, Term, Terms, is_ground, struct, variable
 
+_QUOTED = r"""'[^'\\\n]*'|"[^"\\\n]*\""""
+_OPERAND = r"[A-Z_]\w*|\d+(?:\.\d+)?"
+_SIDE = rf"\s*(?:({_OPERAND})\s*([-+*/])\s*({_OPERAND})|({_OPERAND}|[a-z]\w*))\s*"
+_COMPARISON = r"\sis\s|=[:\\]=|\\?==?|=<|>=?|<"
+
 _LAYOUT = re.compile(r"\s*(?:%.*\s*)*")
-_FACT = re.compile(r"(?:([\d.]+) ?:: ?)?([a-z]\w*)\(([^()\n]*)\)\.\s+")
-_CLAUSE = re.compile(r"([^.%'\"]*(?:\.\d[^.%'\"]*)*)\.(?:\s+|\Z)")
-_PIECE = re.compile(r"[^,()]+(?:\([^()]*\)\s*)?")
+_FACT = re.compile(r"(?:([\d.]+) ?:: ?)?([a-z]\w*)\(([^()\n'\"]*)\)\.\s+")
+_CLAUSE = re.compile(rf"([^.%'\"]*(?:(?:\.\d|{_QUOTED})[^.%'\"]*)*)\.(?:\s+|\Z)")
+_PIECE = re.compile(rf"(?:[^,()'\"]+|{_QUOTED})+(?:\((?:[^()'\"]|{_QUOTED})*\)\s*)?")
 _TERM = re.compile(
-    r"\s*(?:([a-z]\w*)(?:\((.+)\))?|([A-Z_]\w*)|(-?\d+(?:\.\d+)?(?:e-?\d+)?)"
-    r"""|'([^'\\\n]*)'|"([^"\\\n]*)")\s*""",
+    r"\s*(?:([a-z]\w*|'\w[^'\\\n]*')\((.+)\)|([a-z]\w*)|([A-Z_]\w*)"
+    rf"|(-?\d+(?:\.\d+)?(?:e-?\d+)?)|({_QUOTED}))\s*",
     re.DOTALL,
 )
 _CLAUSES_BETWEEN_CHECKS = 1024
@@ -40,18 +47,18 @@ class _Terms(dict[str, Term]):
         match = _TERM.fullmatch(text)
         if match is None:
             raise _NotPlain
-        name, args, variable_name, digits, quoted, string = match.groups()
+        functor, args, name, variable_name, digits, quoted = match.groups()
         term: Term
         if variable_name:
             return self._variable(variable_name)
         if args:
-            term = struct(name, tuple(map(self.__getitem__, _pieces(args))))
+            term = struct(functor.strip("'"), tuple(map(self.__getitem__, _pieces(args))))
             if not term.ground:
                 return term
         elif digits:
             term = number(digits)
         else:
-            term = name or (String(string) if quoted is None else quoted)
+            term = name or (quoted[1:-1] if quoted[0] == "'" else String(quoted[1:-1]))
         self[text] = term
         return term
 
@@ -70,12 +77,13 @@ class _Terms(dict[str, Term]):
 class _Goals(dict[str, Term]):
     """Heads and goals, possibly negated, by their text."""
 
-    def __init__(self, terms: _Terms) -> None:
-        self.terms = terms
+    def __init__(self, terms: _Terms, operators: Operators) -> None:
+        self.terms, self.operators = terms, operators
 
     def __missing__(self, text: str) -> Term:
         stripped = text.lstrip()
-        goal = self.terms[stripped.removeprefix("\\+")]
+        positive = stripped.removeprefix("\\+")
+        goal = self.terms[positive] if _TERM.fullmatch(positive) else self._comparison(positive)
         if type(goal) is not Struct and type(goal) is not str:
             raise _NotPlain
         if stripped.startswith("\\+"):
@@ -84,10 +92,21 @@ class _Goals(dict[str, Term]):
             self[text] = goal
         return goal
 
+    def _comparison(self, text: str) -> Term:
+        """Such as `X \\= Y` or `M is N - 1`."""
+        match = re.fullmatch(f"{_SIDE}({_COMPARISON}){_SIDE}", text)
+        if match is None or self.operators.declared:
+            raise _NotPlain
+        sides = self._side(*match.groups()[:4]), self._side(*match.groups()[5:])
+        return struct(match[5].strip(), sides)
+
+    def _side(self, left: str, operator: str, right: str, lone: str) -> Term:
+        return self.terms[lone] if lone else struct(operator, (self.terms[left], self.terms[right]))
+
 
 def _pieces(text: str) -> list[str]:
     """The text split at the commas outside brackets."""
-    if "(" not in text:
+    if "(" not in text and "'" not in text and '"' not in text:
         return text.split(",")
     pieces = _PIECE.findall(text)
     if ",".join(pieces) != text:
@@ -98,10 +117,10 @@ def _pieces(text: str) -> list[str]:
 class PlainReader:
     """Reads the plain clauses of one source."""
 
-    def __init__(self, source: Source, check: Callable[[], None]) -> None:
+    def __init__(self, source: Source, operators: Operators, check: Callable[[], None]) -> None:
         self.source, self.check = source, check
         self._terms = _Terms()
-        self._goals = _Goals(self._terms)
+        self._goals = _Goals(self._terms, operators)
 
     def read(self, offset: int, module: str, clauses: list[Clause]) -> int:
         """Append clauses from `offset` on. Gives the offset of the first that is not plain."""

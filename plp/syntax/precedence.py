@@ -89,8 +89,11 @@ class TermBuilder:
             return None
         following = items[position + 1]
         is_infix = _is_operator_token(following) and str(following) in self.operators.infix
-        starts_term = str(following) in self.operators.prefix if is_infix else True
-        if starts_term or (_is_functor(items, position + 1) and following not in (",", ";")):
+        is_last = position + 2 == len(items) or items[position + 2] == ","
+        starts_term = not is_infix or is_last or str(following) in self.operators.prefix
+        if _is_functor(items, position + 1) and following not in (",", ";"):
+            return operator
+        if starts_term and following != ":-":
             return operator
         return None
 

@@ -62,7 +62,10 @@ def read_goal(source: Source, operators: Operators = STANDARD) -> Clause:
     span = Span(source, 0)
     plain: list[Clause] = []
     padded = Source(source.name, source.text + ".\n")
-    if PlainReader(padded, _no_check).read(0, USER, plain) == len(padded.text) and len(plain) == 1:
+    if (
+        PlainReader(padded, operators, _no_check).read(0, USER, plain) == len(padded.text)
+        and len(plain) == 1
+    ):
         clause = plain[0]
         if not clause.labels and not clause.body:
             return Clause(span, body=clause.heads, variables=clause.variables)
@@ -113,9 +116,9 @@ def _no_check() -> None:
 class _File:
     """How far the reading of a source has come."""
 
-    def __init__(self, source: Source, module: str, check: Callable[[], None]) -> None:
+    def __init__(self, source: Source, module: str, reader: "_Reader") -> None:
         self.source, self.module = source, module
-        self.plain = PlainReader(source, check)
+        self.plain = PlainReader(source, reader.operators, reader.check)
         self.offset = int(source.text.startswith("\ufeff"))
         self.lpad = False
 
@@ -130,7 +133,7 @@ class _Reader:
         """Of each file that has been opened, by its real path."""
 
     def read(self, source: Source) -> None:
-        stack = [self._read(_File(source, USER, self.check))]
+        stack = [self._read(_File(source, USER, self))]
         while stack:
             if loaded := next(stack[-1], None):
                 stack.append(self._read(loaded))
@@ -218,7 +221,7 @@ class _Reader:
             raise FileError(error.message, clause.span, error.hint) from None
         if os.path.realpath(path) not in self.modules:
             self.modules[os.path.realpath(path)] = clause.module
-            yield _File(source, clause.module, self.check)
+            yield _File(source, clause.module, self)
 
 
 def _one_or_many(term: Term) -> list[Term]:

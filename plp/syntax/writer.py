@@ -100,7 +100,8 @@ def _pieces(term: Term, style: Style) -> Iterator[str]:
                 part = _variable(term, style, unnamed)
             else:
                 part = _constant(term, style)
-                if priority < _ARGUMENT and type(term) is str and term in style.operators:
+                is_operand = priority not in (_ARGUMENT, 1200)
+                if is_operand and type(term) is str and term in style.operators:
                     part = f"({part})"
         if part:
             if _would_fuse(previous, part, style.spaced):
@@ -155,7 +156,7 @@ def _compound(term: Struct, priority: int, style: Style) -> list[_Part]:
     elif len(args) == 1 and (operator := operators.postfix.get(name)):
         parts = [(args[0], operator.left), " " + name]
     else:
-        functor = f"'{name}'" if name in (NIL, "{}") else _constant(name, style)
+        functor = f"'{name}'" if name in (NIL, "{}", ";") else _constant(name, style)
         return [functor + "(", *_separated(args, ","), ")"]
     return ["(", *parts, ")"] if operator.priority > priority else parts
 
@@ -163,8 +164,10 @@ def _compound(term: Struct, priority: int, style: Style) -> list[_Part]:
 def _suits_prefix(term: Struct, style: Style) -> bool:
     """Whether the operand cannot be taken for a negative number or for an argument list."""
     operand = term.args[0]
+    if type(operand) is Struct and operand.name == term.name and len(operand.args) == 1:
+        operand = operand.args[0]
     if type(operand) is Struct:
-        return operand.name not in style.operators.infix or len(operand.args) != 2
+        return operand.name not in style.operators
     if type(operand) is str:
         return operand not in style.operators
     return not isinstance(operand, int | Real)

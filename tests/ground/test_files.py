@@ -7,7 +7,6 @@ from contextlib import closing
 import pytest
 
 import plp
-from plp.ground.external import predicate
 
 
 def holding(path, query=(), **options):
@@ -125,19 +124,20 @@ def test_python_files_written_for_problog_run_when_allowed(file):
 
 
 def test_typed_functions_are_predicates():
-    @predicate
+    @plp.predicate
     def is_even(n: int) -> bool:
         return n % 2 == 0
 
-    @predicate
+    @plp.predicate
     def splits(word: str) -> Iterator[tuple[str, str]]:
         return ((word[:i], word[i:]) for i in range(1, len(word)))
 
-    @predicate
+    @plp.predicate
     def mean(numbers: list[float]) -> float | None:
         return sum(numbers) / len(numbers) if numbers else None
 
-    text = "P::q(A) :- splits(abc, A, _), atom_length(A, N), is_even(N), mean([0,1], P), \\+mean([],_)."
+    text = "P::q(A) :- splits(abc, A, _), atom_length(A, N), is_even(N), "
+    text += "mean([0,1], P), \\+ mean([], _)."
     model = plp.parse(text, predicates=[is_even, splits, mean])
     assert model.query("q(_)") == {"q(ab)": 0.5}
     with pytest.raises(plp.PlpError, match="expected an integer, but got `a`"):

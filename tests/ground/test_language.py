@@ -43,11 +43,13 @@ ANSWERS = [
      {"q([2, 1])": 1}),
     ("e(1,2). e(2,1). p(X,Y) :- e(X,Y). p(X,Y) :- e(X,Z), p(Z,Y). q :- \\+ once((p(1,Y), Y > 5)).",
      {"q": 1}),
-    ("0.3::c. p(X) :- c, between(1, 60, X). q(X) :- findall(Y, p(Y), L), last(L, X).", {"q(60)": 0.3}),
+    ("0.3::c. p(X) :- c, between(1, 60, X). q(X) :- findall(Y, p(Y), L), last(L, X).",
+     {"q(60)": 0.3}),
     (TWO + "q(X) :- possible(a(X)).", {"q(1)": 1, "q(2)": 1}),
     (TWO + "q :- forall(a(X), X > 1).", {"q": 0.5}),
     (TWO + "q(X) :- once(a(X)).", {"q(1)": 0.5, "q(2)": 0.1}),
-    ("0.4::p(1). p(2) :- a, b. q(B, P) :- clause(p(_), B, P).", {"q(true,0.4)": 1, "q((a, b),1.0)": 1}),
+    ("0.4::p(1). p(2) :- a, b. q(B, P) :- clause(p(_), B, P).",
+     {"q(true,0.4)": 1, "q((a, b),1.0)": 1}),
     # Nested inference
     (TWO + "q(X, P) :- subquery(a(X), P). evidence(a(1)).", {"q(1,0.5)": 1, "q(2,0.2)": 1}),
     (TWO + "c :- a(_). q(P) :- subquery(c, P, [\\+a(1)]).", {"q(0.2)": 1}),
@@ -65,16 +67,18 @@ ANSWERS = [
     ("member(_, mine). q :- member(a, mine), \\+ member(a, [a]), subset([a], [a]).", {"q": 1}),
     ("s(X, Y, Z) :- Z is X + Y. q(L) :- scanl(s, [1,2,3], 0, L).", {"q([1, 3, 6])": 1}),
     (TWO + "q :- maplist(a, [1,2]).", {"q": 0.1}),
-    (use("cut") + "0.5::r(10,c). 0.5::r(2,b). q(X, N) :- cut(r(X), N).", {"q(b,2)": 0.5, "q(c,10)": 0.25}),
+    (use("cut") + "0.5::r(10,c). 0.5::r(2,b). q(X, N) :- cut(r(X), N).",
+     {"q(b,2)": 0.5, "q(c,10)": 0.25}),
     (use("control") + TWO + "q(X) :- on_fail((a(1), X = 1), X = 0).", {"q(1)": 0.5, "q(0)": 0.5}),
     (TWO + "q(sum<X>) :- a(X).", {"q(1)": 0.4, "q(2)": 0.1, "q(3)": 0.1}),
-    ("s(a,1). s(a,4). s(b,4). q(G, avg<X>, count<X>) :- s(G, X).", {"q(a,2.5,2)": 1, "q(b,4.0,1)": 1}),
+    ("s(a,1). s(a,4). s(b,4). q(G, avg<X>, count<X>) :- s(G, X).",
+     {"q(a,2.5,2)": 1, "q(b,4.0,1)": 1}),
     (TWO + "head([X|_], X). q(head<X>) :- a(X).", {"q(1)": 0.5, "q(2)": 0.1}),
     (use("collect") + "p(a,1). p(a,2). p(b,1). q(G, L) :- (p(G, X)) => G/list(X, L).",
      {"q(a,[1, 2])": 1, "q(b,[1])": 1}),
     (use("scope") + "0.5::s:a. t:b. c. q :- [s,t]:(a, b, c), t:(\\+a).", {"q": 0.5}),
-    (use("string") + 'q(A, N) :- join(-, [a,"b"], J), concat([J,1], C), str2lst(C, L), lst2str(L, A), '
-     "str2int('12', N).", {"q('a-b1',12)": 1}),
+    (use("string") + 'q(A, N) :- join(-, [a,"b"], J), concat([J,1], C), str2lst(C, L), '
+     "lst2str(L, A), str2int('12', N).", {"q('a-b1',12)": 1}),
     (use("record") + ":- recordz(k, a), recordz(k, b, R), recorda(k, c), instance(R, b), erase(R). "
      "q(L) :- current_key(K), findall(X, recorded(K, X), L).", {"q([c, a])": 1}),
     (use("assert") + ":- between(1, 2, X), assertz(0.5::p(X)). q :- p(_).", {"q": 0.75}),
@@ -85,7 +89,8 @@ ANSWERS = [
     (":- unknown(fail). q :- \\+ missing.", {"q": 1}),
     ("p(1). q :- try_call(p, 1), \\+ try_call(missing, 1).", {"q": 1}),
     ("0.5::s --> [a], s. 0.5::s --> []. q :- phrase(s, [a,a]).", {"q": 0.125}),
-    (use("pita") + ":- pita. :- begin_lpad. q:1/2; t:0.5 :- \\+b. b:0.1. :- end_lpad.", {"q": 0.45}),
+    (use("pita") + ":- pita. :- begin_lpad. q:1/2; t:0.5 :- \\+b. b:0.1. :- end_lpad.",
+     {"q": 0.45}),
 ]  # fmt: skip
 
 ERRORS = [

@@ -115,37 +115,16 @@ def test_every_term_reads_back():
         assert term(f"({write_term(original)})") == original
 
 
-PIECES = "a p( q(X) q(a,1) X _ 0.5 1 -1 1e-3 :: :- ; , , ( ) ) [ ] | . \\+ not - = 'x' 'a,b' \"s\" ' % /*"
+CLAUSE = "0.5 :: p( a , X ) ; 0.2 :: b :- q(X) , \\+ r( _ , _ ) , X + 1 > 2"
+PIECES = "a p( q(X) q(a,1) X _ 0.5 1 -1 1e-3 :: :- ; , , ( ) ) [ ] | . \\+ not - = < =< \\= is / "
+PIECES += "'x' 'a,b' 'A'( 'a;b)' ':-' '. ' \"s\" ' % /*"
 
 
 def random_text(rng):
     if rng.random() < 0.4:
         words = rng.choices(PIECES.split(), k=rng.randint(1, 8))
     else:
-        words = [
-            "0.5",
-            "::",
-            "p(",
-            "a",
-            ",",
-            "X",
-            ")",
-            ";",
-            "0.2",
-            "::",
-            "b",
-            ":-",
-            "q(X)",
-            ",",
-            "\\+",
-            "r(",
-            "f(",
-            "_",
-            ")",
-            ",",
-            "_",
-            ")",
-        ]
+        words = CLAUSE.split()
         for _ in range(rng.randint(0, 3)):
             at = rng.randrange(len(words))
             words[at : at + rng.randint(0, 5)] = rng.choices(PIECES.split(), k=rng.randint(0, 1))

@@ -8,11 +8,11 @@ from plp.ground.builtins import builtin
 from plp.ground.builtins.checks import atom, expected, items, partial_items
 from plp.ground.builtins.core import sorted_set
 from plp.ground.frames import PROOFS, SETS, Frame, Scope, Sink
-from plp.ground.goals import goal_arguments
+from plp.ground.goals import COLLECTORS, goal_arguments
 from plp.ground.machine import Machine
 from plp.ground.program import TRUE, Body
 from plp.ground.summaries import DISTINCT, needs_of
-from plp.ground.worlds import Case, Solution, every_case, summarised_cases
+from plp.ground.worlds import SUMMARIES, Case, Solution, every_case, summarised_cases
 from plp.syntax.terms import (
     NIL,
     Term,
@@ -138,6 +138,8 @@ def start(machine: Machine, frame: Frame, kinds: Sequence[str] = ()) -> tuple[Co
 def _summarised(machine: Machine, frame: Frame) -> Frame | None:
     goal, env, scope, rest = frame
     inner, kinds = goal.args
+    if signature(inner) not in COLLECTORS or not set(items(kinds)) <= {DISTINCT, *SUMMARIES}:
+        raise expected("a collecting goal and its summaries", goal)
     collector = _findall if inner.name in ("findall", "all", "all_or_none") else _bagof
     return collector(machine, (inner, env, scope, rest), list(map(atom, items(kinds))))
 

@@ -89,8 +89,9 @@ def _assert(machine: Machine, scope: Scope, term: Term, first: bool) -> bool:
         procedure = _changeable(machine, scope, _key(head))
         procedure.add(head, clause, position, first=first)
         procedure.spent += 8
-        if clause.body or clause.labels:
-            procedure.traits = None
+        is_news = clause.body or clause.variables or clause.labels
+        if is_news and procedure.traits is not None:
+            machine.engine.procedures_changed()
     machine.engine.budget.spend(8)
     machine.engine.clauses_changed()
     return True

@@ -21,6 +21,7 @@ from plp.syntax.terms import (
     Term,
     Terms,
     Var,
+    arguments,
     is_a,
     is_ground,
     make_list,
@@ -145,8 +146,8 @@ def _min_list(whole: Term, smallest: Term) -> Solutions:
 
 
 def _best_pair(pick: Callable[..., Term]) -> Callable[[Term, Term], Solutions]:
-    def value(pair: Struct) -> Number:
-        return evaluate(pair.args[0])
+    def value(pair: Term) -> Number:
+        return evaluate((*arguments(pair), pair)[0])
 
     return lambda pairs, _: pairs != NIL and (pairs, pick(items(pairs), key=value))
 
