@@ -31,6 +31,9 @@ class Compilation:
         self.root, self.views = compile_sdd(part, self.builder, Monitor(), **vtree)
 
     def weight(self, *literals):
+        return self.values(*literals)[self.root].sum()
+
+    def values(self, *literals):
         weights = {ONE: 1.0, **outcome_probabilities(self.ground)}
         values = {
             t: np.array([weights[x] for x in rows]) for t, rows in self.builder.leaves.items()
@@ -40,7 +43,7 @@ class Compilation:
         for table, (left, right, wiring) in self.builder.joins.items():
             products = values[left][wiring.left] * values[right][wiring.right]
             values[table] = np.bincount(wiring.out, products, wiring.size)
-        return values[self.root].sum()
+        return values
 
     def check(self, program):
         total = program.evidence_probability
@@ -81,6 +84,19 @@ def test_each_construction_matches_enumeration(seed, way, monkeypatch, in_proces
         monkeypatch.setattr(constraints, "_LOOP_BUDGET", most)
     program, ground, _ = drawn(seed)
     Compilation(ground).check(program)
+
+
+@pytest.mark.parametrize("seed", range(70))
+def test_queries_compiled_apart_share_their_tables(seed, monkeypatch, in_process):
+    monkeypatch.setattr(SddPlan, "_planned", SddPlan._unfolded)
+    program, ground, _ = drawn(seed)
+    compiled = Compilation(ground, apart=True)
+    values, total = compiled.values(), program.evidence_probability
+    assert values[compiled.root] == pytest.approx([total])
+    for text, p in program.answers().items() if total else ():
+        table, rows = compiled.views[ground.queries[text]]
+        assert rows == (1,)
+        assert values[table] == pytest.approx([total * (1 - p), total * p])
 
 
 @pytest.mark.parametrize("seed", range(42))

@@ -5,6 +5,7 @@ A definition is conjoined whole and not clause by clause, so its bodies need no 
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from itertools import zip_longest
 
 from plp.compile.elimination import positions
 from plp.compile.sdd.cycles import eliminate_cycle, iterate_cycle
@@ -56,13 +57,13 @@ class _Constraints:
         atoms = self._variables.all[index].atoms
         return self.definition(index, [self.any_body(self._part.bodies[atom]) for atom in atoms])
 
-    def job(self) -> Job:
+    def conjunction(self) -> Gate:
         both = self.gates.both
         below: list[Gate] = []
         for node, pair in enumerate(self._layout.vtree.children):
             gate = self.gates.all_of(self.at[node]) if node in self.at else TOP
             below.append(both(both(gate, below[pair[0]]), below[pair[1]]) if pair else gate)
-        return self.gates.job(below[-1])
+        return below[-1]
 
     def _declare(self, index: Index, possible: Sequence[int], private: bool) -> None:
         """Give each value a gate. They split all settings of the bits, the illegal ones too."""
@@ -129,13 +130,14 @@ def planned_job(
             there.append(constraints.definition(index, [solved[atom]]))
         else:
             there.append(constraints.completion(index))
-    return constraints.job()
+    return gates.job(constraints.conjunction())
 
 
 def unfolded_job(part: Part, variables: Variables, layout: Layout, monitor: Monitor) -> Job:
     """Every atom is a function of the choices, and only those that are kept have a bit.
 
     However wide the program's graph, no SDD here is larger than the number of total choices.
+    Selectors pick a function instead: the evidence, then each kept literal false and true with it.
     """
     constraints = _Constraints(part, variables, layout)
     truth, gates = constraints.truth, constraints.gates
@@ -154,4 +156,14 @@ def unfolded_job(part: Part, variables: Variables, layout: Layout, monitor: Moni
         if index >= len(part.choices):
             conditions = [truth[atom] for atom in variables.all[index].atoms]
             root.append(constraints.definition(index, conditions))
-    return constraints.job()
+    given = constraints.conjunction()
+    if not layout.selectors:
+        return gates.job(given)
+    kept = map(constraints.literal, part.kept)
+    cases = [given, *(gates.both(given, sign * gate) for gate in kept for sign in (-1, 1))]
+    for selector in map(bit_gate, range(layout.selectors, 0, -1)):
+        cases = [
+            gates.either(gates.both(-selector, low), gates.both(selector, high))
+            for low, high in zip_longest(cases[::2], cases[1::2], fillvalue=BOTTOM)
+        ]
+    return gates.job(cases[0])

@@ -62,11 +62,17 @@ class SddPlan:
     """`width` and `entries` predict what `build` will cost.
 
     The vtree starts with the atoms of `top`, each the left child of the next node on its right
-    spine; or, restricted to the atoms of `shape`, it is that tree.
+    spine; or, restricted to the atoms of `shape`, it is that tree. If `apart`, the kept literals
+    need no joint distribution.
     """
 
     def __init__(
-        self, part: Part, monitor: Monitor, top: Sequence[Atom] = (), shape: Shape = ()
+        self,
+        part: Part,
+        monitor: Monitor,
+        top: Sequence[Atom] = (),
+        shape: Shape = (),
+        apart: bool = False,
     ) -> None:
         placed = [*top, *(entry for entry in shape if isinstance(entry, int))]
         self._part, self._copies = _with_copies(_with_denials_apart(part), placed)
@@ -76,7 +82,10 @@ class SddPlan:
         indices = {atom: variables.of[copy] for atom, copy in self._copies.items()}
         self._top = [indices[atom] for atom in top]
         shared = [scope.shared for scope in scopes.all]
-        plan = eliminate(scopes.sizes, shared, monitor, _SECONDS_PER_ENTRY, last=self._top)
+        self._choice_bits = sum(log2(len(choice)) for choice in part.choices)
+        self._apart = apart and not placed
+        worth = _SECONDS_PER_ENTRY if self._choice_bits > _FEW_CHOICE_BITS else 0
+        plan = eliminate(scopes.sizes, shared, monitor, worth, last=self._top)
         if shape:
             self._forest = around_shape(plan, scopes, shape, indices)
         else:
@@ -85,7 +94,6 @@ class SddPlan:
             order = [index for index in self._forest.order if index < len(scopes.sizes)]
             plan = Graph(scopes.sizes, shared).eliminate(order)
         self.width, self.entries = plan.width, plan.entries
-        self._choice_bits = sum(log2(len(choice)) for choice in part.choices)
         self.memory = self.entries * _BYTES_PER_ENTRY
 
     def build(self) -> Diagram:
@@ -132,10 +140,11 @@ class SddPlan:
         for atom, bodies in part.bodies.items():
             read = (of[abs(x)] for body in bodies for x in body if abs(x) not in part.bodies)
             order.update(dict.fromkeys(read))
-            if atom in kept:
+            if atom in kept and not self._apart:
                 order[of[atom]] = None
         order.update(dict.fromkeys(range(len(part.choices))))
-        layout = linear_layout(self._variables, order or [0])
+        selectors = (2 * len(part.kept)).bit_length() if self._apart else 0
+        layout = linear_layout(self._variables, order or [0], selectors)
         return unfolded_job(part, self._variables, layout, self._monitor), layout
 
     def _too_wide(self) -> TooWideError:

@@ -29,6 +29,8 @@ class Layout:
     subtree: Mapping[Index, Node]
     homes: Sequence[Node]
     """For each scope, a node with all its variables inside or to the left of an ancestor."""
+    selectors: int = 0
+    """So many bits head the right spine and belong to no variable. They spell a number."""
 
 
 class _Planter(VtreeBuilder):
@@ -51,13 +53,13 @@ class _Planter(VtreeBuilder):
             return self.balanced(nodes)
         return self.join(self.balanced([node for node in nodes if node != largest]), largest)
 
-    def layout(self, homes: Sequence[Node]) -> Layout:
+    def layout(self, homes: Sequence[Node], selectors: int = 0) -> Layout:
         vtree = self.build()
         bits = {
             index: range(vtree.bit(leaf), vtree.bit(leaf) + self._variables[index].bits)
             for index, leaf in self._first_leaf.items()
         }
-        return Layout(vtree, bits, self.subtree, homes)
+        return Layout(vtree, bits, self.subtree, homes, selectors)
 
 
 def decision_layout(variables: Variables, scopes: Scopes, forest: Forest) -> Layout:
@@ -89,10 +91,10 @@ def decision_layout(variables: Variables, scopes: Scopes, forest: Forest) -> Lay
     return planter.layout([own_home.get(place, top[at]) for place, at in enumerate(buckets)])
 
 
-def linear_layout(variables: Variables, order: Iterable[Index]) -> Layout:
+def linear_layout(variables: Variables, order: Iterable[Index], selectors: int) -> Layout:
     """Only these variables, decided one after the other."""
     planter = _Planter(variables)
-    *nodes, root = map(planter.plant, order)
+    *nodes, root = *(planter.leaf() for _ in range(selectors)), *map(planter.plant, order)
     for node in reversed(nodes):
         root = planter.join(node, root)
-    return planter.layout(())
+    return planter.layout((), selectors)

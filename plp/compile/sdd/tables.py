@@ -5,7 +5,8 @@ row all the way to its place, beside a row "true" on the other side, which makes
 """
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -64,19 +65,58 @@ def add_tables(
 ) -> Table:
     """Join `leaves`, one for each bit with its rows false and true, up to a table of one row."""
     wirings = _Wirer(nodes, vtree).wire(monitor)
+    tables = _join(vtree, wirings, leaves, builder, len(vtree.children))
+    if nodes.root is not None and wirings:
+        return tables[-1]
+    # A false SDD uses no row, and an SDD over one bit uses the rows of its leaf.
+    sign = 0 if nodes.root is None else nodes.literal[nodes.root]
+    rows = [] if nodes.root is None else [0, 1] if not sign else [int(sign > 0)]
+    return add_sums(tables[-1], [rows], builder)
+
+
+def add_selected_tables(
+    nodes: Nodes,
+    vtree: Vtree,
+    selectors: int,
+    leaves: Sequence[Table],
+    builder: CircuitBuilder,
+    monitor: Monitor,
+) -> tuple[Table, list[list[int]]]:
+    """The table under the selectors, and for each number that they spell, the rows to add up."""
+    wirings = _Wirer(nodes, vtree).wire(monitor)
+    selected = [[] if nodes.root is None else [0]]
+    for position in range(1, 2 * selectors, 2):
+        wiring, below = wirings[position], defaultdict(list)
+        products = np.stack((wiring.out, wiring.left, wiring.right), axis=1).tolist()
+        for row, bit, lower in products:
+            below[row, bit].append(lower)
+        selected = [[x for r in rows for x in below[r, bit]] for rows in selected for bit in (0, 1)]
+    return _join(vtree, wirings, leaves, builder, len(vtree.children) - selectors)[-1], selected
+
+
+def _join(
+    vtree: Vtree,
+    wirings: Mapping[int, Sparse],
+    leaves: Sequence[Table],
+    builder: CircuitBuilder,
+    count: int,
+) -> list[Table]:
+    """A table for each of the first so many nodes of the vtree."""
     tables: list[Table] = []
-    for node, pair in enumerate(vtree.children):
+    for node, pair in enumerate(vtree.children[:count]):
         if pair:
             wiring = wirings[vtree.positions[node]]
             tables.append(builder.join(tables[pair[0]], tables[pair[1]], wiring))
         else:
             tables.append(leaves[vtree.bit(node) - 1])
-    if nodes.root is not None and wirings:
-        return tables[-1]
-    # A false SDD uses no row, and an SDD over one bit uses the rows of its leaf.
-    sign = 0 if nodes.root is None else nodes.literal[nodes.root]
-    rows = np.flatnonzero(np.array([sign <= 0, sign >= 0]) & (nodes.root is not None))
-    return builder.join(tables[-1], UNIT, Sparse(1, rows, 0 * rows, 0 * rows))
+    return tables
+
+
+def add_sums(table: Table, groups: Sequence[Sequence[int]], builder: CircuitBuilder) -> Table:
+    """A table with a row for each group of this one's rows."""
+    rows = np.array([row for group in groups for row in group], dtype=np.int64)
+    out = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    return builder.join(table, UNIT, Sparse(len(groups), rows, 0 * rows, out))
 
 
 class _Wirer:
