@@ -66,7 +66,8 @@ def estimate(
         if minimal_conflict(stratified, ground.evidence, monitor):
             raise impossible_evidence(stratified, monitor)
         message = f"none of {tally.samples:,} samples agrees with the evidence"
-        raise LimitError(message, hint="it is possible but rare: raise --samples, or observe less")
+        hint = "it is possible but rare: raise --samples, or draw exact samples with `plp sample`"
+        raise LimitError(message, hint=hint)
     rows = dict(zip(kept, tally.answers().T.tolist(), strict=True))
     rows |= {TRUE: [1.0] * 3, FALSE: [0.0] * 3}
     log_evidence = min(tally.log_mean_weight + sum(map(log, masses)), 0.0) + ground.log_scale
@@ -97,7 +98,7 @@ def _sample(
             f"the tolerance {tolerance:g} is not reached: {tally.samples:,} samples"
             f" are worth {tally.effective_samples:,.0f}"
         )
-        hint = "see the intervals; raise --samples or --tolerance, or observe less"
+        hint = "see the intervals; raise --samples or --tolerance, or use `plp sample`"
         warnings.warn(PlpWarning(message, hint=hint), stacklevel=1)
     return tally
 

@@ -1,10 +1,12 @@
 """The E step: how often each parameter is expected to have been used in the examples."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,15 +15,18 @@ from plp.circuit.draws import Truths
 from plp.circuit.posterior import Evaluator
 from plp.circuit.semiring import Values
 from plp.compile.compiler import compile_program
-from plp.ground.program import Atom, GroundProgram, Literal
-from plp.limits import Monitor, Stage
+from plp.ground.program import Atom, GroundProgram, Literal, Observation
+from plp.limits import Monitor, Stage, TooWideError
 from plp.logic.strata import StratifiedProgram, literals_of, stratify
-from plp.scenarios.chunk import Chunk
+from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
+from plp.tasks.cones import reached_atoms
 from plp.tasks.examples import Examples
-from plp.tasks.idle import asked_literals, bodies_by_head, cone, guards_of, with_idle_outcomes
+from plp.tasks.idle import guards_of, with_idle_outcomes
 from plp.tasks.parameters import Parameters
 from plp.tasks.simulation import Worlds, pack, unpack
 
+_ROWS_WORTH_A_CIRCUIT = 200
+"""For each ground rule: evaluating as many costs what a circuit of an example's own does."""
 _VALUES_PER_JOIN = 1 << 15
 _LEAST_VALUES, _MOST_VALUES = 1 << 20, 1 << 24
 
@@ -33,7 +38,51 @@ class Expectation(NamedTuple):
     """For each share."""
 
 
-class Counter:
+Counter: TypeAlias = Callable[[Values], Expectation]
+"""From the shares of the parameters."""
+
+
+def counter_for(
+    ground: GroundProgram,
+    parameters: Parameters,
+    examples: Examples,
+    monitor: Monitor,
+    compiler: Compiler,
+) -> Counter:
+    """One circuit for all examples, unless what each observes makes its own much smaller."""
+
+    def alone(row: int) -> _Batch:
+        example = examples.distinct.take([row])
+        seen = [
+            Observation(sign * ground.observable[atom], atom, None)
+            for atom, sightings in example.evidence.items()
+            for bit, sign in ((SEEN_TRUE, 1), (SEEN_FALSE, -1))
+            if sightings[0] & bit
+        ]
+        noisy = {atom: ground.observable[atom] for atom in example.virtual_evidence}
+        given = replace(ground, evidence=[*ground.evidence, *seen], observable=noisy)
+        rest = Examples(replace(example, evidence={}), examples.repeats[row : row + 1])
+        return _Batch(given, parameters, rest, monitor, compiler)
+
+    with suppress(TooWideError):
+        together = _Batch(ground, parameters, examples, monitor, compiler)
+        excess = together.rows - _ROWS_WORTH_A_CIRCUIT * (len(ground.rules) + 500)
+        if excess < 0 or excess < 2 * alone(0).rows:
+            return together
+    batches = []
+    with monitor.stage("circuits") as stage:
+        for row in range(len(examples.repeats)):
+            stage.done, stage.total = row, len(examples.repeats)
+            batches.append(alone(row))
+
+    def count(shares: Values) -> Expectation:
+        logs, counts = zip(*(batch(shares) for batch in batches), strict=True)
+        return Expectation(np.concatenate(logs), np.sum(counts, axis=0))
+
+    return count
+
+
+class _Batch:
     """A choice counts in an example that depends on it, in the worlds where its body holds."""
 
     def __init__(
@@ -44,12 +93,13 @@ class Counter:
         monitor: Monitor,
         compiler: Compiler,
     ) -> None:
-        self._ground, self._parameters, self._monitor = ground, parameters, monitor
+        self._observable, self._log_scale = ground.observable, ground.log_scale
+        self._parameters, self._monitor = parameters, monitor
         learnt = [choice for choice, _ in parameters.instances]
-        self.stratified = stratify(ground, monitor, learnt)
-        guards = guards_of(ground, cone(bodies_by_head(ground), asked_literals(ground)))
+        stratified = stratify(ground, monitor, learnt)
+        guards = guards_of(ground, reached_atoms(ground))
         guards = {choice.first: guards[choice.first] for choice in learnt if choice.first in guards}
-        program, changed = with_idle_outcomes(self.stratified.ground, guards)
+        program, changed = with_idle_outcomes(stratified.ground, guards)
         choices = [changed.get(choice.first, choice) for choice in learnt]
         circuit = compile_program(program, monitor, compiler=compiler, adjustable=choices)
         self._evaluate = Evaluator(circuit, [])
@@ -71,14 +121,17 @@ class Counter:
         self._members = np.array(members, np.intp).reshape(-1, 2).T
         self._weights[self._idle[self._idle >= 0]] = 0
 
+        self.rows = sum(circuit.sizes)
         values = min(max(_VALUES_PER_JOIN * len(circuit.joins), _LEAST_VALUES), _MOST_VALUES)
-        size = max(values // (sum(circuit.sizes) + self._evaluate.rows_per_case + len(uses)), 1)
-        self._blocks = list(self._in_blocks(examples, size))
+        size = max(values // (self.rows + self._evaluate.rows_per_case + len(uses)), 1)
+        self._blocks = list(self._in_blocks(stratified, examples, size))
 
-    def _in_blocks(self, examples: Examples, size: int) -> Iterator[tuple[Chunk, Values, Truths]]:
+    def _in_blocks(
+        self, stratified: StratifiedProgram, examples: Examples, size: int
+    ) -> Iterator[tuple[Chunk, Values, Truths]]:
         """Each with how often its examples stand, and which of them depend on each choice."""
         distinct, repeats = examples
-        depends = _dependents(self.stratified, distinct)
+        depends = _dependents(stratified, distinct)
         sets = [0] * len(self._parameters.instances)
         for number, (choice, _) in enumerate(self._parameters.instances):
             for outcome in choice.outcomes:
@@ -106,7 +159,7 @@ class Counter:
             gradient[:-1] = np.where(logs[-1] > -np.inf, posterior.gradient, 0)
             slopes += self._slopes(gradient, weights, relevant * repeats)
         counts = np.bincount(self._shares, chances * slopes, len(shares)).astype(float)
-        return Expectation(np.concatenate([[], *logs]) + self._ground.log_scale, counts)
+        return Expectation(np.concatenate([[], *logs]) + self._log_scale, counts)
 
     def _slopes(self, gradient: Values, weights: Values, repeats: Values) -> Values:
         """Times its probability, how often each outcome is used.
@@ -125,7 +178,7 @@ class Counter:
     def _likelihoods(self, block: Chunk) -> dict[Literal, Values]:
         found: dict[Literal, Values] = {}
         for atom, pair in block.likelihoods().items():
-            literal = self._ground.observable[atom]
+            literal = self._observable[atom]
             found[literal] = found[literal] * pair if literal in found else pair
         return found
 

@@ -87,7 +87,7 @@ def read_examples(
     vocabulary = ProgramVocabulary(ground_for, predicates)
     with monitor.stage("examples") as stage:
         examples = Examples.of(read_scenarios(scenarios, vocabulary, columns))
-        stage.figures |= {"read": examples.repeats.sum(), "distinct": len(examples.repeats)}
+        stage.figures |= {"read": int(examples.repeats.sum()), "distinct": len(examples.repeats)}
     if not len(examples.repeats):
         raise TermTypeError("there is no example to learn from")
     ground, labels = next(pair for pair in latest if pair[0] is vocabulary.ground)

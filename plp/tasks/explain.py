@@ -21,12 +21,11 @@ from plp.limits import Monitor
 from plp.logic.strata import stratify
 from plp.syntax.terms import is_ground
 from plp.syntax.writer import Style, write_term
-from plp.tasks.idle import bodies_by_head
+from plp.tasks.cones import bodies_by_head
 from plp.tasks.marginals import impossible_evidence
 from plp.tasks.proofs import Derivation, ProofSearch
 from plp.tasks.worlds import check_count
 
-_SPARE_CANDIDATES = 60
 _VALUES_AT_ONCE = 1 << 24
 _NEGATIONS_SPELT_OUT = 3
 
@@ -114,9 +113,7 @@ class _Explainer:
         chances |= {-observation.literal: 0.0 for observation in self._ground.evidence}
         with self._monitor.stage("proofs"):
             search = ProofSearch(self._ground, chances, self._monitor)
-            found = (
-                list(search.derivations(self._goal, k + _SPARE_CANDIDATES)) if probability else []
-            )
+            found = list(search.derivations(self._goal, k)) if probability else []
         scored = sorted(zip(self._score(found), found, strict=True), key=lambda pair: -pair[0])
         proofs = [
             Proof(float(np.exp(x)), list(self._steps(d))) for x, d in scored[:k] if x > -np.inf

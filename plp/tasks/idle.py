@@ -6,37 +6,13 @@ where the body holds. A compiler that never makes the choice elsewhere never use
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
 from plp.ground.program import Atom, Body, Choice, GroundProgram, Literal, Observation, Rule
-from plp.logic.strata import literals_of
-
-
-def asked_literals(ground: GroundProgram) -> list[Literal]:
-    observed = (observation.literal for observation in ground.evidence)
-    return [*ground.queries.values(), *ground.observable.values(), *observed]
-
-
-def bodies_by_head(ground: GroundProgram) -> dict[Atom, list[Body]]:
-    bodies = defaultdict(list)
-    for head, body, _ in ground.rules:
-        bodies[head].append(body)
-    return dict(bodies)
-
-
-def cone(bodies: Mapping[Atom, Sequence[Body]], literals: Iterable[Literal]) -> set[Atom]:
-    """The atoms of these literals, and all that they depend on."""
-    found = set(map(abs, literals))
-    queue = list(found)
-    for atom in queue:
-        if atom in bodies:
-            new = set(map(abs, literals_of(bodies[atom]))).difference(found)
-            found |= new
-            queue += new
-    return found
+from plp.tasks.cones import asked_literals
 
 
 class Guard(NamedTuple):

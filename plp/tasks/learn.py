@@ -13,7 +13,7 @@ from plp.errors import InconsistentEvidenceError, PlpError, PlpWarning, TermType
 from plp.limits import Monitor
 from plp.scenarios.cells import shown
 from plp.syntax.program import Program
-from plp.tasks.counts import Counter
+from plp.tasks.counts import Counter, counter_for
 from plp.tasks.examples import Data, Examples
 from plp.tasks.fitted import fitted_clauses, fitted_text
 from plp.tasks.parameters import Parameters, is_learnt
@@ -22,7 +22,7 @@ from plp.tasks.worlds import check_count
 _TRACE = 1e-30
 _NEEDED = 1e-6
 """An outcome with a trace of probability is used this often only where nothing else will do."""
-_ROUNDING = 1e-14
+_ROUNDING, _VANISHED = 1e-14, 1e-16
 
 
 class Settings(NamedTuple):
@@ -60,7 +60,7 @@ def learn(
     _check(program, settings)
     ground, labels, examples = data
     parameters = Parameters(ground.choices, labels)
-    counter = Counter(ground, parameters, examples, monitor, compiler)
+    counter = counter_for(ground, parameters, examples, monitor, compiler)
     rng, runs = np.random.default_rng(settings.seed), []
     with monitor.stage("learn") as stage:
         for run in range(settings.restarts + 1):
@@ -70,7 +70,10 @@ def learn(
             for point in islice(ascent.points(), settings.iterations):
                 history.append(point.objective)
                 stage.done += 1
-                stage.figures |= {"iterations": stage.done, "log-likelihood": point.log_likelihood}
+                stage.figures |= {
+                    "iterations": int(stage.done),
+                    "log-likelihood": point.log_likelihood,
+                }
             runs.append((point, history))
     best, history = max(runs, key=lambda run: run[0].objective)
     if len(history) == settings.iterations:
@@ -169,7 +172,10 @@ class _Ascent:
     def _maximised(self, point: _Point) -> Values:
         counts = point.counts + self._prior
         totals = self._parameters.totals(counts)
-        return np.divide(counts, totals, out=point.shares.copy(), where=totals > 0)
+        shares: Values = np.divide(counts, totals, out=point.shares.copy(), where=totals > 0)
+        # Left to shrink for ever, these would soon force every pass into logarithms.
+        shares[(shares < _VANISHED) & (counts < _VANISHED) & (self._prior == 0) & (totals > 0)] = 0
+        return shares
 
 
 def _leap(origin: Values, first: Values, second: Values, longest: float) -> tuple[Values, float]:

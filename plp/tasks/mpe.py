@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from plp.arguments import Compiler
-from plp.circuit.best import best_worlds
+from plp.circuit.best import Scored, best_worlds
 from plp.circuit.descent import log_total, summed
 from plp.compile.compiler import compile_program
 from plp.ground.program import Atom, Choice, GroundProgram
 from plp.limits import Monitor
 from plp.logic.strata import stratify
-from plp.tasks.idle import asked_literals, bodies_by_head, cone, guards_of, with_idle_outcomes
+from plp.tasks.cones import beyond, reached_atoms
+from plp.tasks.idle import guards_of, with_idle_outcomes
 from plp.tasks.marginals import impossible_evidence
+from plp.tasks.simulation import Simulator, pack, unpack
 from plp.tasks.worlds import Ranking, check_count, ranking, shown_atoms
 
 
@@ -24,7 +26,7 @@ def most_probable_worlds(
     shown = shown_atoms(ground, full)
     ground = replace(ground, queries=shown, observable={})
     stratified = stratify(ground, monitor)
-    reached = cone(bodies_by_head(ground), asked_literals(ground))
+    reached = reached_atoms(ground)
     guards = guards_of(ground, reached)
     # Kept in view, the other choices are made even where the evidence leaves them no effect.
     always = {
@@ -37,7 +39,10 @@ def most_probable_worlds(
     strict: set[Atom] = set(guards) if k > 1 and compiler == "sdd" else set()
     while True:
         program, changed = with_idle_outcomes(stratified.ground, guards, strict)
-        program = replace(program, observable=always)
+        whole = stratify(replace(program, observable=always), monitor).whole()
+        # What neither the evidence nor a choice depends on follows from the world that is found.
+        rest, border = beyond(whole, [*whole.evidence, *always.values()])
+        program = replace(program, queries={str(atom): atom for atom in border}, observable=always)
         circuit = compile_program(program, monitor, compiler=compiler, joint=True)
         used = set(circuit.outcomes.tolist())
         lax = {c.outcomes[-1]: first for first, c in changed.items() if first not in strict}
@@ -50,8 +55,12 @@ def most_probable_worlds(
         log_evidence = log_total(summed(circuit, for_sums, monitor))
         if log_evidence == -np.inf:
             raise impossible_evidence(stratified, monitor)
-        found = best_worlds(circuit, weights, {}, list(shown.values()), k, monitor)
-    return ranking(shown, found, log_evidence)
+        found = best_worlds(circuit, weights, {}, border, k, monitor)
+        truths = np.array([world.truths for world in found], bool).T
+        given = dict(zip(border, map(pack, truths), strict=True))
+        batch = Simulator(rest, {}, monitor).run(len(found), np.random.default_rng(0), given)
+        values = unpack([batch[literal] for literal in shown.values()], len(found)).T.tolist()
+    return ranking(shown, map(Scored, (world.score for world in found), values), log_evidence)
 
 
 def _likeliest(choice: Choice) -> Atom:

@@ -13,7 +13,8 @@ from plp.limits import Monitor
 Detours: TypeAlias = tuple[tuple[int, int], ...]
 """Where a proof does not take the cheapest rule: the numbers of its steps, and ranks."""
 
-_MOST_STEPS = 300_000
+_STEPS_FOR_SPARES, _MOST_STEPS = 30_000, 300_000
+_SPARES = 60
 
 
 class Visit(NamedTuple):
@@ -72,12 +73,15 @@ class ProofSearch:
                         heappush(queue, priced(other))
         return found
 
-    def derivations(self, goal: Literal, most: int) -> Iterator[Derivation]:
-        """Up to `most`, with different leaves. The search gives up after a number of steps."""
+    def derivations(self, goal: Literal, wanted: int) -> Iterator[Derivation]:
+        """With different leaves: those `wanted`, and spares where they come cheap."""
+        most = wanted + _SPARES
         age, seen, steps = count(), set[frozenset[Literal]](), 0
         queue: list[tuple[float, int, Detours]] = [(0.0, next(age), ())]
         is_whole = True
-        while queue and len(seen) < most and steps < _MOST_STEPS:
+        while queue and len(seen) < most:
+            if steps > (_MOST_STEPS if len(seen) < wanted else _STEPS_FOR_SPARES):
+                break
             self._monitor.check()
             loss, _, detours = heappop(queue)
             derivation, options = self._dive(goal, dict(detours))

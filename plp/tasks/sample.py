@@ -6,7 +6,6 @@ is never compiled, however wide it is.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +13,11 @@ import numpy as np
 from plp.arguments import Compiler
 from plp.circuit.draws import Sampler, Truths
 from plp.compile.compiler import compile_program
-from plp.ground.program import Atom, GroundProgram
+from plp.ground.program import GroundProgram
 from plp.limits import Monitor
 from plp.logic.names import outcome_probabilities
-from plp.logic.part import Part
-from plp.logic.strata import literals_of, stratify
-from plp.tasks.idle import cone
+from plp.logic.strata import stratify
+from plp.tasks.cones import beyond
 from plp.tasks.marginals import impossible_evidence
 from plp.tasks.simulation import Simulator, pack, unpack
 from plp.tasks.worlds import check_count, shown_atoms
@@ -55,7 +53,8 @@ def draw_samples(
     shown = shown_atoms(ground, full)
     stratified = stratify(replace(ground, queries=shown, observable={}), monitor)
     ground, rng = stratified.ground, np.random.default_rng(seed)
-    rest, border = _beyond_evidence(stratified.whole())
+    whole = stratified.whole()
+    rest, border = beyond(whole, whole.evidence)
     sampler = None
     if ground.evidence:
         inner = replace(ground, queries={str(atom): atom for atom in border})
@@ -74,27 +73,3 @@ def draw_samples(
             batch = simulator.run(count, rng, dict(zip(border, drawn, strict=True)))
             values = unpack([batch[literal] for literal in shown.values()], count)
         yield Samples(list(shown), values.T)
-
-
-def _beyond_evidence(whole: Part) -> tuple[Part, list[Atom]]:
-    """What is independent of the evidence given some atoms, and those atoms."""
-
-    def touched(atoms: set[Atom]) -> set[Atom]:
-        return set(chain(*(choice for choice in whole.choices if not atoms.isdisjoint(choice))))
-
-    inner = cone(whole.bodies, whole.evidence)
-    # The other heads of a disjunction go along, so that its table stays in one piece.
-    labels = {outcome for outcome in touched(inner) if whole.names[outcome] is None}
-    heads = [a for a, bodies in whole.bodies.items() if not labels.isdisjoint(literals_of(bodies))]
-    inner |= cone(whole.bodies, heads)
-    inner |= touched(inner)
-    bodies = {atom: found for atom, found in whole.bodies.items() if atom not in inner}
-    rest = Part(
-        bodies,
-        [cycle for cycle in whole.cycles if cycle[0] not in inner],
-        [choice for choice in whole.choices if choice[0] not in inner],
-        (),
-        whole.kept,
-    )
-    read = chain(whole.kept, *map(literals_of, bodies.values()))
-    return rest, sorted(inner.intersection(map(abs, read)))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import TypeAlias
 
 import numpy as np
@@ -19,7 +20,8 @@ Worlds: TypeAlias = int
 Outcomes: TypeAlias = Sequence[Atom]
 
 _BITS_PER_BATCH = 1 << 30
-_LEAST_WORLDS, _MOST_WORLDS = 256, 1 << 16
+_LEAST_WORLDS, _MOST_WORLDS = 256, 1 << 15
+_LONGEST_SCAN = 16
 
 
 def pack(truths: Truths) -> Worlds:
@@ -42,6 +44,10 @@ class Simulator:
         self.choice_of = {outcome: choice for choice in part.choices for outcome in choice}
         self.chances = {choice[0]: self._chances(choice, probabilities) for choice in part.choices}
         """Of each choice's outcomes, given what is observed of the outcomes themselves."""
+        sums = {first: chances.cumsum() for first, chances in self.chances.items()}
+        self.bounds = {first: below[:-1] / (below[-1] or 1) for first, below in sums.items()}
+        self.guards = self._guards()
+        """By first outcome, what holds wherever a choice is read, if that is known beforehand."""
         self.steps = list(self._steps())
         atoms = len(part.bodies) + len(self.choice_of) + 1
         self.batch = min(max(_BITS_PER_BATCH // (2 * atoms), _LEAST_WORLDS), _MOST_WORLDS)
@@ -50,6 +56,19 @@ class Simulator:
     def _chances(self, choice: Outcomes, probabilities: Mapping[Atom, float]) -> Values:
         otherwise = not any(map(self.observed.get, choice))
         return np.array([probabilities[x] * self.observed.get(x, otherwise) for x in choice])
+
+    def _guards(self) -> dict[Atom, Body]:
+        choice_of, cyclic = self.choice_of, {atom for cycle in self.part.cycles for atom in cycle}
+        guards: dict[Atom, Body] = {}
+        read = list(self.part.kept)
+        for atom, bodies in self.part.bodies.items():
+            for body in bodies:
+                choice = choice_of.get(body[-1]) if body and atom not in cyclic else None
+                is_label = choice and guards.setdefault(choice[0], body[:-1]) == body[:-1]
+                read += body[:-1] if is_label else body
+        for outcome in choice_of.keys() & map(abs, read):
+            guards.pop(choice_of[outcome][0], None)
+        return guards
 
     def _steps(self) -> Iterator[tuple[Sequence[Atom], bool]]:
         """Atoms and cycles in order. What is observed comes early, to steer its choices."""
@@ -152,7 +171,8 @@ class Batch(dict[Literal, Worlds]):
             for worlds in enabled.values():
                 anywhere |= worlds
             rows = self._rows(anywhere & ~settled)
-            fires = unpack([enabled.get(outcome, 0) for outcome in choice], self._count)[:, rows]
+            fires = unpack([enabled.get(outcome, 0) for outcome in choice], self._count)
+            fires = fires.take(rows, axis=1)
             chances = self._simulator.chances[choice[0]]
             chances = chances[:, None] / chances.sum()
             weights = chances * np.where(fires, value, some[rows] if value else 1)
@@ -166,9 +186,9 @@ class Batch(dict[Literal, Worlds]):
             self._weigh(waiting, some[waiting])
         for choice, rows, fires, weights in reversed(plans):
             steered = np.flatnonzero(waiting[rows])
-            bounds = weights[:, steered].cumsum(axis=0)
-            picks = (bounds[:-1] <= self._rng.random(len(steered)) * bounds[-1]).sum(axis=0)
-            self._draw(choice, rows[steered], picks)
+            bounds = np.array(list(accumulate(weights.take(steered, axis=1))))
+            picks = _passed(bounds[:-1], self._rng.random(len(steered)) * bounds[-1])
+            self._draw(choice, (rows[steered], picks))
             waiting[rows[steered]] = ~fires[picks, steered]
 
     def _causes(self, atom: Atom) -> tuple[Worlds, dict[Outcomes, dict[Atom, Worlds]]]:
@@ -193,19 +213,22 @@ class Batch(dict[Literal, Worlds]):
                 causes[choice_of[outcome]][outcome] = worlds
         return settled, causes
 
-    def _draw(
-        self, choice: Outcomes, rows: Indices | None = None, picks: Indices | None = None
-    ) -> None:
-        """Make a choice by its own probabilities, but for the worlds whose `picks` are given."""
-        bounds = self._simulator.chances[choice[0]].cumsum()
-        chance, below = self._rng.random(self._count), 0
-        for place, bound in enumerate((bounds[:-1] / bounds[-1]).tolist()):
-            at_most = chance < bound
-            if picks is not None:
-                at_most[rows] = picks <= place
-            worlds = pack(at_most)
-            self[choice[place]], below = worlds ^ below, worlds
-        self[choice[-1]] = self._all ^ below
+    def _draw(self, choice: Outcomes, steered: tuple[Indices, Indices] | None = None) -> None:
+        """Make a choice where it is read: by its probabilities, or by the picks for some rows."""
+        bounds = self._simulator.bounds[choice[0]]
+        if guard := self._simulator.guards.get(choice[0]):
+            rows = self._rows(self.all_of(guard))
+            picks = np.zeros(self._count, np.min_scalar_type(len(choice)))
+            picks[rows] = _passed(bounds, self._rng.random(len(rows)))
+        else:
+            picks = _passed(bounds, self._rng.random(self._count))
+        if steered:
+            picks[steered[0]] = steered[1]
+        others = self._all
+        for place, outcome in enumerate(choice[1:], 1):
+            self[outcome] = pack(picks == place)
+            others ^= self[outcome]
+        self[choice[0]] = others
 
     def _rows(self, worlds: Worlds) -> Indices:
         return np.flatnonzero(unpack([worlds], self._count))
@@ -213,3 +236,13 @@ class Batch(dict[Literal, Worlds]):
     def _weigh(self, rows: Indices | Truths, likelihoods: Values) -> None:
         with np.errstate(divide="ignore"):
             self.log_weights[rows] += np.log(likelihoods)
+
+
+def _passed(bounds: Values, chance: Values) -> Indices:
+    """How many of the ascending bounds each chance has reached. A bound may be one for each."""
+    if bounds.ndim == 1 and len(bounds) > _LONGEST_SCAN:
+        return bounds.searchsorted(chance, side="right")
+    picks = np.zeros(len(chance), np.min_scalar_type(len(bounds) + 1))
+    for bound in bounds:
+        picks += bound <= chance
+    return picks

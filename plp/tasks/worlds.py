@@ -7,7 +7,7 @@ from typing import NamedTuple
 from plp.circuit.best import Scored
 from plp.ground.program import GroundProgram, Literal
 from plp.syntax.writer import write_term
-from plp.tasks.idle import asked_literals, bodies_by_head, cone
+from plp.tasks.cones import reached_atoms
 
 
 class World(NamedTuple):
@@ -46,7 +46,7 @@ def shown_atoms(ground: GroundProgram, full: bool) -> dict[str, Literal]:
     """The queries; and with `full`, or without any, every uncertain atom that is reached."""
     if ground.queries and not full:
         return dict(ground.queries)
-    names, reached = ground.names, cone(bodies_by_head(ground), asked_literals(ground))
+    names, reached = ground.names, reached_atoms(ground)
     named = {
         write_term(name): atom for atom in sorted(reached) if (name := names[atom]) is not None
     }

@@ -58,6 +58,18 @@ def test_the_likelihood_is_true_never_falls_and_is_the_same_under_both_compilers
         assert fit.history[:2] == pytest.approx(other.history[:2], abs=1e-7), text
 
 
+def test_a_circuit_for_each_example_counts_the_same(monkeypatch):
+    for seed in range(110, 135):
+        _, text, examples = learning_problem(seed)
+        if "t(_)" in text:
+            together = plp.parse(text).learn(examples[:6], iterations=2)
+            with monkeypatch.context() as patch, plp.limited() as monitor:
+                patch.setattr("plp.tasks.counts._ROWS_WORTH_A_CIRCUIT", -100)
+                apart = plp.parse(text).learn(examples[:6], iterations=2)
+            assert "circuits" in monitor.stages
+            assert labels_of(apart.program) == pytest.approx(labels_of(together.program)), text
+
+
 def test_plain_steps_never_fall_either(monkeypatch):
     """The history holds the best point so far, which could hide a wrong step."""
     from plp.tasks import learn
