@@ -31,8 +31,6 @@ from plp.syntax.program import Program
 from plp.syntax.reader import read_program, read_source
 
 if TYPE_CHECKING:
-    from torch.nn import Module
-
     from plp.algebra.kinds import Kind
     from plp.algebra.layered import LayeredCircuit
     from plp.batch.results import Results
@@ -518,7 +516,7 @@ class Model:
         queries: Atoms = (),
         observable: Atoms = (),
         *,
-        networks: "Mapping[str, Module] | None" = None,
+        networks: Mapping[str, Any] | None = None,
         evidence: Evidence = (),
         log: bool = False,
         compiler: Compiler = "auto",
