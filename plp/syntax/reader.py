@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from unicodedata import normalize
 
 from plp.errors import FileError, ParseError, Source, Span, TermTypeError
 from plp.limits import Monitor, collector_paused
@@ -31,7 +32,7 @@ def read_source(path: str | os.PathLike[str]) -> Source:
     name = os.fspath(path)
     try:
         with open(name, encoding="utf-8-sig") as file:
-            return Source(name, file.read())
+            return Source(name, normalize("NFC", file.read()))
     except OSError as error:
         raise FileError(f"cannot read `{name}`: {error.strerror}") from None
     except UnicodeDecodeError:

@@ -3,13 +3,19 @@
 import csv
 import io
 import re
+import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from operator import itemgetter
+from typing import TYPE_CHECKING
 
-from plp.errors import ParseError, Source, Span
+from plp.errors import ParseError, PlpWarning, Source, Span
 from plp.syntax.constants import number
 from plp.syntax.terms import Real, Term, Terms
+
+if TYPE_CHECKING:
+    import _csv
 
 _DELIMITERS = "\t;,|"
 _ROWS_SAMPLED = 50
@@ -23,33 +29,34 @@ def read_rows(source: Source) -> tuple[int, Iterator[Terms]]:
     """The number of columns, and the rows below the header. A column has one type."""
     delimiter = max(_DELIMITERS, key=lambda candidate: _layout(source, candidate)[0])
     least = _layout(source, delimiter)[1]
-    rows = _rows(source, delimiter)
-    width = 0
-    for above, (line, cells) in enumerate(rows):
-        if (width := _length(cells)) >= least:
-            if above and all(_WITH_POINT.fullmatch(cell.strip()) for cell in cells[:width]):
-                raise _misfit(source, line, width, 1)
-            break
-    if not width:
+    rows = _rows(source, delimiter, None)
+    above = next((i for i, cells in enumerate(rows) if _length(cells) >= least), None)
+    if above is None:
         raise ParseError("this table is empty", Span(source, 0), "its first row names the columns")
-    table = []
-    for line, cells in rows:
-        if len(cells) != width:
-            if len(cells) < width or _length(cells) > width:
-                raise _misfit(source, line, len(cells), width)
-            del cells[width:]
-        table.append(cells)
-    columns = [_typed(column, source) for column in zip(*table, strict=True)]
+    width = _length(rows[above])
+    if above and all(_WITH_POINT.fullmatch(cell.strip()) for cell in rows[above][:width]):
+        raise _misfit(source, delimiter, above, width, 1)  # the real header was taken for a title
+    table = rows[above + 1 :]
+    for position, cells in enumerate(table, above + 1) if set(map(len, table)) != {width} else ():
+        if len(cells) < width or _length(cells) > width:
+            raise _misfit(source, delimiter, position, len(cells), width)
+    columns = [_typed(list(map(itemgetter(i), table)), source) for i in range(width)]
     return width, zip(*columns, strict=True)
 
 
-def _rows(source: Source, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Those that are not blank, each with the line that it ends on."""
-    reader = csv.reader(io.StringIO(source.text), delimiter=delimiter, skipinitialspace=True)
+def _reader(source: Source, delimiter: str) -> "_csv.Reader":
+    lines = map(re.Match.group, re.finditer(".*\n|.+", source.text))
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _filled(rows: Iterable[list[str]]) -> Iterator[list[str]]:
+    return (cells for cells in rows if cells and (cells[0].strip() or "".join(cells).strip()))
+
+
+def _rows(source: Source, delimiter: str, most: int | None) -> list[list[str]]:
+    reader = _reader(source, delimiter)
     try:
-        for cells in reader:
-            if "".join(cells).strip():
-                yield reader.line_num, cells
+        return list(islice(_filled(reader), most))
     except csv.Error as error:
         span = _line(source, reader.line_num)
         raise ParseError(f"cannot read this row: {error}", span, "look for a stray quote") from None
@@ -62,7 +69,7 @@ def _length(cells: Sequence[str]) -> int:
 
 def _layout(source: Source, delimiter: str) -> tuple[int, int]:
     """How many of the first rows have the usual number of several cells, and that number."""
-    sample = [cells for _, cells in islice(_rows(source, delimiter), _ROWS_SAMPLED)]
+    sample = _rows(source, delimiter, _ROWS_SAMPLED)
     widths = Counter(len(cells) for cells in sample)
     agreeing, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
     if width < 2:
@@ -84,6 +91,14 @@ def _converter(texts: Sequence[str], source: Source) -> Callable[[str], Term]:
     if all(map(_WITH_POINT.fullmatch, texts)):
         return Real
     if not all(map(_WITH_COMMA.fullmatch, texts)):
+        words = [text for text in texts if not _WITH_POINT.fullmatch(text)]
+        if 2 * len(words) <= len(texts):
+            word = min(words)
+            message = f"`{word}` is not a number, so the numbers in its column are read as atoms"
+            span = Span(source, max(source.text.find(word), 0))
+            warnings.warn(
+                PlpWarning(message, span, "empty the cell if it has no value"), stacklevel=1
+            )
         return str
     with_comma = [text for text in texts if "," in text]
     if all(map(_COULD_BE_THOUSANDS.fullmatch, with_comma)):
@@ -100,8 +115,9 @@ def _line(source: Source, line: int) -> Span:
     return Span(source, sum(map(len, islice(io.StringIO(source.text), max(line - 1, 0)))))
 
 
-def _misfit(source: Source, line: int, cells: int, width: int) -> ParseError:
+def _misfit(source: Source, delimiter: str, row: int, cells: int, width: int) -> ParseError:
+    reader = _reader(source, delimiter)
+    next(islice(_filled(reader), row, None))
+    message = f"this row has {cells} cells, and the header {width}"
     hint = "give a cell for each column, and put a cell that holds the separator in quotes"
-    return ParseError(
-        f"this row has {cells} cells, and the header {width}", _line(source, line), hint
-    )
+    return ParseError(message, _line(source, reader.line_num), hint)

@@ -16,6 +16,8 @@ def to_term(value: object) -> Term:
     """A `str` is an atom, a `bool` is `true` or `false`, and a list or a tuple is a list."""
     if type(value) is str or type(value) is int:
         return value
+    if type(value) is float and value == value:
+        return Real(value)
     if not isinstance(value, list | tuple):
         return _scalar(value)
     stack: list[tuple[Sequence[object], list[Term]]] = [(value, [])]

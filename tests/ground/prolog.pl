@@ -133,7 +133,7 @@ t(sum_list([1, 2.5], _)). t(sumlist([], _)). t(max_list([1, 3, 2], _)). t(min_li
 t(numlist(2, 5, _)). t(is_set([a, b])). t(is_set([a, a])). t(list_to_set([b, a, b], _)).
 t(intersection([a, b, c], [c, a], _)). t(union([a, b], [b, c], _)). t(subset([a], [b, a])).
 t(subtract([a, b, c], [b], _)). t(pairs_keys_values(_, [a, b], [1, 2])). t(pairs_keys([a-1], _)).
-t(pairs_values([a-1], _)). t(sort([c, 10, b, 9, f(a), c, 1.5], _)). t(msort([b, a, b], _)).
+t(pairs_values([a-1], _)). t(sort([c, 10, b, 9, f(a), c, 1.5], _)). t(msort([b, "c", a, b], _)).
 t(keysort([b-1, a-2, b-0], _)). t(sort(0, @>=, [1, 3, 2, 3], _)). t(sort(1, @<, [b-1, a-2, b-0], _)).
 t(sort(2, @>, [a-1, b-2, c-1], _)). t(predsort(compare, [c, a, b, a], _)).
 

@@ -73,6 +73,12 @@ def test_a_csv_file_that_could_be_misread_is_refused(file, table, line):
     assert (raised.value.span.source.name[-5:], raised.value.span.line) == ("t.csv", line)
 
 
+def test_a_word_among_numbers_is_warned_of(file):
+    file("t.csv", "a\n1\nn/a\n2\n")
+    with pytest.warns(plp.PlpWarning, match="`n/a` is not a number"):
+        holding(file("main.pl", ":- csv_load('t.csv', t)."), "t(1)")
+
+
 def test_sqlite_tables_are_predicates_whatever_their_names(file, tmp_path):
     with closing(sqlite3.connect(tmp_path / "a?b.db")) as connection, connection:
         connection.execute('create table "odd ""name" (x, y, z)')

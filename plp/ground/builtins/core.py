@@ -168,8 +168,10 @@ def _functor(machine: Machine, scope: Scope, term: Term, name: Term, arity: Term
 
 @builtin("arg", 3, inputs=(1,), logical=True, shallow=True)
 def _arg(position: Term, term: Term, value: Term) -> Solutions:
-    if type(term) is not Struct:
+    if type(term) is Var:
         raise expected("a compound term", term)
+    if type(term) is not Struct:
+        return False
     if type(position) is Var:
         return ((i, term, arg) for i, arg in enumerate(term.args, 1))
     number = integer(position)

@@ -1,6 +1,8 @@
 """Loads facts from CSV files and SQLite databases."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
 
 from plp.errors import FileError
 from plp.ground.builtins import builtin
@@ -12,6 +14,8 @@ from plp.syntax.reader import file_named, read_source
 from plp.syntax.terms import Term, Terms, struct
 from plp.syntax.values import to_term
 
+_ROWS_BETWEEN_CHECKS = 4096
+
 
 def _add(machine: Machine, scope: Scope, name: str, arity: int, rows: Iterable[Terms]) -> None:
     machine.require_certainty()
@@ -20,12 +24,11 @@ def _add(machine: Machine, scope: Scope, name: str, arity: int, rows: Iterable[T
     if procedure.written is not procedure.entries:
         hint = "load the rows under another name, and add a rule that calls it"
         raise FileError(f"rows cannot be added to the rules of `{procedure}`", hint=hint)
-    span, clauses = scope.clause.span, []
-    for row in rows:
-        clauses.append(tuple.__new__(Clause, (span, (struct(name, row),), (), (), (), module)))
-        if not len(clauses) % 4096:
-            engine.budget.check()
-    engine.database.load(clauses)
+    span, remaining, new = scope.clause.span, iter(rows), tuple.__new__
+    while block := list(islice(remaining, _ROWS_BETWEEN_CHECKS)):
+        facts = [new(Clause, (span, (struct(name, row),), (), (), (), module)) for row in block]
+        engine.database.load(facts)
+        engine.budget.check()
     procedure.drop_indexes()
     engine.procedures_changed()
 
@@ -56,14 +59,22 @@ def _sqlite_load(machine: Machine, scope: Scope, file: Term) -> bool:
             for (name,) in connection.execute(tables).fetchall():
                 quoted = name.replace('"', '""')
                 cursor = connection.execute(f'select * from "{quoted}"')
-                rows = (tuple(map(_cell, row)) for row in cursor)
+                rows = zip(*map(_terms, zip(*cursor, strict=True)), strict=True)
                 _add(machine, scope, name, len(cursor.description), rows)
     except sqlite3.Error as error:
         raise FileError(f"cannot read the database `{path}`: {error}") from None
     return True
 
 
-def _cell(value: object) -> Term:
+def _terms(column: Sequence[Any]) -> Iterable[Term]:
+    kinds = set(map(type, column))
+    if len(kinds) > 1:
+        return map(_cell, column)
+    terms = {value: _cell(value) for value in set(column)}  # equal cells share one object
+    return map(terms.__getitem__, column)
+
+
+def _cell(value: Any) -> Term:
     if value is None:
         return "null"
     return value.hex() if isinstance(value, bytes) else to_term(value)

@@ -174,7 +174,7 @@ for _name, _pick in (("max", max), ("min", min)):
 @builtin("numlist", 3, inputs=(), logical=True, contextual=True)
 def _numlist(machine: Machine, scope: Scope, low: Term, high: Term, whole: Term) -> Solutions:
     machine.engine.budget.spend(max(integer(high) - integer(low), 0))
-    return integer(low) <= integer(high) + 1 and (
+    return integer(low) <= integer(high) and (
         low,
         high,
         make_list(range(integer(low), integer(high) + 1)),

@@ -1,4 +1,4 @@
-"""The standard order of terms: variables, numbers, atoms, strings, then compound terms."""
+"""The standard order of terms: variables, numbers, strings, atoms, then compound terms."""
 
 from collections.abc import Callable, Sequence
 from functools import cmp_to_key
@@ -12,7 +12,7 @@ _ages = count()
 
 def _rank(term: Term) -> tuple[Any, ...]:
     if type(term) is str:
-        return 3, term
+        return 4, term
     if isinstance(term, int):
         return 2, term, 1
     if isinstance(term, Real):
@@ -20,7 +20,7 @@ def _rank(term: Term) -> tuple[Any, ...]:
     if type(term) is Struct:
         return 5, len(term.args), term.name
     if type(term) is String:
-        return 4, term.text
+        return 3, term.text
     assert type(term) is Var
     return 0, vars(term).setdefault("age", next(_ages))
 

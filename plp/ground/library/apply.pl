@@ -77,5 +77,5 @@ place(>, X, L-E-[X|G], L-E-G).
 
 convlist(_, [], []).
 convlist(G, [X|Xs], Ys) :-
-    ( call(G, X, Y) -> Ys = [Y|More] ; Ys = More ),
+    ( call(G, X, Y) *-> Ys = [Y|More] ; Ys = More ),
     convlist(G, Xs, More).
