@@ -144,10 +144,13 @@ class _Assembly:
                 if not piece.part.cycles and piece.sdd_seconds > _HOPELESS_SECONDS:
                     raise
                 self.builder.discard_from(first)
-        from plp.compile.sdd import compile_sdd
+        from plp.compile.sdd.compiler import compile_sdd
 
         top = list(dict.fromkeys(map(abs, piece.last)))
-        return compile_sdd(piece.part, self.builder, self.monitor, top=top)
+        compiled = compile_sdd(piece.part, self.builder, self.monitor, top=top, apart=piece.apart)
+        viewed = (view.table for view in compiled.views.values())
+        self.side_roots += filter(self.builder.joins.__contains__, viewed)
+        return compiled
 
     def _lone_choice(self, part: Part) -> Compiled:
         """With no rule to compile, the part is one leaf."""

@@ -34,6 +34,8 @@ class Piece:
         self.is_one_leaf = not part.bodies and not self.last
         self.counts = True
         """Whether its weight is a factor of the evidence's; of several cones, only one's is."""
+        self.apart = False
+        """Whether its kept literals need no joint distribution."""
         self._monitor = monitor
         self._planner = None
         if not self.is_one_leaf:
@@ -90,7 +92,8 @@ def pieces(
     for part in parts:
         whole = Piece(part, monitor, shapes, last)
         cones = None
-        if len(part.kept) > 1 and separable.issuperset(part.kept):
+        whole.apart = separable.issuperset(part.kept)
+        if whole.apart and len(part.kept) > 1:
             cones = _faster_cones(dependencies, whole, monitor, shapes)
         yield from cones or [whole]
 
@@ -121,7 +124,7 @@ def _faster_cones(
     seconds = 0.0
     for nodes, kept in outlines if at_least < whole.seconds else ():
         cone = Piece(dependencies.part(nodes, whole.part.evidence, kept), monitor, shapes)
-        cone.counts = not cones
+        cone.counts, cone.apart = not cones, True
         cones.append(cone)
         seconds += cone.seconds * _CLEARLY_FASTER
         if seconds > whole.seconds:

@@ -3,13 +3,11 @@
 from typing import NamedTuple
 
 from plp.arguments import Compiler
-from plp.circuit.posterior import Evaluator
-from plp.compile.compiler import compile_program
 from plp.errors import InconsistentEvidenceError
 from plp.ground.program import GroundProgram
 from plp.limits import Monitor, collector_paused
 from plp.logic.strata import StratifiedProgram, stratify
-from plp.tasks.quickscore import quickscore
+from plp.tasks.tiny import count_tiny
 
 _OBSERVATIONS_SHOWN = 12
 
@@ -22,6 +20,19 @@ class Marginals(NamedTuple):
 @collector_paused()
 def answer(ground: GroundProgram, monitor: Monitor, compiler: Compiler = "auto") -> Marginals:
     stratified = stratify(ground, monitor)
+    if compiler == "auto" and (counted := count_tiny(stratified, monitor)):
+        return Marginals(*counted)
+    return _answer_with_numpy(stratified, monitor, compiler)
+
+
+def _answer_with_numpy(
+    stratified: StratifiedProgram, monitor: Monitor, compiler: Compiler
+) -> Marginals:
+    from plp.circuit.posterior import Evaluator
+    from plp.compile.compiler import compile_program
+    from plp.tasks.quickscore import quickscore
+
+    ground = stratified.ground
     if compiler == "auto" and (scored := quickscore(stratified, monitor)):
         return Marginals(*scored)
     circuit = compile_program(stratified, monitor, compiler=compiler)

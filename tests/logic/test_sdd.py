@@ -14,7 +14,9 @@ from random_programs import draw
 
 import plp
 from plp.circuit.circuit import ONE, CircuitBuilder
-from plp.compile.sdd import SddPlan, compile_sdd, constraints, diagram, process, worker
+from plp.compile.sdd import constraints, diagram, process, worker
+from plp.compile.sdd.compiler import compile_sdd
+from plp.compile.sdd.diagram import SddPlan
 from plp.compile.sdd.variables import gather
 from plp.errors import LimitError
 from plp.limits import Monitor

@@ -8,10 +8,11 @@ from math import inf, log2
 from typing import NamedTuple
 
 from plp.compile.elimination import Graph, eliminate
+from plp.compile.sdd import worker
 from plp.compile.sdd.constraints import planned_job, unfolded_job
 from plp.compile.sdd.cycles import TooDenseError
 from plp.compile.sdd.layout import Layout, decision_layout, linear_layout
-from plp.compile.sdd.process import Allowance, run_job
+from plp.compile.sdd.process import DEEPEST_IN_PROCESS, Allowance, run_job
 from plp.compile.sdd.scopes import Scopes
 from plp.compile.sdd.shapes import Shape, around_shape, under_spine
 from plp.compile.sdd.variables import Variables, gather
@@ -104,6 +105,19 @@ class SddPlan:
                 if text := run_job(job, layout.vtree, self._monitor, allowance, tiny=tiny):
                     return Diagram(text, self._variables, layout, self._copies)
         raise self._too_wide()
+
+    def count_if_tiny(self, probability: Mapping[Atom, float]) -> tuple[float, list[float]] | None:
+        """The part's weight and its kept literals' probabilities, counted by the library itself."""
+        if self.entries > _TINY_ENTRIES:
+            return None
+        with suppress(TooDenseError, OSError):
+            job, layout = self._planned()
+            if self._is_tiny(len(job[1])) and layout.vtree.depth <= DEEPEST_IN_PROCESS:
+                bits = Diagram("", self._variables, layout, {}).bits()
+                weights = {bits[o]: probability[o] for choice in self._part.choices for o in choice}
+                asked = [bits[x] if x > 0 else -bits[-x] for x in self._part.kept]
+                return worker.count(job, str(layout.vtree), weights, asked)
+        return None
 
     def _attempts(self) -> Iterator[_Attempt]:
         few_choices = self._choice_bits <= _FEW_CHOICE_BITS and not self._shaped

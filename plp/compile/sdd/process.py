@@ -19,7 +19,7 @@ from plp.limits import Monitor
 
 _STACK_BYTES_PER_LEVEL = 1 << 16
 """The library keeps 48 KB of arrays in each frame of `apply`."""
-_DEEPEST_IN_PROCESS = 40
+DEEPEST_IN_PROCESS = 40
 _LEAST_STACK_BYTES = 1 << 24
 _MOST_STACK_BYTES = 1 << 32
 _SECONDS_BETWEEN_CHECKS = 0.02
@@ -41,7 +41,7 @@ def run_job(
     """The SDD in the library's format, or None if memory or the allowance ran out."""
     try:
         with TemporaryFile() as output:
-            if tiny and vtree.depth <= _DEEPEST_IN_PROCESS:
+            if tiny and vtree.depth <= DEEPEST_IN_PROCESS:
                 worker.run(job, str(vtree), output.write)
             elif not _run_child(job, vtree, output, monitor, allowance):
                 return None

@@ -30,8 +30,7 @@ _DEAD_NODES_TOLERATED = 500_000
 _Sdd: TypeAlias = Any
 
 
-def run(job: Job, vtree: str, deliver: Callable[[bytes], object]) -> None:
-    """Hand the SDD to `deliver`. It and the vtree are in the library's formats."""
+def _build(job: Job, vtree: str) -> tuple[Any, _Sdd]:
     from pysdd.sdd import SddManager, Vtree
 
     # The library only knows files. They are short-lived, so that a killed run leaves none behind.
@@ -39,7 +38,24 @@ def run(job: Job, vtree: str, deliver: Callable[[bytes], object]) -> None:
         with open(path := os.fsencode(os.path.join(folder, "vtree")), "w") as text:
             text.write(vtree)
         manager = SddManager.from_vtree(Vtree.from_file(path))
-    root = _evaluate(manager, job)
+    return manager, _evaluate(manager, job)
+
+
+def count(
+    job: Job, vtree: str, weights: dict[int, float], asked: Sequence[int]
+) -> tuple[float, list[float]]:
+    """The weighted model count, and the share of it in which each asked signed bit holds."""
+    _manager, root = _build(job, vtree)  # the nodes live only as long as their manager
+    counter = root.wmc(log_mode=False)
+    for bit, weight in weights.items():
+        counter.set_literal_weight(bit, weight)
+    total = counter.propagate()
+    return total, [counter.literal_pr(bit) for bit in asked]
+
+
+def run(job: Job, vtree: str, deliver: Callable[[bytes], object]) -> None:
+    """Hand the SDD to `deliver`. It and the vtree are in the library's formats."""
+    manager, root = _build(job, vtree)
     with TemporaryDirectory(prefix="plp-") as folder:
         manager.save(path := os.fsencode(os.path.join(folder, "sdd")), root)
         with open(path, "rb") as file:
