@@ -112,9 +112,9 @@ def parse(text: str, name: str = "<text>", **surroundings: Unpack[Surroundings])
 
 
 def _subquery(program: GroundProgram) -> dict[str, float]:
-    from plp.tasks.marginals import answer
+    from plp.tasks.subquery import answer_subquery
 
-    return answer(program, current_monitor()).answers
+    return answer_subquery(program, current_monitor())
 
 
 class Model:
