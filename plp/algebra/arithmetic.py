@@ -24,6 +24,7 @@ from plp.algebra.expressions import (
     evaluate,
     expression,
     fold,
+    gradient,
     nodes,
     substitute,
     variables,
@@ -110,15 +111,12 @@ class ArithmeticCircuit:
 
     def marginals(self, given: Mapping[str, bool] | None = None) -> dict[str, float]:
         """For each atom, the share of `integrate(given)` in which it is true."""
-        given = given or {}
-        if not (total := self._weight(given)):
+        given, ones = given or {}, [Fraction(1)] * len(self.atoms)
+        order = nodes(self._restricted(given, variables(len(self.atoms))))
+        if not (total := evaluate(order, ones)):
             raise InconsistentEvidenceError("the circuit is zero wherever the evidence holds")
-        return {
-            atom: float(
-                given[atom] if atom in given else self._weight({**given, atom: True}) / total
-            )
-            for atom in self.atoms
-        }
+        slopes = zip(self.atoms, gradient(order, ones), strict=True)
+        return {atom: float(given.get(atom, slope / total)) for atom, slope in slopes}
 
     def terms(self) -> Terms:
         """Written out, if it is small. Squares are dropped on the way: they cancel in the end."""
@@ -152,16 +150,22 @@ class ArithmeticCircuit:
         return prod(scales, start=ONE) * substitute(self.nodes, point)
 
     def _weight(self, given: Mapping[str, bool]) -> Fraction:
+        return evaluate([self._restricted(given, [ONE] * len(self.atoms))], ())
+
+    def _restricted(self, given: Mapping[str, bool], point: Sequence[Expression]) -> Expression:
+        """The generating polynomial of the other atoms at a point, where `given` holds."""
         check_given(self.atoms, given)
-        seen = [given.get(atom) for atom in self.atoms]
-        pairs = [(ZERO if x else ONE, ONE if x or x is None else ZERO) for x in seen]
+        pairs = [
+            (ONE, x) if atom not in given else (ZERO, ONE) if given[atom] else (ONE, ZERO)
+            for atom, x in zip(self.atoms, point, strict=True)
+        ]
         if self.kind in ("network", "likelihood"):
-            return evaluate([self._at(pairs)], ())
+            return self._at(pairs)
         # The terms that hold every true atom are those of the highest degree in these atoms.
         inputs: list[Series] = [[ZERO, ONE] if no is ZERO else [yes] for no, yes in pairs]
-        degree = sum(map(bool, seen))
+        degree = sum(map(bool, given.values()))
         series = expand(self.to("generating").nodes, degree, inputs)
-        return evaluate([series[degree] if degree < len(series) else ZERO], ())
+        return series[degree] if degree < len(series) else ZERO
 
     def _polynomial(self) -> Expression:
         rng = Random(0)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plp.algebra.layered import swapped
 from plp.circuit.circuit import UNIT, Circuit, Join, Table
 from plp.circuit.dense import contract
 from plp.circuit.semiring import LOG, REAL, Semiring, Values
@@ -22,6 +23,8 @@ from plp.limits import Monitor
 
 _WIDEST_SPREAD = 2.0**300
 _LEAST_TRUSTED_SHARE = 1e-200
+_LEAST_SHOWN = 1e-300
+"""Nearer to the end of the doubles, what underflowed on the way would show in the digits."""
 _ENTRIES_PER_PRODUCT = 64
 """BLAS multiplies so many entries of a matrix in the time that one listed product takes."""
 
@@ -98,15 +101,15 @@ class _Counter:
             self.values[leaf] = self._tidied(0, own)
 
     def distribution(self) -> Values:
-        lowest, (coefficients,), _ = self._forward(keep=False)
+        lowest, (coefficients,), _ = self._forward()
         counts = np.zeros(self.most + 1)
         if (total := self.semiring.plus.reduce(coefficients)) != self.semiring.zero:
             counts[lowest : lowest + len(coefficients)] = self.semiring.ratio(coefficients, total)
-        return counts
+        return np.where(counts < _LEAST_SHOWN, 0, counts)
 
     def given(self, count: int, asked: Sequence[Literal]) -> Conditioned:
         semiring, circuit = self.semiring, self.circuit
-        lowest, coefficients, _ = self._forward(keep=True)
+        lowest, coefficients, _ = self._forward(count)
         wanted = np.arange(coefficients.shape[1])[None] == count - lowest
         weight = semiring.plus.reduce(coefficients[wanted], initial=semiring.zero)
         if semiring.is_linear and weight < _LEAST_TRUSTED_SHARE * coefficients.sum():
@@ -122,16 +125,25 @@ class _Counter:
         exponent = sum(value.exponent for value in self.values.values())
         return Conditioned(float(semiring.log(weight) + exponent * np.log(2)), marginals)
 
-    def _forward(self, keep: bool) -> _Polynomials:
+    def _forward(self, count: int | None = None) -> _Polynomials:
+        """Given a count, every table is kept; in logarithms, just the powers that can reach it."""
         values, stage = self.values, self.monitor.current
+        highest = {leaf: x.lowest + x.coefficients.shape[1] - 1 for leaf, x in values.items()}
         stage.done, stage.total = 0, len(self.joins)
         with np.errstate(under="ignore"):
             for table, (left, right, wiring) in self.joins.items():
                 stage.done += 1
                 one, other = values[left], values[right]
                 product = self._convolve(wiring, one.coefficients, other.coefficients)
-                values[table] = self._tidied(one.lowest + other.lowest, product)
-                for read in () if keep else {left, right} - {UNIT}:
+                lowest, highest[table] = one.lowest + other.lowest, highest[left] + highest[right]
+                if count is not None and not self.semiring.is_linear:
+                    least = count - (self.most - highest[table])
+                    first, last = (
+                        min(max(x - lowest, 0), product.shape[1] - 1) for x in (least, count)
+                    )
+                    lowest, product = lowest + first, product[:, first : last + 1]
+                values[table] = self._tidied(lowest, product)
+                for read in {left, right} - {UNIT} if count is None else ():
                     del values[read]
         return values[self.root]
 
@@ -195,26 +207,30 @@ class _Counter:
         self.monitor.check()
         semiring, width = self.semiring, left.shape[1]
         if isinstance(wiring, Dense):
+            self._reserve(3 * wiring.size * width)
             with suppress(FloatingPointError):  # it allows no underflow, which is harmless here
                 return contract(semiring, wiring, left, right)
-            wiring = wiring.sparse
-        entries = wiring.size * len(left)
-        is_matrix = right.shape[1] == 1 < width and entries < wiring.pairs * min(
-            width, _ENTRIES_PER_PRODUCT
-        )
-        if semiring.is_linear and is_matrix:
+        self._reserve(3 * wiring.pairs)
+        wiring, entries = wiring.sparse, wiring.size * len(left)
+        is_full = entries < wiring.pairs * min(width, _ENTRIES_PER_PRODUCT)
+        if semiring.is_linear and right.shape[1] == 1 and is_full:
+            self._reserve(entries + wiring.size * width)
             places = wiring.out * np.intp(len(left)) + wiring.left
             matrix = np.bincount(places, right.take(wiring.right), entries)
             return matrix.reshape(wiring.size, -1) @ left
-        totals = self._zeros(wiring.size, width, scratch=3 * wiring.pairs)
+        self._reserve(3 * wiring.pairs * width)
+        totals = self._zeros(wiring.size, width)
         terms = semiring.times(left.take(wiring.left, 0), right.take(wiring.right, 0))
         semiring.accumulate(totals, wiring.out, terms)
         return totals
 
-    def _zeros(self, rows: int, width: int, scratch: int = 0) -> Values:
-        if not self.monitor.fits(8 * (rows + scratch) * width):
-            raise self.monitor.out_of_memory()
+    def _zeros(self, rows: int, width: int) -> Values:
+        self._reserve(rows * width)
         return np.full((rows, width), self.semiring.zero)
+
+    def _reserve(self, doubles: int) -> None:
+        if not self.monitor.fits(8 * doubles):
+            raise self.monitor.out_of_memory()
 
     def _tidied(self, lowest: int, coefficients: Values) -> _Polynomials:
         """Scaled, and without the columns of zeros at either end."""
@@ -256,4 +272,4 @@ def _every_pair(ones: int, others: int) -> Sparse:
 def _swapped(wiring: Wiring) -> Wiring:
     if isinstance(wiring, Dense):
         return Dense(wiring.lengths, wiring.right, wiring.left, wiring.out)
-    return Sparse(wiring.size, wiring.right, wiring.left, wiring.out)
+    return swapped(wiring)

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from numbers import Rational, Real
@@ -169,3 +170,22 @@ def evaluate(order: Sequence[Expression], point: Sequence[Operand]) -> Fraction:
     if type(value) is not Constant:
         raise TypeError("a point is made of numbers")
     return value.value
+
+
+def gradient(order: Sequence[Expression], point: Sequence[Fraction]) -> list[Fraction]:
+    """The exact derivatives of the last of `order`, from one backward pass."""
+    values = fold(order, point, lambda constant: constant.value)
+    slopes, found = defaultdict(Fraction, {order[-1]: Fraction(1)}), [Fraction(0)] * len(point)
+    for node in reversed(order):
+        slope = slopes.pop(node)
+        if type(node) is Variable:
+            found[node.index] += slope
+        elif type(node) is Operation:
+            left, right = slope, slope
+            if node.symbol == "*":
+                left, right = slope * values[node.right], slope * values[node.left]
+            elif node.symbol == "/":
+                left, right = slope / values[node.right], -slope * values[node] / values[node.right]
+            slopes[node.left] += left
+            slopes[node.right] += right
+    return found

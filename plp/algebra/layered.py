@@ -1,6 +1,6 @@
 """A smooth and decomposable circuit over atoms, with a vector of sums for each region."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -42,11 +42,10 @@ class Layer(NamedTuple):
     def take(self, products: Indices) -> "Layer":
         wiring = self.wiring
         lists = (places[products] for places in (wiring.left, wiring.right, wiring.out))
-        return Layer(Sparse(wiring.size, *lists), self.weights[products])
+        return Layer(Sparse(wiring.size, *lists), self.weights.take(products, 0))
 
     def swapped(self) -> "Layer":
-        wiring = self.wiring
-        return Layer(Sparse(wiring.size, wiring.right, wiring.left, wiring.out), self.weights)
+        return Layer(swapped(self.wiring), self.weights)
 
     def merged(self) -> "Layer":
         """With equal products added up, and those of weight zero gone."""
@@ -81,7 +80,7 @@ class LayeredCircuit:
 
     def total(self, given: Mapping[str, bool] | None = None) -> Values:
         """`integrate`, as a scaled number."""
-        return self._forward(self._inputs(given or {}))[-1].ravel()
+        return forward(self.regions, self.layers, given or {})[-1].ravel()
 
     def normalized(self) -> "LayeredCircuit":
         """The multiple of this circuit that integrates to one."""
@@ -94,8 +93,8 @@ class LayeredCircuit:
 
     def marginals(self, given: Mapping[str, bool] | None = None) -> dict[str, float]:
         """For each atom, the share of `integrate(given)` in which it is true."""
-        inputs = self._inputs(given or {})
-        values = self._forward(inputs)
+        given = given or {}
+        values = forward(self.regions, self.layers, given)
         if not values[-1][0, 0]:
             raise InconsistentEvidenceError("the circuit is zero wherever the evidence holds")
         slopes = [*map(np.zeros_like, values[:-1]), ONE]
@@ -104,7 +103,7 @@ class LayeredCircuit:
             for split, (wiring, weights) in enumerate(self.layers[region]):
                 above = SCALED.times(slopes[region][wiring.out], weights)
                 if isinstance(node, str):
-                    flows = SCALED.times(SCALED.sums(above, wiring.left, 2), inputs[node])
+                    flows = SCALED.times(SCALED.sums(above, wiring.left, 2), _input(node, given))
                     shares[node] = float(SCALED.ratio(flows[1], values[-1][0]))
                     continue
                 sides = list(zip(node[split], (wiring.left, wiring.right), strict=True))
@@ -126,31 +125,34 @@ class LayeredCircuit:
 
         return to_arithmetic(self)
 
-    def _inputs(self, given: Mapping[str, bool]) -> dict[str, Values]:
-        check_given(self.atoms, given)
-        inputs = dict.fromkeys(self.atoms, SCALED.lift(np.ones(2)))
-        for atom, value in given.items():
-            inputs[atom] = SCALED.lift(np.array([not value, value], float))
-        return inputs
-
-    def _forward(self, inputs: Mapping[str, Values]) -> list[Values]:
-        values: list[Values] = []
-        for node, layers in zip(self.regions.nodes, self.layers, strict=True):
-            current_monitor().check()
-            if isinstance(node, str):
-                operands = [(inputs[node], ONE)]
-            else:
-                operands = [(values[left], values[right]) for left, right in node]
-            terms = [
-                SCALED.times(SCALED.times(left[wiring.left], right[wiring.right]), weights)
-                for (left, right), (wiring, weights) in zip(operands, layers, strict=True)
-            ]
-            rows = np.concatenate([layer.wiring.out for layer in layers])
-            values.append(SCALED.sums(np.concatenate(terms), rows, layers[0].wiring.size))
-        return values
-
     def __repr__(self) -> str:
         return f"<LayeredCircuit: {len(self.atoms)} atoms, {self.size} products>"
+
+
+def forward(
+    regions: Regions, layers: Iterable[Sequence[Layer]], given: Mapping[str, bool]
+) -> list[Values]:
+    """The rows of every region, summed over the assignments that agree with `given`."""
+    check_given(regions.atoms, given)
+    values: list[Values] = []
+    monitor = current_monitor()
+    for node, own in zip(regions.nodes, layers, strict=True):
+        monitor.check()
+        if isinstance(node, str):
+            operands = [(_input(node, given), ONE)]
+        else:
+            operands = [(values[left], values[right]) for left, right in node]
+        terms = [
+            SCALED.times(SCALED.times(left.take(wiring.left, 0), right.take(wiring.right, 0)), w)
+            for (left, right), (wiring, w) in zip(operands, own, strict=True)
+        ]
+        rows = np.concatenate([layer.wiring.out for layer in own])
+        values.append(SCALED.sums(np.concatenate(terms), rows, own[0].wiring.size))
+    return values
+
+
+def _input(atom: str, given: Mapping[str, bool]) -> Values:
+    return SCALED.lift(np.array([given.get(atom, value) == value for value in (0, 1)], float))
 
 
 def check_given(atoms: Sequence[str], given: Mapping[str, bool]) -> None:
@@ -169,7 +171,8 @@ def trimmed(regions: Regions, layers: Sequence[Sequence[Layer]]) -> LayeredCircu
         for split, (left, right) in enumerate(regions.splits(region)):
             wiring = own[split].wiring
             is_alive = alive[left][wiring.left] & alive[right][wiring.right]
-            own[split] = own[split].take(np.flatnonzero(is_alive))
+            if not is_alive.all():
+                own[split] = own[split].take(np.flatnonzero(is_alive))
         rows = np.concatenate([layer.wiring.out for layer in own])
         alive.append(np.minimum(np.bincount(rows, None, own[0].wiring.size), 1))
     read = [*map(np.zeros_like, alive[:-1]), np.ones(1, np.intp)]
@@ -187,6 +190,10 @@ def trimmed(regions: Regions, layers: Sequence[Sequence[Layer]]) -> LayeredCircu
             size = int(read[region].sum())
             own[split] = Layer(Sparse(size, ones, others, places[region][wiring.out]), weights)
     return LayeredCircuit(regions, kept)
+
+
+def swapped(wiring: Sparse) -> Sparse:
+    return Sparse(wiring.size, wiring.right, wiring.left, wiring.out)
 
 
 def matches(ones: Indices, others: Indices) -> tuple[Indices, Indices]:

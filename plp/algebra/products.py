@@ -7,7 +7,7 @@ import numpy as np
 
 from plp.algebra.contiguous import is_linear, restructure
 from plp.algebra.errors import PropertyError
-from plp.algebra.layered import Layer, LayeredCircuit, matches, trimmed
+from plp.algebra.layered import Layer, LayeredCircuit, forward, matches, swapped, trimmed
 from plp.algebra.scaled import SCALED, Number
 from plp.circuit.semiring import Values
 from plp.circuit.wiring import Indices, Sparse
@@ -23,20 +23,8 @@ def multiply(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit:
 
     Otherwise one of them must be on a linear vtree, and the other contiguous in its order.
     """
-    if odd := set(one.atoms) ^ set(other.atoms):
-        message = f"the circuits are not compatible: only one has the atom `{min(odd)}`"
-        raise PropertyError("compatible", message)
-    if aligned := _aligned(one, other):
-        return _product(aligned, other)
-    for chain, contiguous in ((one, other), (other, one)):
-        if is_linear(chain.regions):
-            return _product(restructure(chain, contiguous.regions), contiguous)
-    hint = "compile one with `vtree=other.regions`, or put one on a linear vtree"
-    if one.regions.is_vtree and other.regions.is_vtree:
-        message = "the circuits are not compatible: their vtrees differ, and neither is linear"
-        raise PropertyError("compatible", message, hint)
-    message = "one circuit is not structured, and the other's vtree is not linear"
-    raise PropertyError("structured", message, hint)
+    one, other = _on_shared_regions(one, other)
+    return trimmed(other.regions, list(_layers(one, other)))
 
 
 def integrate(circuit: LayeredCircuit, given: Mapping[str, bool] | None = None) -> Number:
@@ -45,7 +33,7 @@ def integrate(circuit: LayeredCircuit, given: Mapping[str, bool] | None = None) 
 
 
 def expectation(distribution: LayeredCircuit, function: LayeredCircuit) -> Number:
-    return multiply(distribution.normalized(), function).integrate()
+    return Number(*_inner_product(distribution.normalized(), function).tolist())
 
 
 def squared_distance(one: LayeredCircuit, other: LayeredCircuit) -> Number:
@@ -64,9 +52,33 @@ def cauchy_schwarz(one: LayeredCircuit, other: LayeredCircuit) -> float:
 
 
 def _inner_products(one: LayeredCircuit, other: LayeredCircuit) -> Values:
-    return np.array(
-        [multiply(*pair).total() for pair in ((one, one), (other, other), (one, other))]
-    )
+    return np.array([_inner_product(*pair) for pair in ((one, one), (other, other), (one, other))])
+
+
+def _inner_product(one: LayeredCircuit, other: LayeredCircuit) -> Values:
+    """The integral of the product, whose layers are dropped as soon as they are evaluated."""
+    one, other = _on_shared_regions(one, other)
+    tables = forward(other.regions, _layers(one, other), {})
+    return SCALED.total(tables[-1])
+
+
+def _on_shared_regions(
+    one: LayeredCircuit, other: LayeredCircuit
+) -> tuple[LayeredCircuit, LayeredCircuit]:
+    if odd := set(one.atoms) ^ set(other.atoms):
+        message = f"the circuits are not compatible: only one has the atom `{min(odd)}`"
+        raise PropertyError("compatible", message)
+    if aligned := _aligned(one, other):
+        return aligned, other
+    for chain, contiguous in ((one, other), (other, one)):
+        if is_linear(chain.regions):
+            return restructure(chain, contiguous.regions), contiguous
+    hint = "compile one with `vtree=other.regions`, or put one on a linear vtree"
+    if one.regions.is_vtree and other.regions.is_vtree:
+        message = "the circuits are not compatible: their vtrees differ, and neither is linear"
+        raise PropertyError("compatible", message, hint)
+    message = "one circuit is not structured, and the other's vtree is not linear"
+    raise PropertyError("structured", message, hint)
 
 
 def _aligned(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit | None:
@@ -95,15 +107,13 @@ def is_deterministic(circuit: LayeredCircuit) -> bool:
     )
 
 
-def _product(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit:
-    layers = [
-        [
-            Layer(wiring, SCALED.times(ours.weights[ones], theirs.weights[others]))
+def _layers(one: LayeredCircuit, other: LayeredCircuit) -> Iterator[list[Layer]]:
+    """Of the product, region by region."""
+    for region in zip(one.layers, other.layers, _pairings(one, other), strict=True):
+        yield [
+            Layer(wiring, SCALED.times(ours.weights.take(ones, 0), theirs.weights.take(others, 0)))
             for ours, theirs, (ones, others, wiring) in zip(*region, strict=True)
         ]
-        for region in zip(one.layers, other.layers, _pairings(one, other), strict=True)
-    ]
-    return trimmed(other.regions, layers)
 
 
 def _pairings(
@@ -128,12 +138,22 @@ def _pairings(
 
 
 def _meet(ours: Sparse, theirs: Sparse, lefts: Indices, rights: Indices) -> tuple[Indices, ...]:
+    """Pairs are listed by the side on which fewer meet, and then sifted by the other."""
+    if _candidates(ours.right, theirs.right, rights) < _candidates(ours.left, theirs.left, lefts):
+        ones, others, right, left, out = _meet(swapped(ours), swapped(theirs), rights, lefts)
+        return ones, others, left, right, out
     left, ones = matches(lefts // _KEY, ours.left)
     repeated, others = matches(lefts[left] % _KEY, theirs.left)
     left, ones = left[repeated], ones[repeated]
     alive, right = matches(_key(ours.right[ones], theirs.right[others]), rights)
     ones, others = ones[alive], others[alive]
     return ones, others, left[alive], right, _key(ours.out[ones], theirs.out[others])
+
+
+def _candidates(ours: Indices, theirs: Indices, keys: Indices) -> int:
+    sides = zip((ours, theirs), np.divmod(keys, _KEY), strict=True)
+    ones, others = (np.bincount(read, None, rows.max(initial=0) + 1)[rows] for read, rows in sides)
+    return int(ones @ others)
 
 
 def _key(ours: Indices, theirs: Indices) -> Indices:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.algebra.layered import ONE, Layer, LayeredCircuit, matches, trimmed
+from plp.algebra.layered import ONE, Layer, LayeredCircuit, matches, swapped, trimmed
 from plp.algebra.regions import Regions, Split
 from plp.algebra.scaled import SCALED
 from plp.circuit.circuit import Circuit, Table
@@ -84,7 +84,7 @@ class _Projector:
             layer = Layer(step, right[wiring.right]).merged()
             return _Mixture(left.region, _substituted(layer, left.layer))
         if not isinstance(left, _Mixture):
-            return self.join(right, left, _unweighted(wiring).swapped().wiring)
+            return self.join(right, left, swapped(wiring))
         self._absorb(left)
         self._absorb(right)
         return self._add(((left.region, right.region),), _unweighted(wiring))

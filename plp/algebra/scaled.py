@@ -1,4 +1,4 @@
-"""Semirings whose values are several numbers: signed doubles of unbounded range, and moments."""
+"""Signed doubles of unbounded range, as a semiring."""
 
 import math
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
@@ -7,10 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from plp.circuit.semiring import Semiring, Values
-from plp.circuit.wiring import Indices
+from plp.circuit.dense import contract
+from plp.circuit.semiring import REAL, Semiring, Values
+from plp.circuit.wiring import Dense, Indices
 
 _BELOW_ANY_DOUBLE = -1100
+_WIDEST_SPREAD = 400
 _DECIMALS = Context(prec=17, Emin=MIN_EMIN, Emax=MAX_EMAX)
 
 
@@ -23,7 +25,7 @@ class Number(float):
 
     def __new__(cls, mantissa: float, exponent: float = 0) -> Self:
         exact = _DECIMALS.multiply(Decimal(mantissa), _DECIMALS.power(2, int(exponent)))
-        number = super().__new__(cls, to_floats(np.array([mantissa, exponent])))
+        number = super().__new__(cls, to_floats(np.array([mantissa, exponent])) + 0.0)
         number.decimal = exact
         number.log = math.log(abs(mantissa)) + exponent * math.log(2) if mantissa else -math.inf
         return number
@@ -100,32 +102,18 @@ class Scaled(Semiring):
         totals[:, 1] += exponents
         return totals
 
-    def _aligned_sums(self, weights: Values, terms: Values, rows: Indices, size: int) -> Values:
-        return self.lift(_sums(weights, rows, size))
-
-
-class Moments(Scaled):
-    """A scaled weight, then the mean and the variance of a sum over the worlds that it weighs.
-
-    A product joins independent terms, and a sum is a mixture. Variances only ever add up, so no
-    digits cancel, as they would in the difference of raw moments.
-    """
-
-    def lift(self, weights: Values) -> Values:
-        return np.stack([*np.frexp(weights), 0 * weights, 0 * weights], axis=-1)
-
-    def _aligned_sums(self, weights: Values, terms: Values, rows: Indices, size: int) -> Values:
-        totals = _sums(weights, rows, size)
-        shares = weights / np.where(totals, totals, 1)[rows]
-        result = self.lift(totals)
-        result[:, 2] = _sums(shares * terms[:, 2], rows, size)
-        spread = terms[:, 3] + (terms[:, 2] - result[rows, 2]) ** 2
-        result[:, 3] = _sums(shares * spread, rows, size)
+    def contract(self, wiring: Dense, left: Values, right: Values) -> Values:
+        """A dense join in plain doubles. Raises `FloatingPointError` where those will not do."""
+        (ones, first), (others, second) = aligned(left), aligned(right)
+        result = self.lift(signed_contract(wiring, ones, others))
+        result[:, 1] += first + second
         return result
+
+    def _aligned_sums(self, weights: Values, terms: Values, rows: Indices, size: int) -> Values:
+        return self.lift(row_sums(weights, rows, size))
 
 
 SCALED = Scaled()
-MOMENTS = Moments()
 
 
 def to_floats(values: Values) -> Values:
@@ -136,6 +124,23 @@ def to_floats(values: Values) -> Values:
     return floats
 
 
+def aligned(values: Values) -> tuple[Values, float]:
+    """Scaled numbers as doubles, whose products cannot underflow, and their common exponent."""
+    exponents = values[:, 1][values[:, 0] != 0]
+    if not len(exponents):
+        return np.zeros(len(values)), 0
+    if np.ptp(exponents) > _WIDEST_SPREAD:
+        raise FloatingPointError("the rows of a table lie too far apart")
+    shifts = np.clip(values[:, 1] - (top := exponents.max()), -_WIDEST_SPREAD, 0)
+    return np.ldexp(values[:, 0], shifts.astype(np.intc)), top
+
+
+def signed_contract(wiring: Dense, left: Values, right: Values) -> Values:
+    """The check for underflow takes a table without a positive row for a tiny one."""
+    one, other = (1 if table.max() > 0 else -1 for table in (left, right))
+    return one * other * contract(REAL, wiring, one * left, other * right)
+
+
 def from_fraction(value: Fraction) -> tuple[float, int]:
     """The mantissa and the exponent of the nearest scaled number."""
     exponent = value.numerator.bit_length() - value.denominator.bit_length()
@@ -143,5 +148,5 @@ def from_fraction(value: Fraction) -> tuple[float, int]:
     return mantissa, exponent + shift
 
 
-def _sums(terms: Values, rows: Indices, size: int) -> Values:
+def row_sums(terms: Values, rows: Indices, size: int) -> Values:
     return np.bincount(rows, terms, size).astype(float, copy=False)

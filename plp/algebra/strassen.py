@@ -17,7 +17,7 @@ from plp.algebra.expressions import (
 )
 
 Series: TypeAlias = list[Expression]
-"""The homogeneous parts of a function around a point, by degree. The first is a constant."""
+"""The homogeneous parts of a function around a point, by degree."""
 
 
 def without_divisions(

@@ -1,6 +1,7 @@
 """The weight of a whole circuit in a scaled semiring."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 
@@ -9,10 +10,22 @@ from plp.circuit.circuit import Circuit
 from plp.circuit.passes import Passes, leaf_factors
 from plp.circuit.schedule import schedule
 from plp.circuit.semiring import Values
+from plp.circuit.wiring import Dense, Wiring
 from plp.ground.program import Literal
 from plp.limits import Monitor
 
 _FOLDED_PRODUCTS = 1024
+
+
+class _ScaledPasses(Passes):
+    semiring: Scaled
+
+    def _join(self, wiring: Wiring, left: Values, right: Values) -> Values:
+        if isinstance(wiring, Dense):
+            self.monitor.check()
+            with suppress(FloatingPointError):
+                return self.semiring.contract(wiring, left, right)
+        return super()._join(wiring, left, right)
 
 
 def total(
@@ -25,7 +38,7 @@ def total(
     """The weights are plain numbers; a likelihood is two values of the semiring."""
     factors = leaf_factors(circuit, semiring, likelihoods)
     order = schedule(circuit, _FOLDED_PRODUCTS)
-    passes = Passes(order, semiring, semiring.lift(weights), factors, monitor)
+    passes = _ScaledPasses(order, semiring, semiring.lift(weights), factors, monitor)
     passes.forward(set(circuit.roots))
     tables = [passes.values[root] for root in circuit.roots]
     rows = np.arange(len(tables)).repeat([len(table) for table in tables])

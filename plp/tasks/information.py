@@ -14,7 +14,7 @@ from plp.arguments import Compiler
 from plp.circuit.posterior import Evaluator
 from plp.compile.compiler import compile_program
 from plp.errors import Source, Span, TermTypeError
-from plp.ground.program import Body, Choice, GroundProgram
+from plp.ground.program import Body, Choice, GroundProgram, Observation
 from plp.ground.virtual import is_noise
 from plp.limits import Monitor
 from plp.logic.extension import Extension
@@ -71,6 +71,10 @@ def mentioned(grounds: Iterable[GroundProgram]) -> list[Source]:
     return [Source("<question>", text) for text in dict.fromkeys(texts)]
 
 
+def _failure(observation: Observation) -> _Event:
+    return frozenset({(-observation.literal,)})
+
+
 class _Setting:
     def __init__(self, ground: GroundProgram, monitor: Monitor, compiler: Compiler) -> None:
         self.ground, self.monitor, self.compiler = ground, monitor, compiler
@@ -85,7 +89,7 @@ class _Setting:
             x.first: frozenset(guards[x.first].bodies) if x.first in guards else _ALWAYS
             for x in choices
         }
-        self._known = {_ALWAYS: 1.0}
+        self._known = {_ALWAYS: 1.0, **{_failure(seen): 0.0 for seen in ground.evidence}}
         self._evaluate_evidence()
 
     def outline(self) -> object:
@@ -114,7 +118,7 @@ class _Setting:
         """What has no weight here, but may have with the first choice of each pair."""
         for seen in self.ground.evidence:
             if seen.literal not in self.readings:
-                yield frozenset({(-seen.literal,)})
+                yield _failure(seen)
         yield from (self.made[x.first] for x in self.noise if not x.probabilities[0])
         for other, own in pairs:
             for outcome, p, q in zip(

@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.algebra.scaled import MOMENTS
+from plp.algebra.moments import MomentSemiring
 from plp.algebra.totals import total
 from plp.arguments import Compiler
-from plp.errors import PlpWarning
+from plp.errors import EvaluationError, PlpWarning
 from plp.ground.grounder import Grounder
 from plp.ground.program import Literal
 from plp.limits import Monitor
 from plp.tasks.joint import Joint
 from plp.tasks.utilities import ground_utilities
+
+_TOLERANCE = 1e-10
 
 
 class Moments(NamedTuple):
@@ -38,13 +40,17 @@ def total_utility(grounder: Grounder, monitor: Monitor, compiler: Compiler) -> M
         payoffs[grounder.final(literal)] += payoff
     paying = {str(literal): literal for literal in payoffs}
     joint = Joint.compile(replace(ground, queries={}, observable=paying), monitor, compiler)
-    likelihoods = {literal: MOMENTS.lift(np.ones(2)) for literal in payoffs}
-    for literal, payoff in payoffs.items():
-        likelihoods[literal][1, 2] = payoff
-    with monitor.stage("evaluate"):
-        weight, _, mean, variance = total(
-            joint.circuit, MOMENTS, joint.weights, likelihoods, monitor
-        )
-    if not weight:
-        raise joint.impossible()
-    return Moments(float(mean), float(variance))
+    for subtracts in (True, False):  # the first is much the faster on wide programs
+        semiring = MomentSemiring(subtracts=subtracts)
+        factors = {literal: semiring.lift(np.ones(2)) for literal in payoffs}
+        for literal, payoff in payoffs.items():
+            factors[literal][1, 2] = payoff
+        with monitor.stage("evaluate"), np.errstate(over="ignore", invalid="ignore"):
+            weight, _, mean, variance = total(
+                joint.circuit, semiring, joint.weights, factors, monitor
+            )
+        if not weight:
+            raise joint.impossible()
+        if semiring.rounding <= _TOLERANCE * variance < math.inf:
+            return Moments(float(mean), float(variance))
+    raise EvaluationError("the variance of the utility is too large for a double")

@@ -52,8 +52,12 @@ def test_every_conversion_of_a_signed_circuit(source, target, n):
     if source == "network":
         assert converted.size <= circuit.size + 3 * n
     given = {f"x{i + 1}": rng.random() < 0.6 for i in rng.sample(range(n), rng.randint(0, n))}
-    agreeing = (w for x, w in table.items() if all(x[int(a[1]) - 1] == given[a] for a in given))
-    assert circuit.integrate(given) == converted.integrate(given) == sum(agreeing)
+    kept = {x: w for x, w in table.items() if all(x[int(a[1]) - 1] == given[a] for a in given)}
+    total = sum(kept.values())
+    assert circuit.integrate(given) == converted.integrate(given) == total
+    if total:
+        expected = np.array(list(kept.values())) @ list(kept) / total
+        assert list(converted.marginals(given).values()) == pytest.approx(expected)
 
 
 def test_a_determinantal_point_process():

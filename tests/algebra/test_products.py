@@ -157,11 +157,9 @@ def test_a_long_grammar_counts_its_sentences():
 
 
 def test_products_too_small_for_doubles():
-    one, other = (
-        plp.parse(f"{p}::f(T) :- between(1, 1200, T).").circuit("f(_)") for p in (0.5, 0.4)
-    )
-    assert integrate(multiply(one, other)).log == pytest.approx(1200 * log(0.5))
-    assert cauchy_schwarz(one, other) == pytest.approx(600 * log(0.52 / 0.5))
+    one, other = (plp.parse(f"{p}::f(T) :- between(1, 40, T).").circuit("f(_)") for p in (1e-20, 1))
+    assert integrate(multiply(one, other)).log == pytest.approx(40 * log(1e-20))
+    assert cauchy_schwarz(one, other) == pytest.approx(-40 * log(1e-20))
 
 
 def test_a_refusal_names_the_missing_property():

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 from math import comb, exp, fsum, inf, log, prod
 from random import Random
 
+import numpy as np
 import pytest
 from oracle import Literal
 from random_programs import draw, labels
@@ -38,8 +39,10 @@ def texts(literals):
 
 
 @cases(28)
-def test_counts_and_marginals_given_each(seed):
+def test_counts_and_marginals_given_each(seed, monkeypatch):
     program, model, compiler, rng = setting(seed)
+    if seed % 3 == 0:  # in logarithms
+        monkeypatch.setattr("plp.algebra.counting._WIDEST_SPREAD", 0.5)
     counted = rng.sample(program.queries, rng.randint(1, len(program.queries)))
     by_count = [[] for _ in range(len(counted) + 1)]
     for world, p in posterior(program):
@@ -137,9 +140,11 @@ def fired_worlds(program):
 
 
 def asking_everything(program):
-    """Less the inhibitions of atoms that nothing causes, on which no question depends."""
-    atoms = {head.atom for _, c in program.ground for head in c.heads if head.positive}
-    clauses = [c for c in program.clauses if c.heads[0].positive or c.heads[0].atom in atoms]
+    """So that every choice counts, no atom is inhibited without a cause, or certain anyway."""
+    clauses = [c for c in program.clauses if not (c.body and c.heads[0].atom.predicate == "e")]
+    ground = replace(program, clauses=tuple(clauses)).ground
+    atoms = {head.atom for _, c in ground for head in c.heads if head.positive}
+    clauses = [c for c in clauses if c.heads[0].positive or c.heads[0].atom in atoms]
     queries = tuple(map(Literal, sorted(atoms, key=str)))
     return replace(program, clauses=tuple(clauses), queries=queries)
 
@@ -192,7 +197,7 @@ FACTORS = {
 @cases(28)
 def test_polynomials_at_any_point(seed):
     program, model, compiler, rng = setting(seed)
-    literals, kind = program.queries[:5], list(FACTORS)[seed // 7]
+    literals, kind = program.queries[:5], list(FACTORS)[seed // 7 % 4]
     xs, bars = ([rng.choice((0, 1, rng.uniform(-3, 3))) for _ in literals] for _ in "xb")
     pairs = list(map(FACTORS[kind], xs, bars))
     expected = sum(
@@ -214,3 +219,38 @@ def test_a_value_beyond_doubles_keeps_its_digits():
     assert value.log == pytest.approx(1500 * log(0.25))
     assert repr(value).startswith("8.1285486255")
     assert repr(value).endswith("e-904")
+
+
+def tangled_facts():
+    """A program so wide that its joins are dense matrix products, and all its worlds."""
+    pairs = list(combinations(range(12), 2))
+    lines = ["0.4::f(X) :- between(0, 11, X)."]
+    lines += (f"virtual_evidence((f({i}), f({j})), {1 + (i + j) % 3}, 2)." for i, j in pairs)
+    worlds = np.array(list(product((0, 1), repeat=12)))
+    weights = np.where(worlds, 0.4, 0.6).prod(axis=1)
+    for i, j in pairs:
+        weights *= np.where(worlds[:, i] & worlds[:, j], 1 + (i + j) % 3, 2)
+    return "\n".join(lines), worlds, weights / weights.sum()
+
+
+@pytest.mark.parametrize("large", [1, 1e12])
+def test_dense_joins(large):
+    text, worlds, weights = tangled_facts()
+    payoffs = np.array([large, *range(-5, 6)])
+    text += "\n" + "".join(f"utility(f({i}), {u}).\n" for i, u in enumerate(payoffs))
+    model, tables = plp.parse(text), {"compiler": "tables"}
+    assert model.count("f(_)", **tables).counts == pytest.approx(
+        np.bincount(worlds.sum(1), weights)
+    )
+    given = weights * (worlds.sum(1) == 5)
+    answers = model.given_count("f(_)", 5, **tables)
+    assert list(answers.values()) == pytest.approx(given @ worlds / given.sum())
+    point = np.linspace(-3, 2, 12)
+    value = weights @ np.where(worlds, point, 1).prod(axis=1)
+    assert model.polynomial("f(_)", **tables)(*point) == pytest.approx(value)
+    # The large payoff is all but ruled out, and must not drown the variance of the others.
+    model = plp.parse(text + "virtual_evidence(f(0), 1e-40, 1).")
+    weights = weights * (1 - worlds[:, 0]) / (weights @ (1 - worlds[:, 0]))
+    mean = weights @ worlds @ payoffs
+    expected = mean, weights @ (worlds @ payoffs - mean) ** 2
+    assert model.utility(**tables) == pytest.approx(expected)
