@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.circuit.semiring import Values
-from plp.errors import TermTypeError
+from plp.errors import PlpError, TermTypeError
 from plp.ground.grounder import Grounder
 from plp.ground.program import GroundProgram
 from plp.limits import Monitor
@@ -45,7 +45,9 @@ def _distinct(chunk: Chunk, repeats: Values) -> Examples:
     rows = np.array(columns).T.copy().view(f"V{len(columns)}").ravel()
     _, firsts, kinds = np.unique(rows, return_index=True, return_inverse=True)
     order = np.argsort(firsts)
-    return Examples(chunk.take(firsts[order].tolist()), np.bincount(kinds, repeats)[order] * 1.0)
+    return Examples(
+        chunk.take(firsts[order].tolist()), np.bincount(kinds, repeats)[order].astype(float)
+    )
 
 
 def _joined(chunks: Sequence[Chunk]) -> Chunk:
@@ -78,15 +80,24 @@ def read_examples(
 ) -> Data:
     """`grounder_for` makes these atoms observable, and weighs with `weigh_learnt`."""
     latest: list[tuple[GroundProgram, Sequence[Terms]]] = []
+    mistakes: list[PlpError] = []  # in the program, which the reader would blame on an example
 
     def ground_for(asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
-        grounder = grounder_for([*asked, *observed])
+        try:
+            grounder = grounder_for([*asked, *observed])
+        except PlpError as error:
+            if error.span and not error.span.source.name.startswith("<observable"):
+                mistakes.append(error)
+            raise
         latest.append((grounder.finish(), grounder.labels))
         return latest[-1][0]
 
     vocabulary = ProgramVocabulary(ground_for, predicates)
     with monitor.stage("examples") as stage:
-        examples = Examples.of(read_scenarios(scenarios, vocabulary, columns))
+        try:
+            examples = Examples.of(read_scenarios(scenarios, vocabulary, columns))
+        except PlpError as error:
+            raise next((x for x in mistakes if x.message in error.message), error) from None
         stage.figures |= {"read": int(examples.repeats.sum()), "distinct": len(examples.repeats)}
     if not len(examples.repeats):
         raise TermTypeError("there is no example to learn from")

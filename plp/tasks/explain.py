@@ -19,9 +19,9 @@ from plp.ground.program import TRUE, Choice, GroundProgram, Literal
 from plp.ground.virtual import is_noise
 from plp.limits import Monitor
 from plp.logic.strata import stratify
-from plp.syntax.terms import is_ground
+from plp.syntax.terms import is_ground, is_negation
 from plp.syntax.writer import Style, write_term
-from plp.tasks.cones import bodies_by_head
+from plp.tasks.cones import asked_literals, bodies_by_head, cone
 from plp.tasks.marginals import impossible_evidence
 from plp.tasks.proofs import Derivation, ProofSearch
 from plp.tasks.worlds import check_count
@@ -107,6 +107,9 @@ class _Explainer:
         self._monitor, self._compiler, self._places = monitor, compiler, places
         self._choice_of = {x: choice for choice in ground.choices for x in choice.outcomes}
         self._bodies = bodies_by_head(ground)
+        self._inhibitors = {
+            head for head, _, clause in ground.rules if any(map(is_negation, clause.heads))
+        }
 
     def explanation(self, k: int) -> Explanation:
         probability, derivatives, chances = self._differentiate()
@@ -158,8 +161,9 @@ class _Explainer:
     def _influences(self, derivatives: Values) -> list[Influence]:
         totals: defaultdict[tuple[Span, int, str, float], float] = defaultdict(float)
         slopes, written = derivatives.tolist(), cache(write_term)
+        reached = cone(self._bodies, asked_literals(self._ground))
         for choice in self._ground.choices:
-            if is_noise(choice):
+            if is_noise(choice) or reached.isdisjoint(choice.outcomes):
                 continue
             clause, none = choice.clause, slopes[choice.outcomes[-1]]
             for place, label in enumerate(clause.labels):
@@ -235,8 +239,12 @@ class _Explainer:
         atom, sign = abs(literal), "\\+" * (literal < 0)
         if (name := self._ground.names[atom]) is not None:
             return sign + write_term(name)
-        if choice := self._choice_of.get(atom):
-            return sign + write_term(choice.heads[atom - choice.first])
+        choice = self._choice_of.get(atom)
+        head = choice.heads[atom - choice.first] if choice else None
+        if sign and (atom in self._inhibitors or (head and is_negation(head))):
+            return "(not inhibited)"
+        if head is not None:
+            return sign + write_term(head)
         bodies = self._bodies.get(atom, ())
         if not nesting or sum(map(len, bodies)) > 2 * _NEGATIONS_SPELT_OUT:
             return sign + "(...)"

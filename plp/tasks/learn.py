@@ -105,11 +105,11 @@ def _possible_start(
     rng: np.random.Generator,
     afresh: bool,
 ) -> Values:
-    """The heads of a disjunction add up to 1, unless an example needs none of them to hold."""
+    """What starts at 0, as "no head" does for a disjunction, stays so unless examples need it."""
     shares = parameters.start(rng, afresh)
     if counter(shares).log_likelihoods.min() > -np.inf:
         return shares
-    closed = parameters.no_head[shares[parameters.no_head] == 0]
+    closed = np.flatnonzero(shares == 0)
     shares[closed] = _TRACE
     logs, counts = counter(shares)
     if logs.min() == -np.inf:
@@ -122,7 +122,7 @@ def _impossible(examples: Examples, row: int) -> PlpError:
     chunk = examples.distinct
     hint = (
         f"it observes {shown(', '.join(chunk.literals(row))) or 'nothing'};"
-        " correct it, or give the model a cause for that which does not start at 0"
+        " correct it, or give the model a cause for that"
     )
     message = f"example {chunk.ids[row]} is impossible, whatever the learnt probabilities"
     return chunk.located(row, InconsistentEvidenceError(message, None, hint))

@@ -13,6 +13,7 @@ from plp.ground.formula import probability_of
 from plp.ground.program import Choice
 from plp.syntax.program import Clause
 from plp.syntax.terms import Struct, Term, Terms, Var, arguments, is_ground, struct
+from plp.syntax.writer import write_term
 
 Key: TypeAlias = tuple[Span, Term]
 """A clause, and the values of the arguments of its labels."""
@@ -92,6 +93,11 @@ class Family:
         return shares / float(shares.sum())
 
 
+def _place(key: Key) -> tuple[str, int, int, str]:
+    span, values = key[0], write_term(key[1])
+    return span.source.name, span.offset, len(values), values
+
+
 class Parameters:
     """The shares of all families in one array, and the outcomes that they weigh."""
 
@@ -104,10 +110,11 @@ class Parameters:
                 if (choice.clause.span, own) not in known:
                     known[choice.clause.span, own] = self._add(own, choice.clause)
                 self.instances.append((choice, known[choice.clause.span, own]))
+        # In an order of their own, so that random starts do not depend on that of the examples.
+        self.families = {key: self.families[key] for key in sorted(self.families, key=_place)}
         sizes = np.array([family.size for family in self.families.values()], np.intp)
         self.firsts = dict(zip(self.families, (np.cumsum(sizes) - sizes).tolist(), strict=True))
         self.family_of = np.arange(len(sizes)).repeat(sizes)
-        self.no_head = np.cumsum(sizes) - 1
         self.masses = np.array([family.mass for family in self.families.values()]).repeat(sizes)
 
     def _add(self, labels: Terms, clause: Clause) -> Key:

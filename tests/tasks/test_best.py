@@ -117,6 +117,14 @@ def test_mpe_through_findall_negative_cycles_and_virtual_evidence(compiler):
     assert (best.assignment, best.probability) == ({"a": True}, pytest.approx(2 / 3))
 
 
+def test_what_only_follows_from_the_best_world_is_never_compiled():
+    text = """0.6::e(X,Y) :- between(1,12,X), between(1,12,Y).
+    path(X,Y) :- e(X,Y). path(X,Z) :- path(X,Y), e(Y,Z). evidence(\\+e(1,2))."""
+    best = plp.parse(text).mpe()
+    assert best.assignment["path(1,2)"]
+    assert best.log_probability == pytest.approx(143 * log(0.6))
+
+
 def test_map_is_not_the_best_of_each_marginal():
     text = "0.35::w(0); 0.05::w(1); 0.29::w(2); 0.31::w(3). a :- w(2); w(3). b :- w(1); w(3)."
     best = plp.parse(text).map(["a", "b"])

@@ -89,3 +89,9 @@ def test_a_deep_proof_meets_no_stack(cli, file):
     assert proof["steps"][-1]["depth"] == 1499
     assert influence["derivative"] == pytest.approx(1500 * 0.999**1499)
     assert "[1499] 0.999::n(1)" in cli("explain", path, "-q", "n(1500)").out
+
+
+def test_an_inhibitor_has_no_internal_name():
+    (proof,) = plp.parse("0.5::b. 0.2::\\+b.").explain("b")["b"].proofs
+    assert [step.atom for step in proof.steps] == ["b", "b", "(not inhibited)"]
+    assert proof.probability == pytest.approx(0.4)

@@ -112,6 +112,7 @@ A, B, NEITHER = {"a": True}, {"b": True}, {"a": False, "b": False}
         ("t(_)::a.", [A, A], {"pseudo_count": 1}, [0.75]),
         ("t(0.3)::a. t(0.2)::b.", [A], {"restarts": 2}, [1, 0.2]),
         ("t(0.0)::a. t(_)::a.", [A, {"a": False}], {"restarts": 2}, [0, 0.5]),
+        ("t(0.0)::a.", [A, {"a": False}], {}, [0.5]),
         ("t(_)::f(X).", [{f"f({i})": i < 30} for i in range(100)], {"iterations": 1}, [0.3]),
     ],
 )
@@ -132,10 +133,23 @@ def test_the_fitted_program_keeps_all_else_as_written(cli, file):
     assert plp.load("fitted.pl").query("up(1)") == {"up(1)": 0.75}
 
 
+def test_the_order_of_columns_does_not_move_the_random_starts():
+    model = plp.parse("t(_)::h(X) :- between(1,2,X). t(_,X)::seen(X) :- h(X).")
+    rows = [{"seen(1)": True, "seen(2)": False}, {"seen(1)": False, "seen(2)": True}]
+    fits = (model.learn(given) for given in (rows, [dict(reversed(x.items())) for x in rows]))
+    one, other = (labels_of(fit.program) for fit in fits)
+    assert one == pytest.approx(other)
+
+
 def test_an_impossible_example_is_named(file):
     examples = file("e.ev", "evidence(a).\n---\nevidence(a).\n---\nevidence(b).\nevidence(\\+a).\n")
     with pytest.raises(InconsistentEvidenceError, match=r"e\.ev:5:1: example 3 is impossible"):
         plp.parse("t(_)::a. t(_)::b :- a.").learn(examples)
+
+
+def test_a_mistake_in_the_program_is_not_blamed_on_an_example(file):
+    with pytest.raises(plp.PlpError, match=r"<text>:2:.*`c/0`"):
+        plp.parse("t(_)::a.\nt(_)::b :- c.").learn(file("e.csv", "a,b\n1,0\n"))
 
 
 def test_learning_through_findall_and_from_virtual_evidence():
