@@ -21,6 +21,8 @@ UNSTEADY = 16
 """What a ground atom of it means may depend on which arguments the call gave."""
 INVENTIVE = 32
 """Its own clauses make new terms, as any that never finish grounding must."""
+BRANCHING = 64
+"""One of its clauses calls it twice, as in Fibonacci's recursion."""
 
 _INHERITED = CHANCE | EFFECT | META
 _DEEPEST_DISJUNCTION = 8
@@ -99,6 +101,8 @@ def _clause_traits(head: Term, clause: Clause, namespace: Namespace) -> int:
     traits = 0 if flow.steady else UNSTEADY
     if not clause.labels and not ground.issuperset(variables([head])):
         traits |= OPEN
+    if list(called_by(clause.body)).count(signature(head)) > 1:
+        traits |= BRANCHING
     for term in (head, *clause.body):
         if type(term) is Struct and any(type(a) is Struct and not a.ground for a in term.args):
             traits |= INVENTIVE

@@ -1,24 +1,35 @@
 """How the machine calls a procedure.
 
-Calls go to tables. Only where Prolog's order of events matters (before a cut, in a condition,
-around side effects) are the clauses of a procedure without choices tried in place.
+Calls go to tables. The clauses of a procedure without choices are tried in place only where
+Prolog's order of events matters (before a cut, in a condition, around side effects), or where
+copying the call would cost too much.
 """
 
 from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from plp.ground.analysis import CHANCE, EFFECT, META
-from plp.ground.bindings import Env, freeze, instantiate, instantiate_all, match, resolve, undo
+from plp.ground.analysis import BRANCHING, CHANCE, EFFECT, META
+from plp.ground.bindings import (
+    Env,
+    deref,
+    freeze,
+    instantiate,
+    instantiate_all,
+    match,
+    resolve,
+    undo,
+)
 from plp.ground.frames import FIRST, PROOFS, Frame, Scope, Sink, Step, recursion_through
 from plp.ground.goals import goal_arguments
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.tables import Answers, Consumer, Request, Table, Work
-from plp.syntax.terms import Term, Terms, Var, arguments, is_ground, struct
+from plp.syntax.terms import CONS, Struct, Term, Terms, Var, arguments, is_ground, struct
 
 if TYPE_CHECKING:
     from plp.ground.machine import Machine
 
 _FEW_CLAUSES = 4
+_LONG = 24
 _STEPS_PER_CLAUSE = 4
 
 
@@ -32,8 +43,7 @@ def call(
         goals = goal_arguments((procedure.name, procedure.arity))
         home = scope.namespace.name
         args = tuple(struct("$in", (home, a)) if i in goals else a for i, a in enumerate(args))
-    may_be_in_place = traits & (EFFECT | META) or scope.mode == FIRST
-    if may_be_in_place and _is_in_place(machine, procedure, args, scope):
+    if _is_in_place(machine, procedure, args, scope):
         _try_in_place(machine, procedure, args, scope, rest)
         return None
     args = tuple(map(resolve, args))
@@ -66,14 +76,31 @@ def _is_in_place(machine: "Machine", procedure: Procedure, args: Terms, scope: S
     traits, is_effectful = procedure.traits or 0, machine.engine.is_effectful_closure
     if traits & CHANCE or procedure.is_relation or procedure.loops:
         return False
+    needs_memory = traits & BRANCHING and int in map(type, args)
     if not (
         traits & EFFECT
-        or (scope.mode == FIRST and not all(map(is_ground, args)))
+        or (scope.mode == FIRST and not needs_memory and not all(map(is_ground, args)))
         or (traits & META and any(is_effectful(arg, scope.namespace) for arg in args))
+        or _is_long_and_open(args)
     ):
         return False
     procedure.loops = scope.lineage[1] == _fingerprint(machine, procedure, args)
     return not procedure.loops
+
+
+def _is_long_and_open(args: Terms) -> bool:
+    """Whether a table would copy a long list of variables, as would one for each of its tails."""
+    for arg in args:
+        is_open = False
+        for _ in range(_LONG):
+            if type(arg) is not Struct or arg.ground or arg.name != CONS:
+                break
+            is_open |= type(deref(arg.args[0])) is Var
+            arg = deref(arg.args[-1])
+        else:
+            if is_open:
+                return True
+    return False
 
 
 def _fingerprint(machine: "Machine", procedure: Procedure, args: Terms) -> object:

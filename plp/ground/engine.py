@@ -146,14 +146,16 @@ class Engine:
         target = key and namespace[key]
         return type(target) is Builtin and target.inputs is not None
 
-    def has_effects(self, goal: Term, namespace: Namespace) -> bool:
+    def goal_traits(self, goal: Term, namespace: Namespace) -> int:
+        """Whether a goal may reach a choice or a side effect, as `CHANCE` and `EFFECT`."""
+        traits = 0
         for key in called_by([goal]):
             target = key and namespace[key]
-            if type(target) is Builtin and target.effect:
-                return True
-            if type(target) is Procedure and self.traits(target) & EFFECT:
-                return True
-        return False
+            if type(target) is Builtin:
+                traits |= EFFECT * target.effect | CHANCE * target.chance
+            elif type(target) is Procedure:
+                traits |= self.traits(target)
+        return traits
 
     def choice_variables(self, clause: Clause) -> tuple[list[Var], list[Var]]:
         if id(clause) not in self._choice_variables:
@@ -246,7 +248,7 @@ class Engine:
             return False
         if (key, namespace.name) not in self._effectful or key in _CONNECTIVES:
             calls = [struct("call", (closure, *[NIL] * extra)) for extra in range(4)]
-            found = any(self.has_effects(call, namespace) for call in calls)
+            found = any(self.goal_traits(call, namespace) & EFFECT for call in calls)
             self._effectful[key, namespace.name] = found
         return self._effectful[key, namespace.name]
 

@@ -113,12 +113,24 @@ def test_the_written_ground_program_keeps_the_users_clauses():
     ]
 
 
+def test_a_condition_does_not_go_through_exponentially_many_proofs():
+    program = grounded(
+        """0.5::e(X,Y) :- between(1,40,X), between(1,2,D), Y is X + D.
+        p(X,Y) :- e(X,Y). p(X,Y) :- e(X,Z), p(Z,Y).
+        fib(0,0). fib(1,1). fib(N,F) :- N > 1, A is N-1, B is N-2, fib(A,X), fib(B,Y), F is X+Y.
+        q(F) :- ( p(1,_) -> once(fib(40,F)) ; fail ). query(q(_)).""",
+        max_grounding=30_000,
+    )
+    assert list(program.queries) == ["q(102334155)"]
+
+
 def test_long_lists_and_bodies_take_no_stack_and_linear_time():
     program = grounded(
         "m(X,[X|_]). m(X,[_|T]) :- m(X,T). n([],0). n([_|T],s(N)) :- n(T,N). 0.5::f(_). "
         f"q :- numlist(1,20000,L), n(L,N), N @> s(0), m(X,L), f(X), _ is {'X+' * 3}1. query(q). "
+        "z :- length(L, 5000), maplist(=(0), L). query(z). "
         f"r(X) :- Y = 1, X is {'Y+' * 2999}Y, {'f(Y), ' * 3000}true. query(r(_)).",
-        max_grounding=400_000,
+        max_grounding=600_000,
     )
     assert len(program.choices) == 20_000
     assert "r(3000)" in program.queries

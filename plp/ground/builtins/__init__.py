@@ -18,6 +18,7 @@ _MODULES = (
     "database",
     "output",
     "text",
+    "notation",
     "files",
     "subquery",
 )

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 
 from plp.errors import TermTypeError
+from plp.ground.analysis import CHANCE, EFFECT
 from plp.ground.bindings import Env, instantiate, resolve
 from plp.ground.builtins import builtin
 from plp.ground.builtins.checks import expected
-from plp.ground.frames import FIRST, SETS, Frame, Scope, Sink, Step
+from plp.ground.frames import FIRST, PROOFS, SETS, Frame, Scope, Sink, Step
 from plp.ground.machine import Machine
 from plp.ground.program import FALSE, TRUE, Atom, Body, Literal
 from plp.syntax.terms import (
@@ -20,6 +21,7 @@ from plp.syntax.terms import (
     operands,
     signature,
     struct,
+    variables,
 )
 
 builtin("true otherwise", 0, inputs=(), logical=True)(lambda: True)
@@ -167,12 +169,27 @@ class _Commit(Step):
         return rest if machine.assume(-earlier) else None
 
 
+def _is_used(goal: Term, frame: Frame | None) -> bool:
+    """Whether anything that is left to do can see a variable of the goal."""
+    terms: list[Term] = []
+    while frame is not None:
+        later, env, _, rest = frame
+        if isinstance(later, Sink):
+            terms += later.terms(frame) or ()
+        elif not isinstance(later, Step):
+            terms.append(later if env is None else instantiate(later, env))
+        frame = rest
+    return not set(variables([goal])).isdisjoint(variables(map(resolve, terms)))
+
+
 def commit(machine: Machine, test: Frame, otherwise: Frame | None, soft: bool = False) -> Frame:
     """Go on after the first solution of `test` in each world, or after all of them if `soft`."""
     goal, env, scope, then = test
     if not machine.engine.is_test(goal, scope.namespace):
         goal, env = value_of(goal, env), None
-        if is_ground(goal) and not machine.engine.has_effects(goal, scope.namespace):
+        traits = machine.engine.goal_traits(goal, scope.namespace)
+        binds_nothing = is_ground(goal) or (traits & CHANCE and not _is_used(goal, then))
+        if binds_nothing and not traits & EFFECT and not (soft and scope.mode == PROOFS):
             return _branch(machine, (goal, env, scope, then), otherwise)
     step = _Commit(machine, soft)
 

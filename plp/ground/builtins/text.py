@@ -1,16 +1,15 @@
-"""Atoms and strings as text; grammar rules; and numbering variables."""
+"""Atoms and strings as text."""
 
 import re
 from collections.abc import Callable, Iterator
 
 from plp.errors import ParseError, Source
-from plp.ground.bindings import resolve, thaw
+from plp.ground.bindings import thaw
 from plp.ground.builtins import Solutions, builtin
-from plp.ground.builtins.checks import expected, integer, items, partial_items
-from plp.ground.frames import Frame, Scope
+from plp.ground.builtins.checks import expected, integer, items
+from plp.ground.frames import Scope
 from plp.ground.machine import Machine
 from plp.syntax.constants import is_character_code
-from plp.syntax.grammar_rules import translate_body
 from plp.syntax.reader import read_term
 from plp.syntax.terms import (
     CONS,
@@ -25,8 +24,6 @@ from plp.syntax.terms import (
     is_ground,
     make_list,
     struct,
-    substitute,
-    variables,
 )
 from plp.syntax.writer import Style, write_term
 
@@ -270,37 +267,3 @@ def _char_type(letter: Term, kind: Term) -> Solutions:
     if type(kind) is not str or kind not in _CHARACTER_TYPES:
         raise expected(f"one of {', '.join(_CHARACTER_TYPES)} and digit(W)", kind)
     return _CHARACTER_TYPES[kind](found)
-
-
-@builtin("phrase", 2, 3, control=True)
-def _phrase(machine: Machine, frame: Frame) -> Frame | None:
-    goal, env, scope, rest = frame
-    body, before, after = (*map(resolve, machine.arguments(goal, env)), NIL)[:3]
-    if type(body) is Var:
-        raise expected("the body of a grammar rule", body)
-    if not is_ground(before) or not is_a(before, CONS, 2):
-        partial_items(before)
-    return machine.meta_call(translate_body(body, before, after, Var), scope, rest)
-
-
-@builtin("numbervars", 2, 3, inputs=(0,))
-def _numbervars(term: Term, *others: Term) -> Solutions:
-    """As in ProbLog, the last argument is a copy with `'$Var'(N)` for each variable."""
-    first = integer(others[0]) if len(others) == 2 else 0
-    numbers = {var: struct("$Var", (n,)) for n, var in enumerate(variables([term]), first)}
-    return term, *others[:-1], substitute(term, numbers.__getitem__)
-
-
-@builtin("varnumbers", 2)
-def _varnumbers(term: Term, copy: Term) -> Solutions:
-    done: dict[Term, Term] = {}
-    pending = [term]
-    while pending:
-        part = pending[-1]
-        if type(part) is not Struct or is_a(part, "$Var", 1):
-            done.setdefault(pending.pop(), Var() if type(part) is Struct else part)
-        elif missing := [arg for arg in part.args if arg not in done]:
-            pending += missing
-        else:
-            done[pending.pop()] = struct(part.name, tuple(done[arg] for arg in part.args))
-    return term, done[term]
