@@ -50,7 +50,7 @@ def best_worlds(
     views = [(view.table, set(view.rows)) for view in map(circuit.views.__getitem__, literals)]
     return [
         Scored(score, [rows[table] in true for table, true in views])
-        for score, rows in islice(descent.worlds(), most)
+        for score, rows in descent.worlds()
     ]
 
 
@@ -77,8 +77,14 @@ class _Descent:
             return
         age = count()
         queue: list[tuple[float, int, _Detours]] = [(0.0, next(age), ())]
-        while queue:
+        hopeless = np.inf
+        for wanted in range(self._most, 0, -1):
             self._monitor.check()
+            if not queue:
+                return
+            if len(queue) > 2 * wanted:
+                queue = nsmallest(wanted, queue)
+                hopeless = queue[-1][0]
             loss, _, detours = heappop(queue)
             rows, steps = self._descend(dict(detours))
             yield best - loss, rows
@@ -87,9 +93,9 @@ class _Descent:
                 more = options[rank + 1][0] - options[rank][0]
                 heappush(queue, (loss + more, next(age), (*detours[:-1], (last, rank + 1))))
             later = islice(enumerate(steps), last + 1, None)
-            seconds = [(options[1][0], step) for step, options in later if len(options) > 1]
-            for more, step in nsmallest(self._most - 1, seconds):
-                heappush(queue, (loss + more, next(age), (*detours, (step, 1))))
+            for step, options in later:
+                if len(options) > 1 and (more := loss + options[1][0]) < hopeless:
+                    heappush(queue, (more, next(age), (*detours, (step, 1))))
 
     def _descend(self, ranks: Mapping[int, int]) -> tuple[dict[Table, int], list[list[_Option]]]:
         """The row of each table, and the options that each step had."""

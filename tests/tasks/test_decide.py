@@ -123,6 +123,7 @@ def test_small_cases(text, decisions, utility):
     [
         ("?::a; 0.5::b. utility(a,1).", "invalid-probability"),
         ("?::a.\nutility(a,much).", "arithmetic"),
+        ("utility(b,1). b :- subquery(a,P), P > 0.4.\n?::a.", "type"),
         ("?::a.\nutility(b,1).", "unknown-predicate"),
         ("?::a.\n0.5::utility(a,1).", "type"),
     ],
