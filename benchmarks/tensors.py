@@ -18,7 +18,8 @@ from timing import machine
 import plp
 from plp.batch.reusable import Reusable
 from plp.circuit.circuit import Circuit, CircuitBuilder
-from plp.compile.sdd import SddPlan, compile_sdd
+from plp.compile.sdd.compiler import compile_sdd
+from plp.compile.sdd.diagram import SddPlan
 from plp.limits import Monitor
 from plp.logic.strata import stratify
 from plp.scenarios.facts import Facts
@@ -138,17 +139,16 @@ def time_addition(digits, seconds, batch=128):
     likelihood(scores)  # numba compiles the kernel once for each installation
     each = time_step(likelihood, scores, seconds) / batch
     print(f"\n{digits} digits: built in {built:.2f} s, {each * 1e6:.1f} us a sample; {flat}")
-    return each
+    return each, program
 
 
-def time_deepproblog(digits, samples=3):
+def time_deepproblog(digits, program, samples=3):
     """Seconds a sample: with a new label each, and with its circuit in the cache."""
-    with warnings.catch_warnings(action="ignore"):
-        from deepproblog.engines import ExactEngine
-        from deepproblog.model import Model
-        from deepproblog.network import Network
-        from deepproblog.query import Query
-        from problog.logic import Constant, Term
+    from deepproblog.engines import ExactEngine
+    from deepproblog.model import Model
+    from deepproblog.network import Network
+    from deepproblog.query import Query
+    from problog.logic import Constant, Term
 
     network = Network(torch.nn.Softmax(-1), "net", batching=True)
     model = Model(DIGIT + ADDITION_BY_LABEL, [network], load=False)
@@ -162,6 +162,7 @@ def time_deepproblog(digits, samples=3):
         goal = f"add([{','.join(xs)}], [{','.join(ys)}], [{','.join(label)}], 0)"
         (answer,) = model.solve([Query(Term.from_string(goal), tensors)])[0].result.values()
         answer.log().backward(retain_graph=True)
+        return answer.log().detach()
 
     labels = [str(random.randrange(10 ** (digits - 1), 10**digits)) for _ in range(samples)]
     times = []
@@ -170,16 +171,21 @@ def time_deepproblog(digits, samples=3):
         for label in labels:
             step(label)
         times.append((perf_counter() - start) / samples)
+    names = [f"{name}({i})" for name in "xy" for i in reversed(range(digits))]
+    evidence = program.observe([[f"sum({i},{d})" for i, d in enumerate(f"0{labels[0]}"[::-1])]])
+    ours = program.log_evidence(dict(zip(names, scores[:, None], strict=True)), evidence)
+    torch.testing.assert_close(step(labels[0]), ours[0], atol=1e-3, rtol=0)
     return times
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["klay", "addition"])
-    parser.add_argument("--variables", type=int, nargs="+", default=[30, 42])
+    parser.add_argument("--variables", type=int, nargs="+", default=[29, 42])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=0.5, help="to spend on each figure")
     args = parser.parse_args()
+    warnings.filterwarnings("ignore", module="deepproblog")
     random.seed(args.seed)
     torch.manual_seed(args.seed)
     print(f"{machine()}, torch {torch.__version__}, {torch.get_num_threads()} threads")
@@ -187,9 +193,9 @@ def main():
         race_klay(variables, args.seed, args.seconds)
     if args.only != "klay":
         time_addition(15, args.seconds)
-        ours = time_addition(4, args.seconds)
+        ours, program = time_addition(4, args.seconds)
         if find_spec("deepproblog"):
-            for label, theirs in zip(("new", "cached"), time_deepproblog(4), strict=True):
+            for label, theirs in zip(("new", "cached"), time_deepproblog(4, program), strict=True):
                 print(f"  DeepProbLog, {label} label: {theirs * 1e3:.0f} ms, {theirs / ours:,.0f}x")
 
 

@@ -101,4 +101,5 @@ def main(side=5, steps=1500, seed=0):
 
 
 if __name__ == "__main__":
+    torch.set_num_threads(1)  # more threads only slow down a network this small
     main()

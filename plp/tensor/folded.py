@@ -1,7 +1,7 @@
 """Both passes over a flat circuit in torch operations, a few for each layer, on any device.
 
 The derivative at a node is itself a sum of products, so the backward pass is more layers of the
-same kind. Nothing is scattered, and the results repeat exactly on a GPU too.
+same kind. On a GPU no sum is scattered, so none needs atomic additions.
 """
 
 import math
@@ -18,6 +18,7 @@ from torch.nn.functional import embedding_bag
 from plp.circuit.flat import Flat
 from plp.circuit.gates import ZERO_NODE, Layers
 from plp.tensor.precision import EXPONENT_OF_ZERO, SMALLEST_TRUSTED
+from plp.tensor.scratch import scratch
 
 _VALUES_AT_ONCE = {"cpu": 1 << 23}
 _VALUES_AT_ONCE_ELSEWHERE = 1 << 28
@@ -33,7 +34,7 @@ class _Layer(NamedTuple):
     """0, 1, 2 and so on."""
     starts: Tensor
     owners: Tensor
-    """The sum that each product belongs to."""
+    """The node that each product adds to."""
 
     def add_up(self, terms: Tensor) -> Tensor:
         return embedding_bag(self.products, terms, self.starts, mode="sum")
@@ -42,8 +43,9 @@ class _Layer(NamedTuple):
 class _Plain:
     """A row of numbers for each node."""
 
-    def __init__(self, nodes: int, like: Tensor) -> None:
-        self._rows = like.new_empty(nodes, len(like))
+    def __init__(self, plan: "_Plan", like: Tensor) -> None:
+        sizes = [plan.size, plan.widest, plan.widest]
+        self._rows, self._left, self._right = _empty((sum(sizes), len(like)), like).split(sizes)
 
     def get(self, nodes: Tensor | slice) -> tuple[Tensor, Tensor]:
         rows = self._rows[nodes]
@@ -54,16 +56,30 @@ class _Plain:
         self._rows[nodes] = mantissas
 
     def run(self, layer: _Layer) -> None:
-        terms = self._rows.index_select(0, layer.left)
-        terms *= self._rows.index_select(0, layer.right)
+        count = len(layer.left)
+        terms = torch.index_select(self._rows, 0, layer.left, out=self._left[:count])
+        terms *= torch.index_select(self._rows, 0, layer.right, out=self._right[:count])
         self._rows[layer.target] = layer.add_up(terms)
+
+
+class _Single(_Plain):
+    """For one case on a CPU, which adds into a vector three times as fast as into a matrix."""
+
+    def __init__(self, plan: "_Plan", like: Tensor) -> None:
+        self._vector = like.new_zeros(plan.size)
+        self._rows = self._vector[:, None]
+
+    def run(self, layer: _Layer) -> None:
+        vector = self._vector
+        terms = vector.index_select(0, layer.left).mul_(vector.index_select(0, layer.right))
+        vector.index_add_(0, layer.owners, terms)
 
 
 class _Wide:
     """Numbers that never underflow: mantissas, and the powers of two that go with them."""
 
-    def __init__(self, nodes: int, like: Tensor) -> None:
-        self._mantissas, self._exponents = like.new_empty(2, nodes, len(like))
+    def __init__(self, plan: "_Plan", like: Tensor) -> None:
+        self._mantissas, self._exponents = _empty((2, plan.size, len(like)), like)
 
     def get(self, nodes: Tensor | slice) -> tuple[Tensor, Tensor]:
         return self._mantissas[nodes], self._exponents[nodes]
@@ -78,9 +94,11 @@ class _Wide:
         (terms, exponents), right = self.get(layer.left), self.get(layer.right)
         terms *= right[0]
         exponents += right[1]
-        top = torch.full_like(self._exponents[layer.target], EXPONENT_OF_ZERO)
-        top.scatter_reduce_(0, layer.owners[:, None].expand_as(terms), exponents, "amax")
-        terms *= exponents.sub_(top[layer.owners]).exp2_()
+        top = self._exponents[layer.target].fill_(EXPONENT_OF_ZERO)
+        self._exponents.scatter_reduce_(
+            0, layer.owners[:, None].expand_as(terms), exponents, "amax"
+        )
+        terms *= exponents.sub_(self._exponents[layer.owners]).exp2_()
         self.put(layer.target, layer.add_up(terms), top)
 
 
@@ -96,6 +114,7 @@ class _Plan:
         reverse = _reversed(flat)
         self.backward = list(_on_device(reverse, self.seeds.stop, device))
         self.size = self.seeds.stop + len(reverse.starts) - 1
+        self.widest = max((len(x.left) for x in self.forward + self.backward), default=0)
 
 
 class Folded:
@@ -116,20 +135,22 @@ class Folded:
         )
         outputs = inputs.new_empty(len(inputs), len(self._flat.numerators))
         gradient = None if seeds is None else torch.empty_like(inputs)
-        for start in range(0, len(inputs), step):
-            cases = slice(start, start + step)
-            store = self._forward(plan, inputs[cases].detach())
-            outputs[cases] = _outputs(*store.get(plan.ends), first_log).T
-            if seeds is not None and gradient is not None:
-                gradient[cases] = self._backward(plan, store, first_log, seeds[cases].T).T
+        with torch.inference_mode():
+            for start in range(0, len(inputs), step):
+                cases = slice(start, start + step)
+                store = self._forward(plan, inputs[cases].detach())
+                outputs[cases] = _outputs(*store.get(plan.ends), first_log).T
+                if seeds is not None and gradient is not None:
+                    gradient[cases] = self._backward(plan, store, first_log, seeds[cases].T).T
         return outputs, gradient
 
     def _forward(self, plan: _Plan, inputs: Tensor) -> _Plain | _Wide:
-        store: _Plain | _Wide = _Plain(plan.size, inputs)
+        plain = _Single if len(inputs) == 1 and inputs.is_cpu else _Plain
+        store: _Plain | _Wide = plain(plan, inputs)
         self._fill(store, plan, inputs, inputs.new_tensor(np.ldexp(*plan.constants)))
         small = store.get(plan.ends)[0].chunk(2)[0] < SMALLEST_TRUSTED[inputs.dtype]
         if not inputs.is_meta and (small & plan.may_underflow).any():
-            store = _Wide(plan.size, inputs)
+            store = _Wide(plan, inputs)
             self._fill(store, plan, inputs, *map(inputs.new_tensor, plan.constants))
         return store
 
@@ -155,6 +176,12 @@ class Folded:
         for layer in plan.backward:
             store.run(layer)
         return _to_plain(*store.get(slice(plan.size - self._flat.inputs, plan.size))).nan_to_num()
+
+
+def _empty(shape: tuple[int, ...], like: Tensor) -> Tensor:
+    if like.is_cpu:
+        return torch.from_numpy(scratch(shape, like.numpy().dtype))
+    return like.new_empty(shape)
 
 
 def _over(above: Tensor, below: Tensor) -> Tensor:
@@ -196,7 +223,7 @@ def _on_device(layers: Layers, first: int, device: torch.device) -> Iterator[_La
     for low, high in pairwise(np.unique(layers.bounds).tolist()):
         products = slice(layers.starts[low], layers.starts[high])
         starts = layers.starts[low : high + 1] - products.start
-        owners = np.arange(high - low).repeat(np.diff(starts))
+        owners = np.arange(first + low, first + high).repeat(np.diff(starts))
         arrays = layers.left[products], layers.right[products], np.arange(len(owners))
         target = slice(first + low, first + high)
         yield _Layer(target, *map(moved, arrays), moved(starts[:-1]), moved(owners))

@@ -2,7 +2,6 @@
 
 import math
 import os
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
@@ -16,11 +15,12 @@ from plp.circuit.flat import Flat
 from plp.circuit.gates import ONE_NODE, ZERO_NODE
 from plp.tensor.lanes import INNER, load, plus_product, product, quotient, save
 from plp.tensor.precision import SMALLEST_TRUSTED
+from plp.tensor.scratch import VECTOR_BYTES, scratch
 
-_VECTOR_BYTES = 64
 _FEWEST_CASES_FOR_VECTORS = 3
+_MOST_NODES_FOR_VECTORS = 1 << 22
+"""A thread holds up to four vectors for each node."""
 _PRODUCTS_WORTH_A_THREAD = 60_000
-_scratch = threading.local()
 _inner: Any = njit(error_model="numpy", **INNER)
 
 
@@ -40,7 +40,9 @@ class Kernel:
         weights = given[:0] if seeds is None else np.ascontiguousarray(seeds.numpy(force=True))
         outputs = np.empty((len(given), len(self._outputs)), given.dtype)
         gradient = np.empty_like(given[: len(weights)])
-        lanes = _VECTOR_BYTES // given.itemsize if len(given) >= _FEWEST_CASES_FOR_VECTORS else 1
+        lanes = VECTOR_BYTES // given.itemsize
+        if len(given) < _FEWEST_CASES_FOR_VECTORS or self._flat.nodes > _MOST_NODES_FOR_VECTORS:
+            lanes = 1
         smallest = SMALLEST_TRUSTED[inputs.dtype]
         circuit = self._flat.constants, self._gates, self._outputs, first_log
         batch = given, weights, outputs, gradient
@@ -48,7 +50,7 @@ class Kernel:
         def run(start: int, stop: int) -> None:
             for shape, least in (((lanes,), smallest), ((2, lanes), 0.0)):
                 if start < stop:
-                    stores = _stores((self._flat.nodes + 1, *shape), given.dtype)
+                    stores = scratch((2, self._flat.nodes + 1, *shape), given.dtype)
                     start = _run(*circuit, *batch, *stores, (0,) * lanes, start, stop, least)
 
         blocks = -(-len(given) // lanes)
@@ -68,16 +70,6 @@ class Kernel:
 def _pool(process: int) -> ThreadPoolExecutor:
     """A forked process gets its own, as it inherits no threads."""
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="plp")
-
-
-def _stores(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
-    """Two aligned arrays in memory that this thread keeps: fresh pages cost more than a pass."""
-    size = 2 * math.prod(shape) * dtype.itemsize
-    if len(getattr(_scratch, "memory", ())) < size:
-        memory = np.empty(size + _VECTOR_BYTES, np.uint8)
-        _scratch.memory = memory[-memory.ctypes.data % _VECTOR_BYTES :]
-    both = _scratch.memory[:size].view(dtype).reshape(2, *shape)
-    return both[0], both[1]
 
 
 @njit(nogil=True, cache=True, error_model="numpy", _nrt=False)

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from plp.arguments import Evidence, observations
 from plp.batch.reusable import Reusable
 from plp.errors import InconsistentEvidenceError, InvalidProbabilityError
-from plp.scenarios.atoms import read_pattern
 from plp.scenarios.vocabulary import Vocabulary
 from plp.scope import current_monitor
 from plp.tensor.columns import Columns, Head
@@ -53,6 +52,7 @@ class CircuitLayer(nn.Module):
         """The parameters of the `t(_)` labels, if there are any."""
         self.columns = columns = Columns(reusable, heads, learnt.shares if learnt else None)
         self._log, self._backend = log, backend
+        self._vocabulary = Vocabulary((), reusable.observable, (), reusable.facts)
         self._all_plain = len(columns.choices) == len(heads) and not columns.closed.any()
         self.register_buffer("_defaults_like", torch.empty(0), persistent=False)
         self.register_buffer("_choice_of", torch.tensor(columns.choice_of), persistent=False)
@@ -119,11 +119,11 @@ class CircuitLayer(nn.Module):
         return {atom: (column, True) for column, atom in enumerate(self.observable)}
 
     def _find(self, text: str) -> tuple[int, bool]:
-        pattern = read_pattern(text)
-        if pattern.text not in self._column_of:
-            vocabulary = Vocabulary((), self.observable, (), self.columns.reusable.facts)
-            raise vocabulary.unknown(text, self.observable, "observable")
-        return self._column_of[pattern.text][0], pattern.positive
+        """For an atom that is negated, or not spelt as plp writes it."""
+        pattern = self._vocabulary.predicates.read(text)
+        (atom,) = self._vocabulary.observed(pattern)
+        self._column_of[text] = self._column_of[atom][0], pattern.positive
+        return self._column_of[text]
 
     def _inputs(
         self, probabilities: Tensor | None, evidence: Tensor | None

@@ -14,6 +14,7 @@ import plp
 from plp.errors import InconsistentEvidenceError, InvalidProbabilityError, UnknownPredicateError
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("seeded_torch")
 
 BACKENDS = pytest.mark.parametrize("backend", ["auto", "torch"])
 COMPILERS = pytest.mark.parametrize("compiler", ["tables", "sdd"])
@@ -46,11 +47,6 @@ def random_inputs(layer, cases):
     raw = torch.rand(cases, len(choice), dtype=torch.float64) + 0.1
     sums = raw.new_zeros(cases, len(layer.columns.choices)).index_add(1, choice, raw)
     return raw / (sums + torch.tensor(~layer.columns.closed) * 0.7)[:, choice]
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
 
 
 @BACKENDS
@@ -147,7 +143,8 @@ def test_a_deep_circuit_does_not_underflow(backend, dtype):
     assert slopes[-1, column].item() == pytest.approx((moved - expected["s(7)"]) / step, rel=1e-3)
 
 
-def test_threads_share_a_large_batch():
+def test_threads_share_a_large_batch(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     compiled = chain(30).compile()
     kernel, operations = compiled.to_torch(), compiled.to_torch(backend="torch")
     inputs = (torch.rand(5003, len(kernel.inputs)) * 0.9 + 0.05).requires_grad_()

@@ -12,6 +12,7 @@ import plp
 from plp.errors import InconsistentEvidenceError, InvalidProbabilityError, TermTypeError
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("seeded_torch")
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LABELS = ["a", "b", "c", "d", "e"]
@@ -23,11 +24,6 @@ evidence(fine).
 EVERY = torch.tensor(list(itertools.product([0.0, 1.0], repeat=5)))
 A, B, C, D, E = EVERY.bool().T
 FINE = A & ~D & (B | E) | ~A & C & ~E | B & C & D
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
 
 
 @pytest.fixture(params=["tables", "sdd"])
@@ -186,6 +182,27 @@ class TestCirkit:
         weights = context.compile(base)(EVERY.long()).flatten() ** (1 + squared) * FINE / FINE.sum()
         torch.testing.assert_close(context.compile(product)(EVERY.long()).flatten(), weights)
         torch.testing.assert_close(context.compile(integrate(product))().sum(), weights.sum())
+
+    def test_a_folded_product_with_categorical_inputs_can_be_trained(self, compiled):
+        from cirkit.pipeline import PipelineContext
+        from cirkit.symbolic.functional import integrate
+        from cirkit.symbolic.layers import CategoricalLayer
+        from cirkit.templates.utils import Parameterization, parameterization_to_factory
+
+        constraint = compiled.to_cirkit()
+        base = constraint.region_graph.build_circuit(
+            input_factory=lambda scope, units: CategoricalLayer(scope, units, num_categories=2),
+            sum_product="cp-t",
+            sum_weight_factory=parameterization_to_factory(Parameterization(activation="softmax")),
+            num_input_units=3,
+            num_sum_units=3,
+        )
+        context = PipelineContext(backend="torch", semiring="lse-sum", fold=True, optimize=True)
+        total, base = map(context.compile, (integrate(constraint.multiply(base)), base))
+        ours, expected = total().sum(), base(EVERY[FINE].long()).exp().mean().log()
+        torch.testing.assert_close(ours, expected)
+        learnable = [p for p in base.parameters() if p.requires_grad]
+        torch.testing.assert_close(*(torch.autograd.grad(x, learnable) for x in (ours, expected)))
 
     def test_what_would_be_wrong_is_refused(self, compiled):
         from cirkit.templates.tensor_factorizations import cp
