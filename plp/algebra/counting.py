@@ -7,17 +7,15 @@ Fourier transform would not leave it.
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from plp.algebra.layered import swapped
+from plp.algebra.convolution import Joiner
 from plp.circuit.circuit import UNIT, Circuit, Join, Table
-from plp.circuit.dense import contract
 from plp.circuit.semiring import LOG, REAL, Semiring, Values
-from plp.circuit.wiring import Dense, Indices, Sparse, Wiring
+from plp.circuit.wiring import Indices, Sparse
 from plp.ground.program import Literal
 from plp.limits import Monitor
 
@@ -25,8 +23,6 @@ _WIDEST_SPREAD = 2.0**300
 _LEAST_TRUSTED_SHARE = 1e-200
 _LEAST_SHOWN = 1e-300
 """Nearer to the end of the doubles, what underflowed on the way would show in the digits."""
-_ENTRIES_PER_PRODUCT = 64
-"""BLAS multiplies so many entries of a matrix in the time that one listed product takes."""
 
 
 class _Polynomials(NamedTuple):
@@ -84,7 +80,7 @@ class _Counter:
         monitor: Monitor,
     ) -> None:
         self.circuit, self.semiring, self.monitor = circuit, semiring, monitor
-        self.most = len(counted)
+        self.joiner, self.most = Joiner(semiring, monitor), len(counted)
         self.joins = {**circuit.joins, **dict(_joined_roots(circuit))}
         self.root = next(reversed(self.joins))
         powers: defaultdict[Table, Indices | int] = defaultdict(int)
@@ -134,7 +130,7 @@ class _Counter:
             for table, (left, right, wiring) in self.joins.items():
                 stage.done += 1
                 one, other = values[left], values[right]
-                product = self._convolve(wiring, one.coefficients, other.coefficients)
+                product = self.joiner.convolve(wiring, one.coefficients, other.coefficients)
                 lowest, highest[table] = one.lowest + other.lowest, highest[left] + highest[right]
                 if count is not None and not self.semiring.is_linear:
                     least = count - (self.most - highest[table])
@@ -159,7 +155,7 @@ class _Counter:
                 start = own.lowest - one.lowest - other.lowest
                 used = np.where(own.coefficients == semiring.zero, semiring.zero, slopes.pop(table))
                 above[:, start : start + used.shape[1]] = np.ldexp(used, -own.exponent)
-                slopes[left], slopes[right] = self._correlate(
+                slopes[left], slopes[right] = self.joiner.correlate(
                     wiring, above, one.coefficients, other.coefficients
                 )
             return {
@@ -168,69 +164,6 @@ class _Counter:
                 )
                 for leaf in viewed
             }
-
-    def _convolve(self, wiring: Wiring, left: Values, right: Values) -> Values:
-        if left.shape[1] < right.shape[1]:
-            wiring, left, right = _swapped(wiring), right, left
-        long, short = left.shape[1], right.shape[1]
-        if short == 1:
-            return self._join(wiring, left, right)
-        product = self._zeros(wiring.size, long + short - 1)
-        if self.semiring.is_linear and wiring.pairs < 4 * short:
-            listed = wiring.sparse
-            for one, other, out in zip(listed.left, listed.right, listed.out, strict=True):
-                self.monitor.check()
-                product[out] += np.convolve(left[one], right[other])
-            return product
-        for power in range(short):
-            window = product[:, power : power + long]
-            self.semiring.plus(window, self._join(wiring, left, right[:, power, None]), out=window)
-        return product
-
-    def _correlate(
-        self, wiring: Wiring, above: Values, left: Values, right: Values
-    ) -> tuple[Values, Values]:
-        """The derivatives at the operands of `_convolve`, from that at its result."""
-        if left.shape[1] < right.shape[1]:
-            at_right, at_left = self._correlate(_swapped(wiring), above, right, left)
-            return at_left, at_right
-        plus, at_left, at_right = self.semiring.plus, self._zeros(*left.shape), np.empty_like(right)
-        toward_left, toward_right = wiring.toward_left(len(left)), wiring.toward_right(len(right))
-        for power in range(right.shape[1]):
-            window = above[:, power : power + left.shape[1]]
-            plus(at_left, self._join(toward_left, window, right[:, power, None]), out=at_left)
-            at_right[:, power] = plus.reduce(self._join(toward_right, left, window), axis=1)
-        return at_left, at_right
-
-    def _join(self, wiring: Wiring, left: Values, right: Values) -> Values:
-        """Column by column. The right table may have just one."""
-        self.monitor.check()
-        semiring, width = self.semiring, left.shape[1]
-        if isinstance(wiring, Dense):
-            self._reserve(3 * wiring.size * width)
-            with suppress(FloatingPointError):  # it allows no underflow, which is harmless here
-                return contract(semiring, wiring, left, right)
-        self._reserve(3 * wiring.pairs)
-        wiring, entries = wiring.sparse, wiring.size * len(left)
-        is_full = entries < wiring.pairs * min(width, _ENTRIES_PER_PRODUCT)
-        if semiring.is_linear and right.shape[1] == 1 and is_full:
-            self._reserve(entries + wiring.size * width)
-            places = wiring.out * np.intp(len(left)) + wiring.left
-            matrix = np.bincount(places, right.take(wiring.right), entries)
-            return matrix.reshape(wiring.size, -1) @ left
-        self._reserve(3 * wiring.pairs * width)
-        totals = self._zeros(wiring.size, width)
-        terms = semiring.times(left.take(wiring.left, 0), right.take(wiring.right, 0))
-        semiring.accumulate(totals, wiring.out, terms)
-        return totals
-
-    def _zeros(self, rows: int, width: int) -> Values:
-        self._reserve(rows * width)
-        return np.full((rows, width), self.semiring.zero)
-
-    def _reserve(self, doubles: int) -> None:
-        if not self.monitor.fits(8 * doubles):
-            raise self.monitor.out_of_memory()
 
     def _tidied(self, lowest: int, coefficients: Values) -> _Polynomials:
         """Scaled, and without the columns of zeros at either end."""
@@ -267,9 +200,3 @@ def _joined_roots(circuit: Circuit) -> Iterator[tuple[Table, Join]]:
 def _every_pair(ones: int, others: int) -> Sparse:
     left, right = np.divmod(np.arange(ones * others), others)
     return Sparse(1, left, right, 0 * left)
-
-
-def _swapped(wiring: Wiring) -> Wiring:
-    if isinstance(wiring, Dense):
-        return Dense(wiring.lengths, wiring.right, wiring.left, wiring.out)
-    return swapped(wiring)

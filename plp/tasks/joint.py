@@ -23,6 +23,7 @@ from plp.syntax.reader import read_term
 from plp.syntax.terms import is_ground
 from plp.tasks.marginals import impossible_evidence
 
+_MOST_ATOMS = 256
 _VALUES_AT_ONCE = 1 << 22
 
 
@@ -85,6 +86,9 @@ class Joint(NamedTuple):
         Sets grow by one atom at a time, so the work follows their number. It needs `negations`.
         """
         literals = list(self.ground.observable.values())
+        if len(literals) > _MOST_ATOMS:
+            message = f"the joint values of over {_MOST_ATOMS} atoms are too many to list"
+            raise LimitError(message, hint=hint)
         evaluator = Evaluator(self.circuit, [sign * x for x in literals for sign in (-1, 1)])
         if evaluator(self.weights, monitor=self.monitor).log_evidence == -np.inf:
             raise self.impossible()

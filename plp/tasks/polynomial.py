@@ -98,7 +98,7 @@ def _regions(vtree: Any, atoms: Sequence[str]) -> Regions:
 
 
 def _on_vtree(ground: GroundProgram, vtree: Regions, monitor: Monitor) -> Joint:
-    from plp.compile.sdd import compile_sdd
+    from plp.compile.sdd.compiler import compile_sdd
 
     # Atoms may share a literal or be constants, so each gets an atom of its own.
     part = stratify(ground, monitor).whole()

@@ -1,0 +1,115 @@
+"""Joins of tables whose rows are polynomials, with a column for each power."""
+
+from contextlib import suppress
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from plp.algebra.layered import swapped
+from plp.circuit.dense import contract
+from plp.circuit.semiring import Semiring, Values
+from plp.circuit.wiring import Dense, Wiring
+from plp.limits import Monitor
+
+_ENTRIES_PER_PRODUCT = 64
+"""BLAS multiplies so many entries of a matrix in the time that one listed product takes."""
+
+
+class Joiner:
+    """Coefficients are values of the semiring. Those that underflow become zero."""
+
+    def __init__(self, semiring: Semiring, monitor: Monitor) -> None:
+        self.semiring, self.monitor = semiring, monitor
+
+    def convolve(self, wiring: Wiring, left: Values, right: Values) -> Values:
+        """The join of two tables of polynomials."""
+        if left.shape[1] < right.shape[1]:
+            wiring, left, right = _swapped(wiring), right, left
+        long, short = left.shape[1], right.shape[1]
+        if short == 1:
+            return self._join(wiring, left, right)
+        product = self._zeros(wiring.size, long + short - 1)
+        if self.semiring.is_linear and wiring.pairs < 4 * short:
+            listed = wiring.sparse
+            for one, other, out in zip(listed.left, listed.right, listed.out, strict=True):
+                self.monitor.check()
+                product[out] += np.convolve(left[one], right[other])
+            return product
+        if outer := self._outer(wiring, left, right):
+            with suppress(FloatingPointError):
+                terms = contract(self.semiring, outer, left.ravel(), right.ravel())
+                for power, shifted in enumerate(terms.reshape(-1, short, long).swapaxes(0, 1)):
+                    product[:, power : power + long] += shifted
+                return product
+        for power in range(short):
+            window = product[:, power : power + long]
+            self.semiring.plus(window, self._join(wiring, left, right[:, power, None]), out=window)
+        return product
+
+    def correlate(
+        self, wiring: Wiring, above: Values, left: Values, right: Values
+    ) -> tuple[Values, Values]:
+        """The derivatives at the operands of `convolve`, from that at its result."""
+        if left.shape[1] < right.shape[1]:
+            at_right, at_left = self.correlate(_swapped(wiring), above, right, left)
+            return at_left, at_right
+        if outer := self._outer(wiring, left, right):
+            windows = sliding_window_view(above, left.shape[1], axis=1).ravel()
+            with suppress(FloatingPointError):
+                at_left = contract(self.semiring, outer.toward_left(0), windows, right.ravel())
+                at_right = contract(self.semiring, outer.toward_right(0), left.ravel(), windows)
+                return at_left.reshape(left.shape), at_right.reshape(right.shape)
+        plus, at_left, at_right = self.semiring.plus, self._zeros(*left.shape), np.empty_like(right)
+        toward_left, toward_right = wiring.toward_left(len(left)), wiring.toward_right(len(right))
+        for power in range(right.shape[1]):
+            window = above[:, power : power + left.shape[1]]
+            plus(at_left, self._join(toward_left, window, right[:, power, None]), out=at_left)
+            at_right[:, power] = plus.reduce(self._join(toward_right, left, window), axis=1)
+        return at_left, at_right
+
+    def _outer(self, wiring: Wiring, left: Values, right: Values) -> Dense | None:
+        """One matrix product for every pair of powers, if it is no larger than the operands."""
+        long, short = left.shape[1], right.shape[1]
+        is_small = wiring.size * short <= len(left) + len(right)
+        if not (isinstance(wiring, Dense) and self.semiring.is_linear and is_small):
+            return None
+        self._reserve(2 * (left.size + right.size))
+        one, other = len(wiring.lengths), len(wiring.lengths) + 1
+        axes = (*wiring.left, one), (*wiring.right, other), (*wiring.out, other, one)
+        return Dense((*wiring.lengths, long, short), *axes)
+
+    def _join(self, wiring: Wiring, left: Values, right: Values) -> Values:
+        """Column by column. The right table may have just one."""
+        self.monitor.check()
+        semiring, width = self.semiring, left.shape[1]
+        if isinstance(wiring, Dense):
+            self._reserve(3 * wiring.size * width)
+            with suppress(FloatingPointError):  # it allows no underflow, which is harmless here
+                return contract(semiring, wiring, left, right)
+        self._reserve(3 * wiring.pairs)
+        wiring, entries = wiring.sparse, wiring.size * len(left)
+        is_full = entries < wiring.pairs * min(width, _ENTRIES_PER_PRODUCT)
+        if semiring.is_linear and right.shape[1] == 1 and is_full:
+            self._reserve(entries + wiring.size * width)
+            places = wiring.out * np.intp(len(left)) + wiring.left
+            matrix = np.bincount(places, right.take(wiring.right), entries)
+            return matrix.reshape(wiring.size, -1) @ left
+        self._reserve(3 * wiring.pairs * width)
+        totals = self._zeros(wiring.size, width)
+        terms = semiring.times(left.take(wiring.left, 0), right.take(wiring.right, 0))
+        semiring.accumulate(totals, wiring.out, terms)
+        return totals
+
+    def _zeros(self, rows: int, width: int) -> Values:
+        self._reserve(rows * width)
+        return np.full((rows, width), self.semiring.zero)
+
+    def _reserve(self, doubles: int) -> None:
+        if not self.monitor.fits(8 * doubles):
+            raise self.monitor.out_of_memory()
+
+
+def _swapped(wiring: Wiring) -> Wiring:
+    if isinstance(wiring, Dense):
+        return Dense(wiring.lengths, wiring.right, wiring.left, wiring.out)
+    return swapped(wiring)
