@@ -24,12 +24,11 @@ def bodies_by_head(ground: GroundProgram) -> dict[Atom, list[Body]]:
 def cone(bodies: Mapping[Atom, Sequence[Body]], literals: Iterable[Literal]) -> set[Atom]:
     """The atoms of these literals, and all that they depend on."""
     found = set(map(abs, literals))
-    queue = list(found)
-    for atom in queue:
-        if atom in bodies:
-            new = set(map(abs, literals_of(bodies[atom]))).difference(found)
-            found |= new
-            queue += new
+    new = set(found)
+    while new:
+        defined = filter(None, map(bodies.get, new))
+        new = set(map(abs, literals_of(chain.from_iterable(defined)))).difference(found)
+        found |= new
     return found
 
 
@@ -47,7 +46,8 @@ def beyond(whole: Part, literals: Iterable[Literal]) -> tuple[Part, list[Atom]]:
     # The other heads of a disjunction go along, so that its table stays in one piece.
     labels = {outcome for outcome in touched(inner) if whole.names[outcome] is None}
     heads = [a for a, bodies in whole.bodies.items() if not labels.isdisjoint(literals_of(bodies))]
-    inner |= cone(whole.bodies, heads)
+    if not inner.issuperset(heads):
+        inner |= cone(whole.bodies, heads)
     inner |= touched(inner)
     bodies = {atom: found for atom, found in whole.bodies.items() if atom not in inner}
     rest = Part(

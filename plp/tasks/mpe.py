@@ -39,11 +39,13 @@ def most_probable_worlds(
     strict: set[Atom] = set(guards) if k > 1 and compiler == "sdd" else set()
     while True:
         program, changed = with_idle_outcomes(stratified.ground, guards, strict)
-        whole = stratify(replace(program, observable=always), monitor).whole()
+        ordered = stratify(replace(program, observable=always), monitor)
+        whole = ordered.whole()
         # What neither the evidence nor a choice depends on follows from the world that is found.
         rest, border = beyond(whole, [*whole.evidence, *always.values()])
         program = replace(program, queries={str(atom): atom for atom in border}, observable=always)
-        circuit = compile_program(program, monitor, compiler=compiler, joint=True)
+        ordered = replace(ordered, ground=program)
+        circuit = compile_program(ordered, monitor, compiler=compiler, joint=True)
         used = set(circuit.outcomes.tolist())
         lax = {c.outcomes[-1]: first for first, c in changed.items() if first not in strict}
         if k == 1 or used.isdisjoint(lax):
