@@ -77,6 +77,7 @@ class Passes:
         """Fill in every join. Given `keep`, other large tables are freed once they are read."""
         joins, values, semiring = self.schedule.circuit.joins, self.values, self.semiring
         pool, times, accumulate = values.pool, semiring.times, semiring.accumulate
+        self._start_progress(joins_each=1)
         for height, (fold, singles) in enumerate(self.schedule.levels, 1):
             rescale = semiring.is_linear and not height % _LEVELS_BETWEEN_RESCALING
             if fold:
@@ -102,6 +103,7 @@ class Passes:
         joins, values, semiring = self.schedule.circuit.joins, self.values, self.semiring
         times, accumulate = semiring.times, semiring.accumulate
         slopes = Store(self.schedule, semiring.zero, self.batch)
+        self._start_progress(joins_each=2)
         for root, seed in seeds.items():
             slopes[root] = np.full((self.schedule.sizes[root], *self.batch), seed)
         for height in range(len(self.schedule.levels), 0, -1):
@@ -138,8 +140,13 @@ class Passes:
             total += counted[np.concatenate(tables)] @ np.concatenate(exponents)
         return total
 
+    def _start_progress(self, joins_each: int) -> None:
+        if (stage := self.monitor.current).name == "evaluate":
+            stage.done, stage.total = 0, joins_each * self.schedule.single_pairs or None
+
     def _join(self, wiring: Wiring, left: Values, right: Values) -> Values:
-        self.monitor.current.done += wiring.pairs
+        if (stage := self.monitor.current).name == "evaluate":
+            stage.done += wiring.pairs
         self.monitor.check()
         if isinstance(wiring, Dense):
             return contract(self.semiring, wiring, left, right)

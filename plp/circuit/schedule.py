@@ -46,6 +46,8 @@ class Schedule:
     pooled_sources: Indices
     sources: dict[Table, Indices]
     """Of the leaves outside the pool."""
+    single_pairs: int
+    """The products of the joins that are not folded: a measure of a pass, for progress."""
     readers: Indices
     """How many joins read each table. Only the trees of side roots share any but `UNIT`."""
 
@@ -104,6 +106,7 @@ def schedule(circuit: Circuit, small: int) -> Schedule:
         int(sizes[in_pool].sum()),
         circuit.outcomes.searchsorted(_indices(chain.from_iterable(pooled_leaves))),
         {leaf: circuit.outcomes.searchsorted(circuit.leaves[leaf]) for leaf in apart},
+        int(pairs[~folds].sum()),
         np.bincount(np.concatenate([left, right]), minlength=len(sizes)),
     )
 

@@ -1,6 +1,7 @@
 """From a stratified program to its circuit."""
 
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from math import inf
 from typing import NamedTuple
 
@@ -74,7 +75,7 @@ def predict(
     try:
         for piece in assembly.divide(program, joint, adjustable):
             piece.improve()
-            compilers.add("tables" if piece.uses_tables("auto") else "sdd")
+            compilers.add("tables" if piece.tables_are_faster else "sdd")
             width = max(width, piece.plan.width if piece.plan else 0)
             rows += sum(piece.plan.rows) if piece.plan else 1 if piece.is_one_leaf else inf
     except Contradiction:
@@ -131,9 +132,14 @@ class _Assembly:
         self.views |= views
 
     def _compile(self, piece: Piece) -> Compiled:
-        if self.compiler != "sdd":
-            piece.improve()
-        if piece.plan and piece.uses_tables(self.compiler):
+        """The plan knows graphs and not functions, so a slow one is first given to the SDD."""
+        if self.compiler == "sdd":
+            return self._sdd(piece)
+        if self.compiler == "auto" and (trial := piece.sdd_trial_seconds()):
+            with suppress(TooWideError):
+                return self._sdd(piece, trial)
+        piece.improve()
+        if piece.plan:
             first = len(self.builder.sizes)
             try:
                 with self.monitor.stage("tables") as stage:
@@ -144,10 +150,15 @@ class _Assembly:
                 if not piece.part.cycles and piece.sdd_seconds > _HOPELESS_SECONDS:
                     raise
                 self.builder.discard_from(first)
+        return self._sdd(piece)
+
+    def _sdd(self, piece: Piece, trial: float | None = None) -> Compiled:
         from plp.compile.sdd.compiler import compile_sdd
 
         top = list(dict.fromkeys(map(abs, piece.last)))
-        compiled = compile_sdd(piece.part, self.builder, self.monitor, top=top, apart=piece.apart)
+        compiled = compile_sdd(
+            piece.part, self.builder, self.monitor, top=top, apart=piece.apart, trial=trial
+        )
         viewed = (view.table for view in compiled.views.values())
         self.side_roots += filter(self.builder.joins.__contains__, viewed)
         return compiled

@@ -132,7 +132,7 @@ class Search(Generic[Candidate]):
         last: Collection[int] = (),
     ) -> None:
         self._price, self._monitor = price, monitor
-        self._round = _SECONDS_PER_EDGE * (sum(len(scope) ** 2 for scope in graph.scopes) + 50)
+        self._round = _SECONDS_PER_EDGE * (sum(len(scope) ** 2 + 4 for scope in graph.scopes) + 50)
         self._orders = _constrained_orders(graph, last) if last else _orders(graph)
         self._spent, first = next(self._orders)
         self._patience: float = _ROUNDS_WITHOUT_GAIN

@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import cached_property
 from math import inf, log2
 
-from plp.arguments import Compiler
 from plp.compile.plan import Plan, Planner
 from plp.graphical.factorize import Shapes, factorize
 from plp.ground.program import Literal
@@ -20,6 +19,9 @@ _SDD_SECONDS_PER_RULE = 1e-4
 _SDD_SECONDS_PER_NODE = 2e-8
 _SECONDS_NOT_WORTH_SPLITTING = 0.1
 _MOST_SECONDS_ON_CONES = 3600
+_SLOW_PLAN_SECONDS = 3
+_SHARE_SPENT_ON_A_TRIAL = 0.08
+_LONGEST_TRIAL = 2
 _CLEARLY_FASTER = 1.5
 
 
@@ -72,10 +74,18 @@ class Piece:
     def seconds(self) -> float:
         return min(self.table_seconds, self.sdd_seconds)
 
-    def uses_tables(self, compiler: Compiler) -> bool:
-        if compiler == "auto":
-            return self.table_seconds * _CLEARLY_FASTER < self.sdd_seconds
-        return compiler == "tables" and self.table_seconds < inf
+    @property
+    def tables_are_faster(self) -> bool:
+        return self.table_seconds * _CLEARLY_FASTER < self.sdd_seconds
+
+    def sdd_trial_seconds(self) -> float:
+        """How long the SDD compiler may try before the tables do; 0 where they are too quick."""
+        if self.tables_are_faster:
+            self.improve(_SLOW_PLAN_SECONDS)
+            if not self.plan or not self.plan.is_slow or self.plan.seconds < _SLOW_PLAN_SECONDS:
+                return 0
+            return min(self.plan.seconds * _SHARE_SPENT_ON_A_TRIAL, _LONGEST_TRIAL)
+        return min(self.table_seconds, _LONGEST_TRIAL + 2 * self.sdd_seconds)
 
 
 def pieces(

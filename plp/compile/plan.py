@@ -23,6 +23,7 @@ _MOST_SECONDS_ANNEALING = 0.6
 _ANNEALING_ROUNDS = 6
 _GAIN_WORTH_A_ROUND = 0.9
 _HOPELESS_SECONDS = 1e6
+_NARROW_JOIN_SECONDS = 10 * SECONDS_PER_JOIN
 _ABANDONED_SECONDS = 1e15
 _BYTES_PER_ENTRY = 8
 _DISJUNCTION = Layout((2, 2, 2), np.array([[0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 1]], np.uint8))
@@ -40,6 +41,11 @@ class Plan:
     @property
     def seconds(self) -> float:
         return self.tree.seconds * _passes(self.indicators, self.tree)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether the width of its joins costs more than their number does."""
+        return self.tree.seconds > _NARROW_JOIN_SECONDS * len(self.factors)
 
     @property
     def is_finished(self) -> bool:
@@ -100,16 +106,33 @@ class Planner:
         shared = Graph(graph.sizes, list(self._shared.values()))
         self._search = Search(shared, self._price, monitor, late)
         self.plan = self._search.best
+        self._annealed_from: Plan | None = None
+        self._spent_for = 0.0
 
     def improve(self, rival: float = inf) -> None:
         """Spend a share of the seconds that the plan, or else a rival way, would take."""
         self._search.run(rival)
-        plan = min(self.plan, self._search.best, key=lambda plan: plan.seconds)
-        self.plan = plan if self._constrained else replace(plan, tree=self._annealed(plan, rival))
+        if self._constrained:
+            self.plan = self._search.best
+        elif self._search.best is not self._annealed_from:
+            self._annealed_from = found = self._search.best
+            annealed = replace(found, tree=self._annealed(found, rival))
+            self.plan = min(annealed, self.plan, key=lambda plan: plan.seconds)
+        elif min(rival, self.plan.seconds) > 2 * self._spent_for:
+            self.plan = replace(self.plan, tree=self._annealed(self.plan, rival))
+        self._spent_for = max(self._spent_for, min(rival, self.plan.seconds))
 
     def _price(self, order: Order, bound: float) -> Plan:
+        plan = self._plan(order, bound, in_a_row=False)
+        if (self._graph.gates or plan.tree.sweeps) and plan.is_slow:
+            other = self._plan(order, min(bound, plan.seconds), in_a_row=True)
+            return min(plan, other, key=lambda plan: plan.seconds)
+        return plan
+
+    def _plan(self, order: Order, bound: float, in_a_row: bool) -> Plan:
         bound = min(bound / _passes(self._indicators, self._start), _ABANDONED_SECONDS)
-        tree, factors = _eliminate(self._start.copy(), self._shared, order, bound), self._factors
+        tree = _eliminate(self._start.copy(), self._shared, order, bound, in_a_row)
+        factors = self._factors
         if self._graph.gates and tree.seconds <= bound:
             factors = factors.copy()
             tree = _chain_gates(self._graph, factors, tree)
@@ -117,7 +140,7 @@ class Planner:
 
     def _annealed(self, plan: Plan, rival: float) -> JoinTree:
         tree, passes = plan.tree, _passes(plan.indicators, plan.tree)
-        overhead = 10 * SECONDS_PER_JOIN * len(plan.factors)
+        overhead = _NARROW_JOIN_SECONDS * len(plan.factors)
         if not overhead < tree.seconds < _HOPELESS_SECONDS:
             return tree
         if plan.indicators and not tree.sweeps:
@@ -182,19 +205,25 @@ def _eliminate(
     shared: Mapping[int, list[Variable]],
     order: Order,
     bound: float,
+    in_a_row: bool,
 ) -> JoinTree:
-    """Bucket elimination, smallest tables first. It stops early once it costs more than `bound`."""
+    """Bucket elimination, which stops early once it costs more than `bound`.
+
+    A bucket joins its smallest tables first, or else all `in_a_row` into its largest: two large
+    tables are costly to join where both hold partial results or supports.
+    """
+    sign = -1 if in_a_row else 1
     position = positions(order) + [len(order)] * len(order)
     buckets: list[list[tuple[float, int]]] = [[] for _ in range(len(order) + 1)]
     nodes, place = tree.nodes, position.__getitem__
     for index, scope in shared.items():
-        buckets[min(map(place, scope), default=-1)].append((nodes[index].entries, index))
+        buckets[min(map(place, scope), default=-1)].append((sign * nodes[index].entries, index))
     for bucket in buckets:
         heapify(bucket)
         while len(bucket) > 1:
             index = tree.join(heappop(bucket)[1], heappop(bucket)[1])
             target = buckets[min(map(place, nodes[index].scope), default=-1)]
-            heappush(target, (nodes[index].entries, index))
+            heappush(target, (sign * nodes[index].entries, index))
             if tree.seconds > bound:
                 return tree
     return tree

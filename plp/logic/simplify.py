@@ -58,7 +58,7 @@ def simplify(
 
 class _Simplifier:
     def __init__(self, program: StratifiedProgram, monitor: Monitor, adjustable: set[Atom]) -> None:
-        self.monitor = monitor
+        self.monitor, self.names = monitor, program.ground.names
         self.bodies: dict[Atom, Sequence[Body]] = {}
         self.cycles: list[Sequence[Atom]] = []
         self.choice_of: dict[Atom, Outcomes] = {}
@@ -102,7 +102,7 @@ class _Simplifier:
     def define(self, atom: Atom, bodies: Sequence[Body]) -> None:
         if not atom % 1024:
             self.monitor.check()
-        bodies = _substitute(bodies, self.replaced)
+        written, bodies = bodies, _substitute(bodies, self.replaced)
         observed = atom if atom in self.known else -atom if -atom in self.known else None
         if not bodies or () in bodies:
             self.replace(atom, TRUE if bodies else FALSE)
@@ -111,6 +111,8 @@ class _Simplifier:
         elif observed:
             self.bodies[atom] = bodies
             self.observe(observed)
+        elif len(bodies) == len(bodies[0]) == 1 and self.is_own_outcome(bodies[0][0], written):
+            self.replace(atom, bodies[0][0])
         elif self.states and not self.states.isdisjoint(literals_of(bodies)):
             self.bodies[atom] = bodies
             self.states.update((atom, -atom))
@@ -120,6 +122,11 @@ class _Simplifier:
             self.replace(atom, twin)
         else:
             self.bodies[atom] = bodies
+
+    def is_own_outcome(self, literal: Literal, bodies: Sequence[Body]) -> bool:
+        """Whether it stands for the label of one of these rules."""
+        is_label = literal in self.choice_of and self.names[literal] is None
+        return is_label and literal in literals_of(bodies)
 
     def define_cycle(self, rules: Bodies) -> None:
         """An atom observed true is no constant inside its own cycle: it still needs a cause."""

@@ -1,6 +1,7 @@
 """Long, wide and deep programs get their closed-form answers, and hopeless ones a `limit` error."""
 
 from math import comb
+from random import Random
 
 import pytest
 
@@ -82,3 +83,22 @@ def test_a_hopeless_program_is_refused_with_its_width_and_memory():
     with pytest.raises(LimitError, match=r"width of .* \d+ and needs .* PB") as raised:
         grid(70, both_ways=False).query()
     assert "--approximate" in raised.value.hint
+
+
+def test_a_chain_whose_transitions_are_facts_of_their_own():
+    model = plp.parse(
+        "; ".join(f"0.1::goes(T,S,{state})" for state in range(10))
+        + ". at(0,0). at(T,S) :- T > 0, U is T-1, at(U,R), goes(U,R,S). query(at(30,3))."
+    )
+    with plp.limited() as monitor:
+        assert model.query()["at(30,3)"] == pytest.approx(0.1)
+    assert monitor.stages["tables"].figures["width"] <= 7
+
+
+def test_a_simple_function_with_a_wide_graph_goes_to_the_sdd():
+    rng = Random(0)
+    gates = "".join(f"g({i}) :- g({j}). " for i in range(40, 240) for j in rng.sample(range(i), 3))
+    model = plp.parse(
+        f"0.01::g(I) :- between(0,39,I). {gates} top :- between(0,239,I), g(I). evidence(top)."
+    )
+    assert model.query("g(0)")["g(0)"] == pytest.approx(0.01 / (1 - 0.99**40))

@@ -31,7 +31,7 @@ ROUTES = {
         "compile.tables._ROWS_WORTH_ABSORBING": 0,
     },
     "annealed": {
-        "compile.plan.SECONDS_PER_JOIN": 0,
+        "compile.plan._NARROW_JOIN_SECONDS": 0,
         "compile.plan._SHARE_SPENT_ANNEALING": 5,
         "compile.jointree._COSTLY_JOIN": 0,
     },

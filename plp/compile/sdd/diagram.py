@@ -97,8 +97,10 @@ class SddPlan:
         self.width, self.entries = plan.width, plan.entries
         self.memory = self.entries * _BYTES_PER_ENTRY
 
-    def build(self) -> Diagram:
-        for prepare, allowance in self._attempts():
+    def build(self, trial: float | None = None) -> Diagram:
+        """A `trial` gets that many seconds, to find a function that is simpler than its graph."""
+        attempts = [_Attempt(self._unfolded, _TRIAL._replace(seconds=trial))] if trial else None
+        for prepare, allowance in attempts or self._attempts():
             with suppress(TooDenseError):
                 job, layout = prepare()
                 tiny = self._is_tiny(len(job[1]))
