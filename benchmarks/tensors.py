@@ -2,6 +2,7 @@
 
 Needs the extra `torch`. A peer that is not installed (`klaycircuits`, `deepproblog`) is left out.
 Every figure is a forward and a backward pass in float32, on the same threads, the best of several.
+Run it on a quiet machine: beside one busy process, torch operations on all cores can take 100x.
 """
 
 import argparse
@@ -184,7 +185,9 @@ def main():
     parser.add_argument("--variables", type=int, nargs="+", default=[29, 42])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=0.5, help="to spend on each figure")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     args = parser.parse_args()
+    torch.set_num_threads(args.threads)
     warnings.filterwarnings("ignore", module="deepproblog")
     random.seed(args.seed)
     torch.manual_seed(args.seed)

@@ -45,7 +45,8 @@ class _Plain:
 
     def __init__(self, plan: "_Plan", like: Tensor) -> None:
         sizes = [plan.size, plan.widest, plan.widest]
-        self._rows, self._left, self._right = _empty((sum(sizes), len(like)), like).split(sizes)
+        memory = _empty((sum(sizes), len(like)), like)
+        self._rows, self._left, self._right = torch.split(memory, sizes)
 
     def get(self, nodes: Tensor | slice) -> tuple[Tensor, Tensor]:
         rows = self._rows[nodes]
@@ -224,6 +225,6 @@ def _on_device(layers: Layers, first: int, device: torch.device) -> Iterator[_La
         products = slice(layers.starts[low], layers.starts[high])
         starts = layers.starts[low : high + 1] - products.start
         owners = np.arange(first + low, first + high).repeat(np.diff(starts))
-        arrays = layers.left[products], layers.right[products], np.arange(len(owners))
-        target = slice(first + low, first + high)
-        yield _Layer(target, *map(moved, arrays), moved(starts[:-1]), moved(owners))
+        left, right = moved(layers.left[products]), moved(layers.right[products])
+        sums = moved(np.arange(len(owners))), moved(starts[:-1]), moved(owners)
+        yield _Layer(slice(first + low, first + high), left, right, *sums)
