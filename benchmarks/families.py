@@ -22,16 +22,19 @@ import workloads
 from timing import PLP, machine, run_process
 
 SIZES = {
-    "smokers": [4, 8, 12, 32, 64],
+    "smokers": [4, 8, 12, 20, 32],
     "reliability": [3, 4, 5, 7, 9],
     "cascade": [6, 8, 12, 60, 500, 5000],
     "hmm": [5, 10, 50, 200, 2000, 20000],
-    "diagnosis": [10, 20, 60, 100],
+    "diagnosis": [10, 20, 60, 100, 500],
     "pedigree": [5, 10, 30, 100, 400, 4000],
     "grid": [3, 5, 8, 12, 16, 20],
-    "addition": [1, 2, 4, 15, 100],
+    "addition": [1, 2, 4, 15, 100, 1000],
     "joins": [200, 2000, 20000, 200000],
     "closure": [50, 200, 600, 2000],
+    "grammar": [7, 9, 11, 13, 15],
+    "events": [5, 10, 20, 200, 2000],
+    "knowledge": [20, 50, 200, 2000],
 }
 # aspmc ignores evidence, and reads neither lists nor queries with variables.
 ASPMC_FAMILIES = {"reliability", "cascade", "grid"}
