@@ -30,7 +30,7 @@ FAILURES = (ArithmeticError, ValueError)
 """What Python raises for an operation that has no result. `explain` words it for the user."""
 
 _NAN = Real("nan")
-_DEEPEST_RECURSION = 32
+_DEEPEST_RECURSION = 6
 
 
 def _too_large() -> LimitError:
@@ -41,8 +41,10 @@ def _too_large() -> LimitError:
 
 
 def _power(base: Number, exponent: Number) -> Number:
+    if base == 0 and exponent < 0:
+        raise ZeroDivisionError
     if type(base) is not int or type(exponent) is not int or exponent < 0:
-        return math.pow(base, exponent) if base or exponent >= 0 else 1 / 0
+        return math.pow(base, exponent)
     if abs(base) > 1 and (base.bit_length() - 1) * exponent > MOST_BITS:
         raise _too_large()
     return int(base**exponent)
@@ -131,17 +133,13 @@ def evaluate(term: Term, env: Env | None = None, depth: int = 0) -> Number:
         env = None
     if type(term) is Real:
         return float(term)
-    if type(term) is not Struct or depth > _DEEPEST_RECURSION:
-        return _evaluate_deep(term if env is None else instantiate(term, env))
-    args = term.args
-    function = FUNCTIONS.get((term.name, len(args)))
-    if function is None or (env is None and depth > 3):
-        return _evaluate_deep(term if env is None else instantiate(term, env))
-    if len(args) == 2:
-        return _checked(
-            function(evaluate(args[0], env, depth + 1), evaluate(args[1], env, depth + 1))
-        )
-    return _checked(function(evaluate(args[0], env, depth + 1)))
+    if type(term) is Struct and depth <= _DEEPEST_RECURSION:
+        function, args = FUNCTIONS.get((term.name, len(term.args))), term.args
+        if function is not None:
+            first = evaluate(args[0], env, depth + 1)
+            others = (evaluate(args[1], env, depth + 1),) if len(args) == 2 else ()
+            return _checked(function(first, *others))
+    return _evaluate_deep(term if env is None else instantiate(term, env))
 
 
 def _evaluate_deep(root: Term) -> Number:
@@ -150,26 +148,28 @@ def _evaluate_deep(root: Term) -> Number:
     pending = [root]
     while pending:
         term = pending[-1]
-        if type(term) is Var:
-            raise NonGroundError(
-                "arithmetic on a variable that has no value yet",
-                hint="goals run from left to right: bind the variable in an earlier one",
-            )
-        if isinstance(term, int | Real):
-            values[term] = term if isinstance(term, int) else float(term)
-        args = [deref(arg) for arg in arguments(term)]
-        if signature(term) == (CONS, 2) and args[1] == NIL:
-            args, function = args[:1], FUNCTIONS["+", 1]
-        elif term not in values:
-            function = FUNCTIONS.get(signature(term) or ("", 0)) or _unknown(term)
-        if missing := [arg for arg in args if arg not in values]:
-            pending += missing
-        elif pending.pop() not in values:
-            values[term] = _checked(function(*(values[arg] for arg in args)))
+        if term in values:
+            pending.pop()
+        elif isinstance(term, int | Real):
+            values[term] = evaluate(term)
+        else:
+            function, args = _operation(term)
+            if missing := [arg for arg in args if arg not in values]:
+                pending += missing
+            else:
+                values[term] = _checked(function(*(values[arg] for arg in args)))
     return values[root]
 
 
-def _unknown(term: Term) -> Callable[..., Any]:
+def _operation(term: Term) -> tuple[Callable[..., Any], list[Term]]:
+    key, args = signature(term), [deref(arg) for arg in arguments(term)]
+    if key is not None and key in FUNCTIONS:
+        return FUNCTIONS[key], args
+    if key == (CONS, 2) and args[1] == NIL:
+        return operator.pos, args[:1]
+    if type(term) is Var:
+        hint = "goals run from left to right: bind the variable in an earlier one"
+        raise NonGroundError("arithmetic on a variable that has no value yet", hint=hint)
     if type(term) is Struct and term.name != CONS:
         raise EvaluationError(f"`{term.name}/{len(term.args)}` is not an arithmetic function")
     hint = "to compare terms that are not numbers, use `=`, `==` or `@<`"

@@ -13,6 +13,8 @@ Env: TypeAlias = list[Term | None]
 Trail: TypeAlias = list[Var]
 """The variables that have been bound, so that backtracking can free them."""
 
+_DEEPEST_RECURSION = 5
+
 
 def deref(term: Term) -> Term:
     while type(term) is Var and term.value is not None:
@@ -55,13 +57,16 @@ def instantiate_all(terms: Sequence[Term], env: Env) -> Terms:
     return tuple(values)
 
 
-def _nested(term: Struct, env: Env) -> Term:
+def _nested(term: Struct, env: Env, depth: int = 0) -> Term:
+    """Recursion is quicker for the small terms that most clauses have."""
+    if depth > _DEEPEST_RECURSION:
+        return substitute(term, lambda var: _value(var, env))
     args = []
     for arg in term.args:
         if type(arg) is Var:
             arg = _value(arg, env)
         elif type(arg) is Struct and not arg.ground:
-            return substitute(term, lambda var: _value(var, env))
+            arg = _nested(arg, env, depth + 1)
         args.append(arg)
     return struct(term.name, tuple(args))
 

@@ -120,10 +120,7 @@ class Database:
                 procedure = found.get(key)
                 if procedure is None:
                     procedure = found[key] = self._defined_by(clause, key[1:])
-                if procedure.dynamic:
-                    procedure.add(head, clause, position)
-                else:
-                    procedure.entries.append((len(procedure.entries), head, clause, position))
+                procedure.entries.append((len(procedure.entries), head, clause, position))
                 if not is_plain:
                     procedure.is_relation = False
         return list(found.values())

@@ -200,6 +200,16 @@ class Engine:
             procedure.traits = None
             procedure.atoms.clear()
 
+    def release(self) -> None:
+        """Free the bulk of the state now, which the cycle collector would do at twice the cost."""
+        for pattern in self.patterns.values():
+            pattern.done.clear()
+            pattern.index.buckets.clear()
+        for procedure in self.database.procedures():
+            procedure.entries.clear()
+            procedure.atoms.clear()
+        self.formula.rules.clear()
+
     def located(self, failure: Exception, clause: Clause, goal: Term | None) -> PlpError:
         """The error with the place of the goal, or of the user's goal that led into a library."""
         error = explain(failure)

@@ -137,7 +137,8 @@ def _probability(label: Term) -> float:
             "this probability is still to be learnt", hint="run `plp learn`"
         )
     if type(label) is Struct and label.name == "nn":
-        raise InvalidProbabilityError("this probability comes from a neural network")
+        hint = "bind it in Python: `model.to_torch(networks={...})`"
+        raise InvalidProbabilityError("this probability comes from a neural network", hint=hint)
     if not is_ground(label):
         hint = "bind it in the body of the clause, or pass it in the call"
         raise NonGroundError("this probability has a variable without a value", hint=hint)

@@ -47,7 +47,9 @@ def ground(
             grounder.add_evidence(source, value)
         for source in observable:
             grounder.add_observable(source)
-        return grounder.finish()
+        finished = grounder.finish()
+        grounder.engine.release()
+        return finished
 
 
 class Grounder:

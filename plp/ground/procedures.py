@@ -113,6 +113,13 @@ class Procedure:
         for index in self._indexes.values():
             index.add(entry)
 
+    def extend(self, facts: Sequence[Clause]) -> None:
+        """Add many clauses of one head each, at the end."""
+        first = max(self._ranks, len(self.entries)) + 1
+        self.entries += [(rank, fact.heads[0], fact, 0) for rank, fact in enumerate(facts, first)]
+        self._ranks = first + len(facts)
+        self.drop_indexes()
+
     def remove(self, entry: Entry) -> None:
         self._ranks = max(self._ranks, len(self.entries))
         _delete(self.entries, entry)

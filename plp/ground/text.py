@@ -10,9 +10,13 @@ from plp.syntax.reader import read_term
 from plp.syntax.terms import Term, is_negation, signature, struct
 from plp.syntax.writer import write_term
 
+_QUESTIONS = ("query", "evidence", "virtual_evidence")
+
 
 def write_ground(ground: GroundProgram) -> str:
-    return "".join(line + "\n" for line in _Writer(ground).lines())
+    scales = (seen.scale for seen in ground.evidence if seen.scale != 1)
+    factors = (f"virtual_evidence(true,{scale!r},{scale!r})." for scale in scales)
+    return "".join(line + "\n" for line in (*_Writer(ground).lines(), *factors))
 
 
 class _Writer:
@@ -32,14 +36,12 @@ class _Writer:
         self.prefix = "node"
         while self.prefix in taken:
             self.prefix += "_"
-        self.names = [
-            _text(name)
-            if name is not None
-            and self.asked.get(name, atom * (counts[name] == 1)) == atom
-            and _is_definable(name)
-            else f"{self.prefix}({atom})"
-            for atom, name in enumerate(ground.names)
-        ]
+        self.names = [f"{self.prefix}({atom})" for atom in range(len(ground.names))]
+        for atom, name in enumerate(ground.names):
+            if name is not None and _is_definable(name):
+                owner = self.asked.get(name, atom if counts[name] == 1 else None)
+                if owner == atom:  # a name may stand for one atom only
+                    self.names[atom] = _text(name)
 
     def _ask(self, form: str, text: str, literal: Literal) -> None:
         term, negated = read_term(Source("<ground program>", text)), False
@@ -78,15 +80,12 @@ class _Writer:
         labels = dict(zip(choice.outcomes[:-1], choice.probabilities, strict=False))
         rules = [rule for atom in labels for rule in uses[atom] if rule and rule[1][-1] == atom]
         bodies = {body[:-1] for _, body, _ in rules}
-        if len(bodies) == 1 and len({r[1] for r in rules}) == len(rules) == sum(
-            len(uses[a]) for a in labels
-        ):
+        used = [len(uses[atom]) for atom in labels]
+        if len(bodies) == 1 and max(used) == 1 and sum(used) == len(rules):
             written.update(map(id, rules))
             heads = (f"{labels[body[-1]]!r}::{self.names[head]}" for head, body, _ in rules)
             return self._clause("; ".join(heads), bodies.pop())
-        return self._clause(
-            "; ".join(f"{p!r}::{self.names[atom]}" for atom, p in labels.items()), ()
-        )
+        return "; ".join(f"{p!r}::{self.names[atom]}" for atom, p in labels.items()) + "."
 
     def _clause(self, head: str, body: Body) -> str:
         goals = (
@@ -97,7 +96,7 @@ class _Writer:
 
 def _is_definable(term: Term) -> bool:
     key = signature(term)
-    return key is not None and key[0] not in ("query", "evidence") and not is_reserved(key)
+    return key is not None and key[0] not in _QUESTIONS and not is_reserved(key)
 
 
 def _text(term: Term) -> str:

@@ -152,8 +152,9 @@ def test_typed_functions_are_predicates():
 
 def test_output_and_arguments(cli, file):
     text = ':- cmd_args(A), writeln(A, "b"), write(x), tab(2), print(\'Y\'), format("~w~n", [1]). '
-    main = file("main.pl", text + "q :- say, say. say :- write(hi), nl. query(q).")
+    main = file("main.pl", text + "q :- say, say. say :- writenl(hi), debugprint(oh). query(q).")
     assert cli("query", main, "-a", "one", "-a", "2").out.startswith(
         "[one,2] b\nx  'Y'1\nhi\nhi\nq:"
     )
+    assert cli("query", main).err == "oh\noh\n"
     assert cli("query", main, "--format", "json").json["answers"] == {"q": 1}

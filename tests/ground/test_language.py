@@ -86,6 +86,9 @@ ANSWERS = [
      {"q(1)": 0.5, "q(2)": 0.5}),
     (":- use_module(library(lists), [member/2 as in]). q(X) :- in(X, [1]).", {"q(1)": 1}),
     ("q(T) :- numbervars(f(A,_,A), N), varnumbers(N, T), T = f(1,2,_).", {"q(f(1,2,1))": 1}),
+    ("q(A, B) :- seq(A), call_nc(seq, B), simple(A), primitive(B), \\+ dbreference(A), "
+     "trace, notrace, flush_output, otherwise.", {"q(1,2)": 1}),
+    (use("collect") + "p(a,1). p(b,1). q(L) :- collectgroup(p(X, G), X, G, L).", {"q([a, b])": 1}),
     (":- unknown(fail). q :- \\+ missing.", {"q": 1}),
     ("p(1). q :- try_call(p, 1), \\+ try_call(missing, 1).", {"q": 1}),
     ("0.5::s --> [a], s. 0.5::s --> []. q :- phrase(s, [a,a]).", {"q": 0.125}),
@@ -112,6 +115,8 @@ ERRORS = [
     ("q :- ^_ is Y + 1.", "nonground", "no value"),
     ("q :- ^X = f(X).", "type", "contains it"),
     ("q :- ^atom_length(f(x), _).", "type", "f(x)"),
+    ("q :- ^throw(oops(1)).", "type", "oops(1)"),
+    ("q. ^:- table p(_, min).", "type", "name/arity"),
     ("q :- ^error(stop, 1).", "type", "stop 1"),
     ("^0.5::f(X); 0.5::g(Y). q :- f(1).", "nonground", "`Y`"),
     ("0.5::q; ^1.5::r.", "invalid-probability", "1.5"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 from plp.errors import FileError
@@ -24,12 +25,11 @@ def _add(machine: Machine, scope: Scope, name: str, arity: int, rows: Iterable[T
     if procedure.written is not procedure.entries:
         hint = "load the rows under another name, and add a rule that calls it"
         raise FileError(f"rows cannot be added to the rules of `{procedure}`", hint=hint)
+    procedure.is_relation |= not procedure.entries and not procedure.dynamic
     span, remaining, new = scope.clause.span, iter(rows), tuple.__new__
-    while block := list(islice(remaining, _ROWS_BETWEEN_CHECKS)):
-        facts = [new(Clause, (span, (struct(name, row),), (), (), (), module)) for row in block]
-        engine.database.load(facts)
+    while heads := [struct(name, row) for row in islice(remaining, _ROWS_BETWEEN_CHECKS)]:
+        procedure.extend([new(Clause, (span, (head,), (), (), (), module)) for head in heads])
         engine.budget.check()
-    procedure.drop_indexes()
     engine.procedures_changed()
 
 
@@ -59,19 +59,20 @@ def _sqlite_load(machine: Machine, scope: Scope, file: Term) -> bool:
             for (name,) in connection.execute(tables).fetchall():
                 quoted = name.replace('"', '""')
                 cursor = connection.execute(f'select * from "{quoted}"')
-                rows = zip(*map(_terms, zip(*cursor, strict=True)), strict=True)
-                _add(machine, scope, name, len(cursor.description), rows)
+                found, width = cursor.fetchall(), len(cursor.description)
+                columns = [_terms(list(map(itemgetter(i), found))) for i in range(width)]
+                del found
+                _add(machine, scope, name, width, zip(*columns, strict=True))
     except sqlite3.Error as error:
         raise FileError(f"cannot read the database `{path}`: {error}") from None
     return True
 
 
-def _terms(column: Sequence[Any]) -> Iterable[Term]:
-    kinds = set(map(type, column))
-    if len(kinds) > 1:
-        return map(_cell, column)
+def _terms(column: Sequence[Any]) -> list[Term]:
+    if len(set(map(type, column))) > 1:
+        return list(map(_cell, column))
     terms = {value: _cell(value) for value in set(column)}  # equal cells share one object
-    return map(terms.__getitem__, column)
+    return list(map(terms.__getitem__, column))
 
 
 def _cell(value: Any) -> Term:
