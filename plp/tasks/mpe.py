@@ -14,7 +14,7 @@ from plp.logic.strata import stratify
 from plp.tasks.cones import beyond, reached_atoms
 from plp.tasks.idle import guards_of, with_idle_outcomes
 from plp.tasks.marginals import impossible_evidence
-from plp.tasks.simulation import Simulator, pack, unpack
+from plp.tasks.sampling.simulation import Simulator, pack, unpack
 from plp.tasks.worlds import Ranking, check_count, ranking, shown_atoms
 
 

@@ -10,7 +10,7 @@ from plp.syntax.parser import parse_clause, start_of
 from plp.syntax.program import Clause, Program
 from plp.syntax.terms import Real, Term, struct
 from plp.syntax.writer import Style, write_term
-from plp.tasks.parameters import Family, Key, is_learnt, label_arguments
+from plp.tasks.learning.parameters import Family, Key, is_learnt, label_arguments
 
 _DIGITS = 12
 """Rounded to these, the heads of a disjunction still count as adding up to 1."""

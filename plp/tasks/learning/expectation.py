@@ -20,10 +20,10 @@ from plp.limits import Monitor, Stage, TooWideError
 from plp.logic.strata import StratifiedProgram, literals_of, stratify
 from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
 from plp.tasks.cones import reached_atoms
-from plp.tasks.examples import Examples
 from plp.tasks.idle import guards_of, with_idle_outcomes
-from plp.tasks.parameters import Parameters
-from plp.tasks.simulation import Worlds, pack, unpack
+from plp.tasks.learning.examples import Examples
+from plp.tasks.learning.parameters import Parameters
+from plp.tasks.sampling.simulation import Worlds, pack, unpack
 
 _ROWS_WORTH_A_CIRCUIT = 200
 """For each ground rule: evaluating as many costs what a circuit of an example's own does."""

@@ -1,0 +1,1 @@
+"""Fitting `t` labels to examples."""

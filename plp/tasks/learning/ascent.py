@@ -1,0 +1,187 @@
+"""Fits the `t` labels of a program to examples, by expectation maximisation."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from plp.arguments import Compiler
+from plp.circuit.semiring import Values
+from plp.errors import InconsistentEvidenceError, PlpError, PlpWarning, TermTypeError
+from plp.limits import Monitor
+from plp.scenarios.cells import shown
+from plp.syntax.program import Program
+from plp.tasks.learning.examples import Data, Examples
+from plp.tasks.learning.expectation import Counter, counter_for
+from plp.tasks.learning.fitted import fitted_clauses, fitted_text
+from plp.tasks.learning.parameters import Parameters, is_learnt
+from plp.tasks.worlds import check_count
+
+_TRACE = 1e-30
+_NEEDED = 1e-6
+"""An outcome with a trace of probability is used this often only where nothing else will do."""
+_ROUNDING, _VANISHED = 1e-14, 1e-16
+
+
+class Settings(NamedTuple):
+    iterations: int = 10_000
+    """At most, from each start."""
+    tolerance: float = 1e-10
+    """The least gain in log-likelihood that is worth another iteration."""
+    pseudo_count: float = 0.0
+    """Added to the count of each outcome."""
+    restarts: int = 0
+    """Further runs, from random starts. The best is kept."""
+    seed: int | None = 0
+
+
+class Fit(NamedTuple):
+    program: str
+    """The text of the program, with the learnt probabilities in place of its `t` labels."""
+    log_likelihood: float
+    """Of the examples under that program."""
+    iterations: int
+    history: Sequence[float]
+    """After each iteration, the log-likelihood plus what the pseudo-counts add to it."""
+
+
+class _Point(NamedTuple):
+    shares: Values
+    log_likelihood: float
+    objective: float
+    counts: Values
+
+
+def learn(
+    program: Program, data: Data, monitor: Monitor, compiler: Compiler, settings: Settings
+) -> Fit:
+    _check(program, settings)
+    ground, labels, examples = data
+    parameters = Parameters(ground.choices, labels)
+    counter = counter_for(ground, parameters, examples, monitor, compiler)
+    rng, runs = np.random.default_rng(settings.seed), []
+    with monitor.stage("learn") as stage:
+        for run in range(settings.restarts + 1):
+            start = _possible_start(parameters, counter, examples, rng, afresh=run > 0)
+            ascent = _Ascent(parameters, counter, examples, start, settings)
+            history = []
+            for point in islice(ascent.points(), settings.iterations):
+                history.append(point.objective)
+                stage.done += 1
+                stage.figures |= {
+                    "iterations": int(stage.done),
+                    "log-likelihood": point.log_likelihood,
+                }
+            runs.append((point, history))
+    best, history = max(runs, key=lambda run: run[0].objective)
+    if len(history) == settings.iterations:
+        message = f"learning has not converged after {len(history):,} iterations"
+        warnings.warn(PlpWarning(message, hint="raise --iterations"), stacklevel=1)
+    fitted = fitted_clauses(program, parameters.labels(best.shares))
+    used = parameters.totals(best.counts) > 0
+    informed = {span for (span, _), first in parameters.firsts.items() if used[first]}
+    if unused := [span for span in fitted if span not in informed]:
+        others = f", or about {len(unused) - 1:,} more" * (len(unused) > 1)
+        message = f"the examples say nothing about this clause{others}, which keeps its start"
+        warnings.warn(PlpWarning(message, unused[0]), stacklevel=1)
+    return Fit(fitted_text(program, fitted), best.log_likelihood, len(history), history)
+
+
+def _check(program: Program, settings: Settings) -> None:
+    check_count("iterations", settings.iterations)
+    if not min(settings.tolerance, settings.pseudo_count, settings.restarts) >= 0:
+        raise ValueError("tolerance, pseudo_count and restarts cannot be negative")
+    if not any(is_learnt(label) for clause in program.clauses for label in clause.labels):
+        hint = "write `t(_)` for each probability to learn, as in `t(_)::burglary.`"
+        raise TermTypeError("the program has nothing to learn", hint=hint)
+
+
+def _possible_start(
+    parameters: Parameters,
+    counter: Counter,
+    examples: Examples,
+    rng: np.random.Generator,
+    afresh: bool,
+) -> Values:
+    """What starts at 0, as "no head" does for a disjunction, stays so unless examples need it."""
+    shares = parameters.start(rng, afresh)
+    if counter(shares).log_likelihoods.min() > -np.inf:
+        return shares
+    closed = np.flatnonzero(shares == 0)
+    shares[closed] = _TRACE
+    logs, counts = counter(shares)
+    if logs.min() == -np.inf:
+        raise _impossible(examples, int(logs.argmin()))
+    shares[closed] = np.where(counts[closed] > _NEEDED, rng.uniform(0.2, 0.8, len(closed)), 0)
+    return shares / parameters.totals(shares)
+
+
+def _impossible(examples: Examples, row: int) -> PlpError:
+    chunk = examples.distinct
+    hint = (
+        f"it observes {shown(', '.join(chunk.literals(row))) or 'nothing'};"
+        " correct it, or give the model a cause for that"
+    )
+    message = f"example {chunk.ids[row]} is impossible, whatever the learnt probabilities"
+    return chunk.located(row, InconsistentEvidenceError(message, None, hint))
+
+
+class _Ascent:
+    """EM, which after each two steps tries a leap along their path (SQUAREM)."""
+
+    def __init__(
+        self,
+        parameters: Parameters,
+        counter: Counter,
+        examples: Examples,
+        start: Values,
+        settings: Settings,
+    ) -> None:
+        self._parameters, self._counter, self._repeats = parameters, counter, examples.repeats
+        self._start, self._settings = start, settings
+        self._prior = settings.pseudo_count * (start > 0)
+
+    def points(self) -> Iterator[_Point]:
+        """The best point so far, after each pass over the examples."""
+        origin, longest = self._at(self._start), 4.0
+        while True:
+            step = self._at(self._maximised(origin))
+            yield max(step, origin, key=lambda point: point.objective)
+            noise = _ROUNDING * abs(step.objective)
+            if step.objective - origin.objective <= max(self._settings.tolerance, noise):
+                return
+            second = self._maximised(step)
+            shares, length = _leap(origin.shares, step.shares, second, longest)
+            origin = self._at(shares / self._parameters.totals(shares))
+            if not origin.objective >= step.objective:
+                yield step
+                origin, longest = self._at(second), max(length / 4, 2.0)
+            elif length == longest:
+                longest *= 4
+            yield max(origin, step, key=lambda point: point.objective)
+
+    def _at(self, shares: Values) -> _Point:
+        logs, counts = self._counter(shares)
+        log_likelihood = float(logs @ self._repeats)
+        counted = self._prior > 0
+        prior = float(self._prior[counted] @ np.log(shares[counted]))
+        return _Point(shares, log_likelihood, log_likelihood + prior, counts)
+
+    def _maximised(self, point: _Point) -> Values:
+        counts = point.counts + self._prior
+        totals = self._parameters.totals(counts)
+        shares: Values = np.divide(counts, totals, out=point.shares.copy(), where=totals > 0)
+        # Left to shrink for ever, these would soon force every pass into logarithms.
+        shares[(shares < _VANISHED) & (counts < _VANISHED) & (self._prior == 0) & (totals > 0)] = 0
+        return shares
+
+
+def _leap(origin: Values, first: Values, second: Values, longest: float) -> tuple[Values, float]:
+    """Where two steps are heading, and how many steps long the leap is. No share falls to 0."""
+    step, bend = first - origin, second - 2 * first + origin
+    length = float(np.sqrt(step @ step / (bend @ bend))) if bend.any() else longest
+    length = min(max(length, 1.0), longest)
+    target = origin + 2 * length * step + length**2 * bend
+    return np.where(second > 0, np.maximum(target, second / 10), 0), length

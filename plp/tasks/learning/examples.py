@@ -1,0 +1,107 @@
+"""The examples to learn from, each distinct one once, with the program grounded for them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from plp.circuit.semiring import Values
+from plp.errors import PlpError, TermTypeError
+from plp.ground.grounder import Grounder
+from plp.ground.program import GroundProgram
+from plp.limits import Monitor
+from plp.scenarios.atoms import Predicates
+from plp.scenarios.chunk import Chunk
+from plp.scenarios.reader import Scenarios, read_scenarios
+from plp.scenarios.vocabulary import ProgramVocabulary
+from plp.syntax.terms import Terms
+
+
+class Examples(NamedTuple):
+    distinct: Chunk
+    repeats: Values
+
+    @classmethod
+    def of(cls, chunks: Iterable[Chunk]) -> "Examples":
+        """Raises for the first one that is malformed."""
+        parts = []
+        for chunk in chunks:
+            if chunk.errors:
+                raise chunk.errors[min(chunk.errors)]
+            for fact, given in chunk.probabilities.items():
+                error = TermTypeError(f"an example cannot set the probability of `{fact}`")
+                raise chunk.located(int(np.isnan(given).argmin()), error)
+            parts.append(_distinct(chunk, np.ones(len(chunk))))
+        repeats = np.concatenate([[], *(part.repeats for part in parts)])
+        return _distinct(_joined([part.distinct for part in parts]), repeats)
+
+
+def _distinct(chunk: Chunk, repeats: Values) -> Examples:
+    columns = [np.zeros(len(chunk), np.uint8), *chunk.evidence.values()]
+    for pair in chunk.virtual_evidence.values():
+        columns += list(pair.T.copy().view(np.uint8).T)
+    rows = np.array(columns).T.copy().view(f"V{len(columns)}").ravel()
+    _, firsts, kinds = np.unique(rows, return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    return Examples(
+        chunk.take(firsts[order].tolist()), np.bincount(kinds, repeats)[order].astype(float)
+    )
+
+
+def _joined(chunks: Sequence[Chunk]) -> Chunk:
+    ids, lines = [*chain(*(c.ids for c in chunks))], [*chain(*(c.lines for c in chunks))]
+    whole = Chunk(ids, chunks[0].file if chunks else None, lines)
+    start = 0
+    for chunk in chunks:
+        rows = slice(start, start := start + len(chunk))
+        for atom, seen in chunk.evidence.items():
+            whole.evidence.setdefault(atom, np.zeros(len(ids), np.uint8))[rows] = seen
+        for atom, pair in chunk.virtual_evidence.items():
+            whole.virtual_evidence.setdefault(atom, np.ones((2, len(ids))))[:, rows] = pair
+    return whole
+
+
+class Data(NamedTuple):
+    ground: GroundProgram
+    """For all that the examples observe."""
+    labels: Sequence[Terms]
+    """Of its choices."""
+    examples: Examples
+
+
+def read_examples(
+    grounder_for: Callable[[Sequence[str]], Grounder],
+    predicates: Predicates,
+    scenarios: Scenarios,
+    columns: Sequence[str] | None,
+    monitor: Monitor,
+) -> Data:
+    """`grounder_for` makes these atoms observable, and weighs with `weigh_learnt`."""
+    latest: list[tuple[GroundProgram, Sequence[Terms]]] = []
+    mistakes: list[PlpError] = []  # in the program, which the reader would blame on an example
+
+    def ground_for(asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
+        try:
+            grounder = grounder_for([*asked, *observed])
+        except PlpError as error:
+            if error.span and not error.span.source.name.startswith("<observable"):
+                mistakes.append(error)
+            raise
+        latest.append((grounder.finish(), grounder.labels))
+        return latest[-1][0]
+
+    vocabulary = ProgramVocabulary(ground_for, predicates)
+    with monitor.stage("examples") as stage:
+        try:
+            examples = Examples.of(read_scenarios(scenarios, vocabulary, columns))
+        except PlpError as error:
+            raise next((x for x in mistakes if x.message in error.message), error) from None
+        stage.figures |= {"read": int(examples.repeats.sum()), "distinct": len(examples.repeats)}
+    if not len(examples.repeats):
+        raise TermTypeError("there is no example to learn from")
+    ground, labels = next(pair for pair in latest if pair[0] is vocabulary.ground)
+    observed = [*examples.distinct.evidence, *examples.distinct.virtual_evidence]
+    observable = {atom: ground.observable[atom] for atom in observed}
+    return Data(replace(ground, observable=observable), labels, examples)

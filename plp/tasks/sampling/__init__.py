@@ -1,0 +1,1 @@
+"""Random worlds: exact samples, and estimates from weighted ones."""
