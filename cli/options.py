@@ -43,11 +43,8 @@ def load_stored(args: Namespace) -> "CompiledModel | None":
 
 
 def load_model(args: Namespace) -> "Model":
-    for path in filter(is_stored, args.files):
-        message = f"this command needs the program, and `{path}` is a stored circuit"
-        raise FileError(message, hint="give the files that it was compiled from")
     sources = [_standard_input() if path == "-" else path for path in args.files]
-    return plp.load(*sources, arguments=args.arguments, allow_python=args.allow_python)
+    return plp.Model.load(*sources, arguments=args.arguments, allow_python=args.allow_python)
 
 
 def add_question(parser: ArgumentParser) -> None:

@@ -1,9 +1,10 @@
-"""How atoms and evidence are passed from Python, and their forms for the grounder."""
+"""The forms in which arguments are passed from Python, and what is said of a wrong one."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from os import PathLike
 from typing import Any, Literal, TypeAlias, get_args
 
-from plp.errors import Source, TermTypeError
+from plp.errors import TermTypeError
 
 Atoms: TypeAlias = str | Iterable[str]
 """One atom or several, as text. `calls(_)` stands for every instance."""
@@ -22,33 +23,49 @@ def checked_compiler(compiler: Compiler) -> Compiler:
     return compiler
 
 
+def checked_seed(seed: int | None) -> int | None:
+    if seed is not None and not (hasattr(seed, "__index__") and seed >= 0):
+        raise ValueError(f"seed must be a whole number from 0 up, or None, not {seed!r}")
+    return seed
+
+
 def atom_texts(atoms: Atoms) -> list[str]:
     if isinstance(atoms, Mapping) and any(isinstance(value, bool) for value in atoms.values()):
         raise TypeError("these atoms have truth values: pass them as `evidence=`")
-    texts = [atoms] if isinstance(atoms, str) else list(atoms)
+    is_one = isinstance(atoms, str | bytes) or not _is_iterable(atoms)
+    texts: list[Any] = [atoms] if is_one else list(atoms)
     for text in texts:
         if not isinstance(text, str):
             raise TypeError(f"an atom is given as text, such as 'calls(1)', not as {text!r}")
     return texts
 
 
-def atom_sources(atoms: Atoms, name: str) -> list[Source]:
-    return [Source(name, text) for text in atom_texts(atoms)]
+def by_atom(values: Any, what: str) -> dict[str, Any]:
+    """A dict from a mapping or a pandas series whose keys are atoms. None gives an empty one."""
+    if values is not None and not hasattr(values, "items"):
+        raise TypeError(f"give {what} as a dict with atoms as its keys, not as {values!r}")
+    found = {} if values is None else dict(values.items())
+    atom_texts(found.keys())
+    return found
+
+
+def truth_values(evidence: Evidence) -> dict[str, bool]:
+    """The value of each atom or literal that is observed. Unlike an iterator, it can be reread."""
+    if not _is_keyed(evidence):
+        return dict.fromkeys(atom_texts(evidence), True)
+    pairs = by_atom(evidence, "evidence").items()
+    return {atom: _truth(atom, value) for atom, value in pairs if not _is_missing(value)}
 
 
 def observations(evidence: Evidence) -> list[tuple[str, bool]]:
-    if not isinstance(evidence, Mapping):
-        return [(text, True) for text in atom_texts(evidence)]
-    pairs = ((atom, evidence[atom]) for atom in atom_texts(evidence.keys()))
-    return [(atom, _truth(atom, value)) for atom, value in pairs if value is not None]
-
-
-def evidence_sources(evidence: Evidence) -> list[tuple[Source, bool]]:
-    return [(Source("<evidence>", text), value) for text, value in observations(evidence)]
+    return list(truth_values(evidence).items())
 
 
 def fact_rows(rows: Any) -> Iterator[Sequence[object]]:
     """The arguments of each fact. A single value stands for a row of one."""
+    if isinstance(rows, str | bytes | PathLike | Mapping) or not _is_iterable(rows):
+        given = type(rows).__name__
+        raise TypeError(f"rows are a list of tuples, an array or a data frame, not a {given}")
     if hasattr(rows, "itertuples"):
         rows = rows.itertuples(index=False)
     elif hasattr(rows, "tolist"):
@@ -56,9 +73,30 @@ def fact_rows(rows: Any) -> Iterator[Sequence[object]]:
     return (row if isinstance(row, tuple | list) else (row,) for row in rows)
 
 
+def fact_probabilities(values: Iterable[float] | None) -> Iterable[float] | None:
+    if values is not None and (isinstance(values, str) or not _is_iterable(values)):
+        raise TypeError(f"probabilities are a number for each row, not {values!r}")
+    return values
+
+
+def _is_iterable(value: object) -> bool:
+    return isinstance(value, Iterable)
+
+
+def _is_keyed(evidence: Any) -> bool:
+    """A row of a data frame is; a column of literals, numbered from 0, is not."""
+    if isinstance(evidence, Mapping):
+        return True
+    return hasattr(evidence, "keys") and all(isinstance(key, str) for key in evidence.index)
+
+
+def _is_missing(value: object) -> bool:
+    """None, or what a data frame has in an empty cell."""
+    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>"))
+
+
 def _truth(atom: str, value: object) -> bool:
     if value not in (True, False):  # the text "false" must not count as true
-        raise TermTypeError(
-            f"the evidence on `{atom}` is {value!r}", hint="give True, False or None"
-        )
+        hint = "give True, False or None; `virtual_evidence=` takes an uncertain observation"
+        raise TermTypeError(f"the evidence on `{atom}` is {value!r}", hint=hint)
     return bool(value)

@@ -1,6 +1,5 @@
 """A model that is compiled once and then asked any number of times."""
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,12 +7,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from plp.answers import Answers
-from plp.arguments import Atoms, Compiler, Evidence, atom_texts, observations
+from plp.arguments import Atoms, Compiler, Evidence, atom_texts, by_atom, truth_values
 from plp.batch import stored
 from plp.batch.results import Results, gathered, unchanged
 from plp.batch.reusable import Reusable, without_excess
 from plp.batch.workers import answer_all
-from plp.errors import InconsistentEvidenceError, PlpWarning
+from plp.errors import InconsistentEvidenceError, warn
 from plp.extras import require
 from plp.files import FilePath
 from plp.ground.program import FALSE, GroundProgram
@@ -48,7 +47,7 @@ def compile_model(
     patterns = [pattern for pattern in map(read_pattern, observable) if not pattern.is_ground]
     for pattern in patterns:
         if not any(pattern.instances(possible)):
-            warnings.warn(PlpWarning(f"no atom matches `{pattern.shown}`"), stacklevel=3)
+            warn(f"no atom matches `{pattern.shown}`")
     named = [vocabulary.changed(read_pattern(text)) for text in atom_texts(adjustable)]
     plain = {first for first, outcomes in facts.choices.items() if len(outcomes) == 2}
     free = facts.choices_of(chain(*named)) | plain
@@ -99,10 +98,12 @@ class CompiledModel:
         """
         atoms = self._common(queries)
         if not isinstance(evidence, Mapping):
-            evidence = dict(observations(evidence))
-        if not (probabilities or virtual_evidence) and (answers := self._quickly(atoms, evidence)):
+            evidence = truth_values(evidence)
+        noisy = by_atom(virtual_evidence, "virtual evidence")
+        changed = by_atom(probabilities, "probabilities")
+        if not (changed or noisy) and (answers := self._quickly(atoms, evidence)):
             return answers
-        sections = dict(evidence), dict(virtual_evidence or {}), dict(probabilities or {})
+        sections = dict(evidence), noisy, changed
         (scenario,) = read_records([Record(0, 0, *sections)], None, self._vocabulary)
         results = self.reusable.answer(scenario, atoms, current_monitor())
         if isinstance(results.errors.get(0), InconsistentEvidenceError):

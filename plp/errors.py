@@ -1,5 +1,8 @@
 """What can be wrong with a user's input, as opposed to a bug in plp."""
 
+import sys
+import warnings
+from types import FrameType
 from typing import ClassVar, NamedTuple
 
 
@@ -41,9 +44,7 @@ class PlpError(Exception):
         self.message, self.span, self.hint = message, span, hint
 
     def __str__(self) -> str:
-        place = f"{self.span}: " if self.span else ""
-        hint = f"\n  hint: {self.hint}" if self.hint else ""
-        return f"{place}{self.message}{hint}"
+        return _described(self)
 
 
 class ParseError(PlpError):
@@ -87,8 +88,27 @@ class LimitError(PlpError):
 
 
 class PlpWarning(UserWarning):
-    """Something legal that is probably a mistake. Issued through `warnings.warn`."""
+    """Something legal that is probably a mistake. Issued by `warn`."""
 
     def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
         super().__init__(message)
         self.message, self.span, self.hint = message, span, hint
+
+    def __str__(self) -> str:
+        return _described(self)
+
+
+def warn(message: str, span: Span | None = None, hint: str | None = None) -> None:
+    """Issue a `PlpWarning` at the line that called into plp, however deep in plp this is."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    # contextlib holds the frames of plp's decorators.
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("plp", "contextlib"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(PlpWarning(message, span, hint), stacklevel=level)
+
+
+def _described(problem: PlpError | PlpWarning) -> str:
+    place = f"{problem.span}: " if problem.span else ""
+    hint = f"\n  hint: {problem.hint}" if problem.hint else ""
+    return f"{place}{problem.message}{hint}"

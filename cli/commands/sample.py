@@ -16,8 +16,7 @@ import numpy as np
 
 from plp.cli import formats, options
 from plp.cli.output import write
-from plp.scope import current_monitor
-from plp.tasks.sample import Samples, draw_samples
+from plp.tasks.sampling.sample import Samples
 
 _BYTES_AT_ONCE = 1 << 23
 
@@ -59,8 +58,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    ground = options.load_model(args).ground_whole(args.queries, args.evidence)
-    pieces = draw_samples(ground, current_monitor(), args.compiler, args.n, args.seed, args.full)
+    pieces = options.load_model(args).stream_samples(
+        args.queries,
+        args.evidence,
+        n=args.n,
+        seed=args.seed,
+        full=args.full,
+        compiler=args.compiler,
+    )
     first = next(pieces)  # compiles, which Ctrl-C can end best while no file is open
     layout = _LAYOUTS[args.format]
     start = formats.as_csv([first.atoms]) if args.format == "csv" else layout.around[0]

@@ -1,0 +1,108 @@
+"""The probabilities of queries: exact, bounded, estimated and explained."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from plp.answers import Answers
+from plp.arguments import (
+    Atoms,
+    Compiler,
+    Evidence,
+    Likelihoods,
+    atom_texts,
+    checked_compiler,
+    checked_seed,
+    truth_values,
+)
+from plp.ground.program import GroundProgram
+from plp.limits import collector_paused
+from plp.model.base import Base, warn_of_no_query
+from plp.scope import current_monitor
+from plp.syntax.program import Program
+
+if TYPE_CHECKING:
+    from plp.tasks.credal import Bounds
+    from plp.tasks.explain import Explanation
+    from plp.tasks.sampling.approximate import Estimates
+
+
+class Inference(Base):
+    @collector_paused()
+    def query(
+        self,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        virtual_evidence: Likelihoods | None = None,
+        compiler: Compiler = "auto",
+        own_queries: bool = True,
+    ) -> Answers:
+        """The exact probability of each query, given the evidence."""
+        from plp.tasks.marginals import answer
+
+        subject, monitor, compiler = self._subject, current_monitor(), checked_compiler(compiler)
+        if virtual_evidence:
+            return self.with_virtual_evidence(virtual_evidence).query(
+                queries, evidence, compiler=compiler, own_queries=own_queries
+            )
+        queries, evidence = subject.or_all_nodes(queries, own_queries), truth_values(evidence)
+        found = None
+        if (network := subject.lone_network) and queries and compiler != "sdd":
+            from plp.tasks.networks import answer_network
+
+            question = subject.goals(queries), subject.observed(evidence)
+            found = answer_network(network, *question, monitor)
+        found = found or answer(
+            self._ground_queries(queries, evidence, own_queries), monitor, compiler
+        )
+        return Answers(found.answers, found.log_evidence)
+
+    def bounds(
+        self, queries: Atoms = (), evidence: Evidence = (), *, compiler: Compiler = "auto"
+    ) -> dict[str, "Bounds"]:
+        """Each query's lower and upper probability over stable models: the credal semantics."""
+        from plp.tasks.credal import credal_bounds
+
+        queries, evidence = atom_texts(queries), truth_values(evidence)
+
+        def ground(program: Program, observable: Sequence[str]) -> GroundProgram:
+            return self._subject.with_program(program).ground(
+                queries, evidence, observable=observable
+            )
+
+        bounds = credal_bounds(
+            ground, self._subject.program, current_monitor(), checked_compiler(compiler)
+        )
+        if not bounds:
+            warn_of_no_query()
+        return bounds
+
+    def approximate(
+        self,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        tolerance: float = 0.005,
+        samples: int = 10_000_000,
+        seed: int | None = 0,
+    ) -> "Estimates":
+        """Estimates with confidence intervals, by sampling: for what is too wide to compile."""
+        from plp.tasks.sampling.approximate import estimate
+
+        grounded = self._ground_queries(queries, evidence)
+        return estimate(grounded, current_monitor(), tolerance, samples, checked_seed(seed))
+
+    def explain(
+        self,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        k: int = 3,
+        compiler: Compiler = "auto",
+    ) -> dict[str, "Explanation"]:
+        """For these atoms, or else the program's queries: `k` proofs, and the labels' influence."""
+        from plp.tasks.explain import explain
+
+        queries = atom_texts(queries)
+        grounded = self._ground_queries(queries, evidence, own_queries=not queries)
+        return explain(grounded, current_monitor(), checked_compiler(compiler), k)
