@@ -17,6 +17,7 @@ from plp.logic.part import Part
 from plp.logic.strata import literals_of, stratify
 from plp.scope import limited
 from plp.syntax.program import Program
+from plp.tasks.cones import components
 from plp.tasks.quickscore import quickscore
 from plp.tasks.variants import with_cycles_kept
 
@@ -120,8 +121,9 @@ def analyze(
         atoms=len(part.bodies),
         rules=sum(map(len, part.bodies.values())),
         strata=[
-            sorted(names[atom] for atom in atoms if written.names[atom] is not None)
+            named
             for atoms in _strata(part)
+            if (named := sorted(names[x] for x in atoms if written.names[x] is not None))
         ],
         loops=[sorted(names[atom] for atom in cycle) for cycle in part.cycles],
         width=planned.width if planned else None,
@@ -149,12 +151,9 @@ def _negates(part: Part, cycle: set[Atom]) -> bool:
 
 def _strata(part: Part) -> list[list[Atom]]:
     level = {outcome: 0 for outcomes in part.choices for outcome in outcomes}
-    cycle_of = {atom: cycle for cycle in part.cycles for atom in cycle}
-    for atom in part.bodies:
-        if atom not in level:
-            atoms = cycle_of.get(atom, [atom])
-            read = (x for a in atoms for x in literals_of(part.bodies[a]) if abs(x) in level)
-            level |= dict.fromkeys(atoms, max((level[abs(x)] + (x < 0) for x in read), default=0))
+    for atoms in components(part.bodies, part.cycles):
+        read = (x for atom in atoms for x in literals_of(part.bodies[atom]) if abs(x) in level)
+        level |= dict.fromkeys(atoms, max((level[abs(x)] + (x < 0) for x in read), default=0))
     strata = defaultdict(list)
     for atom, number in level.items():
         strata[number].append(atom)

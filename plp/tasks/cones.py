@@ -36,6 +36,17 @@ def reached_atoms(ground: GroundProgram) -> set[Atom]:
     return cone(bodies_by_head(ground), asked_literals(ground))
 
 
+def components(bodies: Iterable[Atom], cycles: Iterable[Sequence[Atom]]) -> list[Sequence[Atom]]:
+    """Each cycle, and each other derived atom alone, after all that it depends on."""
+    cycle_of = {atom: cycle for cycle in cycles for atom in cycle}
+    return [atoms for atom in bodies if (atoms := cycle_of.get(atom, [atom]))[0] == atom]
+
+
+def numbered(literals: Iterable[Literal]) -> dict[str, Literal]:
+    """As the queries or the observable atoms of a program that no user sees."""
+    return {str(literal): literal for literal in literals}
+
+
 def beyond(whole: Part, literals: Iterable[Literal]) -> tuple[Part, list[Atom]]:
     """What these literals do not depend on, and the atoms that it reads of what they do."""
 

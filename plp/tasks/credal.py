@@ -11,6 +11,7 @@ from plp.logic.predicates import PredicateGraph, calls
 from plp.syntax.program import USER, Clause, Program
 from plp.syntax.terms import Signature, compound, signature
 from plp.syntax.writer import write_term
+from plp.tasks.cones import numbered
 from plp.tasks.marginals import answer
 from plp.tasks.variants import Ground, ground_predicates
 
@@ -39,7 +40,7 @@ def credal_bounds(
     with monitor.stage("stable models"):
         credal = CredalProgram(grounded, constraints, monitor)
         extremes = {text: credal.extremes(query) for text, query in grounded.queries.items()}
-    asked = {str(literal): literal for pair in extremes.values() for x in pair for literal in x}
+    asked = numbered(literal for pair in extremes.values() for x in pair for literal in x)
     mass = answer(credal.stratified(asked), monitor, compiler).answers
 
     def share(own: int, rival: int, *, alone: float) -> float:

@@ -21,13 +21,14 @@ from plp.limits import Monitor
 from plp.logic.strata import stratify
 from plp.syntax.terms import is_ground, is_negation
 from plp.syntax.writer import Style, write_term
-from plp.tasks.cones import asked_literals, bodies_by_head, cone
+from plp.tasks.cones import asked_literals, bodies_by_head, cone, numbered
 from plp.tasks.marginals import impossible_evidence
 from plp.tasks.proofs import Derivation, ProofSearch
 from plp.tasks.worlds import check_count
 
 _VALUES_AT_ONCE = 1 << 24
 _NEGATIONS_SPELT_OUT = 3
+_ROUNDING = 1e-12
 
 
 class Step(NamedTuple):
@@ -137,24 +138,29 @@ class _Explainer:
             if plain.log_evidence == -np.inf:
                 raise impossible_evidence(stratified, monitor)
             p = float(plain.marginals[0])
-            # Weighing the goal's worlds multiplies the evidence's probability by p, or by 1 + p.
-            tilt = {self._goal: np.array([0.0, 1.0] if p else [1.0, 2.0])}
-            tilted = evaluate(weights, tilt, monitor, gradient=True)
+            # Differences keep their digits only on the rarer side, the goal's or its negation's.
+            # Weighing that side multiplies the evidence's probability by its share, or by 1 + 0.
+            side = 1 if p <= 0.5 else -1
+            for tilt in np.array([[0.0, 1.0], [1.0, 2.0]]):
+                tilted = evaluate(weights, {self._goal: tilt[::side]}, monitor, gradient=True)
+                if share := np.exp(tilted.log_evidence - plain.log_evidence):
+                    break
         assert plain.gradient is not None and tilted.gradient is not None
         slopes = np.zeros((2, len(stratified.ground.names)))
-        slopes[:, circuit.outcomes] = plain.gradient, (tilted.gradient - plain.gradient) * (p or 1)
+        with np.errstate(invalid="ignore"):  # an outcome of no weight can have an infinite slope
+            change = tilted.gradient - plain.gradient
+            change[np.abs(change) < _ROUNDING * plain.gradient] = 0
+        slopes[:, circuit.outcomes] = plain.gradient, change * side * share
         chances, of_evidence = {}, slopes[0].tolist()
         for choice in choices:
-            pairs = [
-                *zip(
-                    choice.probabilities,
-                    of_evidence[choice.first : choice.outcomes.stop],
-                    strict=True,
-                )
+            drawn = [
+                w and w * of_evidence[x] for x, w in enumerate(choice.probabilities, choice.first)
             ]
-            unmade = 1 - sum(weight * slope for weight, slope in pairs)
-            for outcome, (weight, slope) in enumerate(pairs, choice.first):
-                chances[outcome] = min(weight * (slope + unmade), 1.0)
+            unmade = 1 - sum(drawn)
+            for outcome, own, prior in zip(
+                choice.outcomes, drawn, choice.probabilities, strict=True
+            ):
+                chances[outcome] = min(own + prior * unmade, 1.0)
                 chances[-outcome] = max(1 - chances[outcome], 1e-16)
         return p, slopes[1], chances
 
@@ -187,7 +193,7 @@ class _Explainer:
         if not derivations:
             return []
         leaves = sorted(frozenset[Literal]().union(*(d.leaves for d in derivations)))
-        ground = replace(self._ground, queries={}, observable={str(x): x for x in leaves})
+        ground = replace(self._ground, queries={}, observable=numbered(leaves))
         circuit = compile_program(ground, self._monitor, compiler=self._compiler, joint=True)
         evaluate, weights = Evaluator(circuit, []), circuit.weights(ground.choices)[:, None]
         cases: list[Collection[Literal]] = [(), *(d.leaves for d in derivations)]

@@ -10,11 +10,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from plp.arguments import Compiler
 from plp.circuit.posterior import Evaluator
 from plp.compile.compiler import compile_program
 from plp.errors import Source, Span, TermTypeError
-from plp.ground.program import Body, Choice, GroundProgram, Observation
+from plp.ground.program import Atom, Body, Choice, GroundProgram, Observation
 from plp.ground.virtual import is_noise
 from plp.limits import Monitor
 from plp.logic.extension import Extension
@@ -64,11 +66,17 @@ def mentioned(grounds: Iterable[GroundProgram]) -> list[Source]:
     texts: list[str] = []
     for ground in grounds:
         noise = list(filter(is_noise, ground.choices))
-        readings = {write_term(choice.heads[0]) for choice in noise}
+        readings = _readings(ground, noise)
         texts += [*ground.queries, *ground.observable]
-        texts += (seen.text for seen in ground.evidence if seen.text not in readings)
+        texts += (seen.text for seen in ground.evidence if seen.literal not in readings)
         texts += (write_term(choice.clause.body[0]) for choice in noise)
     return [Source("<question>", text) for text in dict.fromkeys(texts)]
+
+
+def _readings(ground: GroundProgram, noise: Iterable[Choice]) -> set[Atom]:
+    """The atoms whose observation stands for virtual evidence."""
+    firsts = {choice.first for choice in noise}
+    return {head for head, body, _ in ground.rules if not firsts.isdisjoint(body)}
 
 
 def _failure(observation: Observation) -> _Event:
@@ -82,8 +90,7 @@ class _Setting:
         choices = [x for x in ground.choices if not self.reached.isdisjoint(x.outcomes)]
         self.choices = [choice for choice in choices if not is_noise(choice)]
         self.noise = list(filter(is_noise, choices))
-        noisy = {choice.first for choice in self.noise}
-        self.readings = {head for head, body, _ in ground.rules if not noisy.isdisjoint(body)}
+        self.readings = _readings(ground, self.noise)
         guards = guards_of(ground, self.reached)
         self.made = {
             x.first: frozenset(guards[x.first].bodies) if x.first in guards else _ALWAYS
@@ -148,7 +155,7 @@ class _Setting:
         self.log_evidence = float(posterior.log_evidence)
         if self.log_evidence == -math.inf or posterior.gradient is None:
             raise impossible_evidence(stratify(observed, self.monitor), self.monitor)
-        drawn = (weights * posterior.gradient).tolist()
+        drawn = (weights * np.where(weights, posterior.gradient, 0)).tolist()  # it may be infinite
         self._drawn = dict(zip(circuit.outcomes.tolist(), drawn, strict=True))
 
     def _find(self, events: Iterable[_Event]) -> None:

@@ -21,6 +21,7 @@ from plp.limits import Monitor
 from plp.logic.strata import stratify
 from plp.syntax.reader import read_term
 from plp.syntax.terms import is_ground
+from plp.tasks.cones import numbered
 from plp.tasks.marginals import impossible_evidence
 
 _MOST_ATOMS = 256
@@ -73,7 +74,7 @@ class Joint(NamedTuple):
     ) -> "Joint":
         literals = [*ground.observable.values()]
         literals += [-literal for literal in literals if negations]
-        program = replace(ground, observable={str(literal): literal for literal in literals})
+        program = replace(ground, observable=numbered(literals))
         circuit = compile_program(program, monitor, compiler=compiler)
         return cls(ground, circuit, circuit.weights(ground.choices), monitor)
 

@@ -11,7 +11,7 @@ from plp.compile.compiler import compile_program
 from plp.ground.program import Atom, Choice, GroundProgram
 from plp.limits import Monitor
 from plp.logic.strata import stratify
-from plp.tasks.cones import beyond, reached_atoms
+from plp.tasks.cones import beyond, numbered, reached_atoms
 from plp.tasks.idle import guards_of, with_idle_outcomes
 from plp.tasks.marginals import impossible_evidence
 from plp.tasks.sampling.simulation import Simulator, pack, unpack
@@ -43,7 +43,7 @@ def most_probable_worlds(
         whole = ordered.whole()
         # What neither the evidence nor a choice depends on follows from the world that is found.
         rest, border = beyond(whole, [*whole.evidence, *always.values()])
-        program = replace(program, queries={str(atom): atom for atom in border}, observable=always)
+        program = replace(program, queries=numbered(border), observable=always)
         ordered = replace(ordered, ground=program)
         circuit = compile_program(ordered, monitor, compiler=compiler, joint=True)
         used = set(circuit.outcomes.tolist())

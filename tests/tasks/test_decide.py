@@ -135,3 +135,33 @@ def test_mistakes_have_a_kind_and_a_line(cli, file, text, kind):
         "m.pl",
         text.count("\n") + 1,
     )
+
+
+def test_a_tiny_gain_is_no_tie():
+    text = r"?::guard. 1e-12::fails :- \+guard. 1e-15::fails :- guard. utility(fails,-1)."
+    strategy = plp.parse(text).decide()
+    assert strategy.decisions == {"guard": True}
+    assert strategy.utility == pytest.approx(-1e-15, abs=0)
+
+
+@pytest.mark.parametrize("compiler", ["tables", "sdd"])
+def test_utilities_share_the_chance_that_no_decision_bears_on(compiler):
+    text = r"""
+        m(M) :- between(1,60,M).
+        0.2::worn(M) :- m(M). 0.5::worn(M) :- m(M), D is M - 1, worn(D).
+        0.8::noisy(M) :- worn(M). 0.1::noisy(M) :- m(M).
+        evidence(noisy(M)) :- m(M), M mod 7 =:= 0. evidence(\+noisy(M)) :- m(M), M mod 7 =:= 3.
+        risk(M) :- worn(M), D is M - 1, \+noisy(D).
+    """
+    more = r"""
+        ?::service(M) :- m(M). 0.7::stops(M) :- worn(M), D is M - 1, \+noisy(D), \+service(M).
+        utility(stops(M),-20) :- m(M). utility(service(M),-2) :- m(M).
+    """
+    risks = plp.parse(text).query("risk(_)")
+    with plp.limited() as monitor:
+        strategy = plp.parse(text + more).decide(compiler=compiler)
+    assert strategy.decisions == {
+        x.replace("risk", "service"): 14 * p > 2 for x, p in risks.items()
+    }
+    assert strategy.utility == pytest.approx(-sum(min(14 * p, 2) for p in risks.values()))
+    assert monitor.stages["simplify"].figures["atoms"] < 1000

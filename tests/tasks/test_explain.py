@@ -95,3 +95,17 @@ def test_an_inhibitor_has_no_internal_name():
     (proof,) = plp.parse("0.5::b. 0.2::\\+b.").explain("b")["b"].proofs
     assert [step.atom for step in proof.steps] == ["b", "b", "(not inhibited)"]
     assert proof.probability == pytest.approx(0.4)
+
+
+def test_the_weakest_links_of_a_very_reliable_system_keep_their_digits():
+    text = r"1e-9::x. 2e-9::y. 0.5::z. down :- x, y. up :- \+down. up :- z, \+x."
+    found = {x.head: x.derivative for x in plp.parse(text).explain("up")["up"].influences}
+    assert found == pytest.approx({"x": -2e-9, "y": -1e-9, "z": 0}, rel=1e-9, abs=0)
+    text = r"1e-9::x. 2e-9::y. 0.5::z. up :- \+ (x, y, z)."
+    found = {x.head: x.derivative for x in plp.parse(text).explain("up")["up"].influences}
+    assert found["z"] == pytest.approx(-2e-18, rel=1e-9, abs=0)
+
+
+def test_a_label_without_influence_has_none_however_tiny_it_is():
+    text = "1e-200::a. 1e-200::b. 1e-200::c. e :- a, c. e :- b, c. evidence(e)."
+    assert plp.parse(text).explain("a")["a"].influences[-1][:3] == ("c", 1e-200, 0)

@@ -91,10 +91,11 @@ def test_what_the_evidence_does_not_depend_on_is_never_compiled():
     assert monitor.stages["simplify"].figures["atoms"] < 5
 
 
-def test_estimates_say_when_they_fall_short():
+def test_estimates_say_when_they_fall_short(monkeypatch):
     model = plp.parse("1e-9::a. 0.5::b. c :- a, b. c :- d. d :- c, b. d :- a. query(b).")
     with pytest.warns(plp.PlpWarning, match="tolerance 0.005 is not reached"):
         assert model.approximate(samples=50).intervals == {"b": (0, 1)}
+    monkeypatch.setattr("plp.tasks.sampling.approximate._MOST_ROWS_COMPILED", 0)
     with pytest.raises(LimitError, match="none of 1,000 samples"):
         plp.parse("1e-9::a. 1e-9::b. c :- a. c :- b. d :- c, b. d :- c, a. query(a).").approximate(
             evidence="d", samples=1000
@@ -119,3 +120,19 @@ def test_the_command_reports_intervals(cli, file):
     assert report["samples"] == report["effective_samples"]
     assert "95% confidence" in cli("query", path, "--approximate").out
     assert cli("query", path, "--tolerance", 0.1).status == 2
+
+
+def test_much_evidence_on_a_narrow_part_costs_no_precision():
+    chain = r"""
+        0.5::s(0). 0.9::s(T) :- step(S,T), s(S). 0.2::s(T) :- step(S,T), \+s(S).
+        0.8::o(T) :- s(T). 0.1::o(T) :- step(_,T), \+s(T).
+        step(S,T) :- between(1,200,T), S is T - 1.
+        evidence(o(T)) :- step(_,T), T mod 3 =:= 0. evidence(\+o(T)) :- step(_,T), T mod 3 > 0.
+        query(s(100)). query(o(3)). query(\+step(0,1)).
+    """
+    wide = "0.1::e(X,Y) :- between(1,30,X), between(1,30,Y). r(1) :- s(9). r(Y) :- r(X), e(X,Y)."
+    estimates = plp.parse(chain + wide).approximate("r(30)", tolerance=0.01)
+    exact = plp.parse(chain).query()
+    assert estimates.effective_samples == pytest.approx(estimates.samples)
+    assert estimates.log_evidence == pytest.approx(exact.log_evidence)
+    assert {atom: estimates[atom] for atom in exact} == pytest.approx(dict(exact), abs=0.02)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import fsum
 from typing import NamedTuple
@@ -25,13 +25,15 @@ from plp.logic.strata import stratify
 from plp.syntax.program import Clause, Program
 from plp.syntax.terms import Term, Terms, is_a
 from plp.syntax.writer import write_term
-from plp.tasks.decisions.separation import separated
+from plp.tasks.cones import numbered
+from plp.tasks.decisions.background import with_background_summed
+from plp.tasks.decisions.separation import determined_atoms, separated
 from plp.tasks.decisions.utilities import ground_utilities
 from plp.tasks.marginals import impossible_evidence
 
 _DECISION = "?"
 _COST_OF_ACTING = 1e-10
-"""As a share of the least utility: it settles ties, in favour of no and of earlier heads."""
+"""As a share of the least that is at stake. It settles ties, for no and for earlier heads."""
 _WIDE = "the decisions that one utility depends on through chance share a table; here too many do"
 
 
@@ -87,15 +89,19 @@ def decide(grounder: Grounder, monitor: Monitor, compiler: Compiler) -> Strategy
         warnings.warn(PlpWarning("no utility depends on a decision", hint=hint), stacklevel=1)
     amounts = [(grounder.final(literal), amount) for literal, amount in paid]
     acts = {c.first + i: write_term(head) for c in choices for i, head in enumerate(c.heads)}
-    asked = _named([*acts, *(literal for literal, _ in amounts)])
+    asked = numbered([*acts, *(literal for literal, _ in amounts)])
     stratified = stratify(replace(ground, queries=asked, observable={}), monitor)
-    program, moved, determined = separated(stratified, choices, [x for x, _ in amounts])
+    determined = determined_atoms(stratified, choices)
+    summed = with_background_summed(stratified, choices, determined, monitor, compiler)
+    program, moved = separated(summed, choices, determined, [x for x, _ in amounts])
     utilities: dict[Literal, list[float]] = {}
     for literal, amount in amounts:
         utilities.setdefault(moved[literal], []).append(amount)
     totals = {literal: fsum(each) for literal, each in utilities.items()}
     last = [*acts, *determined]
-    circuit = _compile(replace(program, queries=_named([*last, *totals])), monitor, compiler, last)
+    circuit = _compile(
+        replace(program, queries=numbered([*last, *totals])), monitor, compiler, last
+    )
     with monitor.stage("evaluate"):
         taken = _best(circuit, program, totals, list(acts), last, monitor)
         if taken is None:
@@ -105,10 +111,6 @@ def decide(grounder: Grounder, monitor: Monitor, compiler: Compiler) -> Strategy
     chosen = Counter(text for text, yes in zip(acts.values(), taken, strict=True) if yes)
     utility = fsum(posterior.marginals * list(totals.values()))
     return Strategy({text: text in chosen for text in acts.values()}, utility + 0.0)
-
-
-def _named(literals: Collection[Literal]) -> dict[str, Literal]:
-    return {str(literal): literal for literal in literals}
 
 
 def _compile(
@@ -139,12 +141,13 @@ def _best(
         values = forward(lower, semiring, lower.weights(program.choices), factors, monitor).values
         if any(values[root][:, 0].max() == -np.inf for root in lower.roots):
             return None
-        scores = {}
+        scores, least = {}, min(filter(None, map(abs, utilities.values())), default=1)
         for table in frontier:
             chance, gains, losses = values[table].T
-            expected = np.exp(gains - chance) - np.exp(losses - chance)
-            scores[table] = np.where(chance > -np.inf, expected, -np.inf)
-    cost = _COST_OF_ACTING * min(filter(None, map(abs, utilities.values())), default=1)
+            gain, loss = np.exp(gains - chance), np.exp(losses - chance)
+            scores[table] = np.where(chance > -np.inf, gain - loss, -np.inf)
+            least = (gain + loss).min(initial=least, where=gain + loss > 0)
+    cost = _COST_OF_ACTING * least
     for place, act in enumerate(acts):
         scores[circuit.views[act].table] -= circuit.truth(act) * cost * (1 + place / len(acts))
     found = best_worlds(upper, upper.weights(()), scores, acts, 1, monitor)

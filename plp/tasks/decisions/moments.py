@@ -15,6 +15,7 @@ from plp.errors import EvaluationError, PlpWarning
 from plp.ground.grounder import Grounder
 from plp.ground.program import Literal
 from plp.limits import Monitor
+from plp.tasks.cones import numbered
 from plp.tasks.decisions.utilities import ground_utilities
 from plp.tasks.joint import Joint
 
@@ -38,7 +39,7 @@ def total_utility(grounder: Grounder, monitor: Monitor, compiler: Compiler) -> M
     ground, payoffs = grounder.finish(), defaultdict[Literal, float](float)
     for literal, payoff in utilities:
         payoffs[grounder.final(literal)] += payoff
-    paying = {str(literal): literal for literal in payoffs}
+    paying = numbered(payoffs)
     joint = Joint.compile(replace(ground, queries={}, observable=paying), monitor, compiler)
     for subtracts in (True, False):  # the first is much the faster on wide programs
         semiring = MomentSemiring(subtracts=subtracts)

@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 from plp.ground.program import TRUE, Atom, Choice, GroundProgram, Literal
 from plp.logic.strata import StratifiedProgram, literals_of
+from plp.tasks.cones import components
 
 
 class Separated(NamedTuple):
     program: GroundProgram
     moved: dict[Literal, Literal]
     """Where each literal with a utility is now."""
-    determined: list[Atom]
-    """The derived atoms that follow from the decisions alone."""
 
 
 @dataclass(slots=True)
@@ -31,10 +30,12 @@ class _Group:
 
 
 def separated(
-    program: StratifiedProgram, decisions: Sequence[Choice], paying: Collection[Literal]
+    program: StratifiedProgram,
+    decisions: Sequence[Choice],
+    determined: Collection[Atom],
+    paying: Collection[Literal],
 ) -> Separated:
     """A program in which each of `paying` has the same probability under every strategy."""
-    determined = _determined(program, decisions)
     fixed = {TRUE, *determined, *(outcome for choice in decisions for outcome in choice.outcomes)}
     groups = _Grouping(program, fixed).groups([x for x in paying if abs(x) not in fixed])
     ground = program.ground
@@ -62,19 +63,18 @@ def separated(
         ]
         moved |= {literal: copy[literal] for literal in group.paying}
     copied = replace(ground, names=names, rules=rules, choices=choices, evidence=evidence)
-    return Separated(copied, moved, determined)
+    return Separated(copied, moved)
 
 
-def _determined(program: StratifiedProgram, decisions: Sequence[Choice]) -> list[Atom]:
+def determined_atoms(program: StratifiedProgram, decisions: Sequence[Choice]) -> list[Atom]:
+    """The derived atoms that follow from the decisions alone."""
     given = {TRUE, *(outcome for choice in decisions for outcome in choice.outcomes)}
-    cycle_of = {atom: cycle for cycle in program.cycles for atom in cycle}
     found: list[Atom] = []
-    for atom in program.bodies:
-        if (atoms := cycle_of.get(atom, [atom]))[0] == atom:
-            read = {abs(x) for member in atoms for x in literals_of(program.bodies[member])}
-            if given.issuperset(read.difference(atoms)):
-                given.update(atoms)
-                found += atoms
+    for atoms in components(program.bodies, program.cycles):
+        read = {abs(x) for atom in atoms for x in literals_of(program.bodies[atom])}
+        if given.issuperset(read.difference(atoms)):
+            given.update(atoms)
+            found += atoms
     return found
 
 

@@ -11,12 +11,14 @@ from plp.arguments import Compiler
 from plp.circuit.semiring import Values
 from plp.errors import InconsistentEvidenceError, PlpError, PlpWarning, TermTypeError
 from plp.limits import Monitor
+from plp.logic.strata import stratify
 from plp.scenarios.cells import shown
 from plp.syntax.program import Program
 from plp.tasks.learning.examples import Data, Examples
 from plp.tasks.learning.expectation import Counter, counter_for
 from plp.tasks.learning.fitted import fitted_clauses, fitted_text
 from plp.tasks.learning.parameters import Parameters, is_learnt
+from plp.tasks.marginals import impossible_evidence
 from plp.tasks.worlds import check_count
 
 _TRACE = 1e-30
@@ -64,7 +66,7 @@ def learn(
     rng, runs = np.random.default_rng(settings.seed), []
     with monitor.stage("learn") as stage:
         for run in range(settings.restarts + 1):
-            start = _possible_start(parameters, counter, examples, rng, afresh=run > 0)
+            start = _possible_start(parameters, counter, data, rng, monitor, afresh=run > 0)
             ascent = _Ascent(parameters, counter, examples, start, settings)
             history = []
             for point in islice(ascent.points(), settings.iterations):
@@ -101,8 +103,9 @@ def _check(program: Program, settings: Settings) -> None:
 def _possible_start(
     parameters: Parameters,
     counter: Counter,
-    examples: Examples,
+    data: Data,
     rng: np.random.Generator,
+    monitor: Monitor,
     afresh: bool,
 ) -> Values:
     """What starts at 0, as "no head" does for a disjunction, stays so unless examples need it."""
@@ -113,13 +116,17 @@ def _possible_start(
     shares[closed] = _TRACE
     logs, counts = counter(shares)
     if logs.min() == -np.inf:
-        raise _impossible(examples, int(logs.argmin()))
+        raise _impossible(data, int(logs.argmin()), monitor)
     shares[closed] = np.where(counts[closed] > _NEEDED, rng.uniform(0.2, 0.8, len(closed)), 0)
     return shares / parameters.totals(shares)
 
 
-def _impossible(examples: Examples, row: int) -> PlpError:
-    chunk = examples.distinct
+def _impossible(data: Data, row: int, monitor: Monitor) -> PlpError:
+    from plp.logic.conflict import minimal_conflict
+
+    stratified, chunk = stratify(data.ground, monitor), data.examples.distinct
+    if minimal_conflict(stratified, data.ground.evidence, monitor):
+        return impossible_evidence(stratified, monitor)
     hint = (
         f"it observes {shown(', '.join(chunk.literals(row))) or 'nothing'};"
         " correct it, or give the model a cause for that"

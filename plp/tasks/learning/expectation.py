@@ -19,7 +19,7 @@ from plp.ground.program import Atom, GroundProgram, Literal, Observation
 from plp.limits import Monitor, Stage, TooWideError
 from plp.logic.strata import StratifiedProgram, literals_of, stratify
 from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
-from plp.tasks.cones import reached_atoms
+from plp.tasks.cones import components, reached_atoms
 from plp.tasks.idle import guards_of, with_idle_outcomes
 from plp.tasks.learning.examples import Examples
 from plp.tasks.learning.parameters import Parameters
@@ -193,12 +193,10 @@ def _dependents(program: StratifiedProgram, examples: Chunk) -> defaultdict[Atom
         found[abs(ground.observable[text])] |= pack(seen != 0)
     for text, (if_false, if_true) in examples.virtual_evidence.items():
         found[abs(ground.observable[text])] |= pack(if_false != if_true)
-    cycle_of = {atom: cycle for cycle in program.cycles for atom in cycle}
-    for atom in reversed(list(program.bodies)):
-        if (atoms := cycle_of.get(atom, [atom]))[0] == atom:
-            dependents = 0
-            for member in atoms:
-                dependents |= found[member]
-            for literal in chain(*(literals_of(program.bodies[member]) for member in atoms)):
-                found[abs(literal)] |= dependents
+    for atoms in reversed(components(program.bodies, program.cycles)):
+        dependents = 0
+        for atom in atoms:
+            dependents |= found[atom]
+        for literal in chain(*(literals_of(program.bodies[atom]) for atom in atoms)):
+            found[abs(literal)] |= dependents
     return found

@@ -1,22 +1,28 @@
-"""Estimates by likelihood weighting, for programs that are too wide to compile."""
+"""Estimates by likelihood weighting, for programs that are too wide to compile.
+
+Where much evidence leaves few samples any weight, what it depends on is often narrow enough to
+compile all the same. The samples are then exact ones, which all weigh alike.
+"""
 
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import inf, log
+from typing import NamedTuple
 
 import numpy as np
 
 from plp.answers import Answers
 from plp.circuit.semiring import Values
-from plp.errors import LimitError, PlpWarning
-from plp.ground.program import FALSE, TRUE, GroundProgram
+from plp.errors import LimitError, PlpError, PlpWarning
+from plp.ground.program import FALSE, TRUE, GroundProgram, Literal
 from plp.limits import Monitor
 from plp.logic.names import outcome_probabilities
 from plp.logic.simplify import Contradiction, simplify
 from plp.logic.split import Dependencies
-from plp.logic.strata import stratify
+from plp.logic.strata import StratifiedProgram, stratify
 from plp.tasks.marginals import impossible_evidence
+from plp.tasks.sampling.sample import ExactWorlds
 from plp.tasks.sampling.simulation import Simulator, Worlds, unpack
 from plp.tasks.worlds import check_count
 
@@ -25,6 +31,9 @@ _DEVIATIONS = 1.959964
 _FIRST_SAMPLES = 4096
 _LEAST_EFFECTIVE_SAMPLES = 100
 """Below this the weights' spread, and so any interval, cannot be told from the samples."""
+_LEAST_EFFICIENCY = 0.05
+"""If weighted samples are worth a smaller share of their number, exact ones are tried."""
+_MOST_ROWS_COMPILED = 1e7
 _CELLS_AT_ONCE = 1 << 22
 _HOPELESS = 100
 """Sampling stops once the tolerance is predicted to take this many times the samples allowed."""
@@ -47,60 +56,86 @@ def estimate(
     if not tolerance > 0:
         raise ValueError(f"the tolerance must be above zero, not {tolerance!r}")
     stratified = stratify(replace(ground, observable={}), monitor)
-    try:
-        simple = simplify(stratified, monitor)
-    except Contradiction:
-        raise impossible_evidence(stratified, monitor) from None
-    asked = {text: simple.replaced.get(x, x) for text, x in ground.queries.items()}
-    kept = list(dict.fromkeys(x for x in asked.values() if x not in (TRUE, FALSE)))
-    dependencies = Dependencies(simple)
-    part = dependencies.part(dependencies.cone([*simple.evidence, *kept]), simple.evidence, kept)
-    simulator = Simulator(part, outcome_probabilities(ground), monitor)
-    masses = [simulator.chances[c[0]].sum() for c in part.choices if simulator.observed.keys() & c]
-    if not all(masses):
-        raise impossible_evidence(stratified, monitor)
-    tally = _sample(simulator, tolerance, int(samples), np.random.default_rng(seed))
+    source, rng = _weighted(stratified, monitor), np.random.default_rng(seed)
+    tally = _Tally(len(ground.queries))
+    _sample(source, tally, tolerance, min(int(samples), _FIRST_SAMPLES), rng, monitor)
+    is_wasteful = tally.effective_samples < _LEAST_EFFICIENCY * tally.samples
+    if is_wasteful and ExactWorlds.rows(stratified, monitor) <= _MOST_ROWS_COMPILED:
+        exact = ExactWorlds(stratified, monitor, "auto")
+        source = _Source(exact, list(ground.queries.values()), exact.log_evidence)
+        tally = _Tally(len(ground.queries))
+    _sample(source, tally, tolerance, int(samples), rng, monitor)
     if not tally.weight:
-        from plp.logic.conflict import minimal_conflict
-
-        if minimal_conflict(stratified, ground.evidence, monitor):
-            raise impossible_evidence(stratified, monitor)
-        message = f"none of {tally.samples:,} samples agrees with the evidence"
-        hint = "it is possible but rare: raise --samples, or draw exact samples with `plp sample`"
-        raise LimitError(message, hint=hint)
-    rows = dict(zip(kept, tally.answers().T.tolist(), strict=True))
-    rows |= {TRUE: [1.0] * 3, FALSE: [0.0] * 3}
-    log_evidence = min(tally.log_mean_weight + sum(map(log, masses)), 0.0) + ground.log_scale
-    estimates = Estimates({text: rows[x][0] for text, x in asked.items()}, log_evidence)
-    estimates.intervals = {text: (rows[x][1], rows[x][2]) for text, x in asked.items()}
-    estimates.samples, estimates.effective_samples = tally.samples, tally.effective_samples
-    return estimates
-
-
-def _sample(
-    simulator: Simulator, tolerance: float, most: int, rng: np.random.Generator
-) -> "_Tally":
-    kept = simulator.part.kept
-    tally, wanted = _Tally(len(kept)), min(_FIRST_SAMPLES, most)
-    with simulator.monitor.stage("sample") as stage:
-        while tally.samples < wanted:
-            simulator.monitor.check()
-            batch = simulator.run(min(simulator.batch, wanted - tally.samples), rng)
-            tally.add([batch[literal] for literal in kept], batch.log_weights)
-            shortfall = tally.shortfall(tolerance)
-            needed = int(tally.samples * shortfall * 1.05) + 1
-            is_hopeless = needed > _HOPELESS * most and tally.samples >= 16 * _FIRST_SAMPLES
-            wanted = 0 if shortfall <= 1 or is_hopeless else min(needed, most)
-            stage.done, stage.total = tally.samples, wanted
-        stage.figures |= {"samples": tally.samples, "effective": tally.effective_samples}
-    if shortfall > 1 and tally.weight:
+        raise _no_sample_agrees(stratified, tally.samples, monitor)
+    if tally.shortfall(tolerance) > 1:
         message = (
             f"the tolerance {tolerance:g} is not reached: {tally.samples:,} samples"
             f" are worth {tally.effective_samples:,.0f}"
         )
-        hint = "see the intervals; raise --samples or --tolerance, or use `plp sample`"
+        hint = "see the intervals; raise --samples or --tolerance"
         warnings.warn(PlpWarning(message, hint=hint), stacklevel=1)
-    return tally
+    rows = tally.answers().T.tolist()
+    for row, literal in zip(rows, source.literals, strict=True):
+        if literal in (TRUE, FALSE):
+            row[:] = [float(literal == TRUE)] * 3
+    found = dict(zip(ground.queries, rows, strict=True))
+    log_evidence = min(tally.log_mean_weight + source.log_factor, 0.0) + ground.log_scale
+    estimates = Estimates({text: p for text, (p, _, _) in found.items()}, log_evidence)
+    estimates.intervals = {text: (low, high) for text, (_, low, high) in found.items()}
+    estimates.samples, estimates.effective_samples = tally.samples, tally.effective_samples
+    return estimates
+
+
+class _Source(NamedTuple):
+    worlds: Simulator | ExactWorlds
+    literals: Sequence[Literal]
+    """What each query is in those worlds."""
+    log_factor: float
+    """Of the part of the evidence's probability that is left out of every world's weight."""
+
+
+def _weighted(program: StratifiedProgram, monitor: Monitor) -> _Source:
+    try:
+        simple = simplify(program, monitor)
+    except Contradiction:
+        raise impossible_evidence(program, monitor) from None
+    asked = [simple.replaced.get(x, x) for x in program.ground.queries.values()]
+    kept = list(dict.fromkeys(x for x in asked if x not in (TRUE, FALSE)))
+    dependencies = Dependencies(simple)
+    part = dependencies.part(dependencies.cone([*simple.evidence, *kept]), simple.evidence, kept)
+    simulator = Simulator(part, outcome_probabilities(program.ground), monitor)
+    masses = [simulator.chances[c[0]].sum() for c in part.choices if simulator.observed.keys() & c]
+    if not all(masses):
+        raise impossible_evidence(program, monitor)
+    return _Source(simulator, asked, sum(map(log, masses)))
+
+
+def _no_sample_agrees(program: StratifiedProgram, samples: int, monitor: Monitor) -> PlpError:
+    from plp.logic.conflict import minimal_conflict
+
+    if minimal_conflict(program, program.ground.evidence, monitor):
+        return impossible_evidence(program, monitor)
+    message = f"none of {samples:,} samples agrees with the evidence"
+    return LimitError(message, hint="it is possible but rare: raise --samples")
+
+
+def _sample(
+    source: _Source,
+    tally: "_Tally",
+    tolerance: float,
+    most: int,
+    rng: np.random.Generator,
+    monitor: Monitor,
+) -> None:
+    """Adds to the tally until it has the tolerance, or `most` samples."""
+    worlds = source.worlds
+    with monitor.stage("sample") as stage:
+        while (wanted := min(tally.wanted(tolerance, most), most)) > tally.samples:
+            stage.done, stage.total = tally.samples, wanted
+            monitor.check()
+            batch = worlds.run(min(worlds.batch, wanted - tally.samples), rng)
+            tally.add([batch[literal] for literal in source.literals], batch.log_weights)
+        stage.figures |= {"samples": tally.samples, "effective": tally.effective_samples}
 
 
 class _Tally:
@@ -162,3 +197,11 @@ class _Tally:
             return least / max(self.effective_samples, 1)
         p, low, high = self.answers()
         return float(np.maximum(high - p, p - low).max(initial=0) / tolerance) ** 2
+
+    def wanted(self, tolerance: float, most: int) -> int:
+        """How many samples to have in all: no more, if these will do or `most` is far too few."""
+        if not self.samples:
+            return _FIRST_SAMPLES
+        needed = int(self.samples * (shortfall := self.shortfall(tolerance)) * 1.05) + 1
+        is_hopeless = needed > _HOPELESS * most and self.samples >= 16 * _FIRST_SAMPLES
+        return self.samples if shortfall <= 1 or is_hopeless else needed

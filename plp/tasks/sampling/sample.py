@@ -12,14 +12,15 @@ import numpy as np
 
 from plp.arguments import Compiler
 from plp.circuit.draws import Sampler, Truths
-from plp.compile.compiler import compile_program
-from plp.ground.program import GroundProgram
+from plp.compile.compiler import compile_program, predict
+from plp.ground.program import Atom, GroundProgram
 from plp.limits import Monitor
 from plp.logic.names import outcome_probabilities
-from plp.logic.strata import stratify
-from plp.tasks.cones import beyond
+from plp.logic.part import Part
+from plp.logic.strata import StratifiedProgram, stratify
+from plp.tasks.cones import beyond, numbered
 from plp.tasks.marginals import impossible_evidence
-from plp.tasks.sampling.simulation import Simulator, pack, unpack
+from plp.tasks.sampling.simulation import Batch, Simulator, pack, unpack
 from plp.tasks.worlds import check_count, shown_atoms
 
 _CELLS_PER_BATCH = 1 << 25
@@ -40,6 +41,41 @@ def joined(pieces: Iterable[Samples]) -> Samples:
     return Samples(atoms[0], np.concatenate(values))
 
 
+class ExactWorlds:
+    """Draws worlds given the evidence, in which the queries can be looked up."""
+
+    def __init__(self, program: StratifiedProgram, monitor: Monitor, compiler: Compiler) -> None:
+        ground = program.ground
+        rest, self._border, inner = _divided(program)
+        self._sampler, self.log_evidence = None, 0.0
+        if ground.evidence:
+            circuit = compile_program(inner, monitor, compiler=compiler, joint=True)
+            self._sampler = Sampler(circuit, circuit.weights(ground.choices), self._border, monitor)
+            self.log_evidence = self._sampler.log_evidence
+            if self.log_evidence == -np.inf:
+                raise impossible_evidence(program, monitor)
+        self._simulator = Simulator(rest, outcome_probabilities(ground), monitor)
+        cells = len(ground.queries) + len(self._border) + 1
+        self.batch = min(self._simulator.batch, max(_CELLS_PER_BATCH // cells, 1))
+        """How many worlds to run at once."""
+
+    @staticmethod
+    def rows(program: StratifiedProgram, monitor: Monitor) -> float:
+        """The predicted size of the circuit that this takes."""
+        return predict(_divided(program)[2], monitor, joint=True).rows
+
+    def run(self, count: int, rng: np.random.Generator) -> Batch:
+        drawn = map(pack, self._sampler.draw(count, rng)) if self._sampler else ()
+        return self._simulator.run(count, rng, dict(zip(self._border, drawn, strict=True)))
+
+
+def _divided(program: StratifiedProgram) -> tuple[Part, list[Atom], GroundProgram]:
+    """What is run forward, the atoms that it is given, and the program that asks for those."""
+    whole = program.whole()
+    rest, border = beyond(whole, whole.evidence)
+    return rest, border, replace(program.ground, queries=numbered(border))
+
+
 def draw_samples(
     ground: GroundProgram,
     monitor: Monitor,
@@ -52,24 +88,12 @@ def draw_samples(
     check_count("n", n)
     shown = shown_atoms(ground, full)
     stratified = stratify(replace(ground, queries=shown, observable={}), monitor)
-    ground, rng = stratified.ground, np.random.default_rng(seed)
-    whole = stratified.whole()
-    rest, border = beyond(whole, whole.evidence)
-    sampler = None
-    if ground.evidence:
-        inner = replace(ground, queries={str(atom): atom for atom in border})
-        circuit = compile_program(inner, monitor, compiler=compiler, joint=True)
-        sampler = Sampler(circuit, circuit.weights(ground.choices), border, monitor)
-        if sampler.log_evidence == -np.inf:
-            raise impossible_evidence(stratified, monitor)
-    simulator = Simulator(rest, outcome_probabilities(ground), monitor)
-    size = min(simulator.batch, max(_CELLS_PER_BATCH // (len(shown) + len(border) + 1), 1))
-    for start in range(0, int(n), size):
-        count = min(size, int(n) - start)
+    worlds, rng = ExactWorlds(stratified, monitor, compiler), np.random.default_rng(seed)
+    for start in range(0, int(n), worlds.batch):
+        count = min(worlds.batch, int(n) - start)
         with monitor.stage("sample") as stage:
             monitor.check()
             stage.done, stage.total = start, n
-            drawn = map(pack, sampler.draw(count, rng)) if sampler else ()
-            batch = simulator.run(count, rng, dict(zip(border, drawn, strict=True)))
+            batch = worlds.run(count, rng)
             values = unpack([batch[literal] for literal in shown.values()], count)
         yield Samples(list(shown), values.T)

@@ -10,7 +10,7 @@ import numpy as np
 from plp.circuit.draws import Truths
 from plp.circuit.semiring import Values
 from plp.circuit.wiring import Indices
-from plp.ground.program import Atom, Body, Literal
+from plp.ground.program import TRUE, Atom, Body, Literal
 from plp.limits import Monitor
 from plp.logic.part import Part
 from plp.logic.strata import literals_of
@@ -113,6 +113,7 @@ class Batch(dict[Literal, Worlds]):
         super().__init__()
         self._simulator, self._count, self._rng = simulator, count, rng
         self._all = (1 << count) - 1
+        self[TRUE] = self._all
         self.log_weights = np.zeros(count)
         """The likelihood of the evidence on derived atoms."""
 
