@@ -4,21 +4,43 @@ import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
+from itertools import chain
 from typing import TYPE_CHECKING, cast
 
 import plp
 from plp.arguments import COMPILERS
 from plp.errors import FileError, Source
 from plp.files import is_stored
+from plp.graphical.formats import NETWORK_EXTENSIONS
 from plp.limits import Limits
 
 if TYPE_CHECKING:
     from plp.compiled import CompiledModel
     from plp.model import Model
 
-_FORMAT_OF_EXTENSION = {"txt": "text", "pl": "prolog", "gv": "dot", "ndjson": "jsonl"}
-_FORMAT_OF_EXTENSION |= {"ev": "examples"}
-_FORMAT_OF_EXTENSION |= {"bifxml": "xmlbif", "xml": "xmlbif"}
+_FORMAT_OF_EXTENSION = {
+    "bifxml": "xmlbif",
+    "ev": "examples",
+    "gv": "dot",
+    "ndjson": "jsonl",
+    "pl": "prolog",
+    "txt": "text",
+    "xml": "xmlbif",
+}
+# A file of such a name that held another format would fail only later, in the tool that reads it.
+_BINDING_EXTENSIONS = {
+    "csv",
+    "json",
+    "jsonl",
+    "parquet",
+    "xls",
+    "xlsx",
+    "pdf",
+    "plpc",
+    "png",
+    "svg",
+}
+_BINDING_EXTENSIONS |= {*NETWORK_EXTENSIONS}
 
 
 def add_model(parser: ArgumentParser, *, several: bool = True) -> None:
@@ -109,7 +131,11 @@ def settle_format(args: Namespace) -> None:
     if "formats" in args and args.format is None:
         extension = os.path.splitext(args.output or "")[1].lower().removeprefix(".")
         named = [extension, _FORMAT_OF_EXTENSION.get(extension)]
-        args.format = next((name for name in named if name in args.formats), args.formats[0])
+        found = next((name for name in named if name in args.formats), None)
+        if found is None and extension in _BINDING_EXTENSIONS:
+            formats = ", ".join(args.formats)
+            args.usage_error(f"this command writes no .{extension} file; its formats are {formats}")
+        args.format = found or args.formats[0]
 
 
 def check_output(args: Namespace) -> None:
@@ -119,7 +145,7 @@ def check_output(args: Namespace) -> None:
         return
     if not os.path.isdir(folder := os.path.dirname(output) or "."):
         raise FileError(f"cannot write `{output}`: there is no folder `{folder}`")
-    for path in [*getattr(args, "files", ()), *getattr(args, "scenarios", ())]:
+    for path in chain(*(getattr(args, name, ()) for name in ("files", "scenarios", "against"))):
         if os.path.isfile(path) and os.path.isfile(output) and os.path.samefile(path, output):
             raise FileError(f"-o would replace the input `{path}`", hint="choose another name")
 

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 import plp
-from plp.cli import options
+from plp.cli import messages, options
 from plp.cli.commands import COMMANDS
 
 _HELP = """\
@@ -21,12 +21,20 @@ commands:
 {commands}
 
 example:
-  plp query alarm.pl -q burglary -e 'calls(1)'
+  plp query programs/alarm.pl -q burglary -e 'calls(1)'
 
-`plp COMMAND --help` describes a command, and `plp --version` prints the version."""
+`plp COMMAND --help` describes a command, with examples that run in plp's checkout.
+`plp --version` prints the version."""
 
 # With a width given, argparse need not import shutil to ask the terminal.
 _FORMATTER = partial(RawDescriptionHelpFormatter, width=100, max_help_position=34)
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """In the form of every other error, without a screen of usage in front."""
+        messages.say(f"plp: error: {message}\n  hint: `{self.prog} --help` shows the usage")
+        sys.exit(2)
 
 
 def read_arguments(words: Sequence[str]) -> Namespace:
@@ -36,7 +44,7 @@ def read_arguments(words: Sequence[str]) -> Namespace:
         _exit_without_command(words)
     module = import_module("plp.cli.commands." + name.replace(" ", "_").replace("-", "_"))
     description, heading, examples = (module.__doc__ or "").partition("\nexample")
-    parser = ArgumentParser(
+    parser = _Parser(
         prog=f"plp {name}",
         description=description,
         epilog=(heading + examples).strip(),
@@ -62,8 +70,9 @@ def _exit_without_command(words: Sequence[str]) -> NoReturn:
     if first in ("-h", "--help", "help") or (group and words[1:2] in (["-h"], ["--help"])):
         print(_overview(group))
         sys.exit(0)
-    given = " ".join(words[: 2 if group else 1])
-    print(_overview(group) if given in ("", group and first) else _unknown(given), file=sys.stderr)
+    given = words[: 2 if group else 1]
+    is_incomplete = not words or (group and (len(words) == 1 or os.path.isfile(words[1])))
+    messages.say(_overview(group) if is_incomplete else _unknown(" ".join(given)))
     sys.exit(2)
 
 

@@ -17,6 +17,13 @@ def limited(
 
     Past one of them a `LimitError` is raised. The monitor's `stages` tell what each stage took.
     """
+    for value, what in (
+        (timeout, "timeout is a number of seconds"),
+        (max_memory, "max_memory is a number of bytes"),
+        (max_grounding, "max_grounding is a number of steps"),
+    ):
+        if value is not None and (not hasattr(value, "__float__") or not value >= 0):
+            raise ValueError(f"{what}, not {value!r}")
     monitor = Monitor(Limits(timeout, max_memory, max_grounding or Limits().max_grounding))
     token = _monitor.set(monitor)
     try:

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -82,3 +83,10 @@ def test_a_small_query_loads_no_library_that_it_does_not_need():
     assert "0.58" in output
     heavy = {"clingo", "distributed", "matplotlib", "numba", "pandas", "rich", "torch"}
     assert not heavy & set(output.split())
+
+
+def test_the_wheel_lists_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]
+    folders = {path.parent.relative_to(ROOT) for path, _ in modules()}
+    packages = {".".join(folder.parts).replace("cli", "plp.cli") for folder in folders}
+    assert packages <= set(listed["packages"])

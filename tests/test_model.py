@@ -1,6 +1,7 @@
 import doctest
 import math
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,3 +64,47 @@ def test_limits_hold_inside_their_block_only():
     with pytest.raises(LimitError), plp.limited(max_grounding=100):
         model.query("n(_)")
     assert len(model.query("n(_)")) == 5000
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda model: plp.load(), "needs the path"),
+        (lambda model: plp.parse(Path("wet.pl")), "plp.load reads a file"),
+        (lambda model: plp.parse(WET, output=None), "no argument `output`"),
+        (lambda model: plp.Model("wet.pl"), "plp.load"),
+        (lambda model: model.sample(10), "an atom is given as text"),
+        (lambda model: model.query("rain", True), "an atom is given as text"),
+        (lambda model: model.sample(seed="x"), "seed must be"),
+        (lambda model: model.with_facts("edge", "edges.csv"), "not a str"),
+        (lambda model: model.with_facts("edge", [(1, 2)], 0.5), "a number for each row"),
+        (lambda model: model.with_virtual_evidence([0.9, 0.2]), "as a dict"),
+        (lambda model: model.compile("wet").query(probabilities=[0.2]), "as a dict"),
+        (lambda model: model.divergence("other.pl"), "is a model"),
+        (lambda model: plp.limited(max_memory="8G").__enter__(), "number of bytes"),
+    ],
+)
+def test_a_wrong_argument_is_named(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call(plp.parse(WET))
+
+
+def test_a_row_of_a_data_frame_is_evidence():
+    pandas = pytest.importorskip("pandas")
+    row = pandas.Series({"wet": True, "sprinkler": np.nan})
+    model = plp.parse(WET + " query(rain).")
+    for asked in (model, model.compile(observable=["wet", "sprinkler"])):
+        assert asked.query(evidence=row) == pytest.approx({"rain": 0.3 / 0.65})
+
+
+def test_evidence_from_an_iterator_survives_grounding_twice():
+    model = plp.parse(WET)
+    assert model.divergence(None, "rain", iter(["wet"])) == model.divergence(None, "rain", ["wet"])
+    assert model.bounds(iter(["rain"]), iter(["wet"])) == model.bounds("rain", "wet")
+
+
+@pytest.mark.parametrize("task", ["query", "bounds", "map", "explain", "approximate"])
+def test_a_warning_points_at_the_callers_line(task):
+    with pytest.warns(plp.PlpWarning, match="no query") as caught:
+        getattr(plp.parse(WET), task)()
+    assert [warning.filename for warning in caught] == [__file__]

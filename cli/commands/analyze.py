@@ -3,7 +3,7 @@
 Nothing is compiled. A program with no query is looked at whole.
 
 example:
-  plp analyze smokers.pl --formulas
+  plp analyze programs/smokers.pl --formulas
 """
 
 from argparse import ArgumentParser, Namespace

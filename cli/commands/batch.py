@@ -9,8 +9,8 @@ SCENARIOS is one of
 A scenario that is malformed or impossible gets an error row, and makes the exit status 1.
 
 examples:
-  plp batch diagnosis.pl patients.csv -o answers.csv
-  plp batch alarm.plpc cases.jsonl --format jsonl --jobs 4
+  plp batch programs/diagnosis.pl programs/patients.csv -o answers.csv
+  plp batch programs/diagnosis.pl programs/patients.csv -q cough --format jsonl
 """
 
 from argparse import ArgumentParser, Namespace
@@ -22,6 +22,7 @@ from plp.cli.batch_formats import Written
 from plp.cli.output import write
 from plp.errors import PlpWarning
 from plp.limits import Stage
+from plp.model.base import warn_of_no_query
 from plp.scope import current_monitor
 
 _ERRORS_SHOWN = 5
@@ -30,7 +31,7 @@ _ERRORS_SHOWN = 5
 def configure(parser: ArgumentParser) -> None:
     options.add_model(parser)
     parser.add_argument("scenarios", metavar="SCENARIOS", nargs=1, help="- is standard input")
-    options.add_queries(parser)
+    options.add_question(parser)
     options.add_output(parser, batch_formats.WRITERS)
     options.add_compiler(parser)
     where = parser.add_mutually_exclusive_group()
@@ -44,10 +45,16 @@ def run(args: Namespace) -> int:
         args.usage_error("the model and the scenarios cannot both be standard input")
     where = {"jobs": args.jobs, "scheduler": args.scheduler}
     if compiled := options.load_stored(args):
+        if args.evidence:
+            args.usage_error(
+                "with a stored circuit, give -e to `compile` or put it in the scenarios"
+            )
         pieces = compiled.stream(scenarios, writer, args.queries, **where)
     else:
         model = options.load_model(args)
-        pieces = model.stream(scenarios, writer, args.queries, compiler=args.compiler, **where)
+        pieces = model.stream(
+            scenarios, writer, args.queries, args.evidence, compiler=args.compiler, **where
+        )
     with current_monitor().stage("scenarios") as stage:
         texts = batch_formats.joined(_counted(pieces, stage))
         first = next(texts)  # compiles, which Ctrl-C can end best while no file is open
@@ -63,7 +70,7 @@ def _counted(pieces: Iterable[Written], stage: Stage) -> Iterator[Written]:
     read = failed = 0
     for piece in pieces:
         if not read and piece.asks_nothing:
-            messages.show(PlpWarning("the program has no query", hint="ask with -q ATOM"))
+            warn_of_no_query()
         for error in piece.errors[: max(_ERRORS_SHOWN - failed, 0)]:
             messages.show(error)
         read, failed = read + piece.scenarios, failed + len(piece.errors)

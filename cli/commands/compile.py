@@ -3,7 +3,8 @@
 Later evidence can only be about the observable atoms.
 
 example:
-  plp compile alarm.pl --observable 'calls(_)' -o alarm.plpc
+  plp compile programs/alarm.pl --observable 'calls(_)' -o alarm.plpc
+  plp query alarm.plpc -e 'calls(1)'
 """
 
 from argparse import ArgumentParser, Namespace

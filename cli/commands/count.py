@@ -1,8 +1,8 @@
 """Print the exact distribution of how many matching atoms are true, given the evidence.
 
 examples:
-  plp count stations.pl 'failed(_)' --plot failures.svg
-  plp count stations.pl 'failed(_)' --given 2
+  plp count programs/stations.pl 'failed(_)' --plot failures.svg
+  plp count programs/stations.pl 'failed(_)' --given 2
 """
 
 from argparse import ArgumentParser, Namespace

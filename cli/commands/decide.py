@@ -3,7 +3,7 @@
 `utility(Literal, Number)` pays where the literal holds. Evidence conditions the expectation.
 
 example:
-  plp decide umbrella.pl -e wind --format json
+  plp decide programs/picnic.pl -e cloudy --format json
 """
 
 from argparse import ArgumentParser, Namespace

@@ -4,8 +4,8 @@ The worlds are those that `plp mpe` ranks. The other setting is the same program
 probabilities or evidence; -e is not part of it.
 
 examples:
-  plp entropy diagnosis.pl -e fever --against diagnosis.pl
-  plp entropy true.pl --against learnt.pl
+  plp entropy programs/diagnosis.pl -e fever --against programs/diagnosis.pl
+  plp entropy programs/garden.pl --format json
 """
 
 from argparse import ArgumentParser, Namespace

@@ -3,7 +3,7 @@
 A label is ranked by the derivative of the atom's probability with respect to it.
 
 example:
-  plp explain alarm.pl -q alarm -e 'calls(1)'
+  plp explain programs/alarm.pl -q alarm -e 'calls(1)'
 """
 
 from argparse import ArgumentParser, Namespace

@@ -4,8 +4,8 @@ Evidence is never folded into the tables. pyAgrum orders the tables of XDSL and 
 give it another format, or xdsl-agrum or uai-agrum.
 
 examples:
-  plp export bn alarm.pl -o alarm.bif
-  plp export bn alarm.pl -e 'calls(1)' --marginals -o alarm.svg
+  plp export bn programs/alarm.pl -o alarm.bif
+  plp export bn programs/alarm.pl -e 'calls(1)' --marginals -o alarm.svg
 """
 
 from argparse import ArgumentParser, Namespace

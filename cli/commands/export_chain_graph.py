@@ -4,8 +4,8 @@ It covers the whole program, if that has no query. UAI holds the graph's factors
 the order in which JSON lists them.
 
 examples:
-  plp export chain-graph smokers.pl -o smokers.svg
-  plp export chain-graph smokers.pl --format json
+  plp export chain-graph programs/smokers.pl -o smokers.svg
+  plp export chain-graph programs/smokers.pl --format json
 """
 
 from argparse import ArgumentParser, Namespace

@@ -1,7 +1,7 @@
 """Write the circuit as layers of index arrays, in a NumPy archive for other frameworks.
 
 example:
-  plp export circuit alarm.pl --observable 'calls(_)' -o alarm.npz
+  plp export circuit programs/alarm.pl --observable 'calls(_)' -o alarm.npz
 """
 
 from argparse import ArgumentParser, Namespace

@@ -1,7 +1,7 @@
 """Print weighted DIMACS whose weighted model count is the probability of the evidence.
 
 example:
-  plp export cnf smokers.pl -o smokers.cnf
+  plp export cnf programs/smokers.pl -o smokers.cnf
 """
 
 from argparse import ArgumentParser, Namespace

@@ -3,7 +3,7 @@
 Facts are yellow, evidence is grey, queries have a blue border, and negative edges are red.
 
 example:
-  plp export graph smokers.pl --marginals -o smokers.svg
+  plp export graph programs/smokers.pl --marginals -o smokers.svg
 """
 
 from argparse import ArgumentParser, Namespace

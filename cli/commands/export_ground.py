@@ -1,7 +1,7 @@
 """Print the ground program that the queries and evidence reach. It reads back to the same answers.
 
 example:
-  plp export ground smokers.pl -o ground.pl
+  plp export ground programs/smokers.pl -o ground.pl
 """
 
 from argparse import ArgumentParser, Namespace

@@ -3,8 +3,8 @@
 With `-o NAME.sdd`, the vtree that is needed to read it back is written to NAME.vtree.
 
 examples:
-  plp export sdd smokers.pl -o smokers.sdd
-  plp export sdd smokers.pl --format dot | dot -Tsvg > smokers.svg
+  plp export sdd programs/smokers.pl -o smokers.sdd
+  plp export sdd programs/smokers.pl -o smokers.dot
 """
 
 from argparse import ArgumentParser, Namespace

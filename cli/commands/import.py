@@ -4,7 +4,8 @@ It reads BIF, XMLBIF, Hugin .net, XDSL and UAI, also gzipped. So does every comm
 program.
 
 example:
-  plp import asia.bif -o asia.pl
+  plp export bn programs/clinic.pl -o clinic.bif
+  plp import clinic.bif -o imported.pl
 """
 
 from argparse import ArgumentParser, Namespace

@@ -4,8 +4,8 @@
 EXAMPLES is in any format of `plp batch`. What an example does not mention is unobserved.
 
 examples:
-  plp learn model.pl examples.csv -o fitted.pl
-  plp learn model.pl examples.ev --pseudo-count 1 --restarts 5 --format json
+  plp learn programs/machines.pl programs/machines.csv -o fitted.pl
+  plp learn programs/machines.pl programs/machines.csv --pseudo-count 1 --restarts 5 --format json
 """
 
 from argparse import ArgumentParser, Namespace

@@ -1,7 +1,7 @@
 r"""Print the most probable joint value of the queries given the evidence, with all else summed out.
 
 example:
-  plp map diagnosis.pl -q flu -q cold -e fever
+  plp map programs/diagnosis.pl -q flu -q cold -e fever
 """
 
 from argparse import ArgumentParser, Namespace

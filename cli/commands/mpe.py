@@ -4,8 +4,8 @@ The world settles every choice that the queries and evidence depend on, and is s
 queries. Without any query it settles the whole program, and is shown by all its uncertain atoms.
 
 examples:
-  plp mpe diagnosis.pl -e fever -k 3
-  plp mpe alarm.bif -e 'BP(LOW)' --format json
+  plp mpe programs/diagnosis.pl -e fever -k 3
+  plp mpe programs/garden.pl --full --format json
 """
 
 from argparse import ArgumentParser, Namespace

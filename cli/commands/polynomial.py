@@ -3,8 +3,8 @@
 x1 stands for the first atom, and ~x1 is x1-bar.
 
 examples:
-  plp polynomial alarm.pl burglary alarm --kind likelihood
-  plp polynomial alarm.pl burglary alarm --kind network --at 1,1,0,1
+  plp polynomial programs/alarm.pl burglary alarm --kind likelihood
+  plp polynomial programs/alarm.pl burglary alarm --kind network --at 1,1,0,1
 """
 
 import math

@@ -1,9 +1,9 @@
 r"""Print the exact probability of each query, given the evidence.
 
 examples:
-  plp query alarm.pl
-  plp query alarm.pl -q burglary -e 'calls(1)' -e '\+earthquake' --format json
-  plp query wide.pl --approximate --tolerance 0.001
+  plp query programs/alarm.pl
+  plp query programs/alarm.pl -q burglary -e 'calls(1)' -e '\+earthquake' --format json
+  plp query programs/tangle.pl --approximate --tolerance 0.01
 """
 
 from argparse import ArgumentParser, Namespace

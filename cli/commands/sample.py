@@ -3,8 +3,8 @@ r"""Draw exact samples of the queries given the evidence, or of all atoms if the
 `learn` and `batch` read the formats csv, jsonl and examples.
 
 examples:
-  plp sample alarm.pl -n 1000 --seed 1 -o samples.csv
-  plp sample alarm.pl -n 5 -e 'calls(1)' --full --format examples
+  plp sample programs/alarm.pl -n 1000 --seed 1 -o samples.csv
+  plp sample programs/alarm.pl -n 5 -e 'calls(1)' --full --format examples
 """
 
 from argparse import ArgumentParser, Namespace

@@ -3,7 +3,7 @@
 Without -q the query is the program's own. Several queries count as one, with their joint values.
 
 example:
-  plp suggest diagnosis.pl -q flu --among fever --among cough -e sneezing
+  plp suggest programs/diagnosis.pl -q flu --among fever --among cough -e sneezing
 """
 
 from argparse import ArgumentParser, Namespace

@@ -3,7 +3,7 @@
 `utility(Literal, Number)` pays where the literal holds.
 
 example:
-  plp utility stations.pl -e storm
+  plp utility programs/stations.pl -e storm
 """
 
 from argparse import ArgumentParser, Namespace
