@@ -8,6 +8,7 @@ from typing import NamedTuple
 from plp.arguments import Compiler
 from plp.circuit.circuit import ONE, ZERO, Circuit, CircuitBuilder, Compiled, Table, View
 from plp.compile.pieces import Piece, pieces
+from plp.compile.plan import Plan
 from plp.compile.tables import TableCompiler
 from plp.compile.trees import compile_trees
 from plp.ground.program import FALSE, TRUE, Choice, GroundProgram, Literal
@@ -120,16 +121,30 @@ class _Assembly:
             self.views |= trees
             self.side_roots += dict.fromkeys(view.table for view in trees.values())
             apart = [literal for literal in apart if literal not in trees]
-        return pieces(dependencies, list(together), apart, self._unviewed(last), self.monitor)
+        last = self._unviewed(last)
+        return pieces(dependencies, list(together), apart, last, self.monitor, self._run_forward)
+
+    def _run_forward(self, piece: Piece) -> bool:
+        """Whether the piece proved to have so few states that it is now compiled."""
+        with self.monitor.stage("plan"):
+            for plan in piece.forward_plans() if self.compiler != "sdd" else ():
+                with suppress(TooWideError):
+                    self._keep(piece, self._tables(piece, plan, trial=piece.seconds))
+                    return True
+        return False
 
     def _unviewed(self, literals: Iterable[Literal]) -> dict[Literal, None]:
         simpler = map(self.meaning.__getitem__, literals)
         return dict.fromkeys(literal for literal in simpler if literal not in self.views)
 
     def add(self, piece: Piece) -> None:
-        root, views = self._lone_choice(piece.part) if piece.is_one_leaf else self._compile(piece)
-        (self.roots if piece.counts else self.side_roots).append(root)
-        self.views |= views
+        self._keep(
+            piece, self._lone_choice(piece.part) if piece.is_one_leaf else self._compile(piece)
+        )
+
+    def _keep(self, piece: Piece, compiled: Compiled) -> None:
+        (self.roots if piece.counts else self.side_roots).append(compiled.root)
+        self.views |= compiled.views
 
     def _compile(self, piece: Piece) -> Compiled:
         """The plan knows graphs and not functions, so a slow one is first given to the SDD."""
@@ -140,17 +155,24 @@ class _Assembly:
                 return self._sdd(piece, trial)
         piece.improve()
         if piece.plan:
-            first = len(self.builder.sizes)
             try:
-                with self.monitor.stage("tables") as stage:
-                    width = max(int(stage.figures.get("width", 0)), piece.plan.width)
-                    stage.figures["width"] = width
-                    return self.tables.compile(piece.plan, piece.part.kept)
+                return self._tables(piece, piece.plan)
             except TooWideError:
                 if not piece.part.cycles and piece.sdd_seconds > _HOPELESS_SECONDS:
                     raise
-                self.builder.discard_from(first)
         return self._sdd(piece)
+
+    def _tables(self, piece: Piece, plan: Plan, trial: float | None = None) -> Compiled:
+        first = len(self.builder.sizes)
+        with self.monitor.stage("tables") as stage:
+            try:
+                compiled = self.tables.compile(plan, piece.part.kept, trial)
+            except TooWideError:
+                self.builder.discard_from(first)
+                raise
+            width = (max(self.builder.sizes[first:]) - 1).bit_length() if trial else plan.width
+            stage.figures["width"] = max(int(stage.figures.get("width", 0)), width)
+        return compiled
 
     def _sdd(self, piece: Piece, trial: float | None = None) -> Compiled:
         from plp.compile.sdd.compiler import compile_sdd

@@ -1,10 +1,11 @@
 """What to compile together, and with which compiler: decided from plans, before any compiling."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from math import inf, log2
 
+from plp.compile.forward import is_mostly_logic
 from plp.compile.plan import Plan, Planner
 from plp.graphical.factorize import Shapes, factorize
 from plp.ground.program import Literal
@@ -23,6 +24,8 @@ _SLOW_PLAN_SECONDS = 3
 _SHARE_SPENT_ON_A_TRIAL = 0.08
 _LONGEST_TRIAL = 2
 _CLEARLY_FASTER = 1.5
+_SECONDS_NOT_WORTH_A_TRIAL = 0.05
+_SECONDS_PER_FORWARD_JOIN = 1e-4
 
 
 class Piece:
@@ -78,6 +81,18 @@ class Piece:
     def tables_are_faster(self) -> bool:
         return self.table_seconds * _CLEARLY_FASTER < self.sdd_seconds
 
+    def forward_plans(self) -> Iterator[Plan]:
+        """Those worth a trial: with few rows they would beat every other way."""
+        if not self._planner or self.last or self.part.cycles:
+            return
+        plan = self._planner.plan
+        at_best = max(_SECONDS_PER_FORWARD_JOIN * len(plan.factors), _SECONDS_NOT_WORTH_A_TRIAL)
+        if self.seconds <= at_best or not is_mostly_logic(plan.graph):
+            return
+        self.improve(at_best)
+        if at_best < self.seconds:
+            yield from self._planner.forward_plans()
+
     def sdd_trial_seconds(self) -> float:
         """How long the SDD compiler may try before the tables do; 0 where they are too quick."""
         if self.tables_are_faster:
@@ -94,13 +109,17 @@ def pieces(
     apart: Sequence[Literal],
     last: Collection[Literal],
     monitor: Monitor,
+    settle: Callable[[Piece], bool],
 ) -> Iterator[Piece]:
-    """Independent parts. One whose kept literals are all `apart` may come as several cones."""
+    """The independent parts that `settle` does not take. One whose kept literals are all `apart`
+    may come as several cones."""
     with monitor.stage("simplify"):
         parts = dependencies.independent_parts(dependencies.program.evidence, [*together, *apart])
     separable, shapes = set(apart), Shapes()
     for part in parts:
         whole = Piece(part, monitor, shapes, last)
+        if settle(whole):
+            continue
         cones = None
         whole.apart = separable.issuperset(part.kept)
         if whole.apart and len(part.kept) > 1:

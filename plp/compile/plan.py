@@ -1,16 +1,18 @@
 """The plan for a factor graph: the order of its joins, and the time and memory they will take."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from heapq import heapify, heappop, heappush
+from itertools import chain
 from math import inf, log2, prod
 
 import numpy as np
 
 from plp.compile.constrained import set_apart
 from plp.compile.elimination import Graph, Order, Search, positions
+from plp.compile.forward import forward_orders
 from plp.compile.jointree import SECONDS_PER_JOIN, JoinTree, Node, Scope
 from plp.graphical.factors import CONSTANT, Factor, FactorGraph, Layout, Variable, all_combinations
 from plp.ground.program import TRUE, Literal
@@ -26,6 +28,7 @@ _HOPELESS_SECONDS = 1e6
 _NARROW_JOIN_SECONDS = 10 * SECONDS_PER_JOIN
 _ABANDONED_SECONDS = 1e15
 _BYTES_PER_ENTRY = 8
+_MEAN_COLUMNS, _SPARE_COLUMNS = 80, 200_000
 _DISJUNCTION = Layout((2, 2, 2), np.array([[0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 1]], np.uint8))
 
 
@@ -122,6 +125,17 @@ class Planner:
             self.plan = replace(self.plan, tree=self._annealed(self.plan, rival))
         self._spent_for = max(self._spent_for, min(rival, self.plan.seconds))
 
+    def forward_plans(self) -> Iterator[Plan]:
+        """Plans that add one family after the other to a single table. Only a trial prices them."""
+        tops = list(self._shared)
+        for order in forward_orders(self._graph):
+            last = {v: family for family in order for v in self._shared[tops[family]]}
+            steps = {family: [tops[family]] for family in order}
+            for variable, indicator in self._indicators.items():
+                steps[last.get(variable, order[-1])].append(indicator)
+            if tree := _in_one_table(self._start.copy(), *chain(*steps.values())):
+                yield self._with_gates(tree)
+
     def _price(self, order: Order, bound: float) -> Plan:
         plan = self._plan(order, bound, in_a_row=False)
         if (self._graph.gates or plan.tree.sweeps) and plan.is_slow:
@@ -132,8 +146,13 @@ class Planner:
     def _plan(self, order: Order, bound: float, in_a_row: bool) -> Plan:
         bound = min(bound / _passes(self._indicators, self._start), _ABANDONED_SECONDS)
         tree = _eliminate(self._start.copy(), self._shared, order, bound, in_a_row)
+        if tree.seconds > bound:
+            return Plan(self._graph, self._factors, self._indicators, tree)
+        return self._with_gates(tree)
+
+    def _with_gates(self, tree: JoinTree) -> Plan:
         factors = self._factors
-        if self._graph.gates and tree.seconds <= bound:
+        if self._graph.gates:
             factors = factors.copy()
             tree = _chain_gates(self._graph, factors, tree)
         return Plan(self._graph, factors, self._indicators, tree)
@@ -226,6 +245,17 @@ def _eliminate(
             heappush(target, (sign * nodes[index].entries, index))
             if tree.seconds > bound:
                 return tree
+    return tree
+
+
+def _in_one_table(tree: JoinTree, top: int, *others: int) -> JoinTree | None:
+    """None if the table has so many columns that even a few rows would be slow."""
+    columns = _SPARE_COLUMNS
+    for other in others:
+        top = tree.join(top, other)
+        columns += _MEAN_COLUMNS - len(tree.nodes[top].scope)
+        if columns < 0:
+            return None
     return tree
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import accumulate
 from math import prod
 from typing import NamedTuple
 
@@ -194,15 +195,28 @@ def _distinct_states(support: Support) -> tuple[Support, Indices]:
 
 def _pack(table: Columns, columns: Sequence[int], radices: Sequence[int], skip: int = 0) -> Words:
     """Rows as numbers with digits of these radices; `columns` fill those after the first `skip`."""
-    words, unit = [np.zeros(table.shape[1], np.uint64)], 1
-    for digit in reversed(range(len(radices))):
-        if unit * radices[digit] > _VALUES_PER_WORD:
-            words.append(np.zeros(table.shape[1], np.uint64))
+    words = []
+    for start, units in _digits(tuple(radices)):
+        first, end = max(start, skip), min(start + len(units), skip + len(columns))
+        own = list(columns[first - skip : end - skip]) if first < end else []
+        units = units[first - start : first - start + len(own)]
+        words.append(np.einsum("c,cr->r", units, table[own], dtype=np.uint64))
+    return words
+
+
+@lru_cache(maxsize=1024)
+def _digits(radices: tuple[int, ...]) -> list[tuple[int, NDArray[np.uint64]]]:
+    """For each word, its first digit and what its digits are worth. The last digit is worth 1."""
+    words: list[list[int]] = [[]]
+    unit = 1
+    for radix in reversed(radices):
+        if unit * radix > _VALUES_PER_WORD:
+            words.append([])
             unit = 1
-        if 0 <= digit - skip < len(columns):
-            words[-1] += table[columns[digit - skip]] * np.uint64(unit)
-        unit *= radices[digit]
-    return words[::-1]
+        words[-1].append(unit)
+        unit *= radix
+    starts = accumulate(map(len, reversed(words)), initial=0)
+    return list(zip(starts, (np.array(w[::-1], np.uint64) for w in reversed(words)), strict=False))
 
 
 def _as_words(masks: NDArray[np.unsignedinteger]) -> Words:

@@ -33,6 +33,10 @@ _MOST_DENSE_AXES = 48
 _BYTES_TRIED_AGAINST_THE_PLAN = 3e9
 """Zeros may tame a plan that is predicted not to fit. This much work decides, in seconds."""
 _BYTES_TRIED_ON_A_SWEEP = 3e8
+_SECONDS_PER_BYTE = 6e-10
+_LONGEST_TRIAL = 10
+_PEAK_OVER_MEAN = 4
+_BYTES_OF_A_JOIN_ON_TRIAL = 1e7
 
 
 class _Operand(NamedTuple):
@@ -70,7 +74,8 @@ class TableCompiler:
         self._by_content: dict[Hashable, Rows] = {}
         self._rows_of = cache(_rows_of)
 
-    def compile(self, plan: Plan, kept: Sequence[Literal]) -> Compiled:
+    def compile(self, plan: Plan, kept: Sequence[Literal], trial: float | None = None) -> Compiled:
+        """A `trial` keeps every table sparse, and gives up unless it beats so many seconds."""
         if not plan.is_finished:
             raise too_wide(plan)
         builder, nodes = self._builder, plan.tree.nodes
@@ -86,8 +91,8 @@ class TableCompiler:
             leaves[variable] = builder.leaf(plan.factors[index].weights)
             operands[index] = operands[index]._replace(table=leaves[variable])
 
-        afford = self._budget(plan)
-        leeway = _SHARE_SPENT_STAYING_SPARSE * plan.seconds / len(plan.factors)
+        afford = self._trial_budget(plan, trial) if trial else self._budget(plan)
+        leeway = None if trial else _SHARE_SPENT_STAYING_SPARSE * plan.seconds / len(plan.factors)
         stage = self._monitor.current
         stage.done, stage.total = 0, plan.tree.seconds
         for index in plan.tree.upward():
@@ -118,6 +123,19 @@ class TableCompiler:
             self._monitor.check()
             if left < 0 or pairs > _MOST_PAIRS or not self._monitor.fits(pairs * bytes_each):
                 raise too_wide(plan, pairs * bytes_each)
+
+        return afford
+
+    def _trial_budget(self, plan: Plan, seconds: float) -> Callable[[int, int], None]:
+        left = min(seconds, _LONGEST_TRIAL) / 2 / _SECONDS_PER_BYTE
+        at_once = min(_PEAK_OVER_MEAN * left / len(plan.factors), _BYTES_OF_A_JOIN_ON_TRIAL)
+
+        def afford(pairs: int, bytes_each: int) -> None:
+            nonlocal left
+            left -= pairs * bytes_each
+            self._monitor.check()
+            if left < 0 or pairs * bytes_each > at_once:
+                raise too_wide(plan)
 
         return afford
 
@@ -152,17 +170,18 @@ class TableCompiler:
         left: _Operand,
         right: _Operand,
         scope: Scope,
-        leeway: float,
+        leeway: float | None,
         afford: Callable[[int, int], None],
     ) -> _Operand:
+        """Sparse if that costs at most `leeway` seconds more; with None, whatever it costs."""
         if left.rows.size < right.rows.size:
             left, right = right, left
         variables, overlap = _meet(left.variables, right.variables, scope)
         atoms, support = _meet(left.supported, right.supported, scope)
-        key = left.rows, right.rows, overlap, support
+        key = left.rows, right.rows, overlap, support, leeway is None
         step = self._steps.get(key)
         if step is None:
-            if atoms or _is_sparse(left.rows, right.rows, overlap, leeway):
+            if atoms or leeway is None or _is_sparse(left.rows, right.rows, overlap, leeway):
                 afford(left.rows.size, len(left.variables))
                 wiring, rows = join_rows(left.rows, right.rows, overlap, support, afford)
                 step = _Step(None, None, wiring, self._intern(rows), overlap.kept)

@@ -12,6 +12,20 @@ from random_programs import STRATIFIED, draw, tangle
 import plp
 from plp.errors import InconsistentEvidenceError
 
+WIDE_GATES = {
+    "graphical.factorize.FEW_PARENTS": 1,
+    "graphical.factorize.SMALL_TABLE": 2,
+    "graphical.families.FEW_PARENTS": 1,
+    "graphical.families.SMALL_TABLE": 2,
+    "graphical.families._COMBINATIONS_PER_CASE": 1,
+    "graphical.families._LARGE_TABLE": 2,
+}
+FORWARD = {
+    "compile.pieces._SECONDS_NOT_WORTH_A_TRIAL": 0,
+    "compile.pieces._SECONDS_PER_FORWARD_JOIN": 0,
+    "compile.forward._LEAST_SHARE_OF_GATES": 0,
+    "compile.tables._SECONDS_PER_BYTE": 1e-15,
+}
 ROUTES = {
     "sparse": {"compile.tables._is_sparse": lambda *_: True},
     "dense": {"compile.tables._is_sparse": lambda *_: False},
@@ -42,14 +56,9 @@ ROUTES = {
         "compile.pieces._SECONDS_PER_FACTOR": 0,
         "compile.pieces._CLEARLY_FASTER": 1e-9,
     },
-    "wide gates": {
-        "graphical.factorize.FEW_PARENTS": 1,
-        "graphical.factorize.SMALL_TABLE": 2,
-        "graphical.families.FEW_PARENTS": 1,
-        "graphical.families.SMALL_TABLE": 2,
-        "graphical.families._COMBINATIONS_PER_CASE": 1,
-        "graphical.families._LARGE_TABLE": 2,
-    },
+    "forward": FORWARD,
+    "forward through wide gates": FORWARD | WIDE_GATES,
+    "wide gates": WIDE_GATES,
 }
 
 
