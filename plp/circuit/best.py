@@ -1,14 +1,13 @@
 """The best worlds of a circuit, and the best values of the literals that were compiled last."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from heapq import heappop, heappush, nsmallest
-from itertools import count, islice
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from plp.circuit.circuit import ONE, Circuit, Table
 from plp.circuit.descent import Products, ProductsByRow, forward
+from plp.circuit.detours import Detours
 from plp.circuit.semiring import LogSemiring, Values
 from plp.circuit.wiring import Wiring
 from plp.ground.program import Literal
@@ -25,8 +24,6 @@ MAX = MaxSemiring()
 
 _Option: TypeAlias = tuple[float, int, int]
 """What a product scores less than the best of its row, and the rows that it reads."""
-_Detours: TypeAlias = tuple[tuple[int, int], ...]
-"""Where a world does not take the best option: steps of the descent, ascending, and ranks."""
 
 
 class Scored(NamedTuple):
@@ -55,7 +52,7 @@ def best_worlds(
 
 
 class _Descent:
-    """Lawler's enumeration: a world follows from a better one by one more detour, the last."""
+    """A world takes a row of each root, and one product of its row of each join."""
 
     def __init__(
         self,
@@ -75,27 +72,16 @@ class _Descent:
         best = sum(self._values[root].max().item() for root in self._circuit.roots)
         if best == -np.inf:
             return
-        age = count()
-        queue: list[tuple[float, int, _Detours]] = [(0.0, next(age), ())]
-        hopeless = np.inf
+        detours = Detours(self._most)
         for wanted in range(self._most, 0, -1):
             self._monitor.check()
-            if not queue:
+            if not detours:
                 return
-            if len(queue) > 2 * wanted:
-                queue = nsmallest(wanted, queue)
-                hopeless = queue[-1][0]
-            loss, _, detours = heappop(queue)
-            rows, steps = self._descend(dict(detours))
+            detours.keep(wanted)
+            loss, ranks = detours.pop()
+            rows, steps = self._descend(ranks)
             yield best - loss, rows
-            last, rank = detours[-1] if detours else (-1, 0)
-            if detours and rank + 1 < len(options := steps[last]):
-                more = options[rank + 1][0] - options[rank][0]
-                heappush(queue, (loss + more, next(age), (*detours[:-1], (last, rank + 1))))
-            later = islice(enumerate(steps), last + 1, None)
-            for step, options in later:
-                if len(options) > 1 and (more := loss + options[1][0]) < hopeless:
-                    heappush(queue, (more, next(age), (*detours, (step, 1))))
+            detours.follow(steps)
 
     def _descend(self, ranks: Mapping[int, int]) -> tuple[dict[Table, int], list[list[_Option]]]:
         """The row of each table, and the options that each step had."""

@@ -1,34 +1,26 @@
 """Why an atom holds, and which probabilities its own hinges on."""
 
-import re
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from plp.arguments import Compiler
 from plp.circuit.posterior import Evaluator
-from plp.circuit.semiring import Values
 from plp.compile.compiler import compile_program
-from plp.errors import Source, Span
+from plp.errors import Span
 from plp.ground.program import TRUE, Choice, GroundProgram, Literal
-from plp.ground.virtual import is_noise
 from plp.limits import Monitor
-from plp.logic.strata import stratify
-from plp.syntax.terms import is_ground, is_negation
-from plp.syntax.writer import Style, write_term
-from plp.tasks.cones import asked_literals, bodies_by_head, cone, numbered
-from plp.tasks.marginals import impossible_evidence
+from plp.syntax.terms import is_negation
+from plp.syntax.writer import write_term
+from plp.tasks.cones import bodies_by_head, numbered
+from plp.tasks.influences import Influence, Places, differentiate, influences
 from plp.tasks.proofs import Derivation, ProofSearch
 from plp.tasks.worlds import check_count
 
 _VALUES_AT_ONCE = 1 << 24
 _NEGATIONS_SPELT_OUT = 3
-_ROUNDING = 1e-12
 
 
 class Step(NamedTuple):
@@ -49,17 +41,6 @@ class Proof(NamedTuple):
     """In preorder."""
 
 
-class Influence(NamedTuple):
-    """How the answer changes with a label, in all the instances of its clause together."""
-
-    head: str
-    label: float
-    derivative: float
-    """What the label gains, "no head" loses."""
-    file: str
-    line: int
-
-
 class Explanation(NamedTuple):
     probability: float
     proofs: Sequence[Proof]
@@ -73,25 +54,11 @@ def explain(
     ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: int
 ) -> dict[str, Explanation]:
     check_count("k", k)
-    places = _Places()
+    places = Places()
     return {
         text: _Explainer(ground, text, monitor, compiler, places).explanation(k)
         for text in ground.queries
     }
-
-
-class _Places:
-    """Finds many lines without counting from the start each time."""
-
-    def __init__(self) -> None:
-        self._breaks = cache(self._line_breaks)
-
-    @staticmethod
-    def _line_breaks(source: Source) -> list[int]:
-        return [match.start() for match in re.finditer("\n", source.text)]
-
-    def __call__(self, span: Span) -> tuple[str, int]:
-        return span.source.name, bisect_left(self._breaks(span.source), span.offset) + 1
 
 
 class _Explainer:
@@ -101,7 +68,7 @@ class _Explainer:
         text: str,
         monitor: Monitor,
         compiler: Compiler,
-        places: _Places,
+        places: Places,
     ) -> None:
         self._text, self._goal = text, ground.queries[text]
         self._ground = replace(ground, queries={text: self._goal}, observable={})
@@ -113,7 +80,9 @@ class _Explainer:
         }
 
     def explanation(self, k: int) -> Explanation:
-        probability, derivatives, chances = self._differentiate()
+        probability, derivatives, chances = differentiate(
+            self._ground, self._monitor, self._compiler
+        )
         chances |= {-observation.literal: 0.0 for observation in self._ground.evidence}
         with self._monitor.stage("proofs"):
             search = ProofSearch(self._ground, chances, self._monitor)
@@ -123,70 +92,9 @@ class _Explainer:
             Proof(float(np.exp(x)), list(self._steps(d))) for x, d in scored[:k] if x > -np.inf
         ]
         exhaustive = search.is_exhausted or not probability
-        return Explanation(probability, proofs, exhaustive, self._influences(derivatives))
-
-    def _differentiate(self) -> tuple[float, Values, dict[Literal, float]]:
-        """The answer, its derivative by each outcome's weight, and each outcome's own answer."""
-        ground, monitor, choices = self._ground, self._monitor, self._ground.choices
-        stratified = stratify(ground, monitor)
-        circuit = compile_program(
-            stratified, monitor, compiler=self._compiler, joint=True, adjustable=choices
+        return Explanation(
+            probability, proofs, exhaustive, influences(self._ground, derivatives, self._places)
         )
-        evaluate, weights = Evaluator(circuit, [self._goal]), circuit.weights(choices)
-        with monitor.stage("evaluate"):
-            plain = evaluate(weights, None, monitor, gradient=True)
-            if plain.log_evidence == -np.inf:
-                raise impossible_evidence(stratified, monitor)
-            p = float(plain.marginals[0])
-            # Differences keep their digits only on the rarer side, the goal's or its negation's.
-            # Weighing that side multiplies the evidence's probability by its share, or by 1 + 0.
-            side = 1 if p <= 0.5 else -1
-            for tilt in np.array([[0.0, 1.0], [1.0, 2.0]]):
-                tilted = evaluate(weights, {self._goal: tilt[::side]}, monitor, gradient=True)
-                if share := np.exp(tilted.log_evidence - plain.log_evidence):
-                    break
-        assert plain.gradient is not None and tilted.gradient is not None
-        slopes = np.zeros((2, len(stratified.ground.names)))
-        with np.errstate(invalid="ignore"):  # an outcome of no weight can have an infinite slope
-            change = tilted.gradient - plain.gradient
-            change[np.abs(change) < _ROUNDING * plain.gradient] = 0
-        slopes[:, circuit.outcomes] = plain.gradient, change * side * share
-        chances, of_evidence = {}, slopes[0].tolist()
-        for choice in choices:
-            drawn = [
-                w and w * of_evidence[x] for x, w in enumerate(choice.probabilities, choice.first)
-            ]
-            unmade = 1 - sum(drawn)
-            for outcome, own, prior in zip(
-                choice.outcomes, drawn, choice.probabilities, strict=True
-            ):
-                chances[outcome] = min(own + prior * unmade, 1.0)
-                chances[-outcome] = max(1 - chances[outcome], 1e-16)
-        return p, slopes[1], chances
-
-    def _influences(self, derivatives: Values) -> list[Influence]:
-        totals: defaultdict[tuple[Span, int, str, float], float] = defaultdict(float)
-        slopes, written = derivatives.tolist(), cache(write_term)
-        reached = cone(self._bodies, asked_literals(self._ground))
-        for choice in self._ground.choices:
-            if is_noise(choice) or reached.isdisjoint(choice.outcomes):
-                continue
-            clause, none = choice.clause, slopes[choice.outcomes[-1]]
-            for place, label in enumerate(clause.labels):
-                # A label that is computed from the instance is that instance's alone.
-                head = clause.heads[place] if is_ground(label) else choice.heads[place]
-                text = (
-                    written(head)
-                    if is_ground(head)
-                    else written(head, Style(names=clause.variables))
-                )
-                key = clause.span, place, text, choice.probabilities[place]
-                totals[key] += slopes[choice.first + place] - none
-        found = [
-            Influence(head, label, derivative, *self._places(span))
-            for (span, _, head, label), derivative in totals.items()
-        ]
-        return sorted(found, key=lambda x: (-float(f"{abs(x.derivative):.10g}"), x.file, x.line))
 
     def _score(self, derivations: Sequence[Derivation]) -> list[float]:
         """The logarithm of the probability of each, given the evidence."""

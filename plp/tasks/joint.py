@@ -1,8 +1,7 @@
 """Some atoms as one distribution: how they are grounded and compiled, and their joint table."""
 
 import re
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,10 +10,12 @@ import numpy as np
 from plp.algebra.kinds import MOST_TERMS
 from plp.arguments import Compiler
 from plp.circuit.circuit import Circuit
+from plp.circuit.draws import Truths
 from plp.circuit.posterior import Evaluator
 from plp.circuit.semiring import Values
+from plp.circuit.wiring import Indices
 from plp.compile.compiler import compile_program
-from plp.errors import InconsistentEvidenceError, LimitError, PlpWarning, Source
+from plp.errors import InconsistentEvidenceError, LimitError, Source, warn
 from plp.ground.grounder import Grounder
 from plp.ground.program import FALSE, TRUE, GroundProgram, Literal
 from plp.limits import Monitor
@@ -24,7 +25,7 @@ from plp.syntax.terms import is_ground
 from plp.tasks.cones import numbered
 from plp.tasks.marginals import impossible_evidence
 
-_MOST_ATOMS = 256
+MOST_ATOMS = 256
 _VALUES_AT_ONCE = 1 << 22
 
 
@@ -44,7 +45,7 @@ def ground_atoms(
         rows = grounder.queries = {}
         grounder.add_query(source)
         if len(rows) == 1 and _stands_for_nothing(*next(iter(rows.items()))):
-            warnings.warn(PlpWarning(f"no atom matches `{source.text}`"), stacklevel=3)
+            warn(f"no atom matches `{source.text}`")
         else:
             grounder.observable |= {text: rows[text] for text in sorted(rows, key=_natural)}
     grounder.queries = asked
@@ -58,6 +59,13 @@ def _stands_for_nothing(text: str, literal: Literal) -> bool:
 def _natural(text: str) -> list[tuple[int, str]]:
     """Sorts `a(2)` before `a(10)`."""
     return [(len(part) * (i % 2), part) for i, part in enumerate(re.split("([0-9]+)", text))]
+
+
+class JointValues(NamedTuple):
+    truths: Truths
+    """A row for each atom, and a column for each of their joint values."""
+    chances: Values
+    """Of each, given the evidence."""
 
 
 class Joint(NamedTuple):
@@ -81,39 +89,44 @@ class Joint(NamedTuple):
     def impossible(self) -> InconsistentEvidenceError:
         return impossible_evidence(stratify(self.ground, self.monitor), self.monitor)
 
-    def table(self, hint: str) -> dict[int, float]:
-        """The probability of each set of true observable atoms that can occur, as bits.
+    def table(self, hint: str) -> JointValues:
+        """All that can occur. It needs `negations`."""
+        if len(self.ground.observable) > MOST_ATOMS:
+            message = f"the joint values of over {MOST_ATOMS} atoms are too many to list"
+            raise LimitError(message, hint=hint)
 
-        Sets grow by one atom at a time, so the work follows their number. It needs `negations`.
+        def every(chances: Values) -> slice:
+            if len(chances) > MOST_TERMS:
+                raise LimitError(f"the atoms have more than {MOST_TERMS:,} joint values", hint=hint)
+            return slice(None)
+
+        return self.grown(every)
+
+    def grown(self, keep: Callable[[Values], Indices | slice]) -> JointValues:
+        """Values grow by one atom at a time, and `keep` picks those to go on with by their chance.
+
+        So the work follows their number. It needs `negations`.
         """
         literals = list(self.ground.observable.values())
-        if len(literals) > _MOST_ATOMS:
-            message = f"the joint values of over {_MOST_ATOMS} atoms are too many to list"
-            raise LimitError(message, hint=hint)
         evaluator = Evaluator(self.circuit, [sign * x for x in literals for sign in (-1, 1)])
         if evaluator(self.weights, monitor=self.monitor).log_evidence == -np.inf:
             raise self.impossible()
-        table = {0: 1.0}
+        truths, chances = np.zeros((0, 1), bool), np.ones(1)
         for place in range(len(literals)):
-            blocks = self.given_each(evaluator, list(table), place)
-            shares = np.hstack([block[2 * place : 2 * place + 2] for block in blocks])
-            table = {
-                true | value << place: probability * share
-                for (true, probability), pair in zip(table.items(), shares.T.tolist(), strict=True)
-                for value, share in enumerate(pair)
-                if share
-            }
-            if len(table) > MOST_TERMS:
-                raise LimitError(f"the atoms have more than {MOST_TERMS:,} joint values", hint=hint)
-        return table
+            blocks = self.given_each(evaluator, truths)
+            shares = np.hstack([block[2 * place : 2 * place + 2] for block in blocks]).T
+            parents, values = shares.nonzero()
+            chances = chances[parents] * shares[parents, values]
+            kept = keep(chances)
+            truths, chances = np.vstack([truths[:, parents[kept]], values[kept] > 0]), chances[kept]
+        return JointValues(truths, chances)
 
-    def given_each(self, evaluator: Evaluator, sets: Sequence[int], atoms: int) -> Iterator[Values]:
-        """Marginals in blocks of columns, given that just each set of the first atoms is true."""
-        literals = list(self.ground.observable.values())[:atoms]
+    def given_each(self, evaluator: Evaluator, truths: Truths) -> Iterator[Values]:
+        """Marginals in blocks of columns, given each column of values of the first atoms."""
         step = max(1, _VALUES_AT_ONCE // max(1, evaluator.rows_per_case))
-        for start in range(0, len(sets), step):
-            likelihoods = {
-                literal: np.eye(2)[:, [true >> place & 1 for true in sets[start : start + step]]]
-                for place, literal in enumerate(literals)
-            }
+        for start in range(0, truths.shape[1], step):
+            rows = zip(
+                self.ground.observable.values(), truths[:, start : start + step], strict=False
+            )
+            likelihoods = {literal: np.array([~row, row], float) for literal, row in rows}
             yield evaluator(self.weights[:, None], likelihoods, self.monitor).marginals

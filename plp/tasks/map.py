@@ -1,19 +1,28 @@
 """The most probable joint values of the queries, with everything else summed out."""
 
+from contextlib import suppress
 from dataclasses import replace
+from math import log
 
 import numpy as np
 
 from plp.arguments import Compiler
-from plp.circuit.best import best_worlds, halves
+from plp.circuit.best import Scored, best_worlds, halves
 from plp.circuit.descent import log_total, summed
-from plp.compile.compiler import compile_program
+from plp.circuit.semiring import Values
+from plp.circuit.wiring import Indices
+from plp.compile.compiler import compile_program, predict
 from plp.ground.program import GroundProgram
 from plp.limits import Monitor, TooWideError
 from plp.logic.strata import stratify
+from plp.tasks.joint import MOST_ATOMS, Joint
 from plp.tasks.marginals import impossible_evidence
 from plp.tasks.worlds import Ranking, check_count, ranking
 
+_ALWAYS_NARROW = 16
+"""So many queries fit one table. More may not, so a search is tried first."""
+_MOST_ROWS_SEARCHED = 2e8
+_SPARES, _ROUNDING = 7, 1e-9
 _WIDE = (
     "queried atoms that are linked through unqueried ones share one table:"
     " ask about fewer atoms, or about those between them too, or use `plp mpe`"
@@ -24,6 +33,50 @@ def most_probable_values(
     ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: int = 1
 ) -> Ranking:
     check_count("k", k)
+    if _ALWAYS_NARROW < len(ground.queries) <= MOST_ATOMS:
+        with suppress(_Spread):
+            return ranking(ground.queries, _searched(ground, monitor, compiler, k), 0.0)
+    return _planned(ground, monitor, compiler, k)
+
+
+class _Spread(Exception):
+    """Too many values are about as probable as the best ones for a search to tell."""
+
+
+def _searched(ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: int) -> list[Scored]:
+    """The value of some atoms is at least as probable as any value of all that agrees with it.
+
+    So what a narrow beam finds tells which values of the first atoms are not worth going on with.
+    """
+    asked = replace(ground, queries={}, observable=ground.queries)
+    budget = _MOST_ROWS_SEARCHED / (predict(asked, monitor).rows + len(ground.queries))
+    width = k + _SPARES
+    if budget < 2 * width * len(ground.queries):
+        raise _Spread
+    joint = Joint.compile(asked, monitor, compiler, negations=True)
+
+    def likeliest(chances: Values) -> Indices:
+        best = np.argsort(-chances, kind="stable")[:width]
+        if chances[best[0]] * budget < 1:
+            raise _Spread
+        return best
+
+    def promising(chances: Values) -> Indices:
+        nonlocal budget
+        kept = np.flatnonzero(chances >= least * (1 - _ROUNDING))
+        if (budget := budget - len(kept)) < 0:
+            raise _Spread
+        return kept
+
+    with monitor.stage("search"):
+        if not (least := joint.grown(likeliest).chances[:k].min()):
+            raise _Spread
+        truths, chances = joint.grown(promising)
+    return [Scored(log(chances[i]), truths[:, i].tolist()) for i in np.argsort(-chances)[:k]]
+
+
+def _planned(ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: int) -> Ranking:
+    """From a circuit that sums over all else before it comes to the queries."""
     stratified = stratify(replace(ground, observable={}), monitor)
     last = list(ground.queries.values())
     try:

@@ -25,6 +25,7 @@ from plp.scope import current_monitor
 from plp.syntax.reader import read_term
 from plp.syntax.writer import write_term
 from plp.tasks.joint import Joint
+from plp.tasks.sampling.simulation import pack
 
 
 class Polynomial:
@@ -50,7 +51,8 @@ class Polynomial:
 
     def terms(self) -> Terms:
         """Written out, if it is small."""
-        table = self._joint._replace(monitor=current_monitor()).table(kinds.WHEN_TOO_LONG)
+        truths, chances = self._joint._replace(monitor=current_monitor()).table(kinds.WHEN_TOO_LONG)
+        table = dict(zip(map(pack, truths.T), chances.tolist(), strict=True))
         return Terms.of(self.kind, self.atoms, table)
 
     def arithmetic(self) -> ArithmeticCircuit:

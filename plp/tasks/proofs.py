@@ -2,16 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from heapq import heapify, heappop, heappush, nsmallest
-from itertools import count
+from heapq import heapify, heappop, heappush
 from math import inf, log
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
+from plp.circuit.detours import Detours
 from plp.ground.program import FALSE, TRUE, Atom, GroundProgram, Literal, Rule
 from plp.limits import Monitor
-
-Detours: TypeAlias = tuple[tuple[int, int], ...]
-"""Where a proof does not take the cheapest rule: the numbers of its steps, and ranks."""
 
 _STEPS_FOR_SPARES, _MOST_STEPS = 30_000, 300_000
 _SPARES = 60
@@ -76,32 +73,18 @@ class ProofSearch:
     def derivations(self, goal: Literal, wanted: int) -> Iterator[Derivation]:
         """With different leaves: those `wanted`, and spares where they come cheap."""
         most = wanted + _SPARES
-        age, seen, steps = count(), set[frozenset[Literal]](), 0
-        queue: list[tuple[float, int, Detours]] = [(0.0, next(age), ())]
-        is_whole = True
-        while queue and len(seen) < most:
+        detours, seen, steps = Detours(most), set[frozenset[Literal]](), 0
+        while detours and len(seen) < most:
             if steps > (_MOST_STEPS if len(seen) < wanted else _STEPS_FOR_SPARES):
                 break
             self._monitor.check()
-            loss, _, detours = heappop(queue)
-            derivation, options = self._dive(goal, dict(detours))
+            derivation, options = self._dive(goal, detours.pop()[1])
             steps += len(options) + 1
             if derivation and derivation.leaves not in seen:
                 seen.add(derivation.leaves)
                 yield derivation
-            last, rank = detours[-1] if detours else (-1, 0)
-            if detours and rank + 1 < len(rules := options[last]):
-                more = rules[rank + 1][0] - rules[rank][0]
-                heappush(queue, (loss + more, -next(age), (*detours[:-1], (last, rank + 1))))
-            seconds = [
-                (rules[1][0] - rules[0][0], step)
-                for step, rules in enumerate(options)
-                if step > last and len(rules) > 1
-            ]
-            is_whole &= len(seconds) <= most
-            for more, step in nsmallest(most, seconds):
-                heappush(queue, (loss + more, -next(age), (*detours, (step, 1))))
-        self.is_exhausted = is_whole and not queue
+            detours.follow(options)
+        self.is_exhausted = detours.is_whole and not detours
 
     def _dive(
         self, goal: Literal, ranks: Mapping[int, int]

@@ -32,10 +32,9 @@ def suggest(ground: GroundProgram, monitor: Monitor, compiler: Compiler) -> list
     swapped = replace(ground, queries=candidates, observable=ground.queries)
     joint = Joint.compile(swapped, monitor, compiler, negations=True)
     with monitor.stage("evaluate"):
-        table = joint.table("name just the queries that matter, with -q")
+        truths, weights = joint.table("name just the queries that matter, with -q")
         evaluator = Evaluator(joint.circuit, list(candidates.values()))
-        given = np.hstack(list(joint.given_each(evaluator, list(table), len(ground.queries))))
-    weights = np.array(list(table.values()))
+        given = np.hstack(list(joint.given_each(evaluator, truths)))
     overall = np.minimum(given @ weights, 1)
     gains = _surprise(given, overall) + _surprise(1 - given, 1 - overall)
     information = np.where(gains @ weights > _ROUNDING, gains @ weights, 0)

@@ -62,7 +62,9 @@ def test_the_best_worlds_match_enumeration(compiler, k):
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
-def test_the_best_joint_values_match_enumeration(compiler):
+@pytest.mark.parametrize("planned_up_to", [16, 0])
+def test_the_best_joint_values_match_enumeration(compiler, planned_up_to, monkeypatch):
+    monkeypatch.setattr("plp.tasks.map._ALWAYS_NARROW", planned_up_to)
     for seed in range(120):
         program = draw(seed, (*STRATIFIED, unstratified), most_worlds=100)
         try:
@@ -153,3 +155,15 @@ def test_the_commands_write_every_format(cli, file):
     rows = cli("mpe", path, "-q", "y", "--full", "-k", 2, "--format", "csv").out.splitlines()
     assert rows[0] == "x(1),x(2),x(3),y,probability,log_probability"
     assert rows[2].startswith("false,false,true,true,0.281")
+
+
+def test_map_finds_a_peak_among_queries_that_no_table_could_hold():
+    text = r"""
+        0.4::h. q(X) :- between(1,60,X), h, \+flips(X). q(X) :- between(1,60,X), \+h, flips(X).
+        0.01::flips(X) :- between(1,60,X). query(q(_)).
+    """
+    first, second = plp.parse(text).map(k=2)
+    assert not any(first.assignment.values()) and all(second.assignment.values())
+    assert [first.probability, second.probability] == pytest.approx(
+        [0.6 * 0.99**60, 0.4 * 0.99**60]
+    )

@@ -1,6 +1,5 @@
 """The decisions with the highest expected utility."""
 
-import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +16,7 @@ from plp.circuit.passes import leaf_factors
 from plp.circuit.posterior import Evaluator
 from plp.circuit.semiring import LogSemiring, Values
 from plp.compile.compiler import compile_program
-from plp.errors import InvalidProbabilityError, PlpWarning
+from plp.errors import InvalidProbabilityError, warn
 from plp.ground.grounder import Grounder
 from plp.ground.program import GroundProgram, Literal
 from plp.limits import Monitor, TooWideError
@@ -86,7 +85,7 @@ def decide(grounder: Grounder, monitor: Monitor, compiler: Compiler) -> Strategy
     choices = [c for c, x in zip(ground.choices, grounder.labels, strict=True) if _DECISION in x]
     if not choices:
         hint = "write decisions as `?::umbrella.` and what they bring as `utility(dry, 60).`"
-        warnings.warn(PlpWarning("no utility depends on a decision", hint=hint), stacklevel=1)
+        warn("no utility depends on a decision", hint=hint)
     amounts = [(grounder.final(literal), amount) for literal, amount in paid]
     acts = {c.first + i: write_term(head) for c in choices for i, head in enumerate(c.heads)}
     asked = numbered([*acts, *(literal for literal, _ in amounts)])

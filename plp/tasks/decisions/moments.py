@@ -1,7 +1,6 @@
 """The expectation and the variance of the total utility, given the evidence."""
 
 import math
-import warnings
 from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 from plp.algebra.moments import MomentSemiring
 from plp.algebra.totals import total
 from plp.arguments import Compiler
-from plp.errors import EvaluationError, PlpWarning
+from plp.errors import EvaluationError, warn
 from plp.ground.grounder import Grounder
 from plp.ground.program import Literal
 from plp.limits import Monitor
@@ -35,7 +34,7 @@ def total_utility(grounder: Grounder, monitor: Monitor, compiler: Compiler) -> M
     """The grounder has the evidence."""
     if not (utilities := ground_utilities(grounder)):
         hint = "add a clause such as `utility(wet, -10).`"
-        warnings.warn(PlpWarning("the program has no utility", hint=hint), stacklevel=3)
+        warn("the program has no utility", hint=hint)
     ground, payoffs = grounder.finish(), defaultdict[Literal, float](float)
     for literal, payoff in utilities:
         payoffs[grounder.final(literal)] += payoff

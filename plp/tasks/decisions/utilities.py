@@ -1,9 +1,8 @@
 """Reads `utility(Literal, Number)`."""
 
-import warnings
 from math import isfinite
 
-from plp.errors import NonGroundError, PlpError, PlpWarning, TermTypeError
+from plp.errors import NonGroundError, PlpError, TermTypeError, warn
 from plp.ground.arithmetic import FAILURES, evaluate, explain
 from plp.ground.grounder import Grounder
 from plp.ground.program import TRUE, Literal
@@ -24,7 +23,7 @@ def ground_utilities(grounder: Grounder) -> list[tuple[Literal, float]]:
             warned.add(clause.span)
             message = "this utility has an uncertain body, and is paid whether or not that holds"
             hint = "to pay only where it does, give the utility to an atom with that body"
-            warnings.warn(PlpWarning(message, clause.span, hint), stacklevel=1)
+            warn(message, clause.span, hint)
         sign = 1
         while is_negation(goal):
             goal, sign = goal.args[0], -sign

@@ -1,6 +1,5 @@
 """Fits the `t` labels of a program to examples, by expectation maximisation."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 
 from plp.arguments import Compiler
 from plp.circuit.semiring import Values
-from plp.errors import InconsistentEvidenceError, PlpError, PlpWarning, TermTypeError
+from plp.errors import InconsistentEvidenceError, PlpError, TermTypeError, warn
 from plp.limits import Monitor
 from plp.logic.strata import stratify
 from plp.scenarios.cells import shown
@@ -80,14 +79,14 @@ def learn(
     best, history = max(runs, key=lambda run: run[0].objective)
     if len(history) == settings.iterations:
         message = f"learning has not converged after {len(history):,} iterations"
-        warnings.warn(PlpWarning(message, hint="raise --iterations"), stacklevel=1)
+        warn(message, hint="raise --iterations")
     fitted = fitted_clauses(program, parameters.labels(best.shares))
     used = parameters.totals(best.counts) > 0
     informed = {span for (span, _), first in parameters.firsts.items() if used[first]}
     if unused := [span for span in fitted if span not in informed]:
         others = f", or about {len(unused) - 1:,} more" * (len(unused) > 1)
         message = f"the examples say nothing about this clause{others}, which keeps its start"
-        warnings.warn(PlpWarning(message, unused[0]), stacklevel=1)
+        warn(message, unused[0])
     return Fit(fitted_text(program, fitted), best.log_likelihood, len(history), history)
 
 

@@ -4,7 +4,6 @@ Where much evidence leaves few samples any weight, what it depends on is often n
 compile all the same. The samples are then exact ones, which all weigh alike.
 """
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import inf, log
@@ -14,7 +13,7 @@ import numpy as np
 
 from plp.answers import Answers
 from plp.circuit.semiring import Values
-from plp.errors import LimitError, PlpError, PlpWarning
+from plp.errors import LimitError, PlpError, warn
 from plp.ground.program import FALSE, TRUE, GroundProgram, Literal
 from plp.limits import Monitor
 from plp.logic.names import outcome_probabilities
@@ -73,7 +72,7 @@ def estimate(
             f" are worth {tally.effective_samples:,.0f}"
         )
         hint = "see the intervals; raise --samples or --tolerance"
-        warnings.warn(PlpWarning(message, hint=hint), stacklevel=1)
+        warn(message, hint=hint)
     rows = tally.answers().T.tolist()
     for row, literal in zip(rows, source.literals, strict=True):
         if literal in (TRUE, FALSE):

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plp.tasks.sampling.approximate import *  # noqa: F403

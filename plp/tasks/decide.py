@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plp.tasks.decisions.decide import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plp.tasks.learning.examples import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plp.tasks.learning.ascent import *  # noqa: F403

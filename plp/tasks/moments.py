@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plp.tasks.decisions.moments import *  # noqa: F403

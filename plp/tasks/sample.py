@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plp.tasks.sampling.sample import *  # noqa: F403
