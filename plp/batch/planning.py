@@ -41,12 +41,13 @@ def planned(
     chunks: Iterable[Chunk], vocabulary: ProgramVocabulary, compiler: Compiler, monitor: Monitor
 ) -> Iterator[tuple[Answerer, Chunk]]:
     """Each chunk with its answerer, which changes only when scenarios name something new."""
+    vocabulary.may_forget = True
     changed: set[str] = set()
     groups: Groups | None = None
     for chunk in chunks:
         ground = vocabulary.ground
         if not groups or groups.ground is not ground or not changed >= chunk.probabilities.keys():
-            changed |= chunk.probabilities.keys()
+            changed = {*chunk.probabilities, *filter(vocabulary.facts.outcomes.get, changed)}
             adjustable = vocabulary.facts.choices_of(changed)
             groups = Groups(ground, vocabulary.facts, adjustable, compiler)
             answerer = groups.best_answerer(chunk, vocabulary.common_queries, monitor)

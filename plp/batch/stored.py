@@ -36,7 +36,7 @@ def load(path: FilePath, monitor: Monitor) -> tuple[Reusable, list[str]]:
         probabilities = storage.unpack("probabilities", arrays)
         facts = Facts(
             {fact: [(first, head) for first, head in at] for fact, at in manifest["facts"].items()},
-            dict(zip(arrays["choices"].tolist(), probabilities, strict=True)),
+            dict(zip(storage.integers(arrays)["choices"].tolist(), probabilities, strict=True)),
         )
         reusable = Reusable(
             storage.circuit_from_arrays(arrays, monitor),
@@ -46,16 +46,21 @@ def load(path: FilePath, monitor: Monitor) -> tuple[Reusable, list[str]]:
             facts,
             frozenset(arrays["adjustable"].tolist()),
         )
-        _check(reusable)
-        expect(all(isinstance(pattern, str) for pattern in manifest["patterns"]))
+        _check(reusable, manifest["patterns"])
         return reusable, manifest["patterns"]
 
 
-def _check(reusable: Reusable) -> None:
+def _check(reusable: Reusable, patterns: object) -> None:
     circuit, weights, facts = reusable.circuit, reusable.weights, reusable.facts
     expect(weights.dtype == float and weights.shape == circuit.outcomes.shape)
     expect(np.isfinite(weights).all() and (weights >= 0).all())
+    expect(weights[:2].tolist() == [0, 1])
+    expect(all(0 <= chance <= 1 for choice in facts.choices.values() for chance in choice))
+    expect(type(patterns) is list and all(isinstance(pattern, str) for pattern in patterns))
+    literals = [*reusable.queries.values(), *reusable.observable.values()]
+    expect(all(type(literal) is int and literal != 0 for literal in literals))
     expect(all(literal in circuit.views for literal in reusable.queries.values()))
     expect(all(circuit.views[x].table in circuit.leaves for x in reusable.observable.values()))
     for places in facts.outcomes.values():
+        expect(all(type(number) is int for place in places for number in place))
         expect(places and all(head in range(len(facts.choices[at]) - 1) for at, head in places))

@@ -59,7 +59,8 @@ def reading_archive(path: FilePath, monitor: Monitor) -> Iterator[tuple[dict[str
             if not monitor.fits(3 * sum(member.file_size for member in archive.infolist())):
                 raise monitor.out_of_memory()
             manifest = json.loads(archive.read(_MANIFEST))
-            expect(manifest["format"] == FORMAT and manifest["version"] >= 1)
+            expect(manifest["format"] == FORMAT and type(manifest["version"]) is int)
+            expect(manifest["version"] >= 1)
             if manifest["version"] > VERSION:
                 raise FileError(
                     f"`{path}` has version {manifest['version']} of the format, from a newer plp; "
@@ -100,6 +101,11 @@ def pack(name: str, lists: Iterable[Sequence[float]], kind: type = int) -> Array
     return {name: values, f"{name}-lengths": np.fromiter(map(len, lists), int)}
 
 
+def integers(arrays: Arrays) -> Arrays:
+    """Without those of doubles, which thus count as missing."""
+    return {name: array for name, array in arrays.items() if array.dtype.kind == "i"}
+
+
 def unpack(name: str, arrays: Arrays) -> list[tuple[Any, ...]]:
     values = arrays[name].tolist()
     return [tuple(values[a:b]) for a, b in _bounds(arrays[f"{name}-lengths"], len(values))]
@@ -136,6 +142,7 @@ def circuit_to_arrays(circuit: Circuit) -> Arrays:
 
 
 def circuit_from_arrays(arrays: Arrays, monitor: Monitor) -> Circuit:
+    arrays = integers(arrays)
     wirings: list[Wiring] = [*_sparse_wirings(arrays), *_dense_wirings(arrays)]
     expect((arrays["joins"] >= 0).all())
     joins = arrays["joins"].reshape(-1, 4).tolist()
@@ -151,6 +158,7 @@ def circuit_from_arrays(arrays: Arrays, monitor: Monitor) -> Circuit:
     if not monitor.fits(8 * max(*circuit.sizes, arrays["leaves"].max())):
         raise monitor.out_of_memory()
     _check(circuit)
+    _check_forest(circuit)
     return circuit
 
 
@@ -175,14 +183,13 @@ def _dense_wirings(arrays: Arrays) -> Iterator[Dense]:
 
 def _check(circuit: Circuit) -> None:
     """Every table is made before it is read, and has the rows that are read."""
-    sizes, made, read = circuit.sizes, set(circuit.leaves), set()
+    sizes, made = circuit.sizes, set(circuit.leaves)
     expect(circuit.leaves[UNIT] == (ONE,))
     expect(all(sizes[table] == len(leaf) for table, leaf in circuit.leaves.items()))
     shapes = set()
     for table, (left, right, wiring) in circuit.joins.items():
         expect(left in made and right in made and table not in made and sizes[table] == wiring.size)
         made.add(table)
-        read |= {left, right}
         shapes.add((wiring, sizes[left], sizes[right]))
     for wiring, *inputs in shapes:
         for side, size in zip((wiring.left, wiring.right), inputs, strict=True):
@@ -190,7 +197,27 @@ def _check(circuit: Circuit) -> None:
                 expect(prod(wiring.lengths[axis] for axis in side) == size)
             else:
                 expect(np.max(side, initial=-1) < size)
-    tops = {*circuit.roots, *circuit.side_roots}
-    expect(made >= tops)
+    expect(made >= {*circuit.roots, *circuit.side_roots})
+
+
+def _check_forest(circuit: Circuit) -> None:
+    """No table is used twice below the roots, and every view is of a table that counts."""
+    counted, reached = _below(circuit, circuit.roots), set(circuit.side_roots)
+    tables_below = dict.fromkeys(circuit.leaves, 1) | {UNIT: 0}
+    for table, (left, right, _) in circuit.joins.items():
+        tables_below[table] = 1 + tables_below[left] + tables_below[right]
+        expect(tables_below[table] <= len(circuit.sizes))
+    expect(len(counted) == sum(map(tables_below.__getitem__, circuit.roots)))
+    viewable = reached | (circuit.leaves.keys() & {UNIT, *counted, *_below(circuit, reached)})
     for table, rows in circuit.views.values():
-        expect((table in read or table in tops) and all(0 <= row < sizes[table] for row in rows))
+        expect(table in viewable and len(set(rows)) == len(rows))
+        expect(all(0 <= row < circuit.sizes[table] for row in rows))
+
+
+def _below(circuit: Circuit, tops: Iterable[int]) -> set[int]:
+    """Unlike `Circuit.below`, this stays quick if tables are shared."""
+    found = set(tops)
+    for table, (left, right, _) in reversed(list(circuit.joins.items())):
+        if table in found:
+            found |= {left, right}
+    return found - {UNIT}

@@ -41,6 +41,12 @@ class Node(NamedTuple):
         return not self.declared and self.states == BOOLEAN
 
 
+def first_parent_fastest(table: Table, sizes: Sequence[int]) -> Table:
+    """The table whose rows a file lists with the first parent's state changing fastest."""
+    axes = [size for size in reversed(sizes) if size > 1]  # numpy allows only so many
+    return table[np.arange(len(table)).reshape(axes).T.ravel()]
+
+
 @dataclass(frozen=True, slots=True)
 class Network:
     """No node is its own ancestor, but a node may stand before its parents."""

@@ -2,13 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from plp.errors import ParseError, PlpError, Source, TermTypeError, UnknownPredicateError
-from plp.scenarios.cells import nearest
+from plp.errors import (
+    LimitError,
+    ParseError,
+    PlpError,
+    Source,
+    TermTypeError,
+    UnknownPredicateError,
+)
+from plp.scenarios.cells import nearest, shown
 from plp.syntax.operators import STANDARD, Operators
 from plp.syntax.program import Program
 from plp.syntax.reader import read_term
@@ -17,6 +24,7 @@ from plp.syntax.terms import (
     Signature,
     Struct,
     Term,
+    Terms,
     Var,
     arguments,
     compound,
@@ -28,7 +36,8 @@ from plp.syntax.terms import (
 )
 from plp.syntax.writer import show, write_atom, write_term
 
-_NAME_AND_ARGUMENTS = re.compile(r"(\\\+\s*)?([^()'\"\\]+?)\s*(\(.*\))?")
+_NAME_AND_ARGUMENTS = re.compile(r"(\\\+\s*+)?([^()'\"\\]++)(\(.*\))?")
+_LONGEST_NAME = 100_000
 
 
 class Pattern(NamedTuple):
@@ -76,12 +85,8 @@ class Pattern(NamedTuple):
                 return None
         return list(values.values())
 
-    def instances(self, literals: Iterable[str]) -> Iterator[tuple["Pattern", list[Term]]]:
-        """Those of the texts whose atoms match, each with the values of the variables."""
-        name = write_atom(self.name) if self.name.isidentifier() else ""
-        for found in (read_pattern(text) for text in literals if name in text):
-            if (values := self.match(found.term)) is not None:
-                yield found, values
+    def instances(self, literals: Collection[str]) -> Iterator[tuple["Pattern", list[Term]]]:
+        return AtomIndex(literals).instances(self)
 
     def with_value(self, cell: object) -> str:
         """The instance whose variables stand for the term in a cell, or else for its text."""
@@ -92,17 +97,56 @@ class Pattern(NamedTuple):
         return write_term(substitute(self.term, lambda _: value))
 
 
+class AtomIndex:
+    """Finds the instances of a pattern among literals, without trying the pattern on each."""
+
+    def __init__(self, literals: Collection[str]) -> None:
+        self.literals = literals
+        self._keyed: dict[tuple[str, tuple[int, ...]], dict[Terms, list[Pattern]]] = {}
+
+    def instances(self, pattern: Pattern) -> Iterator[tuple[Pattern, list[Term]]]:
+        """Those whose atoms match, each with the values of the variables."""
+        args = arguments(pattern.term)
+        bound = tuple(place for place, arg in enumerate(args) if is_ground(arg))
+        if (key := (pattern.most_general, bound)) not in self._keyed:
+            self._keyed[key] = self._by_arguments(pattern, bound)
+        for found in self._keyed[key].get(tuple(args[place] for place in bound), ()):
+            if (values := pattern.match(found.term)) is not None:
+                yield found, values
+
+    def _by_arguments(self, pattern: Pattern, places: Sequence[int]) -> dict[Terms, list[Pattern]]:
+        is_operator = not pattern.text.startswith(f"{write_atom(pattern.name)}(")
+        texts = self.literals if is_operator else self._by_start.get(_start(pattern.text), ())
+        keyed = defaultdict(list)
+        for found in map(read_pattern, texts):
+            if len(args := arguments(found.term)) == pattern.arity:
+                keyed[tuple(args[place] for place in places)].append(found)
+        return keyed
+
+    @cached_property
+    def _by_start(self) -> dict[str, list[str]]:
+        """Spares reading the literals of other predicates."""
+        texts = defaultdict(list)
+        for text in self.literals:
+            texts[_start(text)].append(text)
+        return texts
+
+
+def _start(literal: str) -> str:
+    return literal.removeprefix("\\+").lstrip().partition("(")[0]
+
+
 @lru_cache(maxsize=1 << 16)
 def read_pattern(text: str, operators: Operators = STANDARD) -> Pattern:
     try:
         term, positive = read_term(Source("<atom>", text), operators), True
     except ParseError as error:
-        raise ParseError(f"cannot read `{text}`: {error.message}", hint=error.hint) from None
+        raise ParseError(f"cannot read `{shown(text)}`: {error.message}", hint=error.hint) from None
     while is_negation(term):
         term, positive = term.args[0], not positive
     if type(term) not in (str, Struct):
         hint = "an atom starts with a lower-case letter, or is in single quotes"
-        raise TermTypeError(f"`{text}` is not an atom", hint=hint)
+        raise TermTypeError(f"`{shown(text)}` is not an atom", hint=hint)
     return Pattern(term, write_term(term), positive)
 
 
@@ -115,7 +159,7 @@ class Predicates:
         operators: Operators = STANDARD,
         states: States | None = None,
     ) -> None:
-        self._operators, self._states = operators, states
+        self.operators, self._states = operators, states
         self._arities: defaultdict[str, set[int]] = defaultdict(set)
         self._spellings: defaultdict[str, set[str]] = defaultdict(set)
         for name, arity in filter(None, set(signatures)):
@@ -135,10 +179,12 @@ class Predicates:
         """`Fever` is the model's `fever`, and `weather` is `weather(_)` if it has no other use."""
         if not isinstance(text, str):
             raise TermTypeError(f"an atom is given as text, such as 'calls(1)', not as {text!r}")
+        if len(text) > _LONGEST_NAME:
+            raise LimitError(f"`{shown(text)}` has more than {_LONGEST_NAME:,} characters")
         if self._states:
             text = self._states.respelt(text)
         if parts := _NAME_AND_ARGUMENTS.fullmatch(text.strip()):
-            sign, name, rest = parts.groups("")
+            sign, name, rest = parts[1] or "", parts[2].rstrip(), parts[3] or ""
             spellings = {name} if name in self else self._spellings.get(_loosely(name), set())
             if len(spellings) == 1:
                 (known,) = spellings
@@ -147,7 +193,7 @@ class Predicates:
             elif name.isidentifier() and name[0].isupper():  # a misspelt name, and not a variable
                 near = nearest(_loosely(name), self._spellings)
                 raise UnknownPredicateError(f"`{name}` is no predicate of the model", hint=near)
-        pattern = read_pattern(text, self._operators)
+        pattern = read_pattern(text, self.operators)
         if type(pattern.term) is str and self._arities.get(pattern.term) == {1}:
             term = compound(pattern.term, variable(0))
             return Pattern(term, write_term(term), pattern.positive)

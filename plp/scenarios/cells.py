@@ -19,11 +19,16 @@ def is_blank(cell: object) -> bool:
     return str(cell).strip().lower() in _BLANK
 
 
+def truth_word(cell: object) -> bool | None:
+    """None for what spells no truth value."""
+    return _TRUTH.get(str(cell).strip().lower())
+
+
 def truth(cell: object, heading: str) -> bool | None:
     """None where nothing was observed."""
     if is_blank(cell):
         return None
-    if (value := _TRUTH.get(str(cell).strip().lower())) is None:
+    if (value := truth_word(cell)) is None:
         raise TermTypeError(
             f"`{shown(cell)}` is no truth value for `{heading}`",
             hint="write true or false (or yes and no, or 1 and 0), or nothing if it is unobserved",
@@ -64,14 +69,6 @@ def _number(cell: object) -> float:
         return float(f"{text[:-1].strip()}e-2" if text.endswith("%") else text)
     except (ValueError, OverflowError):
         return float("nan")
-
-
-def loosely(value: object) -> str:
-    """A value without what a spreadsheet or a data frame changes: case, quotes, a trailing `.0`."""
-    text = str(value).strip().strip("'\"").casefold()
-    if re.fullmatch(r"-?\d+[.,]\d+", text):
-        return text.replace(",", ".").rstrip("0").rstrip(".")
-    return text
 
 
 def nearest(text: str, known: Iterable[str]) -> str | None:

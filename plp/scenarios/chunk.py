@@ -16,7 +16,7 @@ Sightings: TypeAlias = NDArray[np.uint8]
 
 SEEN_TRUE, SEEN_FALSE = 1, 2
 
-_ROWS_PER_CHUNK, _CELLS_PER_CHUNK = 4096, 1 << 20
+_ROWS_PER_CHUNK, CELLS_PER_CHUNK = 4096, 1 << 20
 _LIKELIHOODS = np.array([[1.0, 0.0, 1.0, 0.0], [1.0, 1.0, 0.0, 0.0]])
 
 
@@ -39,7 +39,7 @@ def line_of(file: str | None, number: int) -> Span | None:
 
 
 def rows_per_chunk(columns: int) -> int:
-    return max(1, min(_ROWS_PER_CHUNK, _CELLS_PER_CHUNK // max(columns, 1)))
+    return max(1, min(_ROWS_PER_CHUNK, CELLS_PER_CHUNK // max(columns, 1)))
 
 
 @dataclass(slots=True)

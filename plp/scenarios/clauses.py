@@ -8,7 +8,7 @@ from plp.errors import InconsistentEvidenceError, PlpError, Source, Span, TermTy
 from plp.limits import Monitor
 from plp.scenarios.records import Record
 from plp.syntax.clauses import make_clause
-from plp.syntax.operators import STANDARD
+from plp.syntax.operators import Operators
 from plp.syntax.parser import parse_clause, start_of
 from plp.syntax.precedence import TermBuilder
 from plp.syntax.program import USER, Clause
@@ -22,11 +22,11 @@ _TRUTH: dict[Term, bool | None] = {"true": True, "false": False, "none": None}
 _LINES_REMEMBERED = 1 << 14
 
 
-def read_query_file(lines: Iterable[str]) -> Iterator[Record]:
+def read_query_file(lines: Iterable[str], operators: Operators) -> Iterator[Record]:
     """What comes before the first separator or after the last is no scenario if it says nothing."""
     number = 0
     for start, text, is_outer in _sections(lines):
-        record = _record(number + 1, start, text)
+        record = _record(number + 1, start, text, operators)
         if not is_outer or record != Record(record.id, record.line):
             number += 1
             yield record
@@ -43,12 +43,12 @@ def _sections(lines: Iterable[str]) -> Iterator[tuple[int, list[str], bool]]:
     yield start, section, True
 
 
-def _record(number: int, start: int, lines: list[str]) -> Record:
+def _record(number: int, start: int, lines: list[str], operators: Operators) -> Record:
     try:
         try:  # lines repeat from scenario to scenario, and most hold whole clauses
-            entries = [entry for line in lines for entry in _entries(line)]
+            entries = [entry for line in lines for entry in _entries(line, operators)]
         except PlpError:
-            entries = _entries.__wrapped__("".join(lines))
+            entries = _entries.__wrapped__("".join(lines), operators)
     except PlpError as error:
         return Record(number, start + (error.span.line - 1 if error.span else 0), error=error)
     start += next((offset for offset, line in enumerate(lines) if line.strip()), 0)
@@ -62,18 +62,17 @@ def _record(number: int, start: int, lines: list[str]) -> Record:
 
 
 @lru_cache(maxsize=_LINES_REMEMBERED)
-def _entries(text: str) -> list[_Entry]:
-    return [
-        entry for clause in _clauses(Source("<scenario>", text)) for entry in _entries_of(clause)
-    ]
+def _entries(text: str, operators: Operators) -> list[_Entry]:
+    clauses = _clauses(Source("<scenario>", text), operators)
+    return [entry for clause in clauses for entry in _entries_of(clause)]
 
 
-def _clauses(source: Source) -> Iterator[Clause]:
+def _clauses(source: Source, operators: Operators) -> Iterator[Clause]:
     """Unlike the reader of programs, this obeys no directive, and so opens no other file."""
     offset, check = 0, Monitor().check
     while items := parse_clause(source, offset, check):
         offset = start_of(items[-1]) + 1
-        builder = TermBuilder(source, STANDARD, check)
+        builder = TermBuilder(source, operators, check)
         term, span = builder.build(items), Span(source, start_of(items[0]))
         yield make_clause(term, span, tuple(builder.names), USER)
 

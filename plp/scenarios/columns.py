@@ -74,7 +74,9 @@ def check_columns(columns: Sequence[Column], vocabulary: Vocabulary) -> None:
 
 
 def in_column(heading: str, error: PlpError) -> PlpError:
-    return type(error)(f"in the column `{heading}`: {error.message}", None, error.hint)
+    return type(error)(
+        f"in the column `{meaning.shown(heading)}`: {error.message}", None, error.hint
+    )
 
 
 def fill(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> None:
@@ -88,10 +90,10 @@ def fill(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> 
 
 
 def _fill_evidence(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> None:
-    values, codes = _distinct(cells)
-    if vocabulary.is_open(column.pattern):
-        guesses = [column.pattern.with_value(v) for v in values if not meaning.is_blank(v)]
-        vocabulary.admit(Wanted(observed=guesses))
+    is_value = column.kind is Kind.VALUE
+    values, codes = _distinct(cells, by_type=is_value and _holds_truth_values(cells))
+    if is_value:
+        vocabulary.admit_values(column.pattern, values)
     for code, value in enumerate(values):
         try:
             atoms, holds = observed_by(column, value, vocabulary)
@@ -114,7 +116,8 @@ def observed_by(column: Column, cell: object, vocabulary: Vocabulary) -> tuple[l
         if meaning.is_blank(cell):
             return [], True
         # True is about every instance, but not where `Ann` was probably meant as a constant.
-        if not isinstance(cell, bool) or re.search(r"[(,]\s*[A-Z][A-Za-z]", column.heading):
+        is_constant = re.search(r"[(,]\s*[A-Z][A-Za-z]", column.heading)
+        if not isinstance(cell, bool) or is_constant or vocabulary.is_open(pattern):
             raise vocabulary.unknown_value(pattern, cell)
     value = meaning.truth(cell, column.heading)
     if value is None:
@@ -126,11 +129,23 @@ def _fill_probabilities(chunk: Chunk, column: Column, cells: Cells, vocabulary: 
     values = np.full(len(chunk), np.nan)
     with suppress(ValueError, TypeError, OverflowError):  # else they are read one by one, below
         values[:] = np.array(cells, float)
+    if _holds_truth_values(cells):
+        values[:] = np.nan
     for row in np.flatnonzero(~((values >= 0) & (values <= 1))).tolist():
         values[row] = _attempt(chunk, row, meaning.probability, column, cells[row], np.nan)
     given = ~np.isnan(values)
     for fact in _names(chunk, given, vocabulary.changed, column.pattern):
-        chunk.probabilities[fact] = np.where(given, values, chunk.probabilities.get(fact, np.nan))
+        before = chunk.probabilities.get(fact, values)
+        twice = TermTypeError(f"`{fact}` is given two different probabilities")
+        _fail(chunk, np.abs(values - before) > 0, twice)
+        chunk.probabilities[fact] = np.where(given, values, before)
+
+
+def _holds_truth_values(cells: Cells) -> bool:
+    """Python takes True for 1."""
+    if isinstance(cells, np.ndarray) and cells.dtype != object:
+        return cells.dtype == bool
+    return not {bool, np.bool}.isdisjoint(map(type, cells))
 
 
 def _fill_virtual(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> None:
@@ -168,14 +183,15 @@ def _fail(chunk: Chunk, rows: NDArray[np.bool], error: PlpError) -> None:
         chunk.fail(row, error)
 
 
-def _distinct(cells: Cells) -> tuple[list[object], NDArray[np.integer]]:
+def _distinct(cells: Cells, by_type: bool) -> tuple[list[object], NDArray[np.integer]]:
     """The different values among the cells, and for each cell the position of its own."""
     if isinstance(cells, np.ndarray) and cells.dtype != object:
         values = np.unique(cells)
         return values.tolist(), values.searchsorted(cells)
-    code: defaultdict[object, int] = defaultdict(count().__next__)
+    keys = zip(cells, map(type, cells), strict=True) if by_type else cells  # True is not 1
+    code: defaultdict[Any, int] = defaultdict(count().__next__)
     try:
-        codes = np.fromiter(map(code.__getitem__, cells), np.intp, len(cells))
+        codes = np.fromiter(map(code.__getitem__, keys), np.intp, len(cells))
     except TypeError:  # a list or a dict, which will be refused in its turn
-        return _distinct([cell if isinstance(cell, int | None) else str(cell) for cell in cells])
-    return list(code), codes
+        return _distinct([c if isinstance(c, int | None) else str(c) for c in cells], by_type)
+    return [key[0] for key in code] if by_type else list(code), codes

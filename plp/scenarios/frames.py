@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from plp.errors import TermTypeError
 from plp.scenarios.chunk import Chunk, rows_per_chunk
-from plp.scenarios.columns import Kind, fill
+from plp.scenarios.columns import Kind
 from plp.scenarios.tables import Header, read_header
 from plp.scenarios.vocabulary import Vocabulary
 
@@ -63,9 +63,8 @@ def read_dicts(rows: Iterable[Mapping[str, object]], vocabulary: Vocabulary) -> 
         step = rows_per_chunk(len(headings))
         for start in range(0, len(block), step):
             part, chunk = block[start : start + step], Chunk(ids[start : start + step])
-            for index, column in header.columns.items():
-                fill(chunk, column, list(map(dict.get, part, repeat(headings[index]))), vocabulary)
-            yield chunk
+            cells = (list(map(dict.get, part, repeat(heading))) for heading in headings)
+            yield header.fill(chunk, cells, vocabulary)
         done += len(block)
 
 
@@ -84,7 +83,5 @@ def _read_columns(
     ids = ids if header.id is None else columns[header.id].tolist()
     step = rows_per_chunk(len(columns))
     for start in range(0, len(ids), step):
-        chunk = Chunk(ids[start : start + step])
-        for index, column in header.columns.items():
-            fill(chunk, column, columns[index][start : start + step], vocabulary)
-        yield chunk
+        rows = slice(start, start + step)
+        yield header.fill(Chunk(ids[rows]), (cells[rows] for cells in columns), vocabulary)

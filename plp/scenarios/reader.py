@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TextIO, TypeAlias, Union, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.errors import FileError, ParseError, TermTypeError
+from plp.errors import FileError, LimitError, ParseError, TermTypeError
 from plp.files import FilePath
 from plp.scenarios.chunk import Chunk, line_of
 from plp.scenarios.frames import read_array, read_dicts, read_frame
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 Scenarios: TypeAlias = Union[FilePath, Iterable[Mapping[str, Any]], NDArray[Any], "DataFrame"]
 """The path of a file (`-` is standard input), dicts, an array or a data frame."""
 
+_LONGEST_LINE = 10_000_000
 _TABLES, _JSON, _CLAUSES = (".csv", ".tsv"), (".jsonl", ".ndjson", ".json"), (".pl", ".ev")
 _START_OF_CLAUSES = r"%|/\*|---|(query|(virtual_)?evidence)\(|[\d.e-]+\s*::"
 
@@ -31,10 +33,13 @@ def read_scenarios(
     scenarios: Scenarios, vocabulary: Vocabulary, columns: Sequence[str] | None = None
 ) -> Iterator[Chunk]:
     """Chunks of bounded size, in order. `columns` names the columns of an array."""
+    if isinstance(scenarios, np.ndarray):
+        headings = vocabulary.observable if columns is None else columns
+        return read_array(scenarios, list(headings), vocabulary)
+    if columns is not None:
+        raise TermTypeError("`columns` is only for an array; other scenarios name their own")
     if isinstance(scenarios, str | os.PathLike):
         return _read_file(os.fspath(scenarios), vocabulary)
-    if isinstance(scenarios, np.ndarray):
-        return read_array(scenarios, columns or list(vocabulary.observable), vocabulary)
     if hasattr(scenarios, "iloc"):
         return read_frame(cast("DataFrame", scenarios), vocabulary)
     return _read_mappings(iter(scenarios), vocabulary)
@@ -61,7 +66,7 @@ def _read_file(path: str, vocabulary: Vocabulary) -> Iterator[Chunk]:
     file = "<stdin>" if path == "-" else path
     try:
         with open(0 if path == "-" else path, encoding="utf-8-sig", closefd=path != "-") as stream:
-            yield from _read_stream(file, stream, vocabulary)
+            yield from _read_lines(file, _lines(file, stream), vocabulary)
     except OSError as error:
         raise FileError(f"cannot read `{file}`: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -69,7 +74,15 @@ def _read_file(path: str, vocabulary: Vocabulary) -> Iterator[Chunk]:
         raise FileError(f"`{file}` is not text in UTF-8", hint=hint) from error
 
 
-def _read_stream(file: str, stream: TextIO, vocabulary: Vocabulary) -> Iterator[Chunk]:
+def _lines(file: str, stream: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(stream.readline, _LONGEST_LINE + 1), ""), 1):
+        if len(line) > _LONGEST_LINE:
+            message = f"this line has more than {_LONGEST_LINE:,} characters"
+            raise LimitError(message, line_of(file, number))
+        yield line
+
+
+def _read_lines(file: str, stream: Iterator[str], vocabulary: Vocabulary) -> Iterator[Chunk]:
     """The extension names the format. Where it names none, the first line tells."""
     head = []
     for line in stream:
@@ -92,4 +105,4 @@ def _read_stream(file: str, stream: TextIO, vocabulary: Vocabulary) -> Iterator[
         return read_records(read_json_lines(lines), file, vocabulary)
     from plp.scenarios.clauses import read_query_file
 
-    return read_records(read_query_file(lines), file, vocabulary)
+    return read_records(read_query_file(lines, vocabulary.predicates.operators), file, vocabulary)

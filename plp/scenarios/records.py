@@ -1,14 +1,14 @@
 """Scenarios that each say what they observe, ask and change: JSON Lines, and dicts like them."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice, repeat
-from typing import Any, NamedTuple
+from itertools import chain, repeat
+from typing import Any, NamedTuple, TypeAlias
 
 from plp.errors import ParseError, PlpError, TermTypeError
-from plp.scenarios.atoms import Pattern
-from plp.scenarios.cells import nearest
-from plp.scenarios.chunk import Chunk, rows_per_chunk
+from plp.scenarios.cells import nearest, shown
+from plp.scenarios.chunk import CELLS_PER_CHUNK, Chunk, rows_per_chunk
 from plp.scenarios.columns import Column, Kind, column_of, fill, wanted_by
 from plp.scenarios.vocabulary import Vocabulary
 
@@ -19,6 +19,8 @@ SECTIONS = {
 }
 KEYS = frozenset({"id", "queries", *SECTIONS})
 _NOTHING: dict[str, Any] = {}
+_Columns: TypeAlias = dict[tuple[str, str], Column | PlpError]
+"""What each name means, by its section and its text."""
 
 
 class Record(NamedTuple):
@@ -31,11 +33,23 @@ class Record(NamedTuple):
     error: PlpError | None = None
 
 
+def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(fields := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ParseError(f"the key `{shown(key)}` stands twice in one object", hint="remove one")
+    return fields
+
+
+_JSON = json.JSONDecoder(object_pairs_hook=_object, parse_constant=str)
+
+
 def read_json_lines(lines: Iterable[str]) -> Iterator[Record]:
     numbered = ((line, text) for line, text in enumerate(lines, 1) if text.strip())
     for number, (line, text) in enumerate(numbered, 1):
         try:
-            yield record_of(json.loads(text), number, line)
+            yield record_of(_JSON.decode(text), number, line)
+        except ParseError as error:
+            yield Record(number, line, error=error)
         except (ValueError, RecursionError) as error:
             reason = "a number is too long, or the nesting too deep"
             if isinstance(error, json.JSONDecodeError):
@@ -81,62 +95,86 @@ def _texts(atoms: object, key: str) -> Sequence[str]:
 def read_records(
     records: Iterable[Record], file: str | None, vocabulary: Vocabulary
 ) -> Iterator[Chunk]:
-    records = iter(records)
-    while block := list(islice(records, rows_per_chunk(1))):
-        step = rows_per_chunk(sum(len(_names(block, section)) for section in SECTIONS))
+    for block in _blocks(records):
+        names = {section: _names(block, section) for section in (*SECTIONS, "queries")}
+        columns = _read_names(names, vocabulary)
+        step = rows_per_chunk(sum(len(names[section]) for section in SECTIONS))
         for start in range(0, len(block), step):
-            yield _chunk(block[start : start + step], file, vocabulary)
+            yield _chunk(block[start : start + step], columns, file, vocabulary)
+
+
+def _blocks(records: Iterable[Record]) -> Iterator[list[Record]]:
+    block, cells, most = [], 0, rows_per_chunk(1)
+    for record in records:
+        block.append(record)
+        cells += len(record.evidence) + len(record.probabilities) + len(record.queries)
+        if len(block) == most or cells > CELLS_PER_CHUNK:
+            yield block
+            block, cells = [], 0
+    yield from filter(None, [block])
+
+
+def _read_names(names: Mapping[str, Iterable[str]], vocabulary: Vocabulary) -> _Columns:
+    """Also has the vocabulary admit them."""
+    columns: _Columns = {}
+    wanted: dict[str, list[Column]] = {section: [] for section in names}
+    for section, texts in names.items():
+        for name in texts:
+            try:
+                column = column_of(
+                    name, SECTIONS.get(section, Kind.EVIDENCE), vocabulary.predicates
+                )
+            except PlpError as error:
+                columns[section, name] = error
+            else:
+                columns[section, name] = column
+                wanted[section].append(column)
+    asked = [column.pattern.literal for column in wanted.pop("queries")]
+    vocabulary.admit(wanted_by(list(chain(*wanted.values())), asked))
+    return columns
 
 
 def _names(records: Sequence[Record], section: str) -> dict[str, None]:
     return dict.fromkeys(chain.from_iterable(getattr(record, section) for record in records))
 
 
-def _chunk(records: Sequence[Record], file: str | None, vocabulary: Vocabulary) -> Chunk:
+def _chunk(
+    records: Sequence[Record], columns: _Columns, file: str | None, vocabulary: Vocabulary
+) -> Chunk:
     chunk = Chunk([record.id for record in records], file, [record.line for record in records])
     chunk.may_ask = True
     for row, record in enumerate(records):
         if record.error:
             chunk.fail(row, record.error)
-    columns: dict[tuple[str, str], Column] = {}
-    for section, kind in SECTIONS.items():
+    for section in SECTIONS:
+        given = [getattr(record, section) for record in records]
         for name in _names(records, section):
-            try:
-                columns[section, name] = column_of(name, kind, vocabulary.predicates)
-            except PlpError as error:
-                _fail_all(chunk, records, section, name, error)
-    asked: dict[str, Pattern] = {}
-    for name in _names(records, "queries"):
-        try:
-            asked[name] = vocabulary.predicates.read(name)
-        except PlpError as error:
-            _fail_all(chunk, records, "queries", name, error)
-    vocabulary.admit(wanted_by(list(columns.values()), [p.literal for p in asked.values()]))
-    sections = {section: [getattr(record, section) for record in records] for section in SECTIONS}
-    for (section, name), column in columns.items():
-        fill(chunk, column, list(map(dict.get, sections[section], repeat(name))), vocabulary)
-    _fill_queries(chunk, records, asked, vocabulary)
+            if isinstance(column := columns[section, name], Column):
+                fill(chunk, column, list(map(dict.get, given, repeat(name))), vocabulary)
+                continue
+            for row in (row for row, cells in enumerate(given) if name in cells):
+                chunk.fail(row, column)
+    _fill_queries(chunk, records, columns, vocabulary)
     return chunk
 
 
 def _fill_queries(
-    chunk: Chunk, records: Sequence[Record], asked: Mapping[str, Pattern], vocabulary: Vocabulary
+    chunk: Chunk, records: Sequence[Record], columns: _Columns, vocabulary: Vocabulary
 ) -> None:
-    rows_of = {}
-    for name, pattern in asked.items():
+    rows_of: dict[str, list[str]] = {}
+    refused: dict[str, PlpError] = {}
+    for name in _names(records, "queries"):
         try:
-            rows_of[name] = vocabulary.asked(pattern)
+            if isinstance(column := columns["queries", name], Column):
+                rows_of[name] = vocabulary.asked(column.pattern)
+            else:
+                refused[name] = column
         except PlpError as error:
-            _fail_all(chunk, records, "queries", name, error)
+            refused[name] = error
     for row, record in enumerate(records):
+        for name in filter(refused.__contains__, record.queries):
+            chunk.fail(row, refused[name])
         if record.queries and row not in chunk.errors:
-            atoms = chain.from_iterable(map(rows_of.__getitem__, record.queries))
-            chunk.queries[row] = tuple(dict.fromkeys(atoms))
-
-
-def _fail_all(
-    chunk: Chunk, records: Sequence[Record], section: str, name: str, error: PlpError
-) -> None:
-    for row, record in enumerate(records):
-        if name in getattr(record, section):
-            chunk.fail(row, error)
+            chunk.queries[row] = tuple(
+                dict.fromkeys(chain(*map(rows_of.__getitem__, record.queries)))
+            )

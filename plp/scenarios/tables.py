@@ -4,13 +4,21 @@ import csv
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import TYPE_CHECKING, NamedTuple
 
 from plp.errors import ParseError, PlpError, PlpWarning
 from plp.scenarios.atoms import Predicates
 from plp.scenarios.chunk import Chunk, line_of, rows_per_chunk
-from plp.scenarios.columns import Column, check_columns, fill, in_column, read_heading
+from plp.scenarios.columns import (
+    Cells,
+    Column,
+    check_columns,
+    fill,
+    in_column,
+    read_heading,
+    wanted_by,
+)
 from plp.scenarios.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -18,6 +26,7 @@ if TYPE_CHECKING:
 
 _DELIMITERS = "\t;,|"
 _LINES_SEARCHED_FOR_THE_HEADER = 20
+_HEADINGS_TRIED, _LONGEST_HEADING_TRIED = 20, 1000
 
 
 class Header(NamedTuple):
@@ -25,6 +34,14 @@ class Header(NamedTuple):
 
     id: int | None
     columns: dict[int, Column]
+
+    def fill(self, chunk: Chunk, cells: Iterable[Cells], vocabulary: Vocabulary) -> Chunk:
+        """Enter the cells of each column, in the order of the headings."""
+        vocabulary.admit(wanted_by(list(self.columns.values())))
+        for index, own in enumerate(cells):
+            if index in self.columns:
+                fill(chunk, self.columns[index], own, vocabulary)
+        return chunk
 
 
 class _Row(NamedTuple):
@@ -71,10 +88,8 @@ def read_table(file: str, lines: Iterator[str], vocabulary: Vocabulary) -> Itera
         for row, problem in enumerate(errors) if any(errors) else ():
             if problem:
                 chunk.fail(row, problem)
-        for index, column in header.columns.items():
-            fill(chunk, column, by_column[index], vocabulary)
         done += len(block)
-        yield chunk
+        yield header.fill(chunk, by_column, vocabulary)
 
 
 def _find_header(head: Sequence[str], predicates: Predicates) -> tuple[int, str, list[str]]:
@@ -86,7 +101,7 @@ def _find_header(head: Sequence[str], predicates: Predicates) -> tuple[int, str,
             with suppress(csv.Error):
                 cells = _rejoined(next(_reader([line], delimiter), []), delimiter)
                 named = [cell for cell in cells if cell.strip()]
-                known = sum(_is_known(cell, predicates) for cell in named)
+                known = sum(_is_known(cell, predicates) for cell in named[:_HEADINGS_TRIED])
                 if (score := (known, 0 if known else len(named))) > best_score:
                     best, best_score = (number, delimiter, cells), score
         if best_score[0] > 1:
@@ -95,6 +110,8 @@ def _find_header(head: Sequence[str], predicates: Predicates) -> tuple[int, str,
 
 
 def _is_known(heading: str, predicates: Predicates) -> bool:
+    if len(heading) > _LONGEST_HEADING_TRIED:
+        return False
     with suppress(PlpError):
         is_id = heading.strip().lower() == "id"
         return is_id or read_heading(heading, predicates).pattern.name in predicates
@@ -103,13 +120,15 @@ def _is_known(heading: str, predicates: Predicates) -> bool:
 
 def _rejoined(cells: Sequence[str], delimiter: str) -> list[str]:
     """Mend a heading such as `edge(a,b)` that was typed without the quotes that CSV needs."""
-    headings: list[str] = []
+    headings: list[list[str]] = []
+    depth = 0
     for cell in cells:
-        if delimiter == "," and headings and headings[-1].count("(") > headings[-1].count(")"):
-            headings[-1] += f",{cell}"
-        else:
-            headings.append(cell)
-    return headings
+        if delimiter != "," or depth <= 0:
+            headings.append([])
+            depth = 0
+        headings[-1].append(cell)
+        depth += cell.count("(") - cell.count(")")
+    return list(map(",".join, headings))
 
 
 def _reader(lines: Iterable[str], delimiter: str) -> "_csv.Reader":
@@ -120,18 +139,12 @@ def _rows(
     lines: Iterable[str], delimiter: str, offset: int, header: Header, width: int
 ) -> Iterator[_Row]:
     """Rows of just `width` cells. Blank ones are left out, unless they could be scenarios."""
-    reader = _reader(lines, delimiter)
     named = {header.id, *header.columns}
     unnamed = [index for index in range(width) if index not in named]
-    while True:
-        line = offset + reader.line_num + 1
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            message = f"cannot read the row up to line {offset + reader.line_num}: {error}"
-            yield _Row(line, [""] * width, ParseError(message, hint="look for a stray quote"))
+    for line, cells in _split(lines, delimiter, offset + 1):
+        if isinstance(cells, csv.Error):
+            error = ParseError(f"cannot read the row: {cells}", hint="look for a stray quote")
+            yield _Row(line, [""] * width, error)
             continue
         if len(cells) == width and not unnamed and cells[header.id or 0].strip():
             yield _Row(line, cells)
@@ -139,6 +152,29 @@ def _rows(
             yield _Row(line, (cells + [""] * width)[:width], _misfit(cells, width, named))
         elif header.id is None and len(cells) == width:
             yield _Row(line, cells)
+
+
+def _split(
+    lines: Iterable[str], delimiter: str, start: int
+) -> Iterator[tuple[int, list[str] | csv.Error]]:
+    """Each row with its line. The lines that a stray quote took in are read again, one by one."""
+    lines, again = tee(lines)
+    reader, done = _reader(lines, delimiter), 0
+    while True:
+        try:
+            for cells in reader:
+                yield start + done, cells
+                while done < reader.line_num:
+                    next(again)
+                    done += 1
+            return
+        except csv.Error:
+            for number, line in enumerate(islice(again, reader.line_num - done), start + done):
+                try:
+                    yield number, next(_reader([line], delimiter))
+                except csv.Error as error:
+                    yield number, error
+            done = reader.line_num
 
 
 def _misfit(cells: Sequence[str], width: int, named: set[int | None]) -> PlpError | None:

@@ -7,9 +7,10 @@ from typing import NamedTuple, TypeAlias
 
 from plp.errors import LimitError, NonGroundError, PlpError, UnknownPredicateError
 from plp.ground.program import FALSE, TRUE, GroundProgram
-from plp.scenarios.atoms import Pattern, Predicates, read_pattern
-from plp.scenarios.cells import loosely, nearest, shown
+from plp.scenarios.atoms import AtomIndex, Pattern, Predicates, read_pattern
+from plp.scenarios.cells import is_blank, nearest, shown
 from plp.scenarios.facts import Facts
+from plp.scenarios.values import Values
 from plp.syntax.states import States, plain
 from plp.syntax.terms import Signature, Struct, Term, signature
 from plp.syntax.writer import write_term
@@ -17,7 +18,7 @@ from plp.syntax.writer import write_term
 Grounder: TypeAlias = Callable[[Sequence[str], Sequence[str]], GroundProgram]
 """Grounds a program with these queries and these observable atoms added."""
 
-_MOST_QUERIES_KEPT = 50_000
+_NAMES_KEPT = 2048
 
 
 class _Role(Enum):
@@ -48,8 +49,10 @@ class Vocabulary:
         self.queries, self.observable, self.facts = queries, observable, facts
         self.patterns = patterns
         """Of these, every instance is in `observable`."""
-        self._matches: dict[tuple[str, int], dict[str, list[Term]]] = {}
-        self._values: dict[str, tuple[dict[str, str], dict[str, str | None]]] = {}
+        self._asked, self._observable, self._facts = map(
+            AtomIndex, (queries, observable, facts.outcomes)
+        )
+        self._values: dict[str, Values] = {}
 
     @cached_property
     def predicates(self) -> Predicates:
@@ -60,7 +63,7 @@ class Vocabulary:
         return Predicates(signatures, states=states)
 
     def admit(self, wanted: Wanted) -> None:
-        """Get ready to be asked about these names."""
+        """Get ready to be asked about these names, and perhaps about no others."""
 
     def observed(self, pattern: Pattern) -> list[str]:
         """The atoms that evidence on the pattern is about: all of its instances."""
@@ -72,9 +75,12 @@ class Vocabulary:
 
     def instances(self, pattern: Pattern) -> list[str]:
         """The observable atoms that a table's column of this name can be about."""
-        if found := self._matching(pattern, self.observable):
+        if found := _matching(pattern, self._observable):
             return list(found)
         raise self.unknown(pattern.text, self.observable, "observable")
+
+    def admit_values(self, pattern: Pattern, cells: Iterable[object]) -> None:
+        """Get ready to be asked about these cells of a column of values."""
 
     def is_open(self, pattern: Pattern) -> bool:
         """Whether the pattern has too many instances to list, as with `0.5::f(X).`"""
@@ -82,22 +88,24 @@ class Vocabulary:
 
     def with_value(self, pattern: Pattern, cell: object) -> str | None:
         """The observable instance in which the pattern's one variable stands for the cell."""
-        if pattern.text not in self._values:
-            exact, loose = self._values[pattern.text] = {}, {}
-            for atom, values in self._matching(pattern, self.observable).items():
-                if len(values) == 1:
-                    value = values[0] if type(values[0]) is str else write_term(values[0])
-                    exact[value] = atom
-                    loose[loosely(value)] = None if loosely(value) in loose else atom
-        exact, loose = self._values[pattern.text]
-        if found := exact.get(str(cell).strip()) or loose.get(loosely(cell)):
+        if found := self._values_of(pattern).find(cell):
             return found
         return atom if (atom := pattern.with_value(cell)) in self.observable else None
 
+    def _values_of(self, pattern: Pattern) -> Values:
+        if pattern.text not in self._values:
+            self._values[pattern.text] = Values(_matching(pattern, self._observable))
+        return self._values[pattern.text]
+
     def unknown_value(self, pattern: Pattern, cell: object) -> PlpError:
+        if self.is_open(pattern) and _says_no_value(cell):
+            return NonGroundError(
+                f"`{pattern.shown}` takes a value for its variable, not `{shown(cell)}`",
+                hint="to give a truth value, name one instance",
+            )
         if not self.is_open(pattern):
             self.instances(pattern)
-        values = list(self._values[pattern.text][0])
+        values = list(self._values_of(pattern).atoms)
         hint = nearest(str(cell), values) or f"it takes {shown(', '.join(values))}"
         return UnknownPredicateError(
             f"`{shown(cell)}` is no value of `{pattern.shown}`",
@@ -108,9 +116,7 @@ class Vocabulary:
         """The rows that answer a query."""
         if pattern.literal in self.queries:
             return [pattern.literal]
-        if found := self._matching(pattern, self.queries) | self._matching(
-            pattern, self.observable
-        ):
+        if found := _matching(pattern, self._asked) | _matching(pattern, self._observable):
             return [
                 read_pattern(atom)._replace(positive=pattern.positive).literal for atom in found
             ]
@@ -118,7 +124,7 @@ class Vocabulary:
 
     def changed(self, pattern: Pattern) -> list[str]:
         """The probabilistic facts that a new probability is for."""
-        found = list(self._matching(pattern, self.facts.outcomes)) if pattern.positive else []
+        found = list(_matching(pattern, self._facts)) if pattern.positive else []
         if not found:
             raise UnknownPredicateError(
                 f"`{pattern.literal}` is no probabilistic fact that the answers can depend on",
@@ -138,15 +144,11 @@ class Vocabulary:
             hint=f"{near} If not, {again}" if near else again,
         )
 
-    def _matching(self, pattern: Pattern, atoms: Collection[str]) -> dict[str, list[Term]]:
-        if pattern.is_ground:
-            return {pattern.text: []} if pattern.text in atoms else {}
-        key = pattern.text, id(atoms)
-        if key not in self._matches:
-            self._matches[key] = {
-                found.text: values for found, values in pattern.instances(atoms) if found.positive
-            }
-        return self._matches[key]
+
+def _matching(pattern: Pattern, atoms: AtomIndex) -> dict[str, list[Term]]:
+    if pattern.is_ground:
+        return {pattern.text: []} if pattern.text in atoms.literals else {}
+    return {found.text: values for found, values in atoms.instances(pattern) if found.positive}
 
 
 def _states_among(names: Collection[str]) -> States:
@@ -158,6 +160,10 @@ def _states_among(names: Collection[str]) -> States:
     written = {(term.name, plain(term.args[0])): term for term in nodes}
     others |= {t.name for t in nodes if written[t.name, plain(t.args[0])] is not t}  # `1`, `'1'`
     return States(term for term in nodes if term.name not in others)
+
+
+def _says_no_value(cell: object) -> bool:
+    return is_blank(cell) or str(cell).strip().lower() in ("true", "false", "yes", "no")
 
 
 class ProgramVocabulary(Vocabulary):
@@ -174,17 +180,34 @@ class ProgramVocabulary(Vocabulary):
         self.common_queries = tuple(self.ground.queries)
         """Those that every scenario answers."""
         self._common = set(self.common_queries)
+        self.may_forget = False
+        """Whether `ground` may lose what only earlier chunks named."""
+        self._names_kept = max(_NAMES_KEPT, len(self.ground.rules))
 
     def admit(self, wanted: Wanted) -> None:
         names = dict.fromkeys(
             (text, role) for texts, role in zip(wanted, _Role, strict=True) for text in texts
         )
-        if new := [name for name in names if self._is_new(*name)]:
-            if sum(role is _Role.ASKED for _, role in self._names) > _MOST_QUERIES_KEPT:
-                self._names = {name: None for name in self._names if name[1] is not _Role.ASKED}
-                self._adopt(self._ground_for(self._names))
-                new = [name for name in names if self._is_new(*name)]
-            self._add(new)
+        # Or each chunk would ground, and evaluate, all that any before it has named.
+        if self.may_forget and len(self._names.keys() - names.keys()) > self._names_kept:
+            self._names = {}
+            self._adopt(self._ground_for(()))
+        self._add(self._new(names))
+
+    def admit_values(self, pattern: Pattern, cells: Iterable[object]) -> None:
+        if not self.is_open(pattern):
+            return
+        own = signature(pattern.term)
+        called = [write_term(t) for t in self.ground.names if t and signature(t) == own]
+        find = Values(_matching(pattern, AtomIndex(called))).find
+        atoms = [
+            find(cell) or (None if _says_no_value(cell) else pattern.with_value(cell))
+            for cell in cells
+        ]
+        self._add(self._new((atom, _Role.OBSERVED) for atom in atoms if atom))
+
+    def _new(self, names: Iterable[tuple[str, _Role]]) -> list[tuple[str, _Role]]:
+        return [name for name in names if self._is_new(*name)]
 
     def _is_new(self, text: str, role: _Role) -> bool:
         if role is _Role.OBSERVED and text in self.ground.observable:
@@ -247,7 +270,7 @@ class ProgramVocabulary(Vocabulary):
         underivable = FALSE if pattern.positive else TRUE
         rows = [
             found.literal
-            for found, _ in pattern.instances(self.queries)
+            for found, _ in self._asked.instances(pattern)
             if found.positive == pattern.positive
             and self.ground.queries[found.literal] != underivable
         ]

@@ -115,7 +115,7 @@ def test_scenarios_with_their_own_queries(seed, file, monkeypatch):
     check(case.model.batch(case.scenarios), case)
     check(case.model.batch(file("s.ev", as_query_file(case.scenarios))), case)
     monkeypatch.setattr(chunk, "_ROWS_PER_CHUNK", 2)  # later chunks name new atoms,
-    monkeypatch.setattr(vocabulary, "_MOST_QUERIES_KEPT", 2)  # and earlier ones are forgotten
+    monkeypatch.setattr(vocabulary, "_NAMES_KEPT", 0)  # and earlier ones are forgotten
     check(case.model.batch(file("s.jsonl", "\n".join(map(json.dumps, case.scenarios)))), case)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from plp.files import FilePath, replacing
 from plp.graphical.dependencies import Marginals, asked_literals
 from plp.graphical.drawing import PICTURES, Drawing, Edge, Vertex, extension, unknown_format
-from plp.graphical.formats.writing import WRITERS
+from plp.graphical.formats.writing import WRITERS, write_network
 from plp.graphical.network import Network, Node
 from plp.ground.program import GroundProgram
 from plp.logic.names import atom_names
@@ -30,7 +30,7 @@ class NetworkExport:
             raise unknown_format(format, FORMATS)
         if format not in WRITERS:
             return self.drawing.render(format)
-        return "".join(f"{line}\n" for line in WRITERS[format](self.network)).encode()
+        return write_network(self.network, format)
 
     def save(self, path: FilePath, format: str | None = None) -> None:
         """By default in the format of the extension."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from plp.graphical.formats.blocks import (
 )
 from plp.graphical.formats.draft import Draft, Family, normalized, quoted
 from plp.graphical.formats.names import atom_note, legalized
-from plp.graphical.network import Network
+from plp.graphical.network import Network, Table
 
 _NOISE = (
     r"//[^\n]*|/\*.*?(?:\*/|\Z)"
@@ -36,6 +37,14 @@ _KEYWORDS = {
 }
 _LOOSE_NAME = re.compile(r"(?!.*//)[\w.+\-/<>=%&]+")
 """The bnlearn repository has states such as `<5` and `Asy/Patch`."""
+
+
+class _Reading(NamedTuple):
+    family: Family
+    places: list[int]
+    table: Table
+    own_state_fastest: Table
+    """After `table`, the format has the node's own state change slowest. Some tools do not."""
 
 
 def read_bif(draft: Draft) -> None:
@@ -58,8 +67,13 @@ def read_bif(draft: Draft) -> None:
             tables.append((names, opening.at, entries))
         elif entries:
             raise statements.unexpected(entries[0], "`property` or `}`")
-    for (child, *parents), at, entries in tables:
+    read = [
         _read_table(draft, statements, draft.family(child, parents, at), entries)
+        for (child, *parents), at, entries in tables
+    ]
+    fitting = normalized([r.table for r in read], [r.own_state_fastest for r in read])
+    for reading, table in zip(read, fitting, strict=True):
+        draft.define(reading.family, table, reading.places)
 
 
 def _split(statement: Statement) -> tuple[str, str]:
@@ -89,7 +103,7 @@ def _listed(text: str, count: int) -> list[str]:
 
 def _read_table(
     draft: Draft, statements: Statements, family: Family, entries: Sequence[Statement]
-) -> None:
+) -> _Reading:
     positions = [{s: i for i, s in enumerate(draft.states[parent])} for parent in family.parents]
     table = np.zeros((family.rows, family.columns))
     places = [-1] * family.rows
@@ -107,15 +121,18 @@ def _read_table(
         if keyword not in ("table", "default") or rest is not None:
             raise statements.unexpected(entry, "a row, or one `table` or `default`")
         shape = family if keyword == "table" else family._replace(sizes=())
-        listed = draft.table(shape, numbers.replace(",", " "), entry.at)
-        # The format has the node's own state change slowest, but some tools have it fastest.
-        rest = normalized(listed.reshape(family.columns, -1).T, listed), entry.at
-    if missing := [row for row, place in enumerate(places) if place < 0]:
-        if rest is None:
-            raise draft.error(family.at, f"{draft.describe_row(family, missing[0])} has no row")
-        table[missing] = np.broadcast_to(rest[0], table.shape)[missing]
-        places = [rest[1] if place < 0 else place for place in places]
-    draft.define(family, table, places)
+        rest = draft.table(shape, numbers.replace(",", " "), entry.at), entry.at
+    if min(places) >= 0:
+        return _Reading(family, places, table, table)
+    if rest is None:
+        raise draft.error(family.at, f"{draft.describe_row(family, places.index(-1))} has no row")
+    (listed, at), missing = rest, np.array(places)[:, None] < 0
+    return _Reading(
+        family,
+        [at if place < 0 else place for place in places],
+        np.where(missing, listed.reshape(family.columns, -1).T, table),
+        np.where(missing, listed, table),
+    )
 
 
 def _row(

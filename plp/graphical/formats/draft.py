@@ -34,11 +34,6 @@ class Family(NamedTuple):
     def rows(self) -> int:
         return prod(self.sizes)
 
-    def first_parent_fastest(self, table: Table) -> Table:
-        """The table whose rows a file lists with the first parent's state changing fastest."""
-        sizes = [size for size in self.sizes if size > 1]  # numpy allows only so many axes
-        return table[np.arange(self.rows).reshape(sizes[::-1]).T.ravel()]
-
 
 class Draft:
     """A network as far as it has been read. Places are offsets into the source."""
@@ -161,10 +156,16 @@ class Draft:
             yield Node(name, states, parents, table, span, declared=True)
 
 
-def normalized(*readings: Table) -> Table:
-    """Of several ways to read some numbers as a table, the first whose rows add up to 1."""
-    fitting = (t for t in readings if (np.abs(_row_sums(t) - 1) <= _TOLERANCE).all())
-    return next(fitting, readings[0])
+def normalized(usual: Sequence[Table], other: Sequence[Table]) -> Sequence[Table]:
+    """Of two ways to read a file's tables, the usual one, unless just the other's rows add up to 1.
+
+    The whole file decides, because a single table may add up both ways.
+    """
+    return other if not _add_up(usual) and _add_up(other) else usual
+
+
+def _add_up(tables: Sequence[Table]) -> bool:
+    return all((np.abs(_row_sums(table) - 1) <= _TOLERANCE).all() for table in tables)
 
 
 def quoted(text: str) -> str:

@@ -9,11 +9,11 @@ import numpy as np
 
 from plp.graphical.formats.draft import Draft, Family, normalized, quoted
 from plp.graphical.formats.names import atom_note, legalized
-from plp.graphical.network import MOST_ENTRIES, Network, Table
+from plp.graphical.network import MOST_ENTRIES, Network, Table, first_parent_fastest
 
 _COMMENT = re.compile(r"#[^\n]*")
-_AGRUM_SCOPE = re.compile(r"^\d+(?: \d+)++   # ", re.MULTILINE)
-"""aGrUM lists parents in the opposite order to the format's. It names the node after each scope."""
+_AGRUM_PREAMBLE = re.compile(r"BAYES\n\d+\n[\d ]+\n\d+\n(?:\d+(?: \d+)++   # [^\n]*+\n)++\n")
+"""aGrUM lists parents in the opposite order to the format's, and names the node of every scope."""
 
 
 class _Words:
@@ -55,26 +55,26 @@ def read_uai(draft: Draft) -> None:
             raise draft.truncated("the tables that these sizes call for")
         draft.declare(f"v{variable}", list(map(str, range(size))), words.at)
     words.count("the number of tables", variables, variables)
-    by_agrum = bool(_AGRUM_SCOPE.search(draft.source.text))
-    families = []
+    by_agrum = bool(_AGRUM_PREAMBLE.match(draft.source.text))
+    scopes = []
     for _ in range(variables):
         length, at = words.count("the scopes"), words.at
         *parents, child = (f"v{words.count('the scopes', 0, variables - 1)}" for _ in range(length))
-        families.append(draft.family(child, parents[:: -1 if by_agrum else 1], at))
-    for family in families:
-        _read_table(draft, words, family)
+        scopes.append(draft.family(child, parents[:: -1 if by_agrum else 1], at))
+    families, usual, by_pgmpy = zip(*(_read_table(draft, words, f) for f in scopes), strict=True)
+    for family, table in zip(families, normalized(usual, by_pgmpy), strict=True):
+        draft.define(family, table)
     if extra := next(words.rest, None):
         raise draft.error(extra.start(), f"expected the end of the file, not {quoted(extra[0])}")
 
 
-def _read_table(draft: Draft, words: _Words, family: Family) -> None:
+def _read_table(draft: Draft, words: _Words, family: Family) -> tuple[Family, Table, Table]:
     inside, count = f"the table of `{family.child}`", family.rows * family.columns
     words.count(inside, count, count)
     numbers = np.array(draft.numbers(words.take(count, inside), count, words.at))
     # pgmpy has the node's own state change slowest, and the first parent's fastest.
-    backward = family.first_parent_fastest(numbers.reshape(family.columns, -1).T)
-    table = normalized(numbers.reshape(-1, family.columns), backward)
-    draft.define(family._replace(at=words.at), table)
+    backward = first_parent_fastest(numbers.reshape(family.columns, -1).T, family.sizes)
+    return family._replace(at=words.at), numbers.reshape(-1, family.columns), backward
 
 
 def write_uai(network: Network, for_agrum: bool = False) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from html import escape
 
-from plp.graphical.formats.draft import Draft, normalized, quoted
+from plp.graphical.formats.draft import Draft, quoted
 from plp.graphical.formats.elements import Document
 from plp.graphical.formats.names import IN_XML, atom_note, legalized
 from plp.graphical.network import Network
@@ -23,8 +23,8 @@ def read_xmlbif(draft: Draft, document: Document) -> None:
         numbers = document.child(definition, "table")
         listed = draft.table(family, numbers.text, numbers.at)
         # Before version 0.3, which has <DEFINITION>, the node's own state changed slowest.
-        readings = [listed, listed.reshape(family.columns, -1).T]
-        draft.define(family, normalized(*readings[:: 1 if definition.tag == "definition" else -1]))
+        is_old = definition.tag == "probability"
+        draft.define(family, listed.reshape(family.columns, -1).T if is_old else listed)
 
 
 def write_xmlbif(network: Network) -> Iterator[str]:

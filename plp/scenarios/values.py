@@ -1,0 +1,48 @@
+"""Which atom is meant by a cell that holds a value, as `rain` does under `weather(_)`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from plp.errors import TermTypeError
+from plp.scenarios.cells import shown, truth_word
+from plp.syntax.states import plain
+from plp.syntax.terms import Term
+
+_COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+
+
+class Values:
+    """Finds a value as it is, or as the only one that a spreadsheet could have made the cell of."""
+
+    def __init__(self, instances: Mapping[str, Sequence[Term]]) -> None:
+        """`instances` has, for each atom, what the variables of the column's name stand for."""
+        self.atoms = {plain(found[0]): atom for atom, found in instances.items() if len(found) == 1}
+        self._alike: defaultdict[str, list[str]] = defaultdict(list)
+        for value, atom in self.atoms.items():
+            self._alike[_loosely(value)].append(atom)
+        self._by_truth: dict[bool | None, str] = {}
+        if len(self.atoms) == 2 and all(map(str.isalpha, self.atoms)):
+            by_truth = {truth_word(value): atom for value, atom in self.atoms.items()}
+            self._by_truth = by_truth if by_truth.keys() == {True, False} else {}
+
+    def find(self, cell: object) -> str | None:
+        """Where the values are such as `yes` and `no`, any spelling of a truth value does."""
+        text = str(cell).strip()
+        if text in self.atoms:
+            return self.atoms[text]
+        alike = self._alike.get(_loosely(text), ())
+        if alike and _COULD_BE_THOUSANDS.fullmatch(text) and re.sub("[.,]", "", text) in self.atoms:
+            raise TermTypeError(
+                f"`{shown(text)}` could have decimals or thousands",
+                hint="save the numbers with a decimal point and without separators",
+            )
+        return alike[0] if len(alike) == 1 else self._by_truth.get(truth_word(text))
+
+
+def _loosely(text: str) -> str:
+    """A value without what a spreadsheet or a data frame changes: case, quotes, a trailing `.0`."""
+    text = text.strip("'\"").casefold()
+    if re.fullmatch(r"-?\d+[.,]\d+", text):
+        return text.replace(",", ".").rstrip("0").rstrip(".")
+    return text
