@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
         files = Namespace(**vars(args) | {"files": args.against})
         other = options.load_model(files) if args.against else model
         found = model.divergence(
-            other, *question, other_evidence=args.other, compiler=args.compiler
+            other, *question, against_evidence=args.other, compiler=args.compiler
         )
         figures = found._asdict()
     else:

@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
     about = "how many proofs; by default 3"
     parser.add_argument("-k", metavar="N", type=options.count, default=3, help=about)
     about = "how many labels the text shows; by default 10"
-    parser.add_argument("--labels", metavar="N", type=options.count, default=10, help=about)
+    parser.add_argument("--labels", metavar="N", type=options.whole, default=10, help=about)
     options.add_output(parser, ("text", "json"))
     options.add_compiler(parser)
 
@@ -52,11 +52,11 @@ def _lines(atom: str, found: Explanation, labels: int) -> Iterator[str]:
         yield from map(_step, proof.steps)
     if not found.exhaustive:
         yield "\n% There are too many proofs to rank them all: these are the best that were found."
-    if found.influences:
+    if found.influences and labels:
         yield "\nderivative    label"
     for head, label, derivative, file, line in found.influences[:labels]:
         yield f"{derivative:<+13.6g} {label:.8g}::{head}  % {file}:{line}"
-    if (more := len(found.influences) - labels) > 0:
+    if (more := len(found.influences) - labels) > 0 and labels:
         yield f"% and {more:,} more"
 
 

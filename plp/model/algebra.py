@@ -74,22 +74,22 @@ class Algebra(Base):
 
     def divergence(
         self,
-        other: Base | None = None,
+        against: Base | None = None,
         queries: Atoms = (),
         evidence: Evidence = (),
         *,
-        other_evidence: Evidence = (),
+        against_evidence: Evidence = (),
         compiler: Compiler = "auto",
     ) -> "Divergence":
         """Of these worlds from those of the same program with other probabilities or evidence."""
         from plp.tasks.information import divergence, mentioned
 
-        if not isinstance(other, Base | None):
-            raise TypeError(f"`other` is a model, from plp.load or plp.parse, not {other!r}")
+        if not isinstance(against, Base | None):
+            raise TypeError(f"`against` is a model, from plp.load or plp.parse, not {against!r}")
         queries = atom_texts(queries)
         settings = [
             (model._subject, truth_values(seen))
-            for model, seen in ((self, evidence), (other or self, other_evidence))
+            for model, seen in ((self, evidence), (against or self, against_evidence))
         ]
         shared = mentioned(subject.ground_whole(queries, seen) for subject, seen in settings)
         ours, theirs = (subject.grounder(seen, first=shared).finish() for subject, seen in settings)

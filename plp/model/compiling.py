@@ -3,13 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from plp.arguments import (
-    Atoms,
-    Compiler,
-    Evidence,
-    checked_compiler,
-    truth_values,
-)
+from plp.arguments import Atoms, Compiler, Evidence, checked_compiler, truth_values
 from plp.ground.program import GroundProgram
 from plp.model.base import Base
 from plp.scope import current_monitor

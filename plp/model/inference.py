@@ -46,15 +46,13 @@ class Inference(Base):
                 queries, evidence, compiler=compiler, own_queries=own_queries
             )
         queries, evidence = subject.or_all_nodes(queries, own_queries), truth_values(evidence)
-        found = None
         if (network := subject.lone_network) and queries and compiler != "sdd":
             from plp.tasks.networks import answer_network
 
             question = subject.goals(queries), subject.observed(evidence)
-            found = answer_network(network, *question, monitor)
-        found = found or answer(
-            self._ground_queries(queries, evidence, own_queries), monitor, compiler
-        )
+            if found := answer_network(network, *question, monitor):
+                return Answers(found.answers, found.log_evidence)
+        found = answer(self._ground_queries(queries, evidence, own_queries), monitor, compiler)
         return Answers(found.answers, found.log_evidence)
 
     def bounds(
@@ -63,15 +61,13 @@ class Inference(Base):
         """Each query's lower and upper probability over stable models: the credal semantics."""
         from plp.tasks.credal import credal_bounds
 
-        queries, evidence = atom_texts(queries), truth_values(evidence)
+        subject, queries, evidence = self._subject, atom_texts(queries), truth_values(evidence)
 
         def ground(program: Program, observable: Sequence[str]) -> GroundProgram:
-            return self._subject.with_program(program).ground(
-                queries, evidence, observable=observable
-            )
+            return subject.with_program(program).ground(queries, evidence, observable)
 
         bounds = credal_bounds(
-            ground, self._subject.program, current_monitor(), checked_compiler(compiler)
+            ground, subject.program, current_monitor(), checked_compiler(compiler)
         )
         if not bounds:
             warn_of_no_query()
