@@ -2,7 +2,7 @@
 
 Calls go to tables. The clauses of a procedure without choices are tried in place only where
 Prolog's order of events matters (before a cut, in a condition, around side effects), or where
-copying the call would cost too much.
+copying the call or its answers would cost too much.
 """
 
 from collections.abc import Generator, Iterator, Sequence
@@ -69,6 +69,8 @@ def call(
         return None
     if table.changed_clauses:
         del pattern.tables[key]
+    procedure.repeats += table.used
+    table.used = True
     return machine.consume(free, table.answers, table.open, rest)
 
 
@@ -77,9 +79,10 @@ def _is_in_place(machine: "Machine", procedure: Procedure, args: Terms, scope: S
     if traits & CHANCE or procedure.is_relation or procedure.loops:
         return False
     needs_memory = traits & BRANCHING and int in map(type, args)
+    prefers_place = procedure.builds_open_terms or (scope.mode == FIRST and not needs_memory)
     if not (
         traits & EFFECT
-        or (scope.mode == FIRST and not needs_memory and not all(map(is_ground, args)))
+        or (prefers_place and not all(map(is_ground, args)))
         or (traits & META and any(is_effectful(arg, scope.namespace) for arg in args))
         or _is_long_and_open(args)
     ):
@@ -127,13 +130,16 @@ def _clauses(
     machine: "Machine", entries: Sequence[Entry], args: Terms, outer: Scope, rest: Frame | None
 ) -> Iterator[Frame]:
     trail, mark = machine.trail, len(machine.trail)
-    for _, head, clause, _ in entries:
+    for entry in entries:
+        _, head, clause, _ = entry
         env: Env = [None] * len(clause.variables)
         if match(arguments(head), args, env, trail):
             # An error in a library is shown at the user's clause that called it.
             scope = outer if outer.namespace.is_library else outer.varied(clause, outer.mode)
             frame = machine.sequence(clause.body, env, scope, rest)
             assert frame is not None
+            if entry is entries[-1]:  # so that a loop by a last call leaves nothing behind
+                machine.choices.pop()
             yield frame
         else:
             undo(trail, mark)

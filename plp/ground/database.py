@@ -62,6 +62,11 @@ class Namespace(dict[Signature, Target | None]):
         )
         return target
 
+    def for_passed_goal(self, key: Signature | None) -> "Namespace":
+        """Where a goal that came as a term is looked up: as in ProbLog, the main program first."""
+        user = self.database.user
+        return user if self.is_library or key in user.own else self
+
     def _declared(self, key: Signature) -> Target | None:
         target = self.own.get(key) or self.external.get(key)
         if target is None and key in self.imported:

@@ -21,11 +21,11 @@ from plp.syntax.writer import show
 _WITHOUT_EFFECT = {
     0: "pita mc kbest viterbi endif",
     1: "discontiguous multifile style_check meta_predicate use_rendering",
-    2: "nocache set_prolog_flag set_pita set_mc use_rendering",
+    2: "set_prolog_flag set_pita set_mc use_rendering",
 }
 _UNKNOWN_FAILS = struct("unknown", ("fail",)), struct("set_prolog_flag", ("unknown", "fail"))
 _CPLINT_TEST = struct("if", (struct("current_predicate", (struct("/", ("use_rendering", 1)),)),))
-_CPLINT_LIBRARIES = ("pita", "mcintyre", "kbest", "viterbi", "cplint_util")
+_NEEDLESS_LIBRARIES = ("builtin", "pita", "mcintyre", "kbest", "viterbi", "cplint_util")
 
 
 def declare(directives: Sequence[Clause], engine: Engine) -> tuple[Clause, ...]:
@@ -90,8 +90,10 @@ def _use(source: Term, imports: Term, importer: Namespace, engine: Engine) -> No
         install(run_file(str(name)), importer)
     elif is_a(source, "module", 1):
         _import(database.namespace(str(name)), imports, importer)
-    elif name not in _CPLINT_LIBRARIES and (name not in AUTOLOADED or imports != "all"):
-        _import(database.library(name if type(name) is str else show(name)), imports, importer)
+    else:
+        name = name.removesuffix(".pl").removesuffix(".py") if type(name) is str else show(name)
+        if name not in _NEEDLESS_LIBRARIES and (name not in AUTOLOADED or imports != "all"):
+            _import(database.library(name), imports, importer)
 
 
 def _import(exporter: Namespace, imports: Term, importer: Namespace) -> None:

@@ -17,7 +17,7 @@ from plp.ground.procedures import Entry, Procedure
 from plp.ground.program import Atom, GroundProgram, Literal
 from plp.ground.relations import Relations
 from plp.ground.shapes import Shape, abstract, abstract_whole, flat_shape
-from plp.ground.tables import Pattern, Scheduler, Table, Work
+from plp.ground.tables import Pattern, Restart, Scheduler, Table, Work
 from plp.limits import Monitor
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause
@@ -42,6 +42,7 @@ Inference: TypeAlias = Callable[[GroundProgram], Mapping[str, float]]
 """Gives the probability of each query of a ground program."""
 
 _UNITS_PER_OPEN_SUBTERM = 4
+_FEW_REPEATS = 8
 _CONNECTIVES = ((",", 2), (";", 2), ("->", 2), ("\\+", 1), ("forall", 2), ("$in", 2))
 
 
@@ -84,6 +85,7 @@ class Engine:
         """The question or directive being worked on."""
         self.state: dict[str, Any] = {}
         """Of the built-ins that keep any."""
+        self.subqueried: set[Term] = set()
         self._shapes: dict[Terms, Shape] = {}
         self._effectful: dict[tuple[Signature, str], bool] = {}
         self._choice_variables: dict[int, tuple[list[Var], list[Var], Clause]] = {}
@@ -134,11 +136,24 @@ class Engine:
         shape, key, free = regular or abstract_whole(args)
         return self.pattern(procedure, shape, ordered, regular is not None), key, free
 
-    def charge_for_copy(self, procedure: Procedure, terms: Terms) -> None:
-        """Terms with variables take time in proportion to their size, unlike ground ones."""
-        units = _UNITS_PER_OPEN_SUBTERM * sum(1 for _ in open_subterms(terms))
-        procedure.spent += units
-        self.budget.spend(units)
+    def charge_for_copy(self, procedure: Procedure, terms: Terms) -> int:
+        """Terms with variables take time in proportion to their size, which this gives."""
+        size = sum(1 for _ in open_subterms(terms))
+        procedure.spent += _UNITS_PER_OPEN_SUBTERM * size
+        self.budget.spend(_UNITS_PER_OPEN_SUBTERM * size)
+        return size
+
+    def stop_copying(self, procedure: Procedure) -> None:
+        """Start a recursion again without tables, if they only copy its answer level by level."""
+        needs_tables = procedure.repeats > _FEW_REPEATS or self.traits(procedure) & (CHANCE | META)
+        if procedure.builds_open_terms or needs_tables:
+            return
+        level = self.scheduler.start_of_recursion(procedure)
+        if level is not None:
+            procedure.builds_open_terms = True
+            for pattern in self.patterns.values():
+                pattern.runners.clear()
+            raise Restart(level)
 
     def is_test(self, goal: Term, namespace: Namespace) -> bool:
         """Whether the goal is a built-in that calls nothing."""
@@ -270,4 +285,5 @@ class Engine:
     def needs_machine(self, procedure: Procedure, caller: Namespace) -> bool:
         """Whether a call may take more than looking into a table."""
         traits = self.traits(procedure)
-        return bool(traits & (EFFECT | CHANCE) == EFFECT or (traits & META and caller.is_private))
+        may_be_in_place = traits & (EFFECT | CHANCE) == EFFECT or procedure.builds_open_terms
+        return may_be_in_place or bool(traits & META and caller.is_private)

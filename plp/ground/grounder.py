@@ -135,6 +135,7 @@ class Grounder:
                 {text: self.final(literal) for text, literal in self.queries.items()},
                 [seen._replace(literal=self.final(seen.literal)) for seen in self.evidence],
                 {text: self.final(literal) for text, literal in self.observable.items()},
+                frozenset(self.engine.subqueried),
             )
 
     def final(self, literal: Literal) -> Literal:
@@ -194,5 +195,8 @@ class Grounder:
         while is_negation(goal):
             goal = goal.args[0]
         rows = self._solver.rows(goal, clause)
-        if is_ground(goal) or list(rows.values()) != [FALSE]:
+        is_impossible = list(rows.values()) == [FALSE]
+        if is_ground(goal) and is_impossible:
+            self._spelling.check_impossible(goal, clause.span)
+        if is_ground(goal) or not is_impossible:
             self.observable.update(rows)

@@ -12,6 +12,8 @@ from plp.ground.program import TRUE, Body
 from plp.ground.tables import Answers, Table, Work
 from plp.syntax.terms import Term, Terms, Var, arguments, is_ground, variable
 
+_LARGE_ANSWER = 128
+
 
 class _Answer(Sink):
     """Adds each solution to a table. Its terms are the answer, then the clause's variables."""
@@ -27,8 +29,12 @@ class _Answer(Sink):
         if clause.labels:
             body += (engine.choose(clause, list(terms[free:])) + position,)
         if not all(map(is_ground, answer)):
-            engine.charge_for_copy(table.pattern.procedure, answer)
-            answer, table.open = freeze(answer)[0], True
+            if not table.open:
+                engine.scheduler.mark_open(table)
+            if engine.charge_for_copy(table.pattern.procedure, answer) > _LARGE_ANSWER:
+                engine.stop_copying(table.pattern.procedure)
+            answer = freeze(answer)[0]
+            table.pattern.procedure.repeats += answer in table.answers
         if table.pattern.ordered:
             table.answers[*answer, len(table.answers)] = engine.formula.either([body], clause)
         elif body:

@@ -74,9 +74,9 @@ class Join:
 
     def _meta_pattern(self, name: Signature, given: tuple[bool, ...]) -> Pattern | None:
         engine = self.engine
-        namespace = engine.database.namespaces[self.entry[2].module]
-        namespace = engine.database.user if namespace.is_library else namespace
-        procedure = namespace[name[0], name[1] + len(given)]
+        key = name[0], name[1] + len(given)
+        namespace = engine.database.namespaces[self.entry[2].module].for_passed_goal(key)
+        procedure = namespace[key]
         if (
             type(procedure) is not Procedure
             or name[0] == ":"

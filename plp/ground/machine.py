@@ -77,9 +77,10 @@ class Machine:
         return rest
 
     def meta_call(self, goal: Term, scope: Scope, rest: Frame | None) -> Frame:
-        if signature(goal) is None:
+        key = signature(goal)
+        if key is None:
             raise expected("a goal", goal)
-        namespace = self.engine.database.user if scope.namespace.is_library else None
+        namespace = scope.namespace.for_passed_goal(key)
         return goal, None, self.enclosed(scope, scope.mode, namespace), rest
 
     def arguments(self, goal: Term, env: Env | None) -> Terms:
@@ -123,10 +124,7 @@ class Machine:
                     continue
                 target = scope.namespace[key]
                 if type(target) is Builtin:
-                    if target.control:
-                        frame = target.function(self, frame)
-                    else:
-                        frame = self._builtin(target, frame)
+                    frame = self.builtin(target, frame)
                 elif type(target) is Procedure:
                     frame = yield from call(self, target, frame)
                 elif self.engine.database.unknown_fails:
@@ -146,7 +144,10 @@ class Machine:
             self.table.pattern.procedure.spent += _STEPS_BETWEEN_CHARGES
             self.engine.scheduler.account(self.table)
 
-    def _builtin(self, builtin: Builtin, frame: Frame) -> Frame | None:
+    def builtin(self, builtin: Builtin, frame: Frame) -> Frame | None:
+        if builtin.control:
+            following: Frame | None = builtin.function(self, frame)
+            return following
         goal, env, scope, rest = frame
         args = self.arguments(goal, env)
         if not builtin.shallow:

@@ -83,6 +83,10 @@ class Procedure:
         """Whether it consists of ground facts, and stays so."""
         self.loops = False
         """Whether trying its clauses in place has been seen to go round in circles."""
+        self.builds_open_terms = False
+        """Whether it has given a large answer with variables, which each table would copy."""
+        self.repeats = 0
+        """How often a table of answers with variables has been reused, or has dropped a repeat."""
         self.traits: int | None = None
         """Set by the analysis."""
         self.atoms: dict[Term, Literal] = {}

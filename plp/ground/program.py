@@ -64,6 +64,8 @@ class GroundProgram:
     evidence: Sequence[Observation]
     observable: Mapping[str, Literal]
     """Atoms whose evidence is given later, by their text."""
+    subqueried: frozenset[Term] = frozenset()
+    """Heads of the choices whose probabilities a `subquery` has read."""
 
     @property
     def log_scale(self) -> float:

@@ -1,9 +1,8 @@
 """Warns of queries and evidence that are legal but probably misspelt."""
 
-import warnings
 from functools import cached_property
 
-from plp.errors import PlpWarning, Span
+from plp.errors import Span, warn
 from plp.ground.database import Database
 from plp.ground.goals import called_by
 from plp.syntax.terms import Term, arguments
@@ -27,7 +26,7 @@ class Spelling:
             if procedure.written and not procedure.hidden and key not in called_by(goals):
                 message = f"`{procedure}` is an ordinary predicate, and nothing calls it"
                 hint = f"did you mean `{meant}/{_ARITIES[meant][-1]}`?"
-                warnings.warn(PlpWarning(message, procedure.written[0][2].span, hint), stacklevel=1)
+                warn(message, procedure.written[0][2].span, hint)
 
     def check_impossible(self, observed: Term, span: Span) -> None:
         """Evidence against an atom with a misspelt constant would otherwise pass in silence."""
@@ -35,7 +34,7 @@ class Spelling:
             if type(arg) is str and arg not in self._mentioned:
                 message = f"`{show(observed)}` can never hold, so this evidence says nothing"
                 hint = f"`{show(arg)}` occurs nowhere else; is it spelt right?"
-                warnings.warn(PlpWarning(message, span, hint), stacklevel=1)
+                warn(message, span, hint)
                 return
 
     @cached_property

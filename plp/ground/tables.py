@@ -25,6 +25,8 @@ Work: TypeAlias = Generator[Request, None, bool | None]
 Runner: TypeAlias = Callable[["Table", Terms], Work]
 
 _INVENTIVE_WEIGHT = 4
+_DEEP_RECURSION = 16
+_SUSPECT_DEPTH, _SUSPECT_CALLS = 10_000, 1_000
 _UNITS_PER_LEVEL = 8  # bounds the depth of calls and the rounds of a fixpoint, which cost memory
 
 
@@ -60,6 +62,7 @@ class Table:
     open = False
     """Whether an answer has variables."""
     changed_clauses = False
+    used = False
     counted = 0
     consumers: "list[Consumer] | None" = None
     atoms: list[tuple[Terms, Atom]] | None = None
@@ -87,6 +90,13 @@ class Consumer:
         self.seen, self.queued = 0, False
 
 
+class Restart(Exception):
+    """Drops the work on all tables from one level of the stack up, and fills that one anew."""
+
+    def __init__(self, level: int) -> None:
+        self.level = level
+
+
 class Scheduler:
     def __init__(self, formula: Formula, budget: Budget, fill: Callable[[Table], Work]) -> None:
         self.formula, self.budget, self.fill = formula, budget, fill
@@ -103,13 +113,21 @@ class Scheduler:
         floor, deepest = len(stack), self.budget.limit // _UNITS_PER_LEVEL + 1000
         table, work = None, root
         while True:
-            request = next(work, None)
+            try:
+                request = next(work, None)
+            except Restart as restart:
+                table, work = self._restart(restart.level)
+                continue
             if request is not None:
                 pattern, key = request
                 callee = pattern.tables.get(key)
                 if callee is None:
                     if len(stack) > deepest:
                         raise self.budget.blame()
+                    if len(stack) == _SUSPECT_DEPTH:
+                        from plp.ground.endless import check_recursion
+
+                        check_recursion([table for table, _ in stack[-_SUSPECT_CALLS:]])
                     callee = Table(pattern, key, len(incomplete), len(self.agenda))
                     pattern.tables[key] = table = callee
                     incomplete.append(table)
@@ -133,6 +151,33 @@ class Scheduler:
                 table, work = stack[-1] if len(stack) > floor else (None, root)
                 if table is not None and low < table.low:
                     table.low = low
+
+    def start_of_recursion(self, procedure: Procedure) -> int | None:
+        """The level of its oldest table, if many lie above that and none waits for another."""
+        levels = [i for i, (t, _) in enumerate(self.stack) if t.pattern.procedure is procedure]
+        if len(levels) < _DEEP_RECURSION:
+            return None
+        return levels[0] if self._may_restart(self.stack[levels[0]][0]) else None
+
+    def mark_open(self, table: Table) -> None:
+        """Beside an answer `p(_)`, an answer `p(1)` has only some proofs, so needs its own atom."""
+        table.open, table.pattern.shares_atoms = True, False
+        if table.atoms and table.pattern.procedure.atoms and self._may_restart(table):
+            raise Restart(len(self.stack) - 1)
+
+    def _may_restart(self, oldest: Table) -> bool:
+        tables = self.incomplete[oldest.position :]
+        return not any(t.cyclic or t.low < t.position or t.changed_clauses for t in tables)
+
+    def _restart(self, level: int) -> tuple[Table, Work]:
+        table = self.stack[level][0]
+        for dropped in self.incomplete[table.position + 1 :]:
+            del dropped.pattern.tables[dropped.key]
+        del self.incomplete[table.position + 1 :]
+        table.answers.clear()
+        table.counted, table.atoms, work = 0, None, self.fill(table)
+        self.stack[level:] = [(table, work)]
+        return table, work
 
     def _count_call(self, pattern: Pattern) -> None:
         self.calls += 1

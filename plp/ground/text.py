@@ -28,7 +28,9 @@ class _Writer:
         for text, literal in ground.queries.items():
             self._ask("query({}).", text, literal)
         for observation in ground.evidence:
-            self._ask("evidence({}).", observation.text, observation.literal)
+            is_virtual = observation.text.startswith("virtual_evidence(")
+            text = f"noisy_reading({observation.literal})" if is_virtual else observation.text
+            self._ask("evidence({}).", text, observation.literal)
         for text, literal in ground.observable.items():
             self._ask("evidence({},none).", text, literal)
         counts = Counter(ground.names)

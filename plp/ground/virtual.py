@@ -43,13 +43,16 @@ def observe_noisily(
     values = [_likelihood(term, clause) for term in likelihoods]
     scale = max(1.0, *values)
     reading = formula.atom()
-    name = struct(_READING, (goal, reading))
+    name, stated = (
+        struct(_READING, (goal, reading)),
+        struct("virtual_evidence", (goal, *likelihoods)),
+    )
     for guard, value in zip((literal, -literal), values, strict=True):
         if guard != FALSE:
             rule = clause._replace(labels=(Real(value / scale),), body=(goal,))
             outcome = formula.choose(rule, (name,), rule.labels)
             formula.rules[reading, (outcome,) if guard == TRUE else (guard, outcome)] = rule
-    return Observation(reading, write_term(name), clause.span, scale)
+    return Observation(reading, write_term(stated), clause.span, scale)
 
 
 def _likelihood(term: Term, clause: Clause) -> float:

@@ -1,6 +1,5 @@
 """Grounds a program to be looked at: all of it, if nothing in particular is asked."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,9 +8,9 @@ from plp.errors import (
     LimitError,
     NonGroundError,
     PlpError,
-    PlpWarning,
     Source,
     TermTypeError,
+    warn,
 )
 from plp.ground.analysis import CHANCE, META, traits_of
 from plp.ground.engine import Options
@@ -84,4 +83,4 @@ def _report(ground: GroundProgram, unlisted: dict[Signature, PlpError]) -> None:
         if not reached:
             raise type(error)(message, error.span, _ASK)
         if (name, arity) not in reached:
-            warnings.warn(PlpWarning(message, error.span, _ASK), stacklevel=1)
+            warn(message, error.span, _ASK)

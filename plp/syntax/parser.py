@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -60,10 +61,21 @@ def parse_clause(
     return items
 
 
+def runaway_quotation(source: Source, start: int, end: int) -> ParseError | None:
+    """The likelier cause of an error at `end`: a quotation before it that ran past its line."""
+    with suppress(UnexpectedCharacters):
+        for token in _lark().lex(source.text[start:]):
+            if start + (token.start_pos or 0) > end:
+                break
+            if token.type in ("QUOTED", "STRING") and "\n" in token.replace("\\\n", ""):
+                return _bad_character(Span(source, start + (token.start_pos or 0)))
+    return None
+
+
 def _bad_character(span: Span) -> ParseError:
     character = span.source.text[span.offset]
     if character in "'\"":
-        hint = f"close it with {character} on this line; inside it, write {character} twice"
+        hint = f"close it with {character}; inside it, write {character} twice"
         return ParseError("this quotation is never closed", span, hint)
     if character == "/":
         return ParseError("this comment is never closed", span, "close it with `*/`")

@@ -1,8 +1,8 @@
 """A short cut past the parser for clauses without lists, nested goals or nested operators.
 
 Large programs consist almost wholly of these, and are read ten times faster so; small ones
-are spared loading the parser. Whatever is
-not plainly of this form, every mistake included, is left to the parser.
+are spared loading the parser. Whatever is not plainly of this form, every mistake included, is
+left to the parser.
 """
 
 import re
@@ -82,12 +82,15 @@ class _Goals(dict[str, Term]):
 
     def __missing__(self, text: str) -> Term:
         stripped = text.lstrip()
-        positive = stripped.removeprefix("\\+")
+        negation = "\\+" if stripped.startswith("\\+") else ""
+        if stripped.startswith("not ") and not self.operators.declared:
+            negation = "not"
+        positive = stripped.removeprefix(negation)
         goal = self.terms[positive] if _TERM.fullmatch(positive) else self._comparison(positive)
         if type(goal) is not Struct and type(goal) is not str:
             raise _NotPlain
-        if stripped.startswith("\\+"):
-            goal = struct("\\+", (goal,))
+        if negation:
+            goal = struct(negation, (goal,))
         if is_ground(goal):
             self[text] = goal
         return goal

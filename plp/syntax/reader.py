@@ -161,15 +161,19 @@ class _Reader:
                 self.directives.append(clause._replace(body=tuple(goals), module=file.module))
 
     def _parse(self, file: _File) -> Clause | None:
-        from plp.syntax.parser import parse_clause, start_of
+        from plp.syntax.parser import parse_clause, runaway_quotation, start_of
         from plp.syntax.precedence import TermBuilder
 
-        items = parse_clause(file.source, file.offset, self.check)
-        if not items:
-            return None
-        file.offset = start_of(items[-1]) + 1
         builder = TermBuilder(file.source, self.operators, self.check)
-        term = builder.build(items)
+        try:
+            items = parse_clause(file.source, file.offset, self.check)
+            if not items:
+                return None
+            term = builder.build(items)
+        except ParseError as error:
+            end = error.span.offset if error.span else file.offset
+            raise runaway_quotation(file.source, file.offset, end) or error from None
+        file.offset = start_of(items[-1]) + 1
         span = Span(file.source, start_of(items[0]))
         return make_clause(term, span, tuple(builder.names), file.module, lpad=file.lpad)
 

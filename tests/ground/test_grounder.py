@@ -154,6 +154,48 @@ def test_endless_grounding_names_the_predicate(clauses):
         grounded(clauses, max_grounding=30_000)
 
 
+@pytest.mark.parametrize(
+    "clauses",
+    [
+        "f(0, 1). f(N, F) :- M is N - 1, f(M, G), F is N * G. query(f(5, _)).",
+        "f(X, Y) :- f(s(X), Y). query(f(0, a)).",
+    ],
+)
+def test_a_recursion_without_a_test_is_refused_early(clauses):
+    with pytest.raises(LimitError, match="calls it again for any arguments"):
+        grounded(clauses)
+
+
+@pytest.mark.parametrize(
+    "clauses",
+    [
+        "f(0). f(N) :- M is N - 1, f(M). q :- f(12000).",
+        "f(0, a) :- !. f(N, X) :- M is N - 1, f(M, X). q :- f(12000, _).",
+        "f(0, a). f(N, X) :- M is (N + 1) mod 12000, f(M, X). q :- f(1, _).",
+    ],
+)
+def test_a_deep_recursion_that_ends_is_not_refused(clauses):
+    assert grounded(clauses + " query(q).").queries == {"q": TRUE}
+
+
+@pytest.mark.parametrize(
+    "clauses",
+    [
+        "b(0, T, T). b(N, [N|L], T) :- N > 0, M is N - 1, b(M, L, T). p(L, T) :- b(4000, L, T).",
+        "s(0) --> []. s(N) --> {N > 0, M is N - 1}, [a], t(M). t(N) --> [b], s(N). "
+        "p(L, T) :- phrase(s(2000), L, T).",
+    ],
+)
+def test_a_list_with_an_open_tail_takes_linear_work(clauses):
+    question = " q(N) :- findall(L, (p(L, T), T = []), [L]), length(L, N). query(q(_))."
+    assert grounded(clauses + question, max_grounding=500_000).queries == {"q(4000)": TRUE}
+
+
+def test_an_open_list_with_many_proofs_keeps_its_tables():
+    clauses = "b(0, T, T). b(N, [X|L], T) :- N > 0, (X = a ; X = a), M is N - 1, b(M, L, T). "
+    assert grounded(clauses + "q :- b(200, _, T), T = [x], fail. query(q).").queries == {"q": -TRUE}
+
+
 @pytest.mark.parametrize("expression", ["9**9**9", "1 << 10**12", "(2**4000000) * (2**4000000)"])
 def test_huge_integers_are_refused(expression):
     with pytest.raises(LimitError, match="bits"):

@@ -27,6 +27,8 @@ ANSWERS = [
     (TWO + "p(X, _) :- a(X). p(_, Y) :- a(Y). q :- p(X, Y), X = 1, Y = 3.", {"q": 0.5}),
     (TWO + "p(X, X). p(X, Y) :- a(Z), p(X, W), W = Z, Y = Z. q :- p(_, Y), Y == 2.", {"q": 0.2}),
     ("q(_). 0.5::q(1).", {"q(X1)": 1, "q(1)": 1}),
+    ("0.5::c. p(_) :- c. 0.5::p(1). q :- p(1), p(X), X == 1.", {"q": 0.5}),
+    ("0.5::c. 0.5::p(1). p(_) :- c. q :- p(X), nonvar(X), p(1).", {"q": 0.5}),
     # Arithmetic
     ("q(X) :- member(E, [4/2, -7//2, -7 rem 2, round(2.5), 2** -1]), X is E.",
      {"q(2.0)": 1, "q(-4)": 1, "q(1)": 1, "q(2)": 1, "q(0.5)": 1}),
@@ -60,6 +62,16 @@ ANSWERS = [
     ("q :- select_uniform(1, [a,b], a, _), select_uniform(2, [a,b], a, _).", {"q": 0.25}),
     ("q(X, R) :- select_weighted(k, [(1,a), (3,b)], X, R).", {"q(a,[b])": 0.25, "q(b,[a])": 0.75}),
     ("q :- sample_uniform1(k, [a,b,b,c], b).", {"q": 0.5}),
+    ("q(X, Y) :- sample_uniform1(k, [a,b], X), sample_uniform1(k, [c,d], Y).",
+     {"q(a,c)": 0.5, "q(b,d)": 0.5}),
+    ("q :- select_uniform(1, [a,b], a, _), select_weighted(1, [1,1], [a,b], a, _).", {"q": 0.25}),
+    ("q :- \\+ (select_weighted(k, [0], [a], _, _) ; select_uniform(k, [], _, _)).", {"q": 1}),
+    ("q :- \\+ (nth0(-1, _, _) ; reverse(a, _) ; last(a, _) ; sum_list(a, _) ; max_list(a, _)).",
+     {"q": 1}),
+    (use("builtin", "'apply.pl'") + "q :- use_module(library(lists)), nocache(q, 0).", {"q": 1}),
+    (use("string") + "q(A) :- concat([f(x), 1], A).", {"q('f(x)1')": 1}),
+    ("p(1). r :- p(_). q(H) :- clause(H, true).", {"q(p(1))": 1}),
+    ("q(X) :- try_call(_ > 2) ; try_call(X is 1 / 0) ; try_call(succ, 1, X).", {"q(2)": 1}),
     ("q(K, V) :- enum_groups([a,b,a], [1,2,3], K, V).", {"q(a,[1, 3])": 1, "q(b,[2])": 1}),
     ("q(G) :- unzip(P, [a,a], [1,2]), groupby(P, G).", {"q([[a, [1, 2]]])": 1}),
     ("q(S) :- make_list(2, x, L), sub_list([a|L], 0, 2, _, S).", {"q([a, x])": 1}),
@@ -122,6 +134,7 @@ ERRORS = [
     ("0.5::q; ^1.5::r.", "invalid-probability", "1.5"),
     ("^t(_)::q.", "invalid-probability", "plp learn"),
     ("0.5::c. q. ^evidence(q) :- c.", "type", "uncertain"),
+    ("q :- ^use_module(library(cut)).", "type", "line of its own"),
     ("q. ^X = 1.", "type", "built in"),
     ("q. ^:- use_module(library(missing)).", "io", "lists"),
     ("q. ^:- consult(missing).", "io", "missing.pl"),
@@ -151,6 +164,33 @@ def test_errors(marked, kind, words):
 def test_likely_mistakes_are_warned_of(clause):
     with pytest.warns(plp.PlpWarning):
         plp.parse(f"0.5::a(x). {clause}.").query("a(x)")
+
+
+def test_an_atom_reserved_for_evidence_is_checked_for_spelling():
+    with pytest.warns(plp.PlpWarning, match="can never hold"):
+        plp.parse("0.5::a(ann). evidence(a(an), none).").query("a(ann)")
+
+
+def test_the_choices_that_a_subquery_reads_are_listed():
+    ground = plp.parse("0.5::a. 0.5::b. q :- b, subquery(a, _). query(q).").ground()
+    assert ground.subqueried == {"a"}
+
+
+def test_impossible_virtual_evidence_is_named_as_written():
+    with pytest.raises(plp.PlpError, match=r"virtual_evidence\(a,0,1\)"):
+        plp.parse("0.5::a. virtual_evidence(a,0,1). evidence(a).").query("a")
+
+
+def test_a_goal_passed_to_a_module_is_the_callers(tmp_path):
+    (tmp_path / "m.pl").write_text(
+        ":- module(m, [one/2, every/2, own/1]). h(1). one(G, X) :- call(G, X). "
+        "every(G, N) :- findall(x, G, L), length(L, N). own(L) :- maplist(h, L)."
+    )
+    main = tmp_path / "main.pl"
+    main.write_text(
+        ":- use_module(m). h(7). h(7). q(X, N, Y) :- one(h, X), every(h(_), N), own([Y])."
+    )
+    assert plp.load(main).query("q(_,_,_)") == {"q(7,2,1)": 1}
 
 
 @pytest.mark.filterwarnings("error")

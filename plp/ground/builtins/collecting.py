@@ -126,12 +126,12 @@ def _fresh(term: Term) -> Term:
 
 def start(machine: Machine, frame: Frame, kinds: Sequence[str] = ()) -> tuple[Collection, Terms]:
     goal, env, scope, rest = frame
-    called = (goal.args[i] for i in goal_arguments((goal.name, len(goal.args))))
-    if scope.namespace.is_library and any(type(arg) is Var for arg in called):
-        scope = machine.enclosed(scope, scope.mode, machine.engine.database.user)
-    return Collection(machine, scope, rest, kinds), tuple(
-        map(resolve, machine.arguments(goal, env))
-    )
+    args = tuple(map(resolve, machine.arguments(goal, env)))
+    for position in goal_arguments((goal.name, len(args))):
+        if type(goal.args[position]) is Var:
+            namespace = scope.namespace.for_passed_goal(signature(args[position]))
+            scope = machine.enclosed(scope, scope.mode, namespace)
+    return Collection(machine, scope, rest, kinds), args
 
 
 @builtin("$summarised", 2, control=True)

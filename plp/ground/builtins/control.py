@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import repeat
 
-from plp.errors import TermTypeError
+from plp.errors import EvaluationError, NonGroundError, TermTypeError
 from plp.ground.analysis import CHANCE, EFFECT
+from plp.ground.arithmetic import FAILURES
 from plp.ground.bindings import Env, instantiate, resolve
-from plp.ground.builtins import builtin
+from plp.ground.builtins import Builtin, builtin
 from plp.ground.builtins.checks import expected
 from plp.ground.frames import FIRST, PROOFS, SETS, Frame, Scope, Sink, Step
 from plp.ground.machine import Machine
@@ -26,6 +27,7 @@ from plp.syntax.terms import (
 
 builtin("true otherwise", 0, inputs=(), logical=True)(lambda: True)
 builtin("fail false", 0, inputs=(), logical=True)(lambda: False)
+builtin("nocache", 2, inputs=(0, 1))(lambda name, arity: True)
 builtin("repeat", 0)(lambda: repeat(()))
 
 
@@ -240,7 +242,14 @@ def _call(machine: Machine, frame: Frame) -> Frame | None:
 
 @builtin("try_call", *range(1, 10), control=True)
 def _try_call(machine: Machine, frame: Frame) -> Frame | None:
+    """Fails for a predicate without clauses, and for a built-in that refuses its arguments."""
     called = _call(machine, frame)
     assert called is not None
     key = signature(called[0])
-    return called if key and called[2].namespace[key] else None
+    target = key and called[2].namespace[key]
+    if type(target) is not Builtin or target.inputs is None:
+        return called if target else None
+    try:
+        return machine.builtin(target, called)
+    except (EvaluationError, NonGroundError, TermTypeError, *FAILURES):
+        return None

@@ -1,6 +1,6 @@
 """Reading and changing the clauses, and calling goals in other modules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 from plp.errors import TermTypeError
@@ -8,7 +8,7 @@ from plp.ground.bindings import Env, freeze, instantiate_all, resolve
 from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import atom, expected
 from plp.ground.builtins.core import unifiable
-from plp.ground.database import LIBRARY, indicators, library_names
+from plp.ground.database import AUTOLOADED, LIBRARY, indicators, library_names
 from plp.ground.frames import Frame, Scope
 from plp.ground.machine import Machine
 from plp.ground.procedures import Entry, Procedure
@@ -28,6 +28,7 @@ from plp.syntax.terms import (
     signature,
     struct,
 )
+from plp.syntax.writer import show
 
 
 def _key(head: Term) -> Signature:
@@ -39,10 +40,10 @@ def _key(head: Term) -> Signature:
 
 def _matches(machine: Machine, procedure: Procedure, head: Term) -> Iterator[tuple[Entry, Terms]]:
     """The entries as they are now, each with a fresh copy of its head, body and label."""
-    entries = procedure.written
-    if entries is procedure.entries:
-        entries = list(machine.engine.candidates(procedure, arguments(head)))
-    for entry in entries:
+    entries: Sequence[Entry] = procedure.written
+    if entries is procedure.entries and type(head) is not Var:
+        entries = machine.engine.candidates(procedure, arguments(head))
+    for entry in tuple(entries):
         _, own, clause, position = entry
         if not is_negation(clause.heads[position]):
             label = clause.labels[position] if clause.labels else Real(1)
@@ -53,10 +54,12 @@ def _matches(machine: Machine, procedure: Procedure, head: Term) -> Iterator[tup
 @builtin("clause", 2, 3, contextual=True)
 def _clause(machine: Machine, scope: Scope, head: Term, *others: Term) -> Solutions:
     namespace = machine.engine.database.user if scope.namespace.is_library else scope.namespace
-    procedure = namespace[_key(head)]
-    if type(procedure) is not Procedure:
-        return False
-    return (parts for _, parts in _matches(machine, procedure, head))
+    if type(head) is Var:
+        found = [procedure for procedure in namespace.own.values() if not procedure.hidden]
+    else:
+        target = namespace[_key(head)]
+        found = [target] if type(target) is Procedure else []
+    return (parts for procedure in found for _, parts in _matches(machine, procedure, head))
 
 
 def _changeable(machine: Machine, scope: Scope, key: Signature) -> Procedure:
@@ -150,6 +153,14 @@ def _unknown(machine: Machine, scope: Scope, mode: Term) -> bool:
     if mode not in ("fail", "error"):
         raise expected("`fail` or `error`", mode)
     machine.engine.database.unknown_fails = mode == "fail"
+    return True
+
+
+@builtin("use_module", 1, inputs=())
+def _use_module(source: Term) -> bool:
+    if not is_a(source, "library", 1) or source.args[0] not in AUTOLOADED:
+        hint = f"write `:- use_module({show(source)}).` on a line of its own"
+        raise TermTypeError("a rule cannot load a file or a library", hint=hint)
     return True
 
 

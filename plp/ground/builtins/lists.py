@@ -39,6 +39,15 @@ def _cells(whole: Term) -> Iterator[tuple[Term, Term]]:
         yield item, whole
 
 
+def _is_no_list(term: Term) -> bool:
+    """The predicates that ProbLog defines by clauses fail on such a term."""
+    return term != NIL and type(term) is not Var and not is_a(term, CONS, 2)
+
+
+def _is_empty(term: Term) -> bool:
+    return term == NIL or _is_no_list(term)
+
+
 def _placed(machine: Machine, whole: Term, item: Term, position: int) -> Term:
     """A list that ends in a variable, made long enough to have the item at this position."""
     known = split_list(whole)[0]
@@ -97,14 +106,14 @@ def _nth(base: int) -> Callable[[Machine, Scope, Term, Term, Term], Iterator[Ter
         machine: Machine, scope: Scope, index: Term, whole: Term, item: Term
     ) -> Iterator[Terms]:
         tail, length = whole, 0
-        wanted = None if type(index) is Var else natural(index) - base
+        wanted = None if type(index) is Var else integer(index) - base
         for candidate, tail in _cells(whole):  # noqa: B007
             if wanted is None or wanted == length:
                 yield length + base, whole, candidate
                 if wanted is not None:
                     return
             length += 1
-        if type(tail) is Var and wanted != -1:
+        if type(tail) is Var and (wanted is None or wanted >= 0):
             for position in count(length) if wanted is None else [wanted]:
                 yield position + base, _placed(machine, whole, item, position), item
 
@@ -119,16 +128,18 @@ builtin("nth1", 3, inputs=(1,), logical=True, contextual=True)(_nth(1))
 def _reverse(forward: Term, backward: Term) -> Solutions:
     if type(split_list(forward)[1]) is Var:
         return make_list(items(backward)[::-1]), backward
-    return forward, make_list(items(forward)[::-1])
+    return not _is_no_list(forward) and (forward, make_list(items(forward)[::-1]))
 
 
 @builtin("last", 2, **_ON_A_LIST)
 def _last(whole: Term, last: Term) -> Solutions:
-    return whole != NIL and (whole, items(whole)[-1])
+    return not _is_empty(whole) and (whole, items(whole)[-1])
 
 
 @builtin("sum_list sumlist", 2, inputs=(), logical=True)
 def _sum_list(whole: Term, total: Term) -> Solutions:
+    if _is_no_list(whole):
+        return False
     result: Number = 0
     for item in items(whole):  # not `sum`, which rounds differently from one Python to the next
         result += evaluate(item)
@@ -137,12 +148,12 @@ def _sum_list(whole: Term, total: Term) -> Solutions:
 
 @builtin("max_list", 2, inputs=(), logical=True)
 def _max_list(whole: Term, largest: Term) -> Solutions:
-    return whole != NIL and (whole, as_term(max(map(evaluate, items(whole)))))
+    return not _is_empty(whole) and (whole, as_term(max(map(evaluate, items(whole)))))
 
 
 @builtin("min_list", 2, inputs=(), logical=True)
 def _min_list(whole: Term, smallest: Term) -> Solutions:
-    return whole != NIL and (whole, as_term(min(map(evaluate, items(whole)))))
+    return not _is_empty(whole) and (whole, as_term(min(map(evaluate, items(whole)))))
 
 
 def _best_pair(pick: Callable[..., Term]) -> Callable[[Term, Term], Solutions]:
@@ -244,14 +255,14 @@ def _select_weighted(machine: Machine, frame: Frame) -> Frame | None:
         raise NonGroundError("a random pick needs an identifier and a list without variables")
     if len(weights) != len(options):
         raise TermTypeError(f"there are {len(weights)} weights for {len(options)} items")
-    if not options:
+    if not any(weights):
         return None
     total = sum(weights)
     if min(weights) < 0 or not 0 < total < float("inf"):
-        raise InvalidProbabilityError("weights cannot be negative, infinite or all zero")
+        raise InvalidProbabilityError("weights cannot be negative or infinite")
     labels = tuple(Real(weight / total) for weight in weights)
     picks = machine.engine.state.setdefault("picks", {})
-    key = args[0], labels, args[2]
+    key = args[:3]
     if key not in picks:
         heads = tuple(struct("selected", (args[0], args[2], i + 1)) for i in range(len(options)))
         clause = Clause(scope.clause.span, heads, labels)

@@ -55,6 +55,7 @@ def _infer(
     if engine.options.infer is None:
         raise TermTypeError("`subquery` cannot be used here")
     cone, renamed = _cone(machine, [*literals, *(literal for literal, _ in evidence)])
+    engine.subqueried.update(head for choice in cone.choices for head in choice.heads)
     rules, replaced = settle(cone)
     final = {old: replaced.get(new, new) for old, new in renamed.items()}
     queries = {str(number): final[literal] for number, literal in enumerate(literals)}

@@ -110,9 +110,13 @@ key_value([Key|Value], Key, Value).
 groupby(Pairs, Groups) :- findall([Key,Values], enum_groups(Pairs, Key, Values), Groups).
 
 select_uniform(Id, Xs, X, Rest) :-
-    length(Xs, Length), make_list(Length, 1, Weights), select_weighted(Id, Weights, Xs, X, Rest).
+    length(Xs, Length), Length > 0, Weight is 1 / Length, make_list(Length, Weight, Weights),
+    select_weighted(Id, Weights, Xs, X, Rest).
 
 select_weighted(Id, Pairs, X, Rest) :-
     zip(Weights, Xs, Pairs), select_weighted(Id, Weights, Xs, X, Rest).
 
-sample_uniform1(Id, Xs, X) :- select_uniform(Id, Xs, X, _).
+% What is picked is a position, so lists of one length share the pick.
+sample_uniform1(Id, Xs, X) :-
+    length(Xs, Length), numlist(1, Length, Positions),
+    select_uniform(position(Id), Positions, Position, _), nth1(Position, Xs, X).
