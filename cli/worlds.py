@@ -36,10 +36,14 @@ def written(worlds: "Ranking", form: str, several: bool) -> str:
 
 def _lines(world: "World", atoms: list[str]) -> Iterator[str]:
     for atom in atoms:
-        negated = atom[2:] if atom.startswith("\\+") else f"\\+{atom}"
-        yield f"{atom if world.assignment[atom] else negated}\n"
+        yield f"{atom if world.assignment[atom] else _negated(atom)}\n"
     if world.probability > _SMALLEST_DOUBLE:
         yield f"% Probability: {world.probability:.8g}\n"
     else:
         exponent = floor(digits := world.log_probability / log(10))
         yield f"% Probability: {10 ** (digits - exponent):.6g}e{exponent}\n"
+
+
+def _negated(goal: str) -> str:
+    whole = formats.argument(goal)
+    return whole[2:] if whole.startswith("\\+") else f"\\+{whole}"

@@ -131,3 +131,12 @@ def test_wrong_usage_exits_with_2(cli, file, words, message):
     outcome = cli(*words)
     assert (outcome.status, outcome.out) == (2, "")
     assert message in outcome.err
+
+
+@pytest.mark.parametrize("goal", ["(a, b)", r"(\+a, b)", "(a ; b)", r"\+c"])
+def test_a_false_goal_of_a_world_reads_back_as_its_negation(cli, file, goal):
+    model = file("m.pl", f"0.1::a. 0.2::b. 0.9::c. query({goal}).")
+    shown = cli("mpe", model).out.splitlines()[0]
+    assert list(cli("query", model, "-e", shown, "--format", "json").json["answers"].values()) == [
+        0
+    ]
