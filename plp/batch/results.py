@@ -1,6 +1,5 @@
 """The answers to many scenarios."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from plp.answers import Answers
-from plp.errors import PlpError, PlpWarning
+from plp.errors import PlpError, warn
 from plp.scenarios.chunk import Numbers
 
 if TYPE_CHECKING:
@@ -137,7 +136,7 @@ def gathered(pieces: Iterable[Results]) -> Results:
             f"{len(whole.errors)} of {len(whole)} scenarios have no answer; see `errors`. "
             f"The first, {ids[first]!r}: {whole.errors[first].message}"
         )
-        warnings.warn(PlpWarning(message), stacklevel=3)
+        warn(message)
     return whole
 
 

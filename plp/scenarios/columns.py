@@ -56,27 +56,12 @@ def wanted_by(columns: Sequence[Column], asked: Sequence[str] = ()) -> Wanted:
     return Wanted(observed, asked, changed)
 
 
-def check_columns(columns: Sequence[Column], vocabulary: Vocabulary) -> None:
-    """Raise unless each column of a table is about some atom of the model."""
-    vocabulary.admit(wanted_by(columns))
-    seen: dict[tuple[Kind, str], Column] = {}
-    for column in columns:
-        try:
-            if column.kind is Kind.PROBABILITY:
-                vocabulary.changed(column.pattern)
-            elif not vocabulary.is_open(column.pattern):
-                vocabulary.instances(column.pattern)
-        except PlpError as error:
-            raise in_column(column.heading, error) from None
-        twin = seen.setdefault((column.kind, column.pattern.literal), column)
-        if twin is not column:
-            raise TermTypeError(f"two columns are named `{column.heading}`", hint="remove one")
-
-
-def in_column(heading: str, error: PlpError) -> PlpError:
-    return type(error)(
-        f"in the column `{meaning.shown(heading)}`: {error.message}", None, error.hint
-    )
+def check_column(column: Column, vocabulary: Vocabulary) -> None:
+    """Raise unless a table's column is about some atom of the model."""
+    if column.kind is Kind.PROBABILITY:
+        vocabulary.changed(column.pattern)
+    elif not vocabulary.is_open(column.pattern):
+        vocabulary.instances(column.pattern)
 
 
 def fill(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> None:

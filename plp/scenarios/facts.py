@@ -10,7 +10,10 @@ from plp.syntax.writer import write_term
 
 
 class Facts(NamedTuple):
-    """A fact is a head of a choice that has no body, or a body that is certain."""
+    """A fact is a head of a choice that has no body, or a body that is certain.
+
+    What a `subquery` has read is none: its result is part of the ground program.
+    """
 
     outcomes: Mapping[str, Sequence[tuple[Atom, int]]]
     """For each clause that has the fact as a head: its choice's first outcome, and which head."""
@@ -23,7 +26,7 @@ class Facts(NamedTuple):
         outcomes: defaultdict[str, list[tuple[Atom, int]]] = defaultdict(list)
         choices = {}
         for choice in ground.choices:
-            if guarded.isdisjoint(choice.outcomes):
+            if guarded.isdisjoint(choice.outcomes) and ground.subqueried.isdisjoint(choice.heads):
                 choices[choice.first] = choice.probabilities
                 for index, head in enumerate(choice.heads):
                     outcomes[write_term(head)].append((choice.first, index))

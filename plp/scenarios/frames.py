@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from plp.errors import TermTypeError
 from plp.scenarios.chunk import Chunk, rows_per_chunk
 from plp.scenarios.columns import Kind
-from plp.scenarios.tables import Header, read_header
+from plp.scenarios.header import Header, read_header
 from plp.scenarios.vocabulary import Vocabulary
 
 if TYPE_CHECKING:

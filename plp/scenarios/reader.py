@@ -42,6 +42,8 @@ def read_scenarios(
         return _read_file(os.fspath(scenarios), vocabulary)
     if hasattr(scenarios, "iloc"):
         return read_frame(cast("DataFrame", scenarios), vocabulary)
+    if not isinstance(scenarios, Iterable):
+        raise TermTypeError(f"scenarios are a path, dicts, an array or a frame, not {scenarios!r}")
     return _read_mappings(iter(scenarios), vocabulary)
 
 

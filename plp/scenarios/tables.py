@@ -1,24 +1,16 @@
 """Scenarios as the rows of a CSV or TSV file, as spreadsheets save them."""
 
 import csv
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice, tee
 from typing import TYPE_CHECKING, NamedTuple
 
-from plp.errors import ParseError, PlpError, PlpWarning
+from plp.errors import ParseError, PlpError, warn
 from plp.scenarios.atoms import Predicates
 from plp.scenarios.chunk import Chunk, line_of, rows_per_chunk
-from plp.scenarios.columns import (
-    Cells,
-    Column,
-    check_columns,
-    fill,
-    in_column,
-    read_heading,
-    wanted_by,
-)
+from plp.scenarios.columns import read_heading
+from plp.scenarios.header import Header, is_id, read_header
 from plp.scenarios.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -29,40 +21,10 @@ _LINES_SEARCHED_FOR_THE_HEADER = 20
 _HEADINGS_TRIED, _LONGEST_HEADING_TRIED = 20, 1000
 
 
-class Header(NamedTuple):
-    """Which cell of a row is its id, and what the other named cells are."""
-
-    id: int | None
-    columns: dict[int, Column]
-
-    def fill(self, chunk: Chunk, cells: Iterable[Cells], vocabulary: Vocabulary) -> Chunk:
-        """Enter the cells of each column, in the order of the headings."""
-        vocabulary.admit(wanted_by(list(self.columns.values())))
-        for index, own in enumerate(cells):
-            if index in self.columns:
-                fill(chunk, self.columns[index], own, vocabulary)
-        return chunk
-
-
 class _Row(NamedTuple):
     line: int
     cells: list[str]
     error: PlpError | None = None
-
-
-def read_header(headings: Sequence[str], vocabulary: Vocabulary) -> Header:
-    """Raises where a heading is not about the model."""
-    is_id = [heading.strip().lower() == "id" for heading in headings]
-    place = is_id.index(True) if any(is_id) else None
-    columns = {}
-    for index, heading in enumerate(headings):
-        if heading.strip() and index != place:
-            try:
-                columns[index] = read_heading(heading, vocabulary.predicates)
-            except PlpError as error:
-                raise in_column(heading, error) from None
-    check_columns(list(columns.values()), vocabulary)
-    return Header(place, columns)
 
 
 def read_table(file: str, lines: Iterator[str], vocabulary: Vocabulary) -> Iterator[Chunk]:
@@ -113,8 +75,7 @@ def _is_known(heading: str, predicates: Predicates) -> bool:
     if len(heading) > _LONGEST_HEADING_TRIED:
         return False
     with suppress(PlpError):
-        is_id = heading.strip().lower() == "id"
-        return is_id or read_heading(heading, predicates).pattern.name in predicates
+        return is_id(heading) or read_heading(heading, predicates).pattern.name in predicates
     return False
 
 
@@ -193,6 +154,6 @@ def _warning_of_empty(file: str, rows: Iterator[_Row]) -> Iterator[_Row]:
         if not row.error and not "".join(row.cells).strip():
             message = "a row of empty cells counts as a scenario that observes nothing"
             hint = "with an `id` column, such rows are skipped as blank"
-            warnings.warn(PlpWarning(message, line_of(file, row.line), hint), stacklevel=1)
+            warn(message, line_of(file, row.line), hint)
             break
     yield from rows

@@ -126,10 +126,11 @@ class Vocabulary:
         """The probabilistic facts that a new probability is for."""
         found = list(_matching(pattern, self._facts)) if pattern.positive else []
         if not found:
+            near = nearest(pattern.text, self.facts.outcomes)
+            rule = "name a clause such as `0.1::a.` that the answers need and no `subquery` reads"
             raise UnknownPredicateError(
-                f"`{pattern.literal}` is no probabilistic fact that the answers can depend on",
-                hint=nearest(pattern.text, self.facts.outcomes)
-                or "only the label of a clause such as `0.1::burglary.` can be changed",
+                f"`{pattern.literal}` is no probabilistic fact whose probability can be changed",
+                hint=f"{near} Otherwise {rule}" if near else rule,
             )
         for fact in found:
             self.facts.check_single(fact)

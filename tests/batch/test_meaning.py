@@ -51,6 +51,25 @@ def test_two_columns_cannot_give_one_fact_two_probabilities(file):
     assert found == ["type", 0.1, 0.9, 0.9]
 
 
+def test_a_fact_that_a_subquery_reads_keeps_its_probability():
+    program = "0.5::a. 0.5::b. q :- subquery(a, P), P > 0.4, b. query(q)."
+    rows = [{"probabilities": {"a": 0.1}}, {"probabilities": {"b": 0.1}}]
+    assert outcomes(program, rows) == ["unknown-predicate", 0.1]
+    with pytest.raises(plp.PlpError, match="subquery"):
+        plp.parse(program).compile().query(probabilities={"a": 0.1})
+
+
+def test_evidence_against_a_misspelt_atom_is_pointed_out():
+    with pytest.warns(plp.PlpWarning, match="can never hold"):
+        plp.parse("0.5::c(ann). query(c(_)).").batch([{"evidence": {"c(an)": False}}])
+
+
+@pytest.mark.parametrize("heading", ["Patient", "patient"])
+def test_a_first_column_of_names_is_to_be_called_id(heading):
+    with pytest.raises(plp.PlpError, match="call it `id`"):
+        outcomes("0.5::a. query(a).", [{heading: "ann", "a": True}])
+
+
 def test_a_key_that_stands_twice_in_json(file):
     lines = '{"evidence": {"a": true, "a": false}}\n{"evidence": {"a": NaN}}\n'
     assert outcomes("0.5::a. query(a).", file("s.jsonl", lines)) == ["syntax", 0.5]

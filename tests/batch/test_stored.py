@@ -40,6 +40,7 @@ class ByThePage:
         self.arrays = arrays = {name[:-3]: numbers for name, numbers in arrays.items()}
         self.leaves = {table: outcomes for table, *outcomes in self.lists("leaves")}
         self.views = {literal: (table, rows) for literal, table, *rows in self.lists("views")}
+        self.joins = np.reshape(arrays["joins"], (-1, 4)).astype(int).tolist()
         outcomes = sorted({0, 1}.union(*self.leaves.values()))
         self.weights = dict(zip(outcomes, arrays["weights"], strict=True))
         sides = (self.lists(f"sparse-{side}", "sparse") for side in ("left", "right", "out"))
@@ -56,31 +57,30 @@ class ByThePage:
             [next(numbers) for _ in range(n)] for n in self.arrays[f"{lengths or name}-lengths"]
         ]
 
-    def sums(self, literals):
+    def values(self, literals):
         tables = {t: [self.weights[o] for o in leaf] for t, leaf in self.leaves.items()}
-
-        def observe(table):
-            for rows in (self.views[x][1] for x in literals if self.views[x][0] == table):
-                tables[table] = [v * (row in rows) for row, v in enumerate(tables[table])]
-
-        for table in self.leaves:
-            observe(table)
-        joins = iter(self.arrays["joins"])
-        for table, left, right, wiring in zip(joins, joins, joins, joins, strict=True):
+        for table, rows in map(self.views.get, literals):
+            tables[table] = [value * (row in rows) for row, value in enumerate(tables[table])]
+        for table, left, right, wiring in self.joins:
             tables[table] = [0.0] * self.arrays["sizes"][table]
             for a, b, out in self.wirings[wiring]:
                 tables[table][out] += tables[left][a] * tables[right][b]
-            observe(table)
-        return [sum(tables[t]) for t in self.arrays["roots"] + self.arrays["side-roots"]]
+        return tables
 
     def query(self, evidence):
         seen = [self.manifest["observable"][atom] for atom in evidence]
-        before, answers = self.sums(seen), {}
+        tables, answers = self.values(seen), {}
         for atom, literal in self.manifest["queries"].items():
-            answers[atom] = prod(map(float.__truediv__, self.sums([*seen, literal]), before))
-            if self.views[literal][0] == 0:
-                answers[atom] = len(self.views[literal][1])
-        return answers, np.log(before[: len(self.arrays["roots"])]).sum()
+            table, rows = self.views[literal]
+            if table == 0 or table in self.arrays["side-roots"]:
+                answers[atom] = sum(tables[table][row] for row in rows) / sum(tables[table])
+                continue
+            above = {table}
+            for made, left, right, _ in self.joins:
+                above |= {made} if {left, right} & above else set()
+            top = next(t for t in self.arrays["roots"] + self.arrays["side-roots"] if t in above)
+            answers[atom] = sum(self.values([*seen, literal])[top]) / sum(tables[top])
+        return answers, sum(np.log(sum(tables[root])) for root in self.arrays["roots"])
 
 
 def row_major(at, lengths, axes):

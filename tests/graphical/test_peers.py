@@ -82,6 +82,21 @@ def test_pgmpy_finds_the_same_marginals(name, format, tmp_path):
     check(PROGRAMS[name], format, tmp_path / f"n.{format}", marginals, 1e-12)
 
 
+@pytest.mark.filterwarnings("error::plp.PlpWarning")
+@pytest.mark.parametrize("format", ["xdsl", "uai"])
+def test_a_standard_file_comes_with_a_warning_just_if_pyagrum_misreads_it(format, tmp_path):
+    agrum, path = pytest.importorskip("pyagrum"), str(tmp_path / f"n.{format}")
+
+    def by_agrum(rule):
+        plp.parse(f"0.1::a. 0.6::b. {rule}").export_bn("c").save(path)
+        network = agrum.loadBN(path)
+        return agrum.getPosterior(network, target=2, evs={})[1]
+
+    assert by_agrum("c :- a, b.") == pytest.approx(0.1 * 0.6)
+    with pytest.warns(plp.PlpWarning, match="pyAgrum misreads"):
+        assert by_agrum("c :- \\+a, b.") == pytest.approx(0.1 * 0.4)  # and not 0.9 * 0.6
+
+
 @pytest.fixture
 def agrum_network():
     agrum = pytest.importorskip("pyagrum")

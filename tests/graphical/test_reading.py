@@ -110,6 +110,21 @@ def test_a_file_cut_short_anywhere_gets_an_error_with_a_line(file, name):
     assert refusal(file(name, content[:-1])).span.line == content[:-1].rstrip().count(b"\n") + 1
 
 
+def test_comments_in_a_uai_file_do_not_change_its_order(file):
+    scopes = "1 0       # a\n1 1       # b\n3 0 1 2   # c\n"
+    text = f"BAYES\n3\n2 2 2\n3\n{scopes}\n2 0.9 0.1\n2 0.4 0.6\n8 1 0 0 1 1 0 1 0\n"
+    assert plp.load(file("n.uai", text)).query()["v2(1)"] == pytest.approx(0.9 * 0.6)
+
+
+def test_a_table_that_adds_up_both_ways_is_read_like_the_others_in_its_file(file):
+    text = "".join(f"variable {name} {{ type discrete [3] {{x, y, z}}; }}" for name in "abc") + (
+        "probability (a) { table 1 0 0; } probability (b | a) { table 0 1 0  0 0 1  1 0 0; }"
+        "probability (c | b) { table 1 0 0  1 0 0  0 1 0; }"
+    )
+    answers = plp.load(file("n.bif", text)).query()
+    assert (answers["b(y)"], answers["c(x)"]) == (1, 1)
+
+
 def test_a_damaged_archive_is_an_error(file):
     assert refusal(file("n.bif.gz", gzip.compress(SAMPLES["rows.bif"])[:-20])).kind == "io"
     assert refusal(file("n.bif.gz", SAMPLES["rows.bif"])).kind == "io"

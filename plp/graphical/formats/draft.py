@@ -1,6 +1,5 @@
 """What all readers share: collecting nodes and tables, and checking them with places."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.errors import InvalidProbabilityError, LimitError, ParseError, PlpWarning, Source, Span
+from plp.errors import InvalidProbabilityError, LimitError, ParseError, Source, Span, warn
 from plp.graphical.network import MOST_ENTRIES, Network, Node, Table
 from plp.limits import Monitor
 from plp.logic.strata import strongly_connected
@@ -123,9 +122,7 @@ class Draft:
             if not valid[worst]:
                 raise InvalidProbabilityError(f"{message}, not to 1", span)
             self._warned = True
-            warnings.warn(
-                PlpWarning(message, span, "such rows are scaled to add up to 1"), stacklevel=1
-            )
+            warn(message, span, "such rows are scaled to add up to 1")
         self._tables[family.child] = family, table / np.where(error > _EXACT, sums, 1)[:, None]
 
     def describe_row(self, family: Family, row: int) -> str:

@@ -1,12 +1,11 @@
 """Writes a network in any of the formats."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
-from plp.errors import PlpWarning
+from plp.errors import warn
 from plp.graphical.formats.bif import write_bif
 from plp.graphical.formats.hugin import write_hugin
 from plp.graphical.formats.records import write_json
@@ -35,7 +34,7 @@ def write_network(network: Network, format: str) -> bytes:
             f"pyAgrum misreads this file: it reverses the parents of a table in {format.upper()}"
         )
         hint = f"the file follows the standard; for pyAgrum, use the format {format}-agrum or bif"
-        warnings.warn(PlpWarning(message, hint=hint), stacklevel=3)
+        warn(message, hint=hint)
     return "".join(f"{line}\n" for line in WRITERS[format](network)).encode()
 
 

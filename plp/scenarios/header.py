@@ -1,0 +1,62 @@
+"""The headings of a table of scenarios, in a file or in memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from plp.errors import PlpError, TermTypeError, UnknownPredicateError
+from plp.scenarios.cells import shown
+from plp.scenarios.chunk import Chunk
+from plp.scenarios.columns import Cells, Column, check_column, fill, read_heading, wanted_by
+from plp.scenarios.vocabulary import Vocabulary
+
+
+class Header(NamedTuple):
+    """Which cell of a row is its id, and what the other named cells are."""
+
+    id: int | None
+    columns: dict[int, Column]
+
+    def fill(self, chunk: Chunk, cells: Iterable[Cells], vocabulary: Vocabulary) -> Chunk:
+        """Enter the cells of each column, in the order of the headings."""
+        vocabulary.admit(wanted_by(list(self.columns.values())))
+        for index, own in enumerate(cells):
+            if index in self.columns:
+                fill(chunk, self.columns[index], own, vocabulary)
+        return chunk
+
+
+def is_id(heading: str) -> bool:
+    return heading.strip().lower() == "id"
+
+
+def read_header(headings: Sequence[str], vocabulary: Vocabulary) -> Header:
+    """Raises where a heading is not about the model."""
+    place = next((index for index, heading in enumerate(headings) if is_id(heading)), None)
+    columns = {}
+    for index, heading in enumerate(headings):
+        if heading.strip() and index != place:
+            with _in_column(heading, could_be_id=place is None and index == 0):
+                columns[index] = read_heading(heading, vocabulary.predicates)
+    vocabulary.admit(wanted_by(list(columns.values())))
+    seen: dict[object, Column] = {}
+    for index, column in columns.items():
+        with _in_column(column.heading, could_be_id=place is None and index == 0):
+            check_column(column, vocabulary)
+        if seen.setdefault((column.kind, column.pattern.literal), column) is not column:
+            raise TermTypeError(f"two columns are named `{column.heading}`", hint="remove one")
+    return Header(place, columns)
+
+
+@contextmanager
+def _in_column(heading: str, could_be_id: bool) -> Iterator[None]:
+    try:
+        yield
+    except PlpError as error:
+        hint = error.hint
+        if could_be_id and isinstance(error, UnknownPredicateError):
+            rename = "if the column names the cases, call it `id`"
+            hint = f"{hint} (or, {rename})" if hint else rename
+        raise type(error)(
+            f"in the column `{shown(heading)}`: {error.message}", None, hint
+        ) from None
