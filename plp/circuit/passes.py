@@ -140,6 +140,10 @@ class Passes:
             total += counted[np.concatenate(tables)] @ np.concatenate(exponents)
         return total
 
+    def dense_join(self, wiring: Dense, left: Values, right: Values) -> Values:
+        """A subclass may know a faster way for its semiring."""
+        return contract(self.semiring, wiring, left, right)
+
     def _start_progress(self, joins_each: int) -> None:
         if (stage := self.monitor.current).name == "evaluate":
             stage.done, stage.total = 0, joins_each * self.schedule.single_pairs or None
@@ -149,7 +153,7 @@ class Passes:
             stage.done += wiring.pairs
         self.monitor.check()
         if isinstance(wiring, Dense):
-            return contract(self.semiring, wiring, left, right)
+            return self.dense_join(wiring, left, right)
         terms = self.semiring.times(left.take(wiring.left, 0), right.take(wiring.right, 0))
         totals = np.full((wiring.size, *terms.shape[1:]), self.semiring.zero)
         self.semiring.accumulate(totals, wiring.out, terms)

@@ -13,6 +13,7 @@ from plp.compile.tables import TableCompiler
 from plp.compile.trees import compile_trees
 from plp.ground.program import FALSE, TRUE, Choice, GroundProgram, Literal
 from plp.limits import Monitor, TooWideError, collector_paused
+from plp.logic.mutual import share_coins
 from plp.logic.part import Part
 from plp.logic.simplify import Contradiction, simplify
 from plp.logic.split import Dependencies
@@ -40,17 +41,19 @@ def compile_program(
     joint: bool = False,
     adjustable: Collection[Choice] = (),
     last: Collection[Literal] = (),
+    marginals_only: bool = False,
 ) -> Circuit:
     """A circuit with a view of every query and observable atom, conditioned on the evidence.
 
     A `joint` circuit holds them all in one distribution; otherwise queries may be compiled apart.
     The probabilities of `adjustable` choices may later change from or to zero. For the queries or
     observable literals of `last`, the joins above their leaves sum over their values alone, and
-    all other joins over everything else; that circuit is joint.
+    all other joins over everything else; that circuit is joint. One made for `marginals_only`
+    may merge choices, so it says nothing of single worlds or of derivatives.
     """
     if isinstance(program, GroundProgram):
         program = stratify(program, monitor, adjustable)
-    assembly = _Assembly(program.ground, monitor, compiler)
+    assembly = _Assembly(program.ground, monitor, compiler, marginals_only)
     try:
         for piece in assembly.divide(program, joint or bool(last), adjustable, last):
             assembly.add(piece)
@@ -87,8 +90,14 @@ def predict(
 class _Assembly:
     """The circuit in the making."""
 
-    def __init__(self, ground: GroundProgram, monitor: Monitor, compiler: Compiler) -> None:
-        self.monitor, self.compiler = monitor, compiler
+    def __init__(
+        self,
+        ground: GroundProgram,
+        monitor: Monitor,
+        compiler: Compiler,
+        marginals_only: bool = False,
+    ) -> None:
+        self.monitor, self.compiler, self.marginals_only = monitor, compiler, marginals_only
         self.queries, self.observable = ground.queries.values(), ground.observable.values()
         self.meaning = dict.fromkeys([*self.queries, *self.observable], TRUE)
         self.builder = CircuitBuilder()
@@ -108,9 +117,11 @@ class _Assembly:
         """The pieces left to compile, once the queries that are trees are done."""
         with self.monitor.stage("simplify") as stage:
             simple = simplify(program, self.monitor, adjustable)
+            self.meaning = {x: simple.replaced.get(x, x) for x in self.meaning}
+            if self.marginals_only:
+                simple = share_coins(simple, program.ground.choices, self.meaning.values())
             dependencies = Dependencies(simple)
             stage.figures["atoms"] = len(simple.bodies)
-        self.meaning = {literal: simple.replaced.get(literal, literal) for literal in self.meaning}
         together = self._unviewed(self.meaning if joint else self.observable)
         apart = [literal for literal in self._unviewed(self.queries) if literal not in together]
         if apart and self.compiler != "sdd":

@@ -1,11 +1,13 @@
 """A binary tree of joins over factors, and what it is predicted to cost."""
 
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from copy import copy
 from math import exp, exp2, hypot, log, prod
 from random import Random
 from typing import NamedTuple
 
+from plp.compile.directions import Links
 from plp.graphical.factors import Variable
 
 Scope = frozenset[Variable]
@@ -23,6 +25,7 @@ _PARTITIONS_PER_ATOM = 1.8
 _ORDER_BITS_PER_PAIR = 0.35
 _ORDER_BITS_PER_RULE = 0.4
 _MATCHING_SHARE = 0.4
+_TWO_WAY_SKEW = 0.8
 _ABSORBED_SHARE = 0.35
 _MOST_ENTRIES = 1e100
 
@@ -49,15 +52,14 @@ class Node(NamedTuple):
 
 
 def _cyclic_atoms(scope: Scope) -> int:
-    return min(len([variable for variable in scope if variable < 0]), 100)
+    return min(bisect(sorted(scope), -1), 100)
 
 
 class JoinTree:
     """Its first nodes are the factors, and its last is the root."""
 
-    def __init__(self, sizes: Sequence[int], factors: Sequence[Node], one_way: bool) -> None:
-        """`one_way` says that the rules on cycles seldom have a converse with the same guard."""
-        self.one_way = one_way
+    def __init__(self, sizes: Sequence[int], factors: Sequence[Node], links: Links) -> None:
+        self.links = links
         self.sizes = [*map(float, sizes), *[1.0] * len(sizes)]
         self.nodes = list(factors)
         self.uses = [0] * len(self.sizes)
@@ -103,10 +105,13 @@ class JoinTree:
         )
 
     def _pairs_of_states(self, one: Node, other: Node) -> float:
-        """For each pair of rows. With one-way rules most states have all atoms true, and match."""
-        if not self.one_way:
-            return one.supports * other.supports
+        """For each pair of rows. Most states have most atoms true, so more match than by chance."""
         small, large = (one, other) if one.supports < other.supports else (other, one)
+        if self.links == "several premises":
+            return small.supports * large.supports
+        if self.links == "both ways":
+            skew: float = max(1, small.supports / _PARTITIONS_PER_ATOM**2) ** _TWO_WAY_SKEW
+            return small.supports * large.supports * skew
         common = _cyclic_atoms(one.scope & other.scope)
         pairs = small.supports * large.supports * max(1, _MATCHING_SHARE * exp2(common))
         if 1 < common == _cyclic_atoms(small.scope) < _cyclic_atoms(large.scope):
@@ -117,7 +122,7 @@ class JoinTree:
         """Fitted to measured tables. Two-way support partitions the atoms; one-way orders them."""
         if not atoms:
             return 1.0
-        if not self.one_way:
+        if self.links != "one way":
             return _PARTITIONS_PER_ATOM ** min(atoms, rules)
         bits = 1 / hypot(1 / (_ORDER_BITS_PER_PAIR * atoms**2), 1 / (_ORDER_BITS_PER_RULE * rules))
         return exp2(min(bits, 200))

@@ -1,6 +1,5 @@
 """The plan for a factor graph: the order of its joins, and the time and memory they will take."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -11,6 +10,7 @@ from math import inf, log2, prod
 import numpy as np
 
 from plp.compile.constrained import set_apart
+from plp.compile.directions import usual_links
 from plp.compile.elimination import Graph, Order, Search, positions
 from plp.compile.forward import forward_orders
 from plp.compile.jointree import SECONDS_PER_JOIN, JoinTree, Node, Scope
@@ -99,7 +99,7 @@ class Planner:
         # Until the order is known, the inputs of a wide gate all go by the name of its output.
         output_of = {source: gate.output for gate in graph.gates for source in gate.inputs}
         self._start = start = JoinTree(
-            graph.sizes, [_leaf(f, output_of) for f in factors], _mostly_one_way(factors)
+            graph.sizes, [_leaf(f, output_of) for f in factors], usual_links(factors)
         )
         loose = [*_join_families(start, graph), *self._indicators.values()]
         self._shared = {
@@ -189,15 +189,6 @@ def supported(factor: Factor) -> tuple[Variable, ...]:
     return tuple(~factor.scope[place] for place in derivation.atoms) if derivation else ()
 
 
-def _mostly_one_way(factors: Sequence[Factor]) -> bool:
-    """Whether most rules with premises on their cycle have just one, and no converse."""
-    rules = [(f, len(f.layout.derivation.atoms)) for f in factors if f.layout.derivation]
-    linear = [factor for factor, atoms in rules if atoms == 2]
-    undrawn = Counter(frozenset(f.scope) for f in linear if set(f.weights) == {TRUE})
-    one_way = sum(undrawn[frozenset(factor.scope)] < 2 for factor in linear)
-    return 2 * one_way > sum(atoms > 1 for _, atoms in rules)
-
-
 def _leaf(factor: Factor, renamed: Mapping[Variable, Variable]) -> Node:
     scope: Scope = frozenset(
         map(renamed.get, factor.scope, factor.scope) if renamed else factor.scope
@@ -282,7 +273,7 @@ def _chain_gates(graph: FactorGraph, factors: list[Factor], ordered: JoinTree) -
         partials.append(more)
         steps.append(range(first, len(factors)))
 
-    tree = JoinTree(sizes, [_leaf(factor, {}) for factor in factors], ordered.one_way)
+    tree = JoinTree(sizes, [_leaf(factor, {}) for factor in factors], ordered.links)
     moved = list(range(given))
     for node, added in zip(ordered.nodes[given:], steps, strict=True):
         small, large = sorted(

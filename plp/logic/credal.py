@@ -15,11 +15,11 @@ from plp.errors import LimitError, NegativeCycleError
 from plp.ground.program import TRUE, Atom, Body, GroundProgram, Literal, Observation
 from plp.limits import Monitor
 from plp.logic.extension import Extension
+from plp.logic.lookup import define_lookup
 from plp.logic.predicates import has_odd_cycle
 from plp.logic.split import Partition
 from plp.logic.stable import MOST_CASES, Setting, StableModels, TooManyCasesError
 from plp.logic.strata import literals_of, order_atoms
-from plp.logic.tabulate import tabulate
 from plp.logic.witness import describe_world
 from plp.syntax.program import Clause
 
@@ -137,7 +137,7 @@ class CredalProgram:
             cases = self._cases(core, inputs, outputs, len(inputs) > _MOST_FREE_INPUTS)
             if max(map(len, cases.values())) <= _MOST_COPIES:
                 break
-        copies = tabulate(self._program, cases, inputs, outputs, self._clause(core[0]))
+        copies = define_lookup(self._program, cases, inputs, outputs, self._clause(core[0]))
         for copy in copies:
             self._program.copy(above, copy)
         return [(copy.get(query, query), copy[observed]) for copy in copies]

@@ -35,7 +35,7 @@ def _answer_with_numpy(
     ground = stratified.ground
     if compiler == "auto" and (scored := quickscore(stratified, monitor)):
         return Marginals(*scored)
-    circuit = compile_program(stratified, monitor, compiler=compiler)
+    circuit = compile_program(stratified, monitor, compiler=compiler, marginals_only=True)
     with monitor.stage("evaluate") as stage:
         stage.figures |= {"leaves": len(circuit.leaves), "joins": len(circuit.joins)}
         evaluate = Evaluator(circuit, list(ground.queries.values()))

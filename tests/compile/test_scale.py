@@ -1,5 +1,7 @@
 """Long, wide and deep programs get their closed-form answers, and hopeless ones a `limit` error."""
 
+from collections import Counter
+from itertools import product
 from math import comb
 from random import Random
 
@@ -102,3 +104,41 @@ def test_a_simple_function_with_a_wide_graph_goes_to_the_sdd():
         f"0.01::g(I) :- between(0,39,I). {gates} top :- between(0,239,I), g(I). evidence(top)."
     )
     assert model.query("g(0)")["g(0)"] == pytest.approx(0.01 / (1 - 0.99**40))
+
+
+def test_a_queue_whose_states_are_no_disjunction():
+    model = plp.parse(
+        "0.3::comes(T). 0.4::goes(T). step(T,1) :- comes(T), \\+goes(T)."
+        " step(T,-1) :- goes(T), \\+comes(T). queue(0,0). query(queue(_,60))."
+        " step(T,0) :- comes(T), goes(T); \\+comes(T), \\+goes(T)."
+        " queue(N,T) :- T > 0, U is T-1, queue(M,U), step(U,D), N is max(0,min(20,M+D))."
+    )
+    chances = Counter({0: 1.0})
+    for _ in range(60):
+        before, chances = chances, Counter()
+        for (length, chance), (change, p) in product(
+            before.items(), ((1, 0.18), (-1, 0.28), (0, 0.54))
+        ):
+            chances[max(0, min(20, length + change))] += chance * p
+    expected = {f"queue({length},60)": chance for length, chance in chances.items()}
+    assert model.query(compiler="tables") == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def test_an_urn_whose_draws_are_read_twice():
+    model = plp.parse(
+        "P::red(R,B) :- P is R/(R+B). urn(0,1,1)."
+        " urn(T,R,B) :- T > 0, S is T-1, urn(S,Q,B), red(Q,B), R is Q+1."
+        " urn(T,R,B) :- T > 0, S is T-1, urn(S,R,C), \\+red(R,C), B is C+1. query(urn(40,_,_))."
+    )
+    assert list(model.query(compiler="tables").values()) == pytest.approx([1 / 41] * 41)
+
+
+@pytest.mark.parametrize("values", [255, 256, 257])
+def test_a_variable_whose_values_just_fill_a_byte(values):
+    model = plp.parse(
+        "; ".join(f"1/{values}::x({i})" for i in range(values))
+        + ". odd :- x(I), I mod 2 =:= 1. 0.3::z :- odd. 0.6::z :- \\+odd. evidence(z). query(x(_))."
+    )
+    total = 0.3 * (values // 2) + 0.6 * (values - values // 2)
+    expected = {f"x({i})": (0.3 if i % 2 else 0.6) / total for i in range(values)}
+    assert model.query(compiler="tables") == pytest.approx(expected)

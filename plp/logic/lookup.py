@@ -11,7 +11,7 @@ from plp.syntax.program import Clause
 _Value = TypeVar("_Value", bound=Hashable)
 
 
-def tabulate(
+def define_lookup(
     program: Extension,
     cases: Mapping[int, Sequence[int]],
     inputs: Sequence[Atom],
