@@ -9,7 +9,7 @@ from plp.circuit.flat import Flat, Sources, flatten
 from plp.circuit.gates import ONE_NODE, ZERO_NODE
 from plp.ground.program import Atom
 from plp.limits import Monitor
-from plp.tasks.parameters import Parameters
+from plp.tasks.learning.parameters import Parameters
 
 Head = tuple[str, Atom, int]
 """A fact, the first outcome of its choice, and which head of that choice it is."""

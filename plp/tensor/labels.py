@@ -8,7 +8,7 @@ from plp.ground.program import Choice
 from plp.syntax.program import Clause
 from plp.syntax.terms import NIL, Struct, Term, Terms, arguments, is_ground, split_list
 from plp.syntax.writer import write_term
-from plp.tasks.parameters import weigh_learnt
+from plp.tasks.learning.parameters import weigh_learnt
 
 
 class Call(NamedTuple):

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from plp.syntax.writer import show, write_term
-from plp.tasks.parameters import Key, Parameters
+from plp.tasks.learning.parameters import Key, Parameters
 
 _LEAST_START = 1e-4
 """A logit must be finite, so a share of zero starts here."""

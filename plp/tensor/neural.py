@@ -14,7 +14,7 @@ from plp.scenarios.facts import Facts
 from plp.scope import current_monitor
 from plp.syntax.terms import Terms
 from plp.syntax.writer import write_term
-from plp.tasks.parameters import Parameters
+from plp.tasks.learning.parameters import Parameters
 from plp.tensor.function import Backend
 from plp.tensor.labels import Call, call_of
 from plp.tensor.layer import CircuitLayer
