@@ -7,25 +7,22 @@ import numpy as np
 
 from plp.algebra.scaled import Scaled
 from plp.circuit.circuit import Circuit
+from plp.circuit.descent import FOLDED_PRODUCTS
 from plp.circuit.passes import Passes, leaf_factors
 from plp.circuit.schedule import schedule
 from plp.circuit.semiring import Values
-from plp.circuit.wiring import Dense, Wiring
+from plp.circuit.wiring import Dense
 from plp.ground.program import Literal
 from plp.limits import Monitor
-
-_FOLDED_PRODUCTS = 1024
 
 
 class _ScaledPasses(Passes):
     semiring: Scaled
 
-    def _join(self, wiring: Wiring, left: Values, right: Values) -> Values:
-        if isinstance(wiring, Dense):
-            self.monitor.check()
-            with suppress(FloatingPointError):
-                return self.semiring.contract(wiring, left, right)
-        return super()._join(wiring, left, right)
+    def dense_join(self, wiring: Dense, left: Values, right: Values) -> Values:
+        with suppress(FloatingPointError):
+            return self.semiring.contract(wiring, left, right)
+        return super().dense_join(wiring, left, right)
 
 
 def total(
@@ -37,7 +34,7 @@ def total(
 ) -> Values:
     """The weights are plain numbers; a likelihood is two values of the semiring."""
     factors = leaf_factors(circuit, semiring, likelihoods)
-    order = schedule(circuit, _FOLDED_PRODUCTS)
+    order = schedule(circuit, FOLDED_PRODUCTS)
     passes = _ScaledPasses(order, semiring, semiring.lift(weights), factors, monitor)
     passes.forward(set(circuit.roots))
     tables = [passes.values[root] for root in circuit.roots]

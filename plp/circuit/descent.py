@@ -13,7 +13,7 @@ from plp.circuit.semiring import LOG, REAL, Semiring, Values
 from plp.circuit.wiring import Axes, Dense, Indices, Sparse, Wiring, ranges
 from plp.limits import Monitor
 
-_FOLDED_PRODUCTS = 1024
+FOLDED_PRODUCTS = 1024
 
 
 def forward(
@@ -24,7 +24,7 @@ def forward(
     monitor: Monitor,
 ) -> Passes:
     """A forward pass that keeps every table. `weights` are plain probabilities."""
-    layout = schedule(circuit, _FOLDED_PRODUCTS)
+    layout = schedule(circuit, FOLDED_PRODUCTS)
     passes = Passes(layout, semiring, semiring.lift(weights), factors, monitor)
     passes.forward()
     return passes

@@ -1,6 +1,6 @@
 """Lawler's enumeration of the best descents: each follows from a better one by one more detour."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush, nsmallest
 from itertools import count, islice
 from math import inf
@@ -16,9 +16,10 @@ class Detours:
     """The descents that are still to be made. Of those that follow from one, `most` are kept."""
 
     def __init__(self, most: int) -> None:
-        self._most, self._age, self._hopeless = most, count(0, -1), inf
+        self._most, self._hopeless = most, inf
+        self._age: Iterator[int] = count(0, -1)
         self._latest: tuple[float, int, _Path] = (0.0, next(self._age), ())
-        self._queue = [self._latest]
+        self._queue: list[tuple[float, int, _Path]] = [self._latest]
         self.is_whole = True
         """Whether no descent has been dropped."""
 

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from functools import cache
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from plp.arguments import Compiler
 from plp.circuit.posterior import Evaluator
 from plp.circuit.semiring import Values
 from plp.compile.compiler import compile_program
-from plp.errors import Source, Span
+from plp.errors import Source, Span, warn
 from plp.ground.program import GroundProgram, Literal
 from plp.ground.virtual import is_noise
 from plp.limits import Monitor
@@ -108,4 +109,9 @@ def influences(ground: GroundProgram, derivatives: Values, places: Places) -> li
         Influence(head, label, derivative, *places(span))
         for (span, _, head, label), derivative in totals.items()
     ]
+    if beyond := [x for x in found if not isfinite(x.derivative)]:
+        message = f"the derivative by the label of `{beyond[0].head}` is left out"
+        hint = "a case that it rules out would explain the evidence over 1e308 times better"
+        warn(message, hint=hint)
+        found = [x for x in found if isfinite(x.derivative)]
     return sorted(found, key=lambda x: (-float(f"{abs(x.derivative):.10g}"), x.file, x.line))

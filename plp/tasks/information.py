@@ -15,7 +15,7 @@ import numpy as np
 from plp.arguments import Compiler
 from plp.circuit.posterior import Evaluator
 from plp.compile.compiler import compile_program
-from plp.errors import Source, Span, TermTypeError
+from plp.errors import EvaluationError, Source, Span, TermTypeError
 from plp.ground.program import Atom, Body, Choice, GroundProgram, Observation
 from plp.ground.virtual import is_noise
 from plp.limits import Monitor
@@ -156,6 +156,10 @@ class _Setting:
         if self.log_evidence == -math.inf or posterior.gradient is None:
             raise impossible_evidence(stratify(observed, self.monitor), self.monitor)
         drawn = (weights * np.where(weights, posterior.gradient, 0)).tolist()  # it may be infinite
+        if math.inf in drawn:
+            raise EvaluationError(
+                "the evidence rests on a probability below 1e-308, too small for this"
+            )
         self._drawn = dict(zip(circuit.outcomes.tolist(), drawn, strict=True))
 
     def _find(self, events: Iterable[_Event]) -> None:

@@ -1,7 +1,9 @@
 """The most probable joint values of the queries, with everything else summed out."""
 
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from math import log
 
 import numpy as np
@@ -12,15 +14,16 @@ from plp.circuit.descent import log_total, summed
 from plp.circuit.semiring import Values
 from plp.circuit.wiring import Indices
 from plp.compile.compiler import compile_program, predict
-from plp.ground.program import GroundProgram
+from plp.ground.program import Atom, GroundProgram
 from plp.limits import Monitor, TooWideError
-from plp.logic.strata import stratify
+from plp.logic.split import Partition
+from plp.logic.strata import StratifiedProgram, literals_of, stratify
 from plp.tasks.joint import MOST_ATOMS, Joint
 from plp.tasks.marginals import impossible_evidence
 from plp.tasks.worlds import Ranking, check_count, ranking
 
 _ALWAYS_NARROW = 16
-"""So many queries fit one table. More may not, so a search is tried first."""
+"""So many linked queries fit one table. More may not, so a search is tried first."""
 _MOST_ROWS_SEARCHED = 2e8
 _SPARES, _ROUNDING = 7, 1e-9
 _WIDE = (
@@ -33,10 +36,28 @@ def most_probable_values(
     ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: int = 1
 ) -> Ranking:
     check_count("k", k)
-    if _ALWAYS_NARROW < len(ground.queries) <= MOST_ATOMS:
+    stratified = stratify(replace(ground, observable={}), monitor)
+    if len(ground.queries) <= MOST_ATOMS and _most_linked(stratified) > _ALWAYS_NARROW:
         with suppress(_Spread):
-            return ranking(ground.queries, _searched(ground, monitor, compiler, k), 0.0)
-    return _planned(ground, monitor, compiler, k)
+            return ranking(ground.queries, _searched(stratified.ground, monitor, compiler, k), 0.0)
+    return _planned(stratified, monitor, compiler, k)
+
+
+def _most_linked(program: StratifiedProgram) -> int:
+    """How many queries, at most, are linked through atoms that are neither queried nor observed."""
+    part, links = program.whole(), Partition()
+    queried = set(map(abs, part.kept))
+    known = queried.union(map(abs, part.evidence))
+    families = [{atom, *map(abs, literals_of(found))} for atom, found in part.bodies.items()]
+    families += map(set, part.choices)
+    for family in families:
+        for one, other in pairwise(family - known):
+            links.unite(one, other)
+    around: defaultdict[Atom, set[Atom]] = defaultdict(set)
+    for family in families:
+        if hidden := family - known:
+            around[links.find(hidden.pop())] |= family & queried
+    return max(map(len, around.values()), default=0)
 
 
 class _Spread(Exception):
@@ -75,9 +96,11 @@ def _searched(ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: in
     return [Scored(log(chances[i]), truths[:, i].tolist()) for i in np.argsort(-chances)[:k]]
 
 
-def _planned(ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: int) -> Ranking:
+def _planned(
+    stratified: StratifiedProgram, monitor: Monitor, compiler: Compiler, k: int
+) -> Ranking:
     """From a circuit that sums over all else before it comes to the queries."""
-    stratified = stratify(replace(ground, observable={}), monitor)
+    ground = stratified.ground
     last = list(ground.queries.values())
     try:
         circuit = compile_program(stratified, monitor, compiler=compiler, joint=True, last=last)

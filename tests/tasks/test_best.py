@@ -62,7 +62,7 @@ def test_the_best_worlds_match_enumeration(compiler, k):
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
-@pytest.mark.parametrize("planned_up_to", [16, 0])
+@pytest.mark.parametrize("planned_up_to", [16, -1])
 def test_the_best_joint_values_match_enumeration(compiler, planned_up_to, monkeypatch):
     monkeypatch.setattr("plp.tasks.map._ALWAYS_NARROW", planned_up_to)
     for seed in range(120):

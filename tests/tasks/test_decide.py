@@ -165,3 +165,8 @@ def test_utilities_share_the_chance_that_no_decision_bears_on(compiler):
     }
     assert strategy.utility == pytest.approx(-sum(min(14 * p, 2) for p in risks.values()))
     assert monitor.stages["simplify"].figures["atoms"] < 1000
+
+
+def test_utilities_whose_sum_might_overflow_are_refused():
+    with pytest.raises(plp.PlpError, match="is not between"):
+        plp.parse("?::a. ?::b. utility(a,1e308). utility(b,1e308).").decide()

@@ -109,3 +109,11 @@ def test_the_weakest_links_of_a_very_reliable_system_keep_their_digits():
 def test_a_label_without_influence_has_none_however_tiny_it_is():
     text = "1e-200::a. 1e-200::b. 1e-200::c. e :- a, c. e :- b, c. evidence(e)."
     assert plp.parse(text).explain("a")["a"].influences[-1][:3] == ("c", 1e-200, 0)
+
+
+def test_a_derivative_that_no_double_holds_is_left_out_with_a_warning():
+    text = r"""0.5::a; 0.5::b. 0.3::c. evidence(o(X)) :- between(1,200,X).
+        0.01::o(X) :- between(1,200,X). 0.9::o(X) :- between(1,200,X), \+a, \+b."""
+    with pytest.warns(plp.PlpWarning, match="`a` is left out"):
+        influences = plp.parse(text).explain("c")["c"].influences
+    assert {x.head: x.derivative for x in influences} == pytest.approx({"c": 1, "o(X)": 0})

@@ -159,3 +159,17 @@ def test_learning_through_findall_and_from_virtual_evidence():
     )
     noisy = [{"virtual_evidence": {"a": pair}} for pair in ([3, 1], [3, 1], [1, 3])]
     assert labels_of(plp.parse("t(_)::a.").learn(noisy).program) == pytest.approx([5 / 6], rel=1e-4)
+
+
+def test_an_outcome_of_no_weight_may_have_an_infinite_slope():
+    """Without `a` and `b`, the readings would be over 1e308 times as likely."""
+    text = r"""t(0.5)::a; t(0.5)::b.
+        0.01::o(X) :- between(1,200,X). 0.9::o(X) :- between(1,200,X), \+a, \+b.
+        all :- forall(between(1,200,X), o(X))."""
+    fit = plp.parse(text).learn([{"all": True}] + [{"a": True}] * 3 + [{"b": True}])
+    assert fit.program.startswith("0.75")
+
+
+def test_a_start_may_be_as_small_as_a_double():
+    fit = plp.parse("t(1e-320)::a.").learn([{"a": True}, {"a": False}])
+    assert fit.program == "0.5::a.\n"

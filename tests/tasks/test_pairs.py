@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import plp
-from plp.errors import InconsistentEvidenceError, NegativeCycleError
+from plp.errors import InconsistentEvidenceError, InvalidProbabilityError, NegativeCycleError
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -51,7 +51,7 @@ REFUSALS = {
     "impossible virtual evidence": (
         f"{PAIR} virtual_evidence(a,0,0).",
         InconsistentEvidenceError,
-        "probability zero",
+        r"`virtual_evidence\(a,0,0\)`",
     ),
     "a cycle through negation": (
         r"0.3::g. a :- g, \+b. b :- \+a.",
@@ -152,8 +152,8 @@ def decide(text, p, _):
 
 
 def learn(text, p, log_evidence):
-    """One example in a thousand has y, which only a can cause."""
-    fit = plp.parse(f"{text}\nt(_)::y :- a.").learn([{"y": True}] + [{"y": False}] * 999)
+    """One example in a thousand has `rare`, which only `a` can cause."""
+    fit = plp.parse(f"{text}\nt(_)::rare :- a.").learn([{"rare": True}] + [{"rare": False}] * 999)
     assert float(fit.program.split("\n")[-2].split("::")[0]) == close(0.001 / (p @ A), 1e-5)
     assert fit.log_likelihood / 1000 == close(log_evidence - entropy(0.001, 0.999))
 
@@ -184,3 +184,45 @@ def test_a_task_refuses_with_the_reason(task, feature):
     text, error, reason = REFUSALS[feature]
     with pytest.raises(error, match=reason):
         task(text, np.full(4, 0.25), 0)
+
+
+@pytest.mark.parametrize(("label", "command"), [("?", decide), ("t(_)", learn)])
+@pytest.mark.parametrize("task", TASKS)
+def test_another_tasks_label_points_to_that_task(task, label, command):
+    if task is not command:
+        with pytest.raises(InvalidProbabilityError, match=f"plp {command.__name__}"):
+            task(f"{label}::a. 0.5::b.", np.full(4, 0.25), 0)
+
+
+NETWORK = """network pair {}
+variable x { type discrete [ 2 ] { on, off }; }
+variable y { type discrete [ 2 ] { on, off }; }
+probability ( x ) { table 0.3, 0.7; }
+probability ( y | x ) { (on) 0.6, 0.4; (off) 0.2, 0.8; }
+"""
+
+
+@pytest.mark.parametrize("task", [*TASKS, batch])
+def test_a_task_works_with_a_network_file(task, tmp_path, monkeypatch):
+    (tmp_path / "pair.bif").write_text(NETWORK)
+
+    def beside_the_network(text):
+        (tmp_path / "more.pl").write_text(text)
+        return plp.load(tmp_path / "pair.bif", tmp_path / "more.pl")
+
+    monkeypatch.setattr(plp, "parse", beside_the_network)
+    task("a :- x(on). b :- y(on).", np.array([0.56, 0.14, 0.12, 0.18]), 0)
+
+
+def test_entropy_refuses_a_probability_whose_inverse_is_no_double():
+    with pytest.raises(plp.PlpError, match="below 1e-308"):
+        plp.parse("1e-320::a. evidence(a).").entropy()
+
+
+@pytest.mark.parametrize("feature", ["virtual evidence", "a cycle", "findall", "long evidence"])
+def test_a_stored_circuit_answers_in_torch(feature, tmp_path):
+    torch = pytest.importorskip("torch")
+    text, weights, _ = FEATURES[feature]
+    plp.parse(f"{text} 0.5::x. c :- x, a.").compile("c").save(tmp_path / "c.plpc")
+    layer = plp.load(tmp_path / "c.plpc").to_torch("x", backend="torch")
+    assert layer(torch.tensor([[0.25]])).item() == close(0.25 * (weights @ A) / sum(weights), 1e-5)

@@ -1,7 +1,5 @@
 """Reads `utility(Literal, Number)`."""
 
-from math import isfinite
-
 from plp.errors import NonGroundError, PlpError, TermTypeError, warn
 from plp.ground.arithmetic import FAILURES, evaluate, explain
 from plp.ground.grounder import Grounder
@@ -10,6 +8,9 @@ from plp.syntax.matching import instantiated
 from plp.syntax.program import Clause
 from plp.syntax.terms import Term, is_ground, is_negation
 from plp.syntax.writer import show
+
+_LARGEST = 1e300
+"""So that their sum is still a double."""
 
 
 def ground_utilities(grounder: Grounder) -> list[tuple[Literal, float]]:
@@ -53,7 +54,9 @@ def _amount(term: Term, clause: Clause) -> float:
     except (PlpError, *FAILURES) as failure:
         error = explain(failure)
         raise type(error)(error.message, clause.span, error.hint) from None
-    if not isfinite(amount):
+    if not abs(amount) <= _LARGEST:
         hint = "rule a case out with evidence instead"
-        raise TermTypeError(f"the utility `{show(term)}` is not finite", clause.span, hint)
+        raise TermTypeError(
+            f"the utility `{show(term)}` is not between -1e300 and 1e300", clause.span, hint
+        )
     return amount

@@ -14,7 +14,7 @@ from plp.logic.strata import stratify
 from plp.scenarios.cells import shown
 from plp.syntax.program import Program
 from plp.tasks.learning.examples import Data, Examples
-from plp.tasks.learning.expectation import Counter, counter_for
+from plp.tasks.learning.expectation import LEAST_SHARE, Counter, counter_for
 from plp.tasks.learning.fitted import fitted_clauses, fitted_text
 from plp.tasks.learning.parameters import Parameters, is_learnt
 from plp.tasks.marginals import impossible_evidence
@@ -109,6 +109,7 @@ def _possible_start(
 ) -> Values:
     """What starts at 0, as "no head" does for a disjunction, stays so unless examples need it."""
     shares = parameters.start(rng, afresh)
+    np.maximum(shares, LEAST_SHARE, out=shares, where=shares > 0)
     if counter(shares).log_likelihoods.min() > -np.inf:
         return shares
     closed = np.flatnonzero(shares == 0)

@@ -25,6 +25,8 @@ from plp.tasks.learning.examples import Examples
 from plp.tasks.learning.parameters import Parameters
 from plp.tasks.sampling.simulation import Worlds, pack, unpack
 
+LEAST_SHARE = 1e-280
+"""Above zero. The slope of an outcome is at most the inverse of its weight, and must be finite."""
 _ROWS_WORTH_A_CIRCUIT = 200
 """For each ground rule: evaluating as many costs what a circuit of an example's own does."""
 _VALUES_PER_JOIN = 1 << 15
@@ -156,7 +158,9 @@ class _Batch:
             assert posterior.gradient is not None
             logs.append(np.broadcast_to(posterior.log_evidence, len(block)))
             gradient = np.zeros((len(weights), len(block)))
-            gradient[:-1] = np.where(logs[-1] > -np.inf, posterior.gradient, 0)
+            gradient[:-1] = np.where(
+                logs[-1] > -np.inf, np.minimum(posterior.gradient, 1 / LEAST_SHARE), 0
+            )
             slopes += self._slopes(gradient, weights, relevant * repeats)
         counts = np.bincount(self._shares, chances * slopes, len(shares)).astype(float)
         return Expectation(np.concatenate([[], *logs]) + self._log_scale, counts)
