@@ -1,3 +1,0 @@
-"""Moved."""
-
-from plp.tasks.learning.parameters import *  # noqa: F403
