@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from plp.errors import EvaluationError, LimitError, NonGroundError, PlpError
 from plp.ground.bindings import Env, deref, instantiate
+from plp.syntax.constants import MOST_BITS
 from plp.syntax.terms import (
     CONS,
     NIL,
@@ -24,8 +25,6 @@ from plp.syntax.writer import show
 
 Number: TypeAlias = int | float
 
-MOST_BITS = 1 << 22
-"""Of an integer: over a million digits."""
 FAILURES = (ArithmeticError, ValueError)
 """What Python raises for an operation that has no result. `explain` words it for the user."""
 

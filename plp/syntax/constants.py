@@ -6,9 +6,13 @@ import re
 from plp.errors import ParseError
 from plp.syntax.terms import Real, Term
 
+MOST_BITS = 1 << 22
+"""Of an integer: over a million digits."""
+
 _ESCAPE = r"\\(?:x([\da-fA-F]+)\\|([0-7]+)\\|u([\da-fA-F]{4})|U([\da-fA-F]{8})|([\s\S]))"
 _ESCAPED = dict(zip("abefnrtvs\\'\"`", "\a\b\x1b\f\n\r\t\v \\'\"`", strict=True)) | {"\n": ""}
 _DIGITS_THAT_INT_TAKES = 600  # the lowest limit that Python can be set to is 640
+_BITS_THAT_STR_TAKES = 2000
 
 
 def constant(text: str) -> Term:
@@ -24,7 +28,7 @@ def number(text: str) -> int | Real:
         return ord(character)
     if text.startswith(("0x", "0o", "0b")):
         try:
-            return int(text, 0)
+            return _bounded(int(text, 0))
         except ValueError:
             raise ParseError(f"`{text}` has a digit that its base lacks") from None
     if "." in text or "e" in text or "E" in text:
@@ -33,9 +37,46 @@ def number(text: str) -> int | Real:
         return value
     if len(text) <= _DIGITS_THAT_INT_TAKES:
         return int(text)
-    from decimal import Decimal
+    digits = text.replace("_", "").lstrip("-0") or "0"
+    if len(digits) > MOST_BITS * math.log10(2) + 1:
+        raise _too_large()
+    return _bounded(-_from_digits(digits) if text[0] == "-" else _from_digits(digits))
 
-    return int(Decimal(text))
+
+def _too_large() -> ParseError:
+    return ParseError(f"this integer has more than {MOST_BITS:,} bits")
+
+
+def _bounded(value: int) -> int:
+    if value.bit_length() > MOST_BITS:
+        raise _too_large()
+    return value
+
+
+def _from_digits(digits: str) -> int:
+    """By halves: Python's own conversions take quadratic time, and refuse long numbers."""
+    if len(digits) <= _DIGITS_THAT_INT_TAKES:
+        return int(digits)
+    half = len(digits) // 2
+    scale: int = 10**half
+    return _from_digits(digits[:-half]) * scale + _from_digits(digits[-half:])
+
+
+def integer_text(value: int) -> str:
+    if value.bit_length() < _BITS_THAT_STR_TAKES:
+        return repr(value)
+    from decimal import MAX_EMAX, MAX_PREC, Context, Decimal
+
+    exact = Context(prec=MAX_PREC, Emax=MAX_EMAX)
+
+    def by_halves(part: int) -> Decimal:
+        if part.bit_length() < _BITS_THAT_STR_TAKES:
+            return Decimal(part)
+        half = part.bit_length() // 2
+        high, low = by_halves(part >> half), by_halves(part & ((1 << half) - 1))
+        return exact.fma(high, exact.power(2, half), low)
+
+    return str(by_halves(value))
 
 
 def unquote(text: str) -> str:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from unicodedata import normalize
 
-from plp.errors import FileError, ParseError, Source, Span, TermTypeError
+from plp.errors import FileError, LimitError, ParseError, Source, Span, TermTypeError
 from plp.limits import Monitor, collector_paused
 from plp.syntax.clauses import make_clause
 from plp.syntax.operators import STANDARD, TYPES, Operators
@@ -23,6 +23,7 @@ from plp.syntax.terms import (
 )
 from plp.syntax.writer import show
 
+_LARGEST_FILE = 256 << 20
 _LOADERS = (("consult", 1), ("ensure_loaded", 1), ("include", 1), ("use_module", 1))
 _LPAD_STARTS = ("begin_lpad", "begin_plp", "begin_in")
 _LPAD_ENDS = ("end_lpad", "end_plp", "end_in")
@@ -32,6 +33,8 @@ def read_source(path: str | os.PathLike[str]) -> Source:
     name = os.fspath(path)
     try:
         with open(name, encoding="utf-8-sig") as file:
+            if os.fstat(file.fileno()).st_size > _LARGEST_FILE:
+                raise LimitError(f"`{name}` is larger than {_LARGEST_FILE >> 20} MB")
             return Source(name, normalize("NFC", file.read()))
     except OSError as error:
         raise FileError(f"cannot read `{name}`: {error.strerror}") from None

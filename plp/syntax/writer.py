@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from plp.errors import LimitError
+from plp.syntax.constants import integer_text
 from plp.syntax.operators import STANDARD, Operators
 from plp.syntax.terms import CONS, NIL, Real, String, Struct, Term, Var, split_list
 
@@ -15,7 +16,6 @@ _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 _ARGUMENT = 999
 _LONGEST_SHOWN = 120
 _MOST_PIECES = 20_000_000  # shared subterms can make a small term exponentially long
-_BITS_THAT_STR_TAKES = 2000
 
 _Part: TypeAlias = str | tuple[Term, int]
 """Finished text, or a term and the highest priority that it may have without brackets."""
@@ -65,15 +65,15 @@ def write_atom(name: str) -> str:
 
 
 def _flat(term: Struct) -> str | None:
-    """The common case, quickly: a plain name applied to atoms and small integers."""
+    """The common case, quickly: a plain name applied to atoms and integers."""
     if term.name in STANDARD or term.name in (CONS, "{}", NIL):
         return None
     args = []
     for arg in term.args:
         if type(arg) is str:
             args.append(write_atom(arg))
-        elif type(arg) is int and arg.bit_length() < _BITS_THAT_STR_TAKES:
-            args.append(str(arg))
+        elif type(arg) is int:
+            args.append(integer_text(arg))
         else:
             return None
     return f"{write_atom(term.name)}({','.join(args)})"
@@ -127,11 +127,7 @@ def _constant(term: Term, style: Style) -> str:
         return write_atom(term) if style.quoted else term
     if type(term) is String:
         return _quote(term.text, '"') if style.quoted else term.text
-    if type(term) is int and term.bit_length() >= _BITS_THAT_STR_TAKES:
-        from decimal import Decimal
-
-        return str(Decimal(term))
-    return repr(term)
+    return integer_text(term) if type(term) is int else repr(term)
 
 
 def _compound(term: Struct, priority: int, style: Style) -> list[_Part]:

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from plp.errors import ParseError, PlpError, Source
+from plp.errors import LimitError, ParseError, PlpError, Source
 from plp.limits import Monitor
 from plp.syntax.plain import PlainReader
-from plp.syntax.reader import read_program, read_term
+from plp.syntax.reader import read_program, read_source, read_term
 from plp.syntax.terms import Real, String, make_list, struct, variable
 from plp.syntax.values import from_term, to_term
 from plp.syntax.writer import write_term
@@ -156,6 +156,22 @@ def test_depth_and_length_take_no_stack():
     for text in ["f(" * 5000 + "a" + ")" * 5000, "[" * 5000 + "a" + "]" * 5000, "a+" * 5000 + "a"]:
         assert write_term(term(text)) == text
     assert make_list(range(50_000)) is make_list(range(50_000))
+
+
+def test_long_integers_are_read_and_written_up_to_the_limit():
+    for text, value in [("9" * 50_000, 10**50_000 - 1), ("-1" + "0" * 7000, -(10**7000))]:
+        assert term(text) == value
+        assert write_term(value) == text
+    for text in ["9" * 1_300_000, "0x" + "f" * 1_100_000]:
+        with pytest.raises(ParseError, match="bits"):
+            program(f"p({text}).")
+
+
+def test_an_oversized_file_is_refused_unread(tmp_path):
+    with open(tmp_path / "big.pl", "wb") as file:
+        file.truncate(257 << 20)
+    with pytest.raises(LimitError, match="256 MB"):
+        read_source(tmp_path / "big.pl")
 
 
 def test_declared_operators_hold_from_their_declaration_on():
