@@ -161,7 +161,7 @@ class _Assembly:
         """The plan knows graphs and not functions, so a slow one is first given to the SDD."""
         if self.compiler == "sdd":
             return self._sdd(piece)
-        if self.compiler == "auto" and (trial := piece.sdd_trial_seconds()):
+        if trial := piece.sdd_trial_seconds() if self.compiler == "auto" else 0:
             with suppress(TooWideError):
                 return self._sdd(piece, trial)
         piece.improve()
@@ -171,7 +171,7 @@ class _Assembly:
             except TooWideError:
                 if not piece.part.cycles and piece.sdd_seconds > _HOPELESS_SECONDS:
                     raise
-        return self._sdd(piece)
+        return self._sdd(piece, tried=trial)
 
     def _tables(self, piece: Piece, plan: Plan, trial: float | None = None) -> Compiled:
         first = len(self.builder.sizes)
@@ -185,12 +185,18 @@ class _Assembly:
             stage.figures["width"] = max(int(stage.figures.get("width", 0)), width)
         return compiled
 
-    def _sdd(self, piece: Piece, trial: float | None = None) -> Compiled:
+    def _sdd(self, piece: Piece, trial: float | None = None, tried: float = 0) -> Compiled:
         from plp.compile.sdd.compiler import compile_sdd
 
         top = list(dict.fromkeys(map(abs, piece.last)))
         compiled = compile_sdd(
-            piece.part, self.builder, self.monitor, top=top, apart=piece.apart, trial=trial
+            piece.part,
+            self.builder,
+            self.monitor,
+            top=top,
+            apart=piece.apart,
+            trial=trial,
+            tried=tried,
         )
         viewed = (view.table for view in compiled.views.values())
         self.side_roots += filter(self.builder.joins.__contains__, viewed)

@@ -25,7 +25,6 @@ _PARTITIONS_PER_ATOM = 1.8
 _ORDER_BITS_PER_PAIR = 0.35
 _ORDER_BITS_PER_RULE = 0.4
 _MATCHING_SHARE = 0.4
-_TWO_WAY_SKEW = 0.8
 _ABSORBED_SHARE = 0.35
 _MOST_ENTRIES = 1e100
 
@@ -110,7 +109,7 @@ class JoinTree:
         if self.links == "several premises":
             return small.supports * large.supports
         if self.links == "both ways":
-            skew: float = max(1, small.supports / _PARTITIONS_PER_ATOM**2) ** _TWO_WAY_SKEW
+            skew = max(1, small.supports / _PARTITIONS_PER_ATOM**2)
             return small.supports * large.supports * skew
         common = _cyclic_atoms(one.scope & other.scope)
         pairs = small.supports * large.supports * max(1, _MATCHING_SHARE * exp2(common))

@@ -18,6 +18,7 @@ _SECONDS_PER_FACTOR = 4e-5
 _SDD_SECONDS_TO_START = 0.02
 _SDD_SECONDS_PER_RULE = 1e-4
 _SDD_SECONDS_PER_NODE = 2e-8
+_SDD_SECONDS_BELIEVED = 60
 _SECONDS_NOT_WORTH_SPLITTING = 0.1
 _MOST_SECONDS_ON_CONES = 3600
 _SLOW_PLAN_SECONDS = 3
@@ -95,12 +96,12 @@ class Piece:
 
     def sdd_trial_seconds(self) -> float:
         """How long the SDD compiler may try before the tables do; 0 where they are too quick."""
-        if self.tables_are_faster:
-            self.improve(_SLOW_PLAN_SECONDS)
-            if not self.plan or not self.plan.is_slow or self.plan.seconds < _SLOW_PLAN_SECONDS:
-                return 0
+        self.improve(_SLOW_PLAN_SECONDS)
+        if not self.tables_are_faster and self.sdd_seconds < _SDD_SECONDS_BELIEVED:
+            return min(self.table_seconds, _LONGEST_TRIAL + 2 * self.sdd_seconds)
+        if self.plan and self.plan.is_slow and self.plan.seconds > _SLOW_PLAN_SECONDS:
             return min(self.plan.seconds * _SHARE_SPENT_ON_A_TRIAL, _LONGEST_TRIAL)
-        return min(self.table_seconds, _LONGEST_TRIAL + 2 * self.sdd_seconds)
+        return 0
 
 
 def pieces(

@@ -20,18 +20,19 @@ def compile_sdd(
     shape: Shape = (),
     apart: bool = False,
     trial: float | None = None,
+    tried: float = 0,
 ) -> Compiled:
     """Add the part's tables to `builder`, with a view of a leaf for each kept literal.
 
     `top` or `shape` constrain the vtree as `SddPlan` says. Their atoms get views too.
     If `apart`, a view may instead be of a join, which is then to be a side root.
-    A `trial` is given up after so many seconds.
+    A `trial` is given up after so many seconds; `tried` gives those of one that failed.
     """
     with monitor.stage("plan"):
         plan = SddPlan(part, monitor, top, shape, apart)
     with monitor.stage("sdd") as stage:
         stage.figures["width"] = max(int(stage.figures.get("width", 0)), plan.width)
-        diagram = plan.build(trial)
+        diagram = plan.build(trial, tried)
         bits = diagram.bits()
         vtree, selectors = diagram.layout.vtree, diagram.layout.selectors
         weights = _weights(part, diagram, bits)[selectors:]

@@ -97,10 +97,13 @@ class SddPlan:
         self.width, self.entries = plan.width, plan.entries
         self.memory = self.entries * _BYTES_PER_ENTRY
 
-    def build(self, trial: float | None = None) -> Diagram:
-        """A `trial` gets that many seconds, to find a function that is simpler than its graph."""
+    def build(self, trial: float | None = None, tried: float = 0) -> Diagram:
+        """A `trial` gets that many seconds, to find a function that is simpler than its graph.
+
+        One that has `tried` for a good share of the last attempt's time takes its place.
+        """
         attempts = [_Attempt(self._unfolded, _TRIAL._replace(seconds=trial))] if trial else None
-        for prepare, allowance in attempts or self._attempts():
+        for prepare, allowance in attempts or self._attempts(tried):
             with suppress(TooDenseError):
                 job, layout = prepare()
                 tiny = self._is_tiny(len(job[1]))
@@ -121,7 +124,7 @@ class SddPlan:
                 return worker.count(job, str(layout.vtree), weights, asked)
         return None
 
-    def _attempts(self) -> Iterator[_Attempt]:
+    def _attempts(self, tried: float) -> Iterator[_Attempt]:
         few_choices = self._choice_bits <= _FEW_CHOICE_BITS and not self._shaped
         if self._monitor.fits(self.memory):
             if few_choices and self.entries > _EASY_ENTRIES:
@@ -129,7 +132,7 @@ class SddPlan:
             yield _Attempt(self._planned, Allowance(self._patience()))
         elif not few_choices and self._monitor.fits(self.memory / _WORST_OVERESTIMATE):
             yield _Attempt(self._planned, _TRIAL)
-        if not self._shaped:
+        if few_choices or (not self._shaped and tried < _TRIAL.seconds / 2):
             yield _Attempt(self._unfolded, Allowance() if few_choices else _TRIAL)
 
     def _patience(self) -> float:
