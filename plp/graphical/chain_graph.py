@@ -18,6 +18,7 @@ from plp.errors import LimitError
 from plp.graphical.dependencies import Marginals, atom_vertices
 from plp.graphical.drawing import Drawing, Edge, Vertex
 from plp.graphical.formats.uai import write_factors
+from plp.graphical.network import BOOLEAN
 from plp.ground.program import Atom, GroundProgram, Literal
 from plp.limits import Monitor
 from plp.logic.formulas import Formula, as_written, formulas
@@ -28,14 +29,12 @@ from plp.logic.strata import Bodies, stratify
 MOST_EDGES = 5_000_000
 MOST_TABLE_ENTRIES = 1 << 24
 
-_BOOLEAN = ("false", "true")
-
 
 class Node(NamedTuple):
     """An atom, or a whole annotated disjunction."""
 
     name: str
-    states: Sequence[str] = _BOOLEAN
+    states: Sequence[str] = BOOLEAN
     probabilities: Sequence[float] | None = None
     """Of its states, if it is a probabilistic fact."""
 
@@ -65,7 +64,7 @@ class ChainGraph:
                 heads = choice.outcomes[:-1]
                 *probabilities, rest = choice.probabilities
                 names = [self._names[head] for head in heads]
-                states = _BOOLEAN if len(heads) == 1 else ("no head", *names)
+                states = BOOLEAN if len(heads) == 1 else ("no head", *names)
                 self._add(Node("; ".join(names), states, (rest, *probabilities)), heads)
         for atom in part.bodies:
             self._add(Node(self._names[atom]), [atom])

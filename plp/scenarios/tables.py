@@ -1,30 +1,22 @@
 """Scenarios as the rows of a CSV or TSV file, as spreadsheets save them."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice, tee
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import chain, islice
+from operator import itemgetter
 
 from plp.errors import ParseError, PlpError, warn
 from plp.scenarios.atoms import Predicates
 from plp.scenarios.chunk import Chunk, line_of, rows_per_chunk
 from plp.scenarios.columns import read_heading
 from plp.scenarios.header import Header, is_id, read_header
+from plp.scenarios.rows import Block, cells_of, read_blocks
 from plp.scenarios.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    import _csv
 
 _DELIMITERS = "\t;,|"
 _LINES_SEARCHED_FOR_THE_HEADER = 20
 _HEADINGS_TRIED, _LONGEST_HEADING_TRIED = 20, 1000
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-    error: PlpError | None = None
 
 
 def read_table(file: str, lines: Iterator[str], vocabulary: Vocabulary) -> Iterator[Chunk]:
@@ -34,23 +26,30 @@ def read_table(file: str, lines: Iterator[str], vocabulary: Vocabulary) -> Itera
         header = read_header(headings, vocabulary)
     except PlpError as error:
         raise type(error)(error.message, line_of(file, number), error.hint) from None
-    if header.id is None and headings and not headings[0].strip():
+    if not headings:
+        if any(map(str.strip, chain(head, lines))):
+            message = f"none of the first {_LINES_SEARCHED_FOR_THE_HEADER} lines is a header"
+            raise ParseError(message, line_of(file, 1), "start with a row such as `id,fever`")
+        return
+    if header.id is None and not headings[0].strip():
         header = header._replace(id=0)  # as pandas and R write the names of rows
-    rows = _rows(chain(head[number:], lines), delimiter, number, header, len(headings))
-    if header.id is None:
-        rows = _warning_of_empty(file, rows)
-    done = 0
-    while block := list(islice(rows, rows_per_chunk(len(headings)))):
-        starts, cells, errors = zip(*block, strict=True)
-        by_column = list(zip(*cells, strict=True))
-        ids: Sequence[object] = range(done + 1, done + len(block) + 1)
+    done, width, has_warned = 0, len(headings), False
+    rest, size = chain(head[number:], lines), rows_per_chunk(width)
+    for block in read_blocks(rest, delimiter, number + 1, size):
+        rows, starts, errors = _fitted(block, header, width)
+        if not rows:
+            continue
+        by_column = list(zip(*rows, strict=True))
+        ids: Sequence[object] = range(done + 1, done + len(rows) + 1)
         if header.id is not None:
             ids = list(map(str.strip, by_column[header.id]))
+        elif not has_warned:
+            has_warned = _warn_of_empty(file, Block(rows, starts, errors))
         chunk = Chunk(ids, file, starts)
-        for row, problem in enumerate(errors) if any(errors) else ():
-            if problem:
-                chunk.fail(row, problem)
-        done += len(block)
+        for row, line in enumerate(starts) if errors else ():
+            if line in errors:
+                chunk.fail(row, errors[line])
+        done += len(rows)
         yield header.fill(chunk, by_column, vocabulary)
 
 
@@ -61,7 +60,7 @@ def _find_header(head: Sequence[str], predicates: Predicates) -> tuple[int, str,
     for number, line in enumerate(head, 1):
         for delimiter in _DELIMITERS:
             with suppress(csv.Error):
-                cells = _rejoined(next(_reader([line], delimiter), []), delimiter)
+                cells = _rejoined(cells_of(line, delimiter), delimiter)
                 named = [cell for cell in cells if cell.strip()]
                 known = sum(_is_known(cell, predicates) for cell in named[:_HEADINGS_TRIED])
                 if (score := (known, 0 if known else len(named))) > best_score:
@@ -92,53 +91,27 @@ def _rejoined(cells: Sequence[str], delimiter: str) -> list[str]:
     return list(map(",".join, headings))
 
 
-def _reader(lines: Iterable[str], delimiter: str) -> "_csv.Reader":
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-
-
-def _rows(
-    lines: Iterable[str], delimiter: str, offset: int, header: Header, width: int
-) -> Iterator[_Row]:
+def _fitted(block: Block, header: Header, width: int) -> Block:
     """Rows of just `width` cells. Blank ones are left out, unless they could be scenarios."""
     named = {header.id, *header.columns}
-    unnamed = [index for index in range(width) if index not in named]
-    for line, cells in _split(lines, delimiter, offset + 1):
-        if isinstance(cells, csv.Error):
-            error = ParseError(f"cannot read the row: {cells}", hint="look for a stray quote")
-            yield _Row(line, [""] * width, error)
-            continue
-        if len(cells) == width and not unnamed and cells[header.id or 0].strip():
-            yield _Row(line, cells)
-        elif "".join(cells).strip():
-            yield _Row(line, (cells + [""] * width)[:width], _misfit(cells, width, named))
-        elif header.id is None and len(cells) == width:
-            yield _Row(line, cells)
+    if (
+        set(map(len, block.rows)) == {width}
+        and not any(any(map(itemgetter(i), block.rows)) for i in range(width) if i not in named)
+        and (header.id is None or all(map(str.strip, map(itemgetter(header.id), block.rows))))
+    ):
+        return block
+    rows, lines, errors = [], [], dict(block.errors)
+    for cells, line in zip(block.rows, block.lines, strict=True):
+        is_filled = bool("".join(cells).strip())
+        if is_filled and (error := _misfit(cells, width, named)):
+            errors[line] = error
+        if is_filled or line in errors or (header.id is None and len(cells) == width):
+            rows.append((cells + [""] * width)[:width])
+            lines.append(line)
+    return Block(rows, lines, errors)
 
 
-def _split(
-    lines: Iterable[str], delimiter: str, start: int
-) -> Iterator[tuple[int, list[str] | csv.Error]]:
-    """Each row with its line. The lines that a stray quote took in are read again, one by one."""
-    lines, again = tee(lines)
-    reader, done = _reader(lines, delimiter), 0
-    while True:
-        try:
-            for cells in reader:
-                yield start + done, cells
-                while done < reader.line_num:
-                    next(again)
-                    done += 1
-            return
-        except csv.Error:
-            for number, line in enumerate(islice(again, reader.line_num - done), start + done):
-                try:
-                    yield number, next(_reader([line], delimiter))
-                except csv.Error as error:
-                    yield number, error
-            done = reader.line_num
-
-
-def _misfit(cells: Sequence[str], width: int, named: set[int | None]) -> PlpError | None:
+def _misfit(cells: Sequence[str], width: int, named: set[int | None]) -> ParseError | None:
     hint = "give a cell for each column, and put a cell that holds the separator in quotes"
     if any(index in named for index in range(len(cells), width)):
         return ParseError(f"the row has {len(cells)} cells, and the header {width}", hint=hint)
@@ -148,12 +121,12 @@ def _misfit(cells: Sequence[str], width: int, named: set[int | None]) -> PlpErro
     return None
 
 
-def _warning_of_empty(file: str, rows: Iterator[_Row]) -> Iterator[_Row]:
-    for row in rows:
-        yield row
-        if not row.error and not "".join(row.cells).strip():
+def _warn_of_empty(file: str, block: Block) -> bool:
+    for cells, line in zip(block.rows, block.lines, strict=True):
+        if not any(cells) and line not in block.errors:
             message = "a row of empty cells counts as a scenario that observes nothing"
-            hint = "with an `id` column, such rows are skipped as blank"
-            warn(message, line_of(file, row.line), hint)
-            break
-    yield from rows
+            warn(
+                message, line_of(file, line), "with an `id` column, such rows are skipped as blank"
+            )
+            return True
+    return False

@@ -75,12 +75,20 @@ def test_a_key_that_stands_twice_in_json(file):
     assert outcomes("0.5::a. query(a).", file("s.jsonl", lines)) == ["syntax", 0.5]
 
 
-def test_a_stray_quote_spoils_only_its_own_row(file):
+@pytest.mark.parametrize("size", [1, 2, 3, 100])
+def test_a_stray_quote_spoils_only_its_own_row(file, size, monkeypatch):
+    monkeypatch.setattr(chunk, "_ROWS_PER_CHUNK", size)
     table = file("s.csv", 'id,a\n"two\nlines",1\n"ann,0\nbob,1\n"cat,0\ndan,0\neve,x\n')
     results = plp.parse("0.5::a. query(a).").batch(table)
     assert results.ids == ["two\nlines", "", "bob", "", "dan", "eve"]
     assert [results.errors[row].span.line for row in sorted(results.errors)] == [4, 6, 8]
     assert results["a"][[0, 2, 4]].tolist() == [1, 1, 0]
+
+
+@pytest.mark.parametrize("text", ['"a\n', "\n" * 30 + "a\n1\n"])
+def test_a_table_whose_header_is_not_found_is_not_taken_for_empty(file, text):
+    with pytest.raises(plp.PlpError, match="is a header"):
+        outcomes("0.5::a. query(a).", file("s.csv", text))
 
 
 def test_a_query_file_may_use_the_operators_of_the_model(file):
