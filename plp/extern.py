@@ -19,7 +19,8 @@ class Term:
     """`Term("f", Term("a"), Constant(1))` is `f(a,1)`."""
 
     def __init__(self, functor: Any, *args: Any) -> None:
-        self._term = terms.compound(functor, *map(_plain, args)) if args else to_term(functor)
+        name: Any = _plain(functor)
+        self._term: terms.Term = terms.compound(name, *map(_plain, args))
 
     @property
     def functor(self) -> Any:
@@ -83,6 +84,9 @@ def _plain(value: Any) -> terms.Term:
         return terms.make_list([_plain(item) for item in value])
     if value is None:
         return terms.Var()
+    if isinstance(value, str) and len(value) > 1 and value[0] == value[-1] in "'\"":
+        # In ProbLog the quotes are part of the Python text.
+        return value[1:-1] if value[0] == "'" else terms.String(value[1:-1])
     return value._term if isinstance(value, Term) else to_term(value)
 
 

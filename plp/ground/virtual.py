@@ -1,6 +1,7 @@
 """Virtual evidence, grounded as what it is: a noisy sensor whose reading is observed."""
 
 import math
+import sys
 from collections.abc import Collection, Iterable, Iterator
 
 from plp.errors import InvalidProbabilityError, PlpError, Source
@@ -42,6 +43,9 @@ def observe_noisily(
     """The likelihoods are those of the reading if the goal holds, and if it does not."""
     values = [_likelihood(term, clause) for term in likelihoods]
     scale = max(1.0, *values)
+    if scale > 1 and any(value and value / scale < sys.float_info.min for value in values):
+        hint = "their ratio must fit in a float; write 0 to rule a value out"
+        raise InvalidProbabilityError("these likelihoods are too far apart", clause.span, hint)
     reading = formula.atom()
     name, stated = (
         struct(_READING, (goal, reading)),

@@ -3,14 +3,13 @@
 import csv
 import io
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from plp.errors import ParseError, PlpWarning, Source, Span
+from plp.errors import ParseError, Source, Span, warn
 from plp.syntax.constants import number
 from plp.syntax.terms import Real, Term, Terms
 
@@ -96,9 +95,7 @@ def _converter(texts: Sequence[str], source: Source) -> Callable[[str], Term]:
             word = min(words)
             message = f"`{word}` is not a number, so the numbers in its column are read as atoms"
             span = Span(source, max(source.text.find(word), 0))
-            warnings.warn(
-                PlpWarning(message, span, "empty the cell if it has no value"), stacklevel=1
-            )
+            warn(message, span, "empty the cell if it has no value")
         return str
     with_comma = [text for text in texts if "," in text]
     if all(map(_COULD_BE_THOUSANDS.fullmatch, with_comma)):

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 import plp
+from plp.extern import Term, problog_export
 
 
 def holding(path, query=(), **options):
@@ -127,6 +128,15 @@ def test_python_files_written_for_problog_run_when_allowed(file):
     assert holding(main, "q(_,_,_)", allow_python=True) == expected
     with pytest.raises(plp.PlpError, match=r"`broken` raised ZeroDivisionError.*externs.py:\d+"):
         holding(main, "broken(0,_)", allow_python=True)
+
+
+def test_quotes_in_what_a_problog_function_returns_mark_its_kind():
+    @problog_export("+list", "-list")
+    def extended(items):
+        return [*items, "'A b'", Term("'F'", '"t"')]
+
+    model = plp.parse("""q :- extended(["s"], ["s", 'A b', 'F'("t")]).""", predicates=[extended])
+    assert model.query("q") == {"q": 1}
 
 
 def test_typed_functions_are_predicates():

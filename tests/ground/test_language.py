@@ -135,6 +135,7 @@ ERRORS = [
     ("^t(_)::q.", "invalid-probability", "plp learn"),
     ("0.5::c. q. ^evidence(q) :- c.", "type", "uncertain"),
     ("q :- ^use_module(library(cut)).", "type", "line of its own"),
+    ("0.5::q. ^virtual_evidence(q, 1e300, 1e-300).", "invalid-probability", "too far apart"),
     ("q. ^X = 1.", "type", "built in"),
     ("q. ^:- use_module(library(missing)).", "io", "lists"),
     ("q. ^:- consult(missing).", "io", "missing.pl"),
