@@ -63,6 +63,8 @@ class Table:
     """Whether an answer has variables."""
     changed_clauses = False
     used = False
+    has_shared = False
+    """Whether an answer's atom is the one that other calls use too."""
     counted = 0
     consumers: "list[Consumer] | None" = None
     atoms: list[tuple[Terms, Atom]] | None = None
@@ -157,25 +159,36 @@ class Scheduler:
         levels = [i for i, (t, _) in enumerate(self.stack) if t.pattern.procedure is procedure]
         if len(levels) < _DEEP_RECURSION:
             return None
-        return levels[0] if self._may_restart(self.stack[levels[0]][0]) else None
+        tables = self.incomplete[self.stack[levels[0]][0].position :]
+        return None if any(table.cyclic for table in tables) else self._restart_level(tables[0])
 
     def mark_open(self, table: Table) -> None:
         """Beside an answer `p(_)`, an answer `p(1)` has only some proofs, so needs its own atom."""
         table.open, table.pattern.shares_atoms = True, False
-        if table.atoms and table.pattern.procedure.atoms and self._may_restart(table):
-            raise Restart(len(self.stack) - 1)
+        if table.has_shared and (level := self._restart_level(table)) is not None:
+            raise Restart(level)
 
-    def _may_restart(self, oldest: Table) -> bool:
-        tables = self.incomplete[oldest.position :]
-        return not any(t.cyclic or t.low < t.position or t.changed_clauses for t in tables)
+    def _restart_level(self, table: Table) -> int | None:
+        """The highest that takes in a table and all that are on a cycle with it."""
+        if self.formula.deferred:  # left half defined, such a negation would hold too often
+            return None
+        low, seen = table.position, len(self.incomplete)
+        for level in reversed(range(len(self.stack))):
+            oldest = self.stack[level][0]
+            low = min([low, *(other.low for other in self.incomplete[oldest.position : seen])])
+            seen = oldest.position
+            if low == seen:
+                return None if oldest.changed_clauses else level
+        return None
 
     def _restart(self, level: int) -> tuple[Table, Work]:
-        table = self.stack[level][0]
-        for dropped in self.incomplete[table.position + 1 :]:
+        old = self.stack[level][0]
+        for dropped in self.incomplete[old.position :]:
             del dropped.pattern.tables[dropped.key]
-        del self.incomplete[table.position + 1 :]
-        table.answers.clear()
-        table.counted, table.atoms, work = 0, None, self.fill(table)
+        del self.agenda[old.mark :]
+        table = old.pattern.tables[old.key] = Table(old.pattern, old.key, old.position, old.mark)
+        self.incomplete[old.position :] = [table]
+        work = self.fill(table)
         self.stack[level:] = [(table, work)]
         return table, work
 
@@ -258,7 +271,7 @@ class Scheduler:
             name = struct(procedure.name, args) if args else procedure.name
             atom = len(names)
             if pattern.shares_atoms and not table.changed_clauses:
-                atom = procedure.atoms.setdefault(name, atom)
+                atom, table.has_shared = procedure.atoms.setdefault(name, atom), True
             if atom == len(names):
                 names.append(None if procedure.hidden else name)
         table.answers[answer] = atom
