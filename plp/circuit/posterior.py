@@ -127,6 +127,8 @@ class Evaluator:
         true = np.full((len(self._table_of), *passes.batch), semiring.zero)
         semiring.accumulate(true, self._literal_of, flows[self._true_rows])
         totals = self._viewed.sums(semiring, flows)[self._table_of]
+        if semiring.is_linear and not (np.isfinite(sums).all() and np.isfinite(totals).all()):
+            raise FloatingPointError("an overflow, which neither einsum nor BLAS's threads report")
         with np.errstate(all="ignore"):
             return Posterior(
                 semiring.log(sums).sum(axis=0) + passes.exponent(self._counted) * np.log(2),

@@ -23,7 +23,7 @@ _HOPELESS_SECONDS = 1e4
 
 
 class Prediction(NamedTuple):
-    """What compiling would make, from the plans alone."""
+    """What compiling would make, from the plans and their quick trials."""
 
     width: int
     """The largest table, as a number of Boolean variables."""
@@ -70,11 +70,12 @@ def predict(
     *,
     joint: bool = False,
     adjustable: Collection[Choice] = (),
+    marginals_only: bool = False,
 ) -> Prediction:
     """For `compile_program` with these arguments and the compiler `auto`."""
     if isinstance(program, GroundProgram):
         program = stratify(program, monitor, adjustable)
-    assembly = _Assembly(program.ground, monitor, "auto")
+    assembly = _Assembly(program.ground, monitor, "auto", marginals_only)
     width, rows, compilers = 0, 0.0, set[Compiler]()
     try:
         for piece in assembly.divide(program, joint, adjustable):
@@ -84,7 +85,8 @@ def predict(
             rows += sum(piece.plan.rows) if piece.plan else 1 if piece.is_one_leaf else inf
     except Contradiction:
         return Prediction(0, 0, frozenset())
-    return Prediction(width, rows + sum(assembly.builder.sizes), frozenset(compilers or {"tables"}))
+    rows += sum(assembly.builder.sizes)
+    return Prediction(max(width, assembly.width), rows, frozenset(compilers or {"tables"}))
 
 
 class _Assembly:
@@ -102,6 +104,8 @@ class _Assembly:
         self.meaning = dict.fromkeys([*self.queries, *self.observable], TRUE)
         self.builder = CircuitBuilder()
         self.tables = TableCompiler(self.builder, monitor)
+        self.width = 0
+        """Of the pieces that are tables by now."""
         certain = self.builder.leaf((ONE,))
         self.roots: list[Table] = [certain]
         self.side_roots: list[Table] = []
@@ -149,9 +153,8 @@ class _Assembly:
         return dict.fromkeys(literal for literal in simpler if literal not in self.views)
 
     def add(self, piece: Piece) -> None:
-        self._keep(
-            piece, self._lone_choice(piece.part) if piece.is_one_leaf else self._compile(piece)
-        )
+        compiled = self._lone_choice(piece.part) if piece.is_one_leaf else self._compile(piece)
+        self._keep(piece, compiled)
 
     def _keep(self, piece: Piece, compiled: Compiled) -> None:
         (self.roots if piece.counts else self.side_roots).append(compiled.root)
@@ -182,6 +185,7 @@ class _Assembly:
                 self.builder.discard_from(first)
                 raise
             width = (max(self.builder.sizes[first:]) - 1).bit_length() if trial else plan.width
+            self.width = max(self.width, width)
             stage.figures["width"] = max(int(stage.figures.get("width", 0)), width)
         return compiled
 

@@ -69,7 +69,7 @@ class Plan:
 
     def memory(self, sizes: Collection[float]) -> float:
         """The bytes needed to evaluate tables of these sizes. A backward pass reads most again."""
-        kept = sum(sizes) if len(self.indicators) > 1 else 0
+        kept = sum(sizes) + 2 * max(sizes) if len(self.indicators) > 1 else 0
         return _BYTES_PER_ENTRY * (kept + 4 * max(sizes))
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
-from math import inf, prod
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from plp.circuit.circuit import ONE, UNIT, ZERO, CircuitBuilder, Compiled, Leaf, Table, View
 from plp.circuit.wiring import Dense, Sparse, Wiring
+from plp.compile.budget import Budget, too_wide
 from plp.compile.jointree import (
     SECONDS_PER_SPARSE_JOIN,
     SECONDS_PER_SPARSE_PAIR,
@@ -20,7 +21,7 @@ from plp.compile.rows import Overlap, Rows, classify, join_rows
 from plp.compile.support import of_rule
 from plp.graphical.factors import CONSTANT, Layout, Variable, members
 from plp.ground.program import Literal
-from plp.limits import Monitor, TooWideError, format_bytes
+from plp.limits import Monitor
 
 _SHARE_SPENT_STAYING_SPARSE = 0.1
 """A dense table forgets its zeros, which might have kept later and larger tables small."""
@@ -28,15 +29,7 @@ _LARGEST_REMEMBERED = 50_000
 _PAIRS_WORTH_ABSORBING = 100_000
 _ROWS_WORTH_ABSORBING = 16
 _CLASS: Variable = 1 << 40
-_MOST_PAIRS = 2**31 - 1
 _MOST_DENSE_AXES = 48
-_BYTES_TRIED_AGAINST_THE_PLAN = 3e9
-"""Zeros may tame a plan that is predicted not to fit. This much work decides, in seconds."""
-_BYTES_TRIED_ON_A_SWEEP = 3e8
-_SECONDS_PER_BYTE = 6e-10
-_LONGEST_TRIAL = 10
-_PEAK_OVER_MEAN = 4
-_BYTES_OF_A_JOIN_ON_TRIAL = 1e7
 
 
 class _Operand(NamedTuple):
@@ -91,7 +84,7 @@ class TableCompiler:
             leaves[variable] = builder.leaf(plan.factors[index].weights)
             operands[index] = operands[index]._replace(table=leaves[variable])
 
-        afford = self._trial_budget(plan, trial) if trial else self._budget(plan)
+        afford = Budget(plan, self._monitor, trial).spend
         leeway = None if trial else _SHARE_SPENT_STAYING_SPARSE * plan.seconds / len(plan.factors)
         stage = self._monitor.current
         stage.done, stage.total = 0, plan.tree.seconds
@@ -111,33 +104,6 @@ class TableCompiler:
             rows = members(mask & 1 if variable == CONSTANT else mask)
             views[literal] = View(leaves[variable], tuple(rows))
         return Compiled(root, views)
-
-    def _budget(self, plan: Plan) -> Callable[[int, int], None]:
-        left = inf
-        if not self._monitor.fits(plan.memory(plan.rows)):
-            left = _BYTES_TRIED_ON_A_SWEEP if plan.tree.sweeps else _BYTES_TRIED_AGAINST_THE_PLAN
-
-        def afford(pairs: int, bytes_each: int) -> None:
-            nonlocal left
-            left -= pairs * bytes_each
-            self._monitor.check()
-            if left < 0 or pairs > _MOST_PAIRS or not self._monitor.fits(pairs * bytes_each):
-                raise too_wide(plan, pairs * bytes_each)
-
-        return afford
-
-    def _trial_budget(self, plan: Plan, seconds: float) -> Callable[[int, int], None]:
-        left = min(seconds, _LONGEST_TRIAL) / 2 / _SECONDS_PER_BYTE
-        at_once = min(_PEAK_OVER_MEAN * left / len(plan.factors), _BYTES_OF_A_JOIN_ON_TRIAL)
-
-        def afford(pairs: int, bytes_each: int) -> None:
-            nonlocal left
-            left -= pairs * bytes_each
-            self._monitor.check()
-            if left < 0 or pairs * bytes_each > at_once:
-                raise too_wide(plan)
-
-        return afford
 
     def _absorbed(
         self, one: _Operand, other: _Operand, afford: Callable[[int, int], None]
@@ -192,7 +158,7 @@ class TableCompiler:
                     8 * step.rows.size
                 ):
                     afford(step.rows.size, 8)
-            if left.rows.listed is None or left.rows.size < _LARGEST_REMEMBERED:
+            if _is_worth_remembering(left.rows):
                 self._steps[key] = step
         tables = self._table(left, step.left), self._table(right, step.right)
         return _Operand(
@@ -203,7 +169,7 @@ class TableCompiler:
         )
 
     def _intern(self, rows: Rows) -> Rows:
-        if rows.listed is not None and rows.size >= _LARGEST_REMEMBERED:
+        if not _is_worth_remembering(rows):
             return rows
         return self._by_content.setdefault(rows.content(), rows)
 
@@ -216,13 +182,8 @@ class TableCompiler:
         return self._builder.join(table, UNIT, densify.wiring) if densify else table
 
 
-def too_wide(plan: Plan, at_least: float = 0) -> TooWideError:
-    about = "about" if plan.is_finished else "more than"
-    memory = format_bytes(max(plan.memory(plan.rows), at_least))
-    return TooWideError(
-        f"too wide to compile exactly: the best plan found has a width of {about} {plan.width}"
-        f" and needs {about} {memory}"
-    )
+def _is_worth_remembering(rows: Rows) -> bool:
+    return rows.listed is None or rows.size * (1 + len(rows.lengths) // 8) < _LARGEST_REMEMBERED
 
 
 def _rows_of(layout: Layout) -> Rows:

@@ -97,3 +97,14 @@ def test_marginals_evidence_and_gradient_match_exact_sums(batch, least_exponent)
             )
         used = (posterior.gradient * weights).reshape(len(weights), -1)[2:, -1]
         assert used == pytest.approx(shares[2:], abs=1e-12)
+
+
+def test_an_overflow_in_a_dense_join_is_noticed():
+    builder, rows = CircuitBuilder(), 2000
+    left, right = builder.leaf((2,) * rows), builder.leaf((3,) * rows)
+    root = builder.join(left, right, Dense((rows,), (0,), (0,), (0,)))
+    views = {4: View(left, (0,))}
+    circuit = Circuit(builder.leaves, builder.joins, builder.sizes, [root], [], views)
+    posterior = Evaluator(circuit, [4])(np.array([0, 1, 1e200, 1e200]))
+    assert posterior.marginals == pytest.approx([1 / rows])
+    assert posterior.log_evidence == pytest.approx(log(rows) + 400 * log(10))

@@ -24,7 +24,7 @@ FORWARD = {
     "compile.pieces._SECONDS_NOT_WORTH_A_TRIAL": 0,
     "compile.pieces._SECONDS_PER_FORWARD_JOIN": 0,
     "compile.forward._LEAST_SHARE_OF_GATES": 0,
-    "compile.tables._SECONDS_PER_BYTE": 1e-15,
+    "compile.budget._SECONDS_PER_BYTE": 1e-15,
 }
 ROUTES = {
     "sparse": {"compile.tables._is_sparse": lambda *_: True},

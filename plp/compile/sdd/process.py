@@ -5,7 +5,6 @@ all but tiny jobs run in a child process, which is watched and can be killed.
 """
 
 import os
-import pickle
 import sys
 from contextlib import suppress
 from math import inf
@@ -59,6 +58,7 @@ def run_job(
 def _run_child(
     job: worker.Job, vtree: Vtree, output: IO[bytes], monitor: Monitor, allowance: Allowance
 ) -> bool:
+    import pickle
     import subprocess
 
     import psutil

@@ -5,10 +5,7 @@ start-up to a few milliseconds.
 """
 
 import os
-import pickle
-import signal
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from tempfile import TemporaryDirectory
@@ -141,6 +138,10 @@ def _collect_garbage(manager: Any) -> None:
 
 def _serve(stack_bytes: int) -> None:
     """Do the job on standard input in a thread with a large stack."""
+    import pickle
+    import signal
+    import threading
+
     job, vtree = pickle.load(sys.stdin.buffer)
 
     def deliver(sdd: bytes) -> None:
