@@ -89,6 +89,7 @@ class Reusable:
         atoms = tuple(dict.fromkeys([*common, *sorted(set().union(*chunk.queries.values()))]))
         per_scenario = self.evaluator(atoms).rows_per_case + len(atoms)
         per_scenario += len(self.weights) * bool(chunk.probabilities)
+        per_scenario += 2 * (len(chunk.evidence) + len(chunk.virtual_evidence))
         values = min(max(_VALUES_PER_JOIN * len(self.circuit.joins), _LEAST_VALUES), _MOST_VALUES)
         size = max(1, values // max(per_scenario, 1))
         results = Results.empty(chunk.ids, common, chunk.may_ask)
