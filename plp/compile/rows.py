@@ -2,27 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from itertools import accumulate
+from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from plp.circuit.wiring import Indices, Sparse, ranges
+from plp.compile.packing import WORD, as_words, identify, is_addressable, pack
 from plp.compile.support import NO_SUPPORT, General, Linear, Support, unite
 from plp.graphical.factors import Columns, all_combinations, column_type
 from plp.logic.simplify import Contradiction
-
-Words = list[NDArray[np.uint64]]
-"""Rows packed into integers: one array for each 64 bits."""
-
-_WORD = 1 << 64
-_VALUES_PER_WORD = _WORD - 1
-_DIRECTLY_ADDRESSED = 1024
-"""Keys index an array when there are hardly more of them than rows, or than this."""
-_ODD_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +72,8 @@ def join_rows(
     states = None
     if left.support.atoms or right.support.atoms:
         support, states = _join_supports(left, lefts, right, rights, supported, afford)
-        allowed = np.flatnonzero(states >= 0)
-        lefts, rights, states = lefts[allowed], rights[allowed], states[allowed]
+        if not (allowed := states >= 0).all():
+            lefts, rights, states = (a.compress(allowed) for a in (lefts, rights, states))
     if not len(lefts):
         raise Contradiction
 
@@ -91,14 +81,14 @@ def join_rows(
     words = [
         one.take(lefts) + other.take(rights)
         for one, other in zip(
-            _pack(ones, from_left, radices),
-            _pack(others, from_right, radices, skip=len(from_left)),
+            pack(ones, from_left, radices),
+            pack(others, from_right, radices, skip=len(from_left)),
             strict=True,
         )
     ]
     if states is not None:
         words[-1] += states.view(np.uint64)
-    out, examples = _identify(words, prod(radices))
+    out, examples = identify(words, prod(radices))
     columns = np.empty((len(lengths), len(examples)), column_type(lengths))
     columns[: len(from_left)] = ones[from_left].take(lefts[examples], axis=1)
     columns[len(from_left) :] = others[from_right].take(rights[examples], axis=1)
@@ -118,9 +108,9 @@ def classify(rows: Rows, columns: Sequence[int], atoms: Sequence[int]) -> tuple[
     states = states[rows.states]
     lengths = [rows.lengths[column] for column in columns]
     radices = [*lengths, support.masks.shape[1]]
-    words = _pack(rows.columns, columns, radices)
+    words = pack(rows.columns, columns, radices)
     words[-1] += states.view(np.uint64)
-    classes, examples = _identify(words, prod(radices))
+    classes, examples = identify(words, prod(radices))
     labelled = np.vstack([rows.columns, classes.astype(column_type([len(examples)]))])
     return (
         Rows((*rows.lengths, len(examples)), labelled, rows.support, rows.states),
@@ -143,9 +133,9 @@ def _matches(
     """The pairs of rows that agree on the shared variables."""
     shared = [column for column, place in enumerate(places) if place < len(left)]
     radices = [lengths[column] for column in shared]
-    ones, others = _pack(left, [places[c] for c in shared], radices), _pack(right, shared, radices)
+    ones, others = pack(left, [places[c] for c in shared], radices), pack(right, shared, radices)
     space = prod(radices)
-    if space <= 4 * left.shape[1] + _DIRECTLY_ADDRESSED:
+    if is_addressable(space, left.shape[1]):
         keys, other_keys = ones[0].view(np.int64), others[0].view(np.int64)
     else:
         both = np.concatenate([ones, others], axis=1)
@@ -170,14 +160,17 @@ def _join_supports(
 ) -> tuple[Support, Indices]:
     """The new states, and that of each pair of rows: -1 where an unfounded atom would leave."""
     one, other = left.support, right.support
-    ones = np.zeros_like(lefts) if left.states is None else left.states[lefts]
-    others = np.zeros_like(rights) if right.states is None else right.states[rights]
-    keys = ones * other.masks.shape[1] + others
-    pair_of, examples = _identify([keys.view(np.uint64)], one.masks.shape[1] * other.masks.shape[1])
+    radix = other.masks.shape[1]
+    keys = np.zeros_like(lefts) if left.states is None else (left.states * radix).take(lefts)
+    if right.states is not None:
+        keys += right.states.take(rights)
+    pair_of, examples = identify([keys.view(np.uint64)], one.masks.shape[1] * radix)
+    ones, others = np.divmod(keys[examples], radix)
+    del keys
     kind = General if General in (type(one), type(other)) else Linear
     atoms = len({*range(one.atoms), *supported.right})
     afford(len(examples), kind.masks_per_state(atoms) * (8 if kind is Linear else 24))
-    united = unite(one, ones[examples], other, others[examples], supported.right)
+    united = unite(one, ones, other, others, supported.right)
     kept, allowed = united.keep(supported.kept)
     if not allowed.any():
         raise Contradiction
@@ -185,84 +178,9 @@ def _join_supports(
     support, state_of[allowed] = _distinct_states(
         replace(kept, masks=kept.masks.compress(allowed, 1))
     )
-    return support, state_of[pair_of]
+    return support, state_of.take(pair_of)
 
 
 def _distinct_states(support: Support) -> tuple[Support, Indices]:
-    numbers, examples = _identify(_as_words(support.masks), _WORD)
+    numbers, examples = identify(as_words(support.masks), WORD)
     return replace(support, masks=support.masks.take(examples, axis=1)), numbers
-
-
-def _pack(table: Columns, columns: Sequence[int], radices: Sequence[int], skip: int = 0) -> Words:
-    """Rows as numbers with digits of these radices; `columns` fill those after the first `skip`."""
-    words = []
-    for start, units in _digits(tuple(radices)):
-        first, end = max(start, skip), min(start + len(units), skip + len(columns))
-        own = list(columns[first - skip : end - skip]) if first < end else []
-        units = units[first - start : first - start + len(own)]
-        words.append(np.einsum("c,cr->r", units, table[own], dtype=np.uint64))
-    return words
-
-
-@lru_cache(maxsize=1024)
-def _digits(radices: tuple[int, ...]) -> list[tuple[int, NDArray[np.uint64]]]:
-    """For each word, its first digit and what its digits are worth. The last digit is worth 1."""
-    words: list[list[int]] = [[]]
-    unit = 1
-    for radix in reversed(radices):
-        if unit * radix > _VALUES_PER_WORD:
-            words.append([])
-            unit = 1
-        words[-1].append(unit)
-        unit *= radix
-    starts = accumulate(map(len, reversed(words)), initial=0)
-    return list(zip(starts, (np.array(w[::-1], np.uint64) for w in reversed(words)), strict=False))
-
-
-def _as_words(masks: NDArray[np.unsignedinteger]) -> Words:
-    per_word = 8 // masks.itemsize
-    padded = np.zeros((masks.shape[1], (len(masks) // per_word + 1) * per_word), masks.dtype)
-    padded[:, : len(masks)] = masks.T
-    return list(padded.view(np.uint64).T[: max(1, -(-len(masks) // per_word))])
-
-
-def _identify(words: Words, space: int) -> tuple[Indices, Indices]:
-    """A number for each row, the same for equal rows only, and a row for each number."""
-    count = len(words[0])
-    if space <= 4 * count + _DIRECTLY_ADDRESSED:
-        example = np.full(space, -1)
-        example[words[0].view(np.int64)] = np.arange(count)
-        occurs = example >= 0
-        return (np.cumsum(occurs) - 1)[words[0].view(np.int64)], example[occurs]
-    bits = count.bit_length()
-    if len(words) == 1 and space << bits < _WORD:
-        keys = words[0] << bits
-    else:
-        keys = np.zeros(count, np.uint64)
-        for word in words:
-            keys = (keys ^ keys >> 29 ^ word ^ word >> 32) * _ODD_MIXER
-        keys &= _WORD - (1 << bits)
-    keys |= np.arange(count, dtype=np.uint64)
-    keys.sort()  # with the row in the low bits, as sorting is much faster than `argsort`
-    order = (keys & (1 << bits) - 1).view(np.int64)
-    keys >>= bits
-    is_new = _changes(words, order)
-    if (collided := keys[1:][is_new[1:] & (keys[1:] == keys[:-1])]).size:
-        mixed = np.flatnonzero(np.isin(keys, collided))
-        order[mixed] = order[mixed][
-            np.lexsort([*(word[order[mixed]] for word in words), keys[mixed]])
-        ]
-        is_new = _changes(words, order)
-    numbers = np.empty(count, np.intp)
-    numbers[order] = np.cumsum(is_new) - 1
-    return numbers, order[is_new]
-
-
-def _changes(words: Words, order: Indices) -> NDArray[np.bool_]:
-    """Which rows, taken in this order, differ from the one before."""
-    changes = np.zeros(len(order), bool)
-    changes[:1] = True
-    for word in words:
-        word = word.take(order)
-        changes[1:] |= word[1:] != word[:-1]
-    return changes

@@ -33,12 +33,12 @@ ROUTES = {
     "half folded": {"circuit.posterior._FOLDED_PRODUCTS": 8},
     "rows wider than a word": {
         "compile.tables._is_sparse": lambda *_: True,
-        "compile.rows._VALUES_PER_WORD": 8,
-        "compile.rows._DIRECTLY_ADDRESSED": -(10**9),
+        "compile.packing._VALUES_PER_WORD": 8,
+        "compile.packing._DIRECTLY_ADDRESSED": -(10**9),
     },
     "every hash collides": {
-        "compile.rows._ODD_MIXER": np.uint64(0),
-        "compile.rows._DIRECTLY_ADDRESSED": -(10**9),
+        "compile.packing._ODD_MIXER": np.uint64(0),
+        "compile.packing._DIRECTLY_ADDRESSED": -(10**9),
     },
     "absorbed": {
         "compile.tables._PAIRS_WORTH_ABSORBING": 0,
