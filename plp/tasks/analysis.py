@@ -142,7 +142,7 @@ def _predict(ground: GroundProgram, monitor: Monitor) -> Prediction | None:
         return None
     if quickscore(program, monitor):
         return Prediction(0, len(ground.rules) + 2 * len(ground.choices), frozenset())
-    return predict(program, monitor)
+    return predict(program, monitor, marginals_only=True)
 
 
 def _negates(part: Part, cycle: set[Atom]) -> bool:
