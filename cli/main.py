@@ -31,6 +31,8 @@ def run() -> NoReturn:
     # plp shares large products among the cores itself; BLAS threads spin on a busy machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(1_000_000, 50, 100)  # a run builds millions of tuples and hardly any cycles
+    if sys.argv[1:2] == ["query"]:
+        gc.disable()  # it holds all that it builds until the end, so there is nothing to collect
     for name in ("stdout", "stderr"):
         if isinstance(stream := getattr(sys, name), TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
