@@ -30,7 +30,7 @@ class _Answer(Sink):
             body += (engine.choose(clause, list(terms[free:])) + position,)
         if not all(map(is_ground, answer)):
             if not table.open:
-                engine.scheduler.mark_open(table)
+                engine.scheduler.mark_open(table, clause)
             if engine.charge_for_copy(table.pattern.procedure, answer) > _LARGE_ANSWER:
                 engine.stop_copying(table.pattern.procedure)
             answer = freeze(answer)[0]

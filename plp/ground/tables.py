@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterator
 from itertools import islice
 from typing import TypeAlias
 
+from plp.errors import NonGroundError
 from plp.ground.analysis import INVENTIVE, UNSTEADY
 from plp.ground.budget import Budget
 from plp.ground.formula import Formula
@@ -65,6 +66,8 @@ class Table:
     used = False
     has_shared = False
     """Whether an answer's atom is the one that other calls use too."""
+    negations_before = 0
+    """How many negations on cycles had been met when it was opened."""
     counted = 0
     consumers: "list[Consumer] | None" = None
     atoms: list[tuple[Terms, Atom]] | None = None
@@ -131,6 +134,8 @@ class Scheduler:
 
                         check_recursion([table for table, _ in stack[-_SUSPECT_CALLS:]])
                     callee = Table(pattern, key, len(incomplete), len(self.agenda))
+                    if self.formula.deferred:
+                        callee.negations_before = len(self.formula.deferred)
                     pattern.tables[key] = table = callee
                     incomplete.append(table)
                     work = fill(table)
@@ -162,23 +167,31 @@ class Scheduler:
         tables = self.incomplete[self.stack[levels[0]][0].position :]
         return None if any(table.cyclic for table in tables) else self._restart_level(tables[0])
 
-    def mark_open(self, table: Table) -> None:
+    def mark_open(self, table: Table, clause: Clause) -> None:
         """Beside an answer `p(_)`, an answer `p(1)` has only some proofs, so needs its own atom."""
         table.open, table.pattern.shares_atoms = True, False
-        if table.has_shared and (level := self._restart_level(table)) is not None:
+        if not table.has_shared:
+            return
+        if (level := self._restart_level(table)) is not None:
             raise Restart(level)
+        raise NonGroundError(
+            f"`{table.pattern.procedure.name}` has answers both with and without variables, on a"
+            " cycle through negation or in a call that changes clauses",
+            clause.span,
+            hint="bind its arguments before the call, or in every clause",
+        )
 
     def _restart_level(self, table: Table) -> int | None:
         """The highest that takes in a table and all that are on a cycle with it."""
-        if self.formula.deferred:  # left half defined, such a negation would hold too often
-            return None
         low, seen = table.position, len(self.incomplete)
         for level in reversed(range(len(self.stack))):
             oldest = self.stack[level][0]
             low = min([low, *(other.low for other in self.incomplete[oldest.position : seen])])
             seen = oldest.position
             if low == seen:
-                return None if oldest.changed_clauses else level
+                # Left half defined, a negation on a cycle would hold too often.
+                negated = len(self.formula.deferred) > oldest.negations_before
+                return None if negated or oldest.changed_clauses else level
         return None
 
     def _restart(self, level: int) -> tuple[Table, Work]:
@@ -187,6 +200,7 @@ class Scheduler:
             del dropped.pattern.tables[dropped.key]
         del self.agenda[old.mark :]
         table = old.pattern.tables[old.key] = Table(old.pattern, old.key, old.position, old.mark)
+        table.negations_before = old.negations_before
         self.incomplete[old.position :] = [table]
         work = self.fill(table)
         self.stack[level:] = [(table, work)]
