@@ -123,24 +123,23 @@ class Grouping:
 
     def _merged(self, parents: Parents, siblings: Iterable[Family]) -> list[Family]:
         merged: list[tuple[Family, set[int]]] = []
-        guessed = False
+        grown: dict[int, Family] = {}
         for sibling in siblings:
             applies = self._applies(sibling)
             for family, taken in merged[-_FAMILIES_TRIED:]:
                 if taken.isdisjoint(applies):
                     family.units.extend(sibling.units)
                     taken |= applies
-                    guessed |= family.is_deterministic
+                    grown[id(family)] = family
                     break
             else:
                 merged.append((sibling, set(applies)))
         families = [family for family, _ in merged]
+        guessed = any(family.is_deterministic for family in grown.values())
         if guessed and max(self.lengths(parents)) > 2:
             # The guesses may have torn the states of one variable apart. Together they are safe.
             fixed = [unit for f in families if f.is_deterministic for unit in f.units]
-            return [f for f in families if not f.is_deterministic] + [
-                Family(parents, fixed)
-            ] * bool(fixed)
+            return [*(f for f in families if not f.is_deterministic), Family(parents, fixed)]
         return families
 
     def _applies(self, family: Family) -> frozenset[int]:

@@ -142,3 +142,11 @@ def test_a_variable_whose_values_just_fill_a_byte(values):
     total = 0.3 * (values // 2) + 0.6 * (values - values // 2)
     expected = {f"x({i})": (0.3 if i % 2 else 0.6) / total for i in range(values)}
     assert model.query(compiler="tables") == pytest.approx(expected)
+
+
+def test_the_count_of_many_facts_is_one_variable_for_each_step():
+    model = plp.parse("0.3::f(I) :- between(1,60,I). n(N) :- aggregate_all(count, f(_), N).")
+    expected = {f"n({k})": comb(60, k) * 0.3**k * 0.7 ** (60 - k) for k in range(61)}
+    with plp.limited() as monitor:
+        assert model.query("n(_)") == pytest.approx(expected, rel=1e-9, abs=0)
+    assert monitor.stages["tables"].figures["width"] <= 13
