@@ -89,7 +89,7 @@ class TableCompiler:
         stage = self._monitor.current
         stage.done, stage.total = 0, plan.tree.seconds
         for index in plan.tree.upward():
-            if node := nodes[index] if nodes[index].children else None:
+            if (node := nodes[index]).children:
                 left, right = map(operands.pop, node.children)
                 left, right = self._absorbed(left, right, afford)
                 operands[index] = self._join(left, right, node.scope, leeway, afford)
