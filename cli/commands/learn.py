@@ -2,18 +2,25 @@
 
 `t(_)` starts at random and `t(0.3)` at 0.3; `t(_,X)` has a probability for each value of X.
 EXAMPLES is in any format of `plp batch`. What an example does not mention is unobserved.
+Earlier files hold examples too if they are tables or JSON Lines, or state nothing but evidence.
 
 examples:
   plp learn programs/machines.pl programs/machines.csv -o fitted.pl
   plp learn programs/machines.pl programs/machines.csv --pseudo-count 1 --restarts 5 --format json
 """
 
+import os
 from argparse import ArgumentParser, Namespace
 
 from plp.cli import formats, messages, options
 from plp.cli.output import write
+from plp.errors import warn
+from plp.graphical.formats import network_extension
+from plp.syntax.operators import STANDARD
+from plp.syntax.reader import read_source
 
 _SETTINGS = ("iterations", "tolerance", "pseudo_count", "restarts", "seed")
+_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -37,6 +44,9 @@ def run(args: Namespace) -> None:
     if args.scenarios == ["-"] and "-" in args.files:
         args.usage_error("the model and the examples cannot both be standard input")
     settings = {name: value for name in _SETTINGS if (value := getattr(args, name)) is not None}
+    earlier = [path for path in args.files[1:] if _holds_examples(path, *args.scenarios)]
+    args.files = [args.files[0], *(path for path in args.files[1:] if path not in earlier)]
+    args.scenarios = [*earlier, *args.scenarios]
     fit = options.load_model(args).learn(*args.scenarios, compiler=args.compiler, **settings)
     report = {name: getattr(fit, name) for name in ("program", "log_likelihood", "iterations")}
     summary = f"log-likelihood {fit.log_likelihood:.10g} after {fit.iterations:,} iterations"
@@ -46,3 +56,24 @@ def run(args: Namespace) -> None:
         write(args.output, f"{fit.program}% {summary}\n")
     if args.output not in (None, "-"):
         messages.say(f"plp: {summary}")
+
+
+def _holds_examples(path: str, last: str) -> bool:
+    """Whether a file between the first and the last is examples, and not more of the program."""
+    from plp.scenarios.clauses import read_query_file
+
+    if path.lower().endswith((*_TABLES, ".ev")):
+        return True
+    if not os.path.isfile(path) or network_extension(path):  # a pipe can be read only once
+        return False
+    records = read_query_file(read_source(path).text.splitlines(keepends=True), STANDARD)
+    first = next(records, None)
+    if first is None or first.error or first.probabilities:
+        return False
+    if next(records, None):
+        return True
+    is_example = bool(first.evidence or first.virtual_evidence) and not first.queries
+    if is_example and last.lower().endswith(_TABLES):
+        hint = "evidence that holds in every example belongs in a file with the program's clauses"
+        warn(f"`{path}` states nothing but evidence, so it counts as one example", hint=hint)
+    return is_example

@@ -92,7 +92,7 @@ class Worlds(Base):
     def learn(
         self,
         examples: "Scenarios",
-        *,
+        *more_examples: "Scenarios",
         columns: Sequence[str] | None = None,
         compiler: Compiler = "auto",
         iterations: int = 10_000,
@@ -101,7 +101,7 @@ class Worlds(Base):
         restarts: int = 0,
         seed: int | None = 0,
     ) -> "Fit":
-        """Fit the `t` labels to examples in any form that `batch` takes.
+        """Fit the `t` labels to examples in any form that `batch` takes, from one source or more.
 
         Each of 1 + `restarts` runs ends once an iteration gains less log-likelihood than
         `tolerance`. `pseudo_count` is added to the count of each outcome.
@@ -115,7 +115,7 @@ class Worlds(Base):
 
         settings = Settings(iterations, tolerance, pseudo_count, restarts, checked_seed(seed))
         monitor, predicates = current_monitor(), self._subject.predicates()
-        data = read_examples(grounder, predicates, examples, columns, monitor)
+        data = read_examples(grounder, predicates, [examples, *more_examples], columns, monitor)
         return learn(self._subject.program, data, monitor, checked_compiler(compiler), settings)
 
     def decide(self, evidence: Evidence = (), *, compiler: Compiler = "auto") -> "Strategy":

@@ -173,3 +173,64 @@ def test_an_outcome_of_no_weight_may_have_an_infinite_slope():
 def test_a_start_may_be_as_small_as_a_double():
     fit = plp.parse("t(1e-320)::a.").learn([{"a": True}, {"a": False}])
     assert fit.program == "0.5::a.\n"
+
+
+def test_examples_may_come_in_several_files(cli, file):
+    file("m.pl", "t(_)::a.\n"), file("more.pl", "evidence(c).\n/*\n---\n*/\n0.5::c.\nt(_)::b.\n")
+    file("1.pl", "evidence(a,true).\n---\nevidence(a,false).\n")
+    file("2.pl", "% One.\nevidence(b).\n"), file("3.csv", "a,b\n1,0\n1,0\n")
+    file("4.pl", "evidence(b,false).\n")
+    report = cli("learn", "m.pl", "1.pl", "more.pl", "2.pl", "3.csv", "4.pl", "--format", "json")
+    assert labels_of(report.json["program"]) == [0.75, 0.5, 0.25]
+
+
+def test_an_impossible_example_is_placed_in_its_own_file(file):
+    files = file("1.csv", "a\n1\n"), file("2.csv", "a,b\n1,1\n0,1\n")
+    with pytest.raises(InconsistentEvidenceError, match=r"2\.csv:3:1: example 2"):
+        plp.parse("t(_)::a. t(_)::b :- a.").learn(*files)
+
+
+@pytest.mark.parametrize("start", ["0.5", "0.3", "0.9"])
+def test_equal_starts_leave_their_saddle(start):
+    text = r"t(S)::z. t(S)::x :- z. t(S)::x :- \+z. t(S)::y :- z. t(S)::y :- \+z."
+    model, rows = plp.parse(text.replace("S", start)), [{"x": 1, "y": 1}, {"x": 0, "y": 0}]
+    for seed in range(20):
+        assert model.learn(rows, seed=seed).log_likelihood == pytest.approx(2 * log(0.5), abs=1e-4)
+
+
+def test_one_start_of_a_half_leaves_a_minimum():
+    model = plp.parse(r"t(0.5)::c(X). same :- c(1), c(2) ; \+c(1), \+c(2).")
+    assert model.learn([{"same": True}]).log_likelihood == pytest.approx(0, abs=1e-6)
+
+
+def test_equal_starts_that_reach_an_optimum_keep_it():
+    fit = plp.parse("t(0.5)::a. t(0.5)::b. c :- a, b.").learn([{"c": 1}] + [{"c": 0}] * 3)
+    assert labels_of(fit.program) == pytest.approx([0.5, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("text", "start"),
+    [
+        ("t(_,X)::h(X) :- p(X). p(1). p(2).", 0.5),
+        ("t(0.2,X)::h(X).", 0.2),
+        ("t(0.2,X,Y)::h(X) :- Y is X + 1.", 0.2),
+        (r"t(0.2,X)::h(X) :- X \= 3, between(1,3,X).", 0.2),
+        ("t(0.2,X)::h(X) :- between(1,inf,X).", 0.2),
+        ("t(P,X)::h(X) :- p(X,P). p(1,0.1). p(2,0.3).", 0.3),
+        ("t(P,X)::h(X) :- P is X / 10.", 0.2),
+        ("t(_,X)::h(X); P::g(X) :- P is X / 10.", 0.4),
+    ],
+)
+def test_an_instance_that_no_example_reaches_keeps_its_start(text, start):
+    fit = plp.parse(text).learn([{"h(1)": True}] * 3 + [{"h(1)": False}])
+    answers = plp.parse(fit.program).query(["h(1)", "h(2)"])
+    assert answers == pytest.approx({"h(1)": 0.75, "h(2)": start})
+
+
+def test_a_negative_example_need_not_be_covered(file):
+    model = plp.parse("w(a,1). w(b,1). w(c,2). w(d,2). t(_)::k(A,B) :- w(A,P), w(B,P).")
+    row = {"k(a,b)": True, "k(c,d)": False, "k(a,c)": False}
+    for examples in ([row], file("e.csv", '"k(a,b)","k(c,d)","k(a,c)"\n1,0,0\n')):
+        assert labels_of(model.learn(examples).program) == [0.5]
+    with pytest.raises(InconsistentEvidenceError, match="impossible"):
+        model.learn([{"k(a,c)": True}])

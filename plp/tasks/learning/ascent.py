@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from plp.limits import Monitor
 from plp.logic.strata import stratify
 from plp.scenarios.cells import shown
 from plp.syntax.program import Program
-from plp.tasks.learning.examples import Data, Examples
+from plp.tasks.learning.examples import Data, Examples, Origin
 from plp.tasks.learning.expectation import LEAST_SHARE, Counter, counter_for
 from plp.tasks.learning.fitted import fitted_clauses, fitted_text
 from plp.tasks.learning.parameters import Parameters, is_learnt
@@ -24,6 +24,8 @@ _TRACE = 1e-30
 _NEEDED = 1e-6
 """An outcome with a trace of probability is used this often only where nothing else will do."""
 _ROUNDING, _VANISHED = 1e-14, 1e-16
+_NUDGE = 0.5
+"""The most that breaking a tie adds to the logarithm of a share, or takes from it."""
 
 
 class Settings(NamedTuple):
@@ -59,28 +61,35 @@ def learn(
     program: Program, data: Data, monitor: Monitor, compiler: Compiler, settings: Settings
 ) -> Fit:
     _check(program, settings)
-    ground, labels, examples = data
+    ground, labels, examples, new_grounder = data
     parameters = Parameters(ground.choices, labels)
     counter = counter_for(ground, parameters, examples, monitor, compiler)
-    rng, runs = np.random.default_rng(settings.seed), []
+    rng = np.random.default_rng(settings.seed)
+
+    def climb(start: Values) -> tuple[_Point, list[float]]:
+        ascent, history = _Ascent(parameters, counter, examples, start, settings), []
+        for point in islice(ascent.points(), settings.iterations):
+            history.append(point.objective)
+            stage.done += 1
+            stage.figures |= {"iterations": int(stage.done), "log-likelihood": point.log_likelihood}
+        return point, history
+
     with monitor.stage("learn") as stage:
-        for run in range(settings.restarts + 1):
-            start = _possible_start(parameters, counter, data, rng, monitor, afresh=run > 0)
-            ascent = _Ascent(parameters, counter, examples, start, settings)
-            history = []
-            for point in islice(ascent.points(), settings.iterations):
-                history.append(point.objective)
-                stage.done += 1
-                stage.figures |= {
-                    "iterations": int(stage.done),
-                    "log-likelihood": point.log_likelihood,
-                }
-            runs.append((point, history))
-    best, history = max(runs, key=lambda run: run[0].objective)
+        starts = (
+            _possible_start(parameters, counter, data, rng, monitor, afresh=run > 0)
+            for run in range(settings.restarts + 1)
+        )
+        best, history = climb(start := next(starts))
+        if len(history) < settings.iterations and _has_ties(start):
+            other = climb(_nudged(start, parameters, best.counts, rng.spawn(1)[0]))
+            # Otherwise the given starts have led to an optimum, and it is the one to report.
+            if other[0].objective - best.objective > max(settings.tolerance, 1e-12) ** 0.5:
+                best, history = other
+        best, history = max([(best, history), *map(climb, starts)], key=lambda x: x[0].objective)
     if len(history) == settings.iterations:
         message = f"learning has not converged after {len(history):,} iterations"
         warn(message, hint="raise --iterations")
-    fitted = fitted_clauses(program, parameters.labels(best.shares))
+    fitted = fitted_clauses(program, parameters.labels(best.shares), new_grounder)
     used = parameters.totals(best.counts) > 0
     informed = {span for (span, _), first in parameters.firsts.items() if used[first]}
     if unused := [span for span in fitted if span not in informed]:
@@ -121,6 +130,21 @@ def _possible_start(
     return shares / parameters.totals(shares)
 
 
+def _has_ties(shares: Values) -> bool:
+    """EM keeps a symmetry of its start for ever, and so may end on a saddle."""
+    inner = shares[(shares > 0) & (shares < 1)].astype(np.float32)
+    return len(np.unique(inner)) < len(inner)
+
+
+def _nudged(
+    start: Values, parameters: Parameters, counts: Values, rng: np.random.Generator
+) -> Values:
+    """A random start near this one. What the examples do not bear on stays as it is."""
+    nudges = rng.uniform(-_NUDGE, _NUDGE, len(start)) * (parameters.totals(counts) > 0)
+    shares: Values = start * np.exp(nudges)
+    return shares / parameters.totals(shares)
+
+
 def _impossible(data: Data, row: int, monitor: Monitor) -> PlpError:
     from plp.logic.conflict import minimal_conflict
 
@@ -131,8 +155,9 @@ def _impossible(data: Data, row: int, monitor: Monitor) -> PlpError:
         f"it observes {shown(', '.join(chunk.literals(row))) or 'nothing'};"
         " correct it, or give the model a cause for that"
     )
-    message = f"example {chunk.ids[row]} is impossible, whatever the learnt probabilities"
-    return chunk.located(row, InconsistentEvidenceError(message, None, hint))
+    name, span = cast(Origin, chunk.ids[row])
+    message = f"example {name} is impossible, whatever the learnt probabilities"
+    return InconsistentEvidenceError(message, span, hint)
 
 
 class _Ascent:

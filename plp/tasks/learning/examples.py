@@ -8,19 +8,25 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.circuit.semiring import Values
-from plp.errors import PlpError, TermTypeError
+from plp.errors import PlpError, Span, TermTypeError
 from plp.ground.grounder import Grounder
 from plp.ground.program import GroundProgram
 from plp.limits import Monitor
-from plp.scenarios.atoms import Predicates
-from plp.scenarios.chunk import Chunk
+from plp.scenarios.atoms import Pattern, Predicates
+from plp.scenarios.chunk import Chunk, line_of
 from plp.scenarios.reader import Scenarios, read_scenarios
 from plp.scenarios.vocabulary import ProgramVocabulary
 from plp.syntax.terms import Terms
 
 
+class Origin(NamedTuple):
+    id: object
+    span: Span | None
+
+
 class Examples(NamedTuple):
     distinct: Chunk
+    """Its ids are `Origin`s, as the examples may come from several files."""
     repeats: Values
 
     @classmethod
@@ -51,8 +57,12 @@ def _distinct(chunk: Chunk, repeats: Values) -> Examples:
 
 
 def _joined(chunks: Sequence[Chunk]) -> Chunk:
-    ids, lines = [*chain(*(c.ids for c in chunks))], [*chain(*(c.lines for c in chunks))]
-    whole = Chunk(ids, chunks[0].file if chunks else None, lines)
+    ids = [
+        Origin(name, line_of(chunk.file, chunk.lines[row]) if chunk.file else None)
+        for chunk in chunks
+        for row, name in enumerate(chunk.ids)
+    ]
+    whole = Chunk(ids)
     start = 0
     for chunk in chunks:
         rows = slice(start, start := start + len(chunk))
@@ -69,12 +79,19 @@ class Data(NamedTuple):
     labels: Sequence[Terms]
     """Of its choices."""
     examples: Examples
+    new_grounder: Callable[[], Grounder]
+
+
+class _Vocabulary(ProgramVocabulary):
+    def instances(self, pattern: Pattern) -> list[str]:
+        """A column may be about an atom that no rule covers, as negative examples often are."""
+        return self.observed(pattern) if pattern.is_ground else super().instances(pattern)
 
 
 def read_examples(
     grounder_for: Callable[[Sequence[str]], Grounder],
     predicates: Predicates,
-    scenarios: Scenarios,
+    sources: Sequence[Scenarios],
     columns: Sequence[str] | None,
     monitor: Monitor,
 ) -> Data:
@@ -92,10 +109,11 @@ def read_examples(
         latest.append((grounder.finish(), grounder.labels))
         return latest[-1][0]
 
-    vocabulary = ProgramVocabulary(ground_for, predicates)
+    vocabulary = _Vocabulary(ground_for, predicates)
     with monitor.stage("examples") as stage:
         try:
-            examples = Examples.of(read_scenarios(scenarios, vocabulary, columns))
+            chunks = (read_scenarios(source, vocabulary, columns) for source in sources)
+            examples = Examples.of(chain.from_iterable(chunks))
         except PlpError as error:
             raise next((x for x in mistakes if x.message in error.message), error) from None
         stage.figures |= {"read": int(examples.repeats.sum()), "distinct": len(examples.repeats)}
@@ -104,4 +122,4 @@ def read_examples(
     ground, labels = next(pair for pair in latest if pair[0] is vocabulary.ground)
     observed = [*examples.distinct.evidence, *examples.distinct.virtual_evidence]
     observable = {atom: ground.observable[atom] for atom in observed}
-    return Data(replace(ground, observable=observable), labels, examples)
+    return Data(replace(ground, observable=observable), labels, examples, lambda: grounder_for(()))

@@ -1,39 +1,62 @@
 """Writes learnt probabilities into the text of a program."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from plp.errors import Source, Span
+from plp.errors import Source, Span, warn
+from plp.ground.grounder import Grounder
 from plp.syntax.matching import instantiated
 from plp.syntax.operators import Operators
 from plp.syntax.parser import parse_clause, start_of
 from plp.syntax.program import Clause, Program
-from plp.syntax.terms import Real, Term, struct
+from plp.syntax.terms import (
+    Real,
+    Term,
+    Terms,
+    Var,
+    arguments,
+    compound,
+    is_ground,
+    join,
+    struct,
+    variables,
+)
 from plp.syntax.writer import Style, write_term
 from plp.tasks.learning.parameters import Family, Key, is_learnt, label_arguments
+from plp.tasks.learning.unreached import unreached_instances
 
 _DIGITS = 12
 """Rounded to these, the heads of a disjunction still count as adding up to 1."""
 
 
 def fitted_clauses(
-    program: Program, labels: Mapping[Key, Sequence[float]]
+    program: Program, labels: Mapping[Key, Sequence[float]], new_grounder: Callable[[], Grounder]
 ) -> dict[Span, list[Clause]]:
     """What replaces each clause with a `t` label: one clause for each value of its arguments."""
     found: defaultdict[Span, dict[Term, Sequence[float]]] = defaultdict(dict)
     for (span, values), probabilities in labels.items():
         found[span][values] = probabilities
-    fitted = {}
+    unreached, fitted = unreached_instances(program, found, new_grounder), {}
     for clause in program.clauses:
         if any(map(is_learnt, clause.labels)):
-            instances = found.get(clause.span) or {label_arguments(clause.labels): _start(clause)}
-            fitted[clause.span] = [_instance(clause, *item) for item in instances.items()]
+            learnt, listed = found[clause.span], unreached.get(clause.span)
+            kept = {values: _start(own, clause) for values, own in (listed or {}).items()}
+            fitted[clause.span] = [_instance(clause, *item) for item in (learnt | kept).items()]
+            if listed is None and label_arguments(clause.labels) not in learnt:
+                fitted[clause.span].append(_other_instances(clause, list(learnt)))
+            elif kept:
+                message = f"no example reaches {len(kept):,} of this clause's instances"
+                warn(f"{message}, and such an instance keeps its start", clause.span)
     return fitted
 
 
-def _start(clause: Clause) -> list[float]:
-    family = Family.of(clause.labels, clause)
+def _start(labels: Terms, clause: Clause) -> list[float]:
+    family = Family.of(labels, clause)
     return family.labels(family.start(None))
+
+
+def _written(probabilities: Sequence[float]) -> Terms:
+    return tuple(Real(f"{probability:.{_DIGITS}g}") for probability in probabilities)
 
 
 def _instance(clause: Clause, values: Term, probabilities: Sequence[float]) -> Clause:
@@ -42,8 +65,26 @@ def _instance(clause: Clause, values: Term, probabilities: Sequence[float]) -> C
         tuple(instantiated(term, pattern, values) for term in terms)
         for terms in (clause.heads, clause.body)
     )
-    labels = tuple(Real(f"{probability:.{_DIGITS}g}") for probability in probabilities)
-    return clause._replace(heads=heads, labels=labels, body=body)
+    return clause._replace(heads=heads, labels=_written(probabilities), body=body)
+
+
+def _other_instances(clause: Clause, learnt: Sequence[Term]) -> Clause:
+    """The clause at its start, for all values but these."""
+    pattern = join(",", arguments(label_arguments(clause.labels))[1:]) if learnt else ""
+    guards = (compound("\\==", pattern, join(",", arguments(x)[1:])) for x in learnt)
+    return clause._replace(labels=_general_start(clause), body=(*clause.body, *guards))
+
+
+def _general_start(clause: Clause) -> Terms:
+    """Numbers, or formulas where the clause computes a start or a fixed label."""
+    bound = variables((*clause.heads, *clause.body))
+    starts = [arguments(label)[0] if is_learnt(label) else label for label in clause.labels]
+    given = [x for x in starts if type(x) is not Var or x in bound]
+    if all(map(is_ground, given)):
+        return _written(_start(clause.labels, clause))
+    sharers = len(starts) - len(given) + (sum(map(is_learnt, clause.labels)) == 1)
+    share = compound("/", compound("-", 1, join("+", given)), sharers)
+    return tuple(start if start in given else share for start in starts)
 
 
 def fitted_text(program: Program, fitted: Mapping[Span, Sequence[Clause]]) -> str:
@@ -70,8 +111,9 @@ def _write(clause: Clause, operators: Operators) -> str:
     def operand(term: Term) -> str:
         return write_term(struct("f", (term,)), style)[2:-1]
 
-    pairs = zip(clause.labels, map(operand, clause.heads), strict=True)
-    text = "; ".join(f"{p!r}::{'' if head[0].isalnum() else ' '}{head}" for p, head in pairs)
+    labels = (repr(x) if type(x) is Real else f"({operand(x)})" for x in clause.labels)
+    pairs = zip(labels, map(operand, clause.heads), strict=True)
+    text = "; ".join(f"{p}::{'' if head[0].isalnum() else ' '}{head}" for p, head in pairs)
     if clause.body:
         text += " :- " + ", ".join(map(operand, clause.body))
     return text + ("." if text[-1].isalnum() or text[-1] in "_)]}'\"" else " .")
