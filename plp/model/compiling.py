@@ -1,9 +1,10 @@
 """Compiling once for many questions: stored circuits, batches and tensors."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from plp.arguments import Atoms, Compiler, Evidence, checked_compiler, truth_values
+from plp.arguments import Atoms, Compiler, Evidence, atom_texts, checked_compiler, truth_values
 from plp.ground.program import GroundProgram
 from plp.model.base import Base
 from plp.scope import current_monitor
@@ -37,6 +38,8 @@ class Compiling(Base):
         """
         from plp.compiled import compile_model
 
+        queries, observable = atom_texts(queries), atom_texts(observable)
+        both = set(queries) & set(observable)
         read = self._subject.predicates().read
         observable, adjustable = (
             [read(source.text).text for source in self._subject.goals(atoms)]
@@ -45,7 +48,8 @@ class Compiling(Base):
         grounded = self._subject.ground(
             queries, evidence, observable=observable, own_queries=own_queries
         )
-        return compile_model(grounded, observable, adjustable, checked_compiler(compiler))
+        ordered = self._in_natural_order(grounded, [x for x in queries if x in both], observable)
+        return compile_model(ordered, observable, adjustable, checked_compiler(compiler))
 
     def to_torch(
         self,
@@ -65,11 +69,13 @@ class Compiling(Base):
         from plp.tensor.labels import weigh
         from plp.tensor.neural import NeuralProgram
 
+        queries, observable = atom_texts(queries), atom_texts(observable)
         grounder = self._subject.grounder(
             evidence, queries=queries, observable=observable, own_queries=True, weigh=weigh
         )
         options: dict[str, Any] = {"log": log, "compiler": checked_compiler(compiler)}
         grounded, labels = grounder.finish(), grounder.labels
+        grounded = self._in_natural_order(grounded, queries, observable)
         return NeuralProgram(grounded, labels, networks or {}, backend=backend, **options)
 
     def batch(
@@ -111,6 +117,24 @@ class Compiling(Base):
         chunks = read_scenarios(scenarios, vocabulary, columns)
         plan = planned(chunks, vocabulary, checked_compiler(compiler), monitor)
         return answer_all(plan, vocabulary.common_queries, finish, monitor, jobs, scheduler)
+
+    def _in_natural_order(
+        self, ground: GroundProgram, queries: Atoms, observable: Atoms
+    ) -> GroundProgram:
+        """With the instances of each pattern sorted, since they become the columns of tensors."""
+        from plp.scenarios.atoms import read_pattern
+        from plp.tensor.order import in_natural_order
+
+        operators = self._subject.predicates().operators
+        asked, observed = (
+            [read_pattern(goal.text, operators) for goal in self._subject.goals(atoms)]
+            for atoms in (queries, observable)
+        )
+        return replace(
+            ground,
+            queries=in_natural_order(ground.queries, asked),
+            observable=in_natural_order(ground.observable, observed),
+        )
 
     def _vocabulary(self, queries: Atoms, evidence: Evidence) -> "ProgramVocabulary":
         """For reading scenarios. Its `ground` program grows to hold all that they name."""

@@ -10,13 +10,17 @@ from plp.circuit.gates import ONE_NODE, ZERO_NODE
 from plp.ground.program import Atom
 from plp.limits import Monitor
 from plp.tasks.learning.parameters import Parameters
+from plp.tensor.order import sorted_in_groups
 
 Head = tuple[str, Atom, int]
 """A fact, the first outcome of its choice, and which head of that choice it is."""
 
 
 def heads_of(reusable: Reusable, facts: Sequence[str] | None) -> list[Head]:
-    """These facts, and the other heads of their disjunctions. None is all that have one label."""
+    """These facts, and the other heads of their disjunctions. None is all that have one label.
+
+    The choices of one predicate that are not named come in natural order.
+    """
     outcomes, choices = reusable.facts
     every = sorted((at, head, fact) for fact, places in outcomes.items() for at, head in places)
     if facts is None:
@@ -25,7 +29,13 @@ def heads_of(reusable: Reusable, facts: Sequence[str] | None) -> list[Head]:
     else:
         named = [(fact, *outcomes[fact][0]) for fact in facts]
         chosen = {first for _, first, _ in named}
+    leaders = {first: fact for first, _, fact in reversed(every) if first in chosen}
+    firsts = sorted(leaders)
+    names = [leaders[first] for first in firsts]
+    order = sorted_in_groups(names, [name.partition("(")[0] for name in names])
+    rank = {firsts[place]: index for index, place in enumerate(order)}
     rest = [(fact, first, head) for first, head, fact in every if first in chosen]
+    rest.sort(key=lambda head: rank[head[1]])
     return [
         (fact, first, head)
         for fact, first, head in dict.fromkeys([*named, *rest])
@@ -47,13 +57,14 @@ class Columns:
         place = {first: index for index, first in enumerate(self.choices)}
         self.choice_of = np.array([place[first] for _, first, _ in heads], np.int64)
         self.defaults = np.array([labels[first][head] for _, first, head in heads], float)
+        self.rests = np.array([labels[first][-1] for first in self.choices], float)
         self.closed = np.array(
             [not labels[first][-1] and first not in reusable.adjustable for first in self.choices],
             bool,
         )
         """For each choice, whether it was compiled without the outcome "no head"."""
-        self._first_learnt = len(heads) + len(self.choices)
-        self.first_likelihood = self._first_learnt + len(self._learnt.family_of)
+        self.first_learnt = len(heads) + len(self.choices)
+        self.first_likelihood = self.first_learnt + len(self._learnt.family_of)
         self.count = self.first_likelihood + 2 * len(reusable.observable)
         self.log_scale = float(np.log(np.maximum(reusable.weights, 1)).sum())
         """Weights above 1 only scale virtual evidence. The flat circuit is without them."""
@@ -80,7 +91,7 @@ class Columns:
         exhaustive = set(map(frozenset, free))
         for choice, key in self._learnt.instances:
             shares = self._learnt.shares_of(choice, key)
-            column |= {outcome: self._first_learnt + at for outcome, at in shares.items()}
+            column |= {outcome: self.first_learnt + at for outcome, at in shares.items()}
             exhaustive.add(frozenset(choice.outcomes))
         nodes = np.array([column.get(atom, -3) + 2 for atom in circuit.outcomes.tolist()], np.int32)
         fixed = nodes < 0

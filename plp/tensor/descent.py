@@ -7,6 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from plp.circuit.flat import Flat
+from plp.tensor.native import cached_njit
 
 
 def descend(
@@ -23,7 +24,7 @@ def descend(
     return used
 
 
-@njit(nogil=True, cache=True)
+@cached_njit(nogil=True)
 def _descend(
     gates: Any, root: int, logs: Any, inputs: Any, best: bool, random: Any, used: Any
 ) -> None:

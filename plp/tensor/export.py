@@ -19,12 +19,13 @@ def layer_arrays(
     """In the form that docs/tensors.md describes."""
     columns, queries = Columns(reusable, heads), list(reusable.queries)
     flat = columns.flatten(queries, monitor)
-    rests = [reusable.facts.choices[first][-1] for first in columns.choices]
     unobserved = np.ones(2 * len(reusable.observable))
     if_false, if_true = (2 + columns.first_likelihood + np.arange(len(unobserved))).reshape(2, -1)
     return {
         "version": np.array(VERSION),
-        "sources": np.concatenate(([0, 1], columns.defaults, rests, unobserved, flat.constants)),
+        "sources": np.concatenate(
+            ([0, 1], columns.defaults, columns.rests, unobserved, flat.constants)
+        ),
         "inputs": np.array([fact for fact, *_ in heads], str),
         "input_nodes": 2 + np.arange(len(heads)),
         "rest_nodes": 2 + len(heads) + columns.choice_of,

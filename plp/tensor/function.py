@@ -1,13 +1,14 @@
 """A flat circuit as a differentiable function, on whichever engine suits the device."""
 
 from functools import cached_property
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, NoReturn, Protocol, TypeAlias
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
+from torch.autograd.forward_ad import unpack_dual
 
 from plp.circuit.flat import Flat
+from plp.tensor.eager import is_traced, uncompiled
 
 Backend: TypeAlias = Literal["auto", "torch"]
 
@@ -27,9 +28,17 @@ class CircuitFunction:
         self.flat, self._backend = flat, backend
         self._first_log = 0 if log else len(flat.numerators) - 1
 
+    @uncompiled
     def __call__(self, inputs: Tensor) -> Tensor:
-        engine = self._kernel if self._backend == "auto" and inputs.is_cpu else self._folded
-        if not (inputs.requires_grad and torch.is_grad_enabled()):
+        if unpack_dual(inputs).tangent is not None:
+            _refuse("forward-mode derivatives")
+        on_kernel = self._backend == "auto" and inputs.is_cpu
+        if is_traced() and not on_kernel:
+            raise NotImplementedError(
+                "a plp layer can be traced only on a CPU, with backend='auto'"
+            )
+        engine = self._kernel if on_kernel else self._folded
+        if not (inputs.requires_grad and torch.is_grad_enabled()) and not is_traced():
             return engine(inputs, self._first_log, None)[0]
         outputs: Tensor = _Passes.apply(inputs, engine, self._first_log, len(self.flat.numerators))  # type: ignore[no-untyped-call]
         return outputs
@@ -62,14 +71,36 @@ class _Passes(torch.autograd.Function):
             seeds[:, 1:] = 0
         outputs, gradient = engine(inputs, first_log, seeds)
         ctx.again = None if count <= 2 else (engine, first_log)
-        ctx.save_for_backward(inputs if ctx.again else gradient)
+        ctx.save_for_backward(inputs, gradient)
         return outputs
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, seeds: Tensor) -> tuple[Tensor, None, None, None]:
-        (saved,) = ctx.saved_tensors
-        if ctx.again:
-            engine, first_log = ctx.again
-            return engine(saved, first_log, seeds)[1], None, None, None
-        return saved * seeds[:, :1], None, None, None
+        inputs, gradient = ctx.saved_tensors
+        if not ctx.again:
+            return _final(gradient, inputs) * seeds[:, :1], None, None, None
+        engine, first_log = ctx.again
+        gradient = engine(inputs.detach(), first_log, seeds.detach())[1]
+        return _final(gradient, inputs, seeds), None, None, None
+
+
+def _final(gradient: Tensor, *causes: Tensor) -> Tensor:
+    """The gradient, which autograd would otherwise take to be constant in what it depends on."""
+    return _Final.apply(gradient, *causes) if torch.is_grad_enabled() else gradient  # type: ignore[no-untyped-call]
+
+
+class _Final(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, gradient: Tensor, *causes: Tensor) -> Tensor:
+        return gradient.clone()
+
+    @staticmethod
+    def backward(_: Any, seeds: Tensor) -> NoReturn:
+        _refuse("derivatives of its gradient")
+
+
+def _refuse(what: str) -> NoReturn:
+    raise NotImplementedError(
+        f"a plp layer has no {what}: use `backward`, `torch.autograd.grad` or "
+        "`torch.autograd.functional.jacobian`"
+    )

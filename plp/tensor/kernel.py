@@ -14,6 +14,7 @@ from torch import Tensor
 from plp.circuit.flat import Flat
 from plp.circuit.gates import ONE_NODE, ZERO_NODE
 from plp.tensor.lanes import INNER, load, plus_product, product, quotient, save
+from plp.tensor.native import cached_njit
 from plp.tensor.precision import SMALLEST_TRUSTED
 from plp.tensor.scratch import VECTOR_BYTES, scratch
 
@@ -72,7 +73,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="plp")
 
 
-@njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+@cached_njit(nogil=True, error_model="numpy", _nrt=False)
 def _run(
     constants: Any,
     gates: Any,

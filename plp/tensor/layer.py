@@ -1,8 +1,8 @@
 """A compiled program as a PyTorch module."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import NoReturn, get_args
+from functools import cached_property, partial
+from typing import get_args
 
 import numpy as np
 import torch
@@ -14,11 +14,14 @@ from plp.errors import InconsistentEvidenceError, InvalidProbabilityError
 from plp.scenarios.vocabulary import Vocabulary
 from plp.scope import current_monitor
 from plp.tensor.columns import Columns, Head
+from plp.tensor.eager import uncompiled, verified
 from plp.tensor.function import Backend, CircuitFunction
 from plp.tensor.learnt import Learnt
 
 _ROUNDING = 1e-4
-"""How far a network's probabilities for one disjunction may miss a sum of 1."""
+"""How far a network's probabilities for one disjunction may miss a sum of 1, at least."""
+_TRACE, _NEEDED = 1e-30, 1e-6
+"""An outcome with a trace of probability is used this often only where nothing else will do."""
 
 
 class CircuitLayer(nn.Module):
@@ -54,6 +57,8 @@ class CircuitLayer(nn.Module):
         self._log, self._backend = log, backend
         self._vocabulary = Vocabulary((), reusable.observable, (), reusable.facts)
         self._all_plain = len(columns.choices) == len(heads) and not columns.closed.any()
+        weights = np.concatenate((reusable.weights, columns.defaults, columns.rests))
+        self._needs_double = bool(((weights > 0) & (weights < np.finfo(np.float32).tiny)).any())
         self.register_buffer("_defaults_like", torch.empty(0), persistent=False)
         self.register_buffer("_choice_of", torch.tensor(columns.choice_of), persistent=False)
         self.register_buffer("_closed", torch.tensor(columns.closed), persistent=False)
@@ -63,25 +68,24 @@ class CircuitLayer(nn.Module):
         """The program's own probability for each of `inputs`."""
         return self._defaults_like.new_tensor(self.columns.defaults)
 
+    @uncompiled
     def forward(
         self, probabilities: Tensor | None = None, evidence: Tensor | None = None
     ) -> Tensor:
         """Each query's probability given the evidence, or its logarithm if the layer has `log`."""
         inputs, batch = self._inputs(probabilities, evidence)
-        outputs = self._marginals(inputs)
-        if not outputs.is_meta and (impossible := outputs.detach()[:, -1].isinf()).any():
-            raise InconsistentEvidenceError(
-                f"the evidence has probability zero in case {int(impossible.nonzero()[0])}",
-                hint="`log_evidence` gives minus infinity for such cases",
-            )
+        outputs = verified(self._evaluate(self._marginals, inputs, probabilities), _check_possible)
         return outputs[:, :-1].reshape(*batch, len(self.outputs))
 
+    @uncompiled
     def log_evidence(
         self, probabilities: Tensor | None = None, evidence: Tensor | None = None
     ) -> Tensor:
         """The logarithm of the probability of this evidence together with the program's own."""
         inputs, batch = self._inputs(probabilities, evidence)
-        logs = self.evidence_function(inputs).view(batch)
+        logs = self._evaluate(self.evidence_function, inputs, probabilities).view(batch)
+        if self.training and torch.is_grad_enabled() and self._open_needed_shares(inputs, logs):
+            return self.log_evidence(probabilities, evidence)
         return logs + self.columns.log_scale if self.columns.log_scale else logs
 
     def semantic_loss(self, probabilities: Tensor, evidence: Tensor | None = None) -> Tensor:
@@ -125,46 +129,77 @@ class CircuitLayer(nn.Module):
         self._column_of[text] = self._column_of[atom][0], pattern.positive
         return self._column_of[text]
 
+    def _evaluate(self, function: CircuitFunction, inputs: Tensor, given: Tensor | None) -> Tensor:
+        """In the precision of the given probabilities, though the inputs may need more."""
+        like = self._defaults_like if given is None else torch.as_tensor(given)
+        return function(inputs).to(_precision(like))
+
+    def _open_needed_shares(self, inputs: Tensor, logs: Tensor) -> bool:
+        """As in `learn`, "no head" is trained once an example is impossible without it."""
+        if not self.learnt or logs.is_meta or not self.learnt.closed.any():
+            return False
+        if not (impossible := logs.detach().view(-1).isinf()).any():
+            return False
+        shares = self.learnt.closed.nonzero()[:, 0]
+        cases, columns = inputs.detach()[impossible], self.columns.first_learnt + shares
+        cases[:, columns] = _TRACE
+        (slopes,) = torch.autograd.grad(self.evidence_function(cases.requires_grad_()).sum(), cases)
+        needed = shares[(slopes[:, columns] * _TRACE > _NEEDED).any(0)]
+        self.learnt.closed = self.learnt.closed.index_fill(0, needed, False)
+        return bool(len(needed))
+
     def _inputs(
         self, probabilities: Tensor | None, evidence: Tensor | None
     ) -> tuple[Tensor, torch.Size]:
         """A row of `Columns` for each case, and the shape of the batch."""
+        like = self._defaults_like
+        if probabilities is not None:
+            like = probabilities = checked(probabilities, self.inputs, "inputs")
+        dtype = torch.float64 if self._needs_double else _precision(like)
         if probabilities is None:
-            probabilities = self.defaults
-        probabilities = checked(probabilities, self.inputs, "inputs")
-        if probabilities.dtype != torch.float64:
-            probabilities = probabilities.float()
-        _check_range(probabilities, self.inputs, "the probability of")
-        parts = list(self._outcomes(probabilities))
+            # "No head" comes from the program too, since 1 - 0.99999999 is 0 in float32.
+            parts = [
+                like.new_tensor(x, dtype=dtype) for x in (self.columns.defaults, self.columns.rests)
+            ]
+        else:
+            parts = list(self._outcomes(probabilities, dtype))
         if self.learnt:
-            parts.append(self.learnt().to(probabilities.dtype))
+            parts.append(self.learnt().to(dtype))
         if evidence is not None:
-            evidence = checked(evidence, self.observable, "observable").to(probabilities.dtype)
-            _check_range(evidence.detach().nan_to_num(1, 2, 2), self.observable, "the evidence on")
-            parts.append(torch.cat((1 - evidence, evidence), -1).nan_to_num(1))
+            evidence = checked(evidence, self.observable, "observable")
+            evidence = verified(evidence.to(_precision(evidence)), self._check_evidence)
+            parts.append(torch.cat((1 - evidence, evidence), -1).to(dtype).nan_to_num(1))
         elif self.observable:
-            parts.append(probabilities.new_ones(2 * len(self.observable)))
-        batch = probabilities.shape[:-1]
+            parts.append(parts[0].new_ones(2 * len(self.observable)))
+        batch = parts[0].shape[:-1]
         if any(part.shape[:-1] != batch for part in parts):
             batch = torch.Size(np.broadcast_shapes(*(part.shape[:-1] for part in parts)))
             parts = [part.expand(*batch, -1) for part in parts]
-        return torch.cat(parts, -1).view(batch.numel(), self.columns.count), batch
+        return torch.cat(parts, -1)[None, None].flatten(0, -2), batch
 
-    def _outcomes(self, heads: Tensor) -> tuple[Tensor, Tensor]:
+    def _check_evidence(self, evidence: Tensor) -> None:
+        _check_range(self.observable, "the evidence on", evidence.nan_to_num(1, 2, 2))
+
+    def _outcomes(self, heads: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         """The probabilities of the heads, and for each choice that of none of them."""
+        slack = max(_ROUNDING, 2 * torch.finfo(heads.dtype).eps if heads.is_floating_point() else 0)
+        heads = verified(heads.to(dtype), partial(_check_range, self.inputs, "the probability of"))
         if self._all_plain:
             return heads, 1 - heads
         sums = heads.new_zeros(*heads.shape[:-1], len(self._closed))
-        sums = sums.index_add(-1, self._choice_of, heads)
+        sums = verified(
+            sums.index_add(-1, self._choice_of, heads), partial(self._check_sums, slack)
+        )
         rest = 1 - sums
         rounding = torch.where(self._closed, rest, rest.clamp(max=0)).detach()
-        if not heads.is_meta and (wrong := rounding.abs() > _ROUNDING).any():
-            self._refuse_sum(sums.detach(), wrong)
         # Dividing keeps the gradient the same whatever the compiler made of a sum of one.
-        scales = torch.where(self._closed, sums, 1)
+        scales = torch.where(self._closed, sums, sums.detach().clamp(min=1))
         return heads / scales.index_select(-1, self._choice_of), rest - rounding
 
-    def _refuse_sum(self, sums: Tensor, wrong: Tensor) -> NoReturn:
+    def _check_sums(self, slack: float, sums: Tensor) -> None:
+        wrong = torch.where(self._closed, (sums - 1).abs(), sums - 1) > slack
+        if not wrong.any():
+            return
         place = tuple(wrong.nonzero()[0].tolist())
         fact, total = self.inputs[self.columns.choice_of.tolist().index(place[-1])], sums[place]
         hint = "pass them through a softmax"
@@ -185,10 +220,21 @@ def checked(values: Tensor, names: Sequence[str], attribute: str) -> Tensor:
     return values
 
 
-def _check_range(values: Tensor, names: Sequence[str], what: str) -> None:
-    if values.is_meta or not values.numel():
+def _precision(values: Tensor) -> torch.dtype:
+    return torch.float64 if values.dtype == torch.float64 else torch.float32
+
+
+def _check_possible(outputs: Tensor) -> None:
+    if (impossible := outputs[:, -1].isinf()).any():
+        raise InconsistentEvidenceError(
+            f"the evidence has probability zero in case {int(impossible.nonzero()[0])}",
+            hint="`log_evidence` gives minus infinity for such cases",
+        )
+
+
+def _check_range(names: Sequence[str], what: str, values: Tensor) -> None:
+    if not values.numel():
         return
-    values = values.detach()
     least, most = torch.aminmax(values)
     if not 0 <= least.item() <= most.item() <= 1:
         place = tuple((~((values >= 0) & (values <= 1))).nonzero()[0].tolist())

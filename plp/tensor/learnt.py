@@ -1,38 +1,66 @@
 """The `t(_)` labels of a program, as parameters."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from plp.syntax.matching import instantiated
+from plp.syntax.terms import compound, join, substitute, variable, variables
 from plp.syntax.writer import show, write_term
-from plp.tasks.learning.parameters import Key, Parameters
+from plp.tasks.learning.parameters import Key, Parameters, is_learnt, label_arguments
+from plp.tensor.names import Loading, Named
 
 _LEAST_START = 1e-4
 """A logit must be finite, so a share of zero starts here."""
 
 
-class Learnt(nn.Module):
+class Learnt(Named):
     """A logit for each share, so that no step of an optimiser leaves the probabilities."""
 
     _family_of: Tensor
+    closed: Tensor
+    """The shares of "no head" that stay zero: several learnt heads use all that there is."""
 
     def __init__(self, parameters: Parameters) -> None:
         super().__init__()
-        self.shares = parameters
+        self.shares, self.names = parameters, list(_names(parameters))
         starts = np.concatenate([family.start(None) for family in parameters.families.values()])
-        logits = np.log(np.maximum(starts, _LEAST_START))
+        logits = np.log(np.where(starts > 0, starts, _LEAST_START))
+        closed = np.zeros(len(starts), bool)
+        for key, family in parameters.families.items():
+            last = parameters.firsts[key] + family.size - 1
+            closed[last] = family.size > 2 and not starts[last]
+        self.register_buffer("closed", torch.tensor(closed))
         self.logits = nn.Parameter(torch.tensor(logits, dtype=torch.get_default_dtype()))
         self.register_buffer("_family_of", torch.tensor(parameters.family_of), persistent=False)
 
     def forward(self) -> Tensor:
         """The probability of each share: a softmax in each family, times what it has to share."""
         family_of, zeros = self._family_of, self.logits.new_zeros(len(self.shares.families))
-        largest = zeros.scatter_reduce(
-            0, family_of, self.logits.detach(), "amax", include_self=False
-        )
-        powers = (self.logits - largest[family_of]).exp()
+        logits = self.logits.masked_fill(self.closed, -torch.inf)
+        largest = zeros.scatter_reduce(0, family_of, logits.detach(), "amax", include_self=False)
+        powers = (logits - largest[family_of]).exp()
         totals = zeros.index_add(0, family_of, powers)
         return powers / totals[family_of] * powers.new_tensor(self.shares.masses)
+
+    def rearrange(self, loading: Loading, saved: Sequence[str] | None) -> None:
+        state, prefix = loading.state, loading.prefix
+        if saved is None:
+            if prefix + "logits" in state:  # saved when every share was trained
+                state.setdefault(prefix + "closed", torch.zeros_like(self.closed))
+            return
+        place, own_names = {name: index for index, name in enumerate(saved)}, set(self.names)
+        loading.missing.extend(f"{prefix}logits[{x}]" for x in self.names if x not in place)
+        loading.unexpected.extend(f"{prefix}logits[{x}]" for x in saved if x not in own_names)
+        places = torch.tensor([place.get(name, -1) for name in self.names])
+        for key in ("logits", "closed"):
+            if (given := state.get(prefix + key)) is not None:
+                own = getattr(self, key).detach()
+                own = given.new_zeros(own.shape) if own.is_meta else own.to(given)
+                state[prefix + key] = torch.where(places.to(own.device) < 0, own, given[places])
 
     def probabilities(self) -> list[tuple[str, float]]:
         """Each learnt head with its probability now, in the order of the program."""
@@ -44,3 +72,22 @@ class Learnt(nn.Module):
             names[key] = {place: heads[outcome - choice.first] for outcome, place in places}
         values, keys = self().tolist(), sorted(names, key=lambda key: key[0].offset)
         return [(name, values[place]) for key in keys for place, name in names[key].items()]
+
+
+def _names(parameters: Parameters) -> Iterator[str]:
+    """For each share its clause and outcome, whatever the clause's place and its starts."""
+    clauses = {key: choice.clause for choice, key in parameters.instances}
+    seen: Counter[str] = Counter()
+    for key in parameters.families:
+        clause = clauses[key]
+        heads = [
+            x for x, label in zip(clause.heads, clause.labels, strict=True) if is_learnt(label)
+        ]
+        head = join(";", heads)
+        rule = compound(":-", head, join(",", clause.body)) if clause.body else head
+        rule = instantiated(rule, label_arguments(clause.labels), key[1])
+        numbers = {old: variable(index) for index, old in enumerate(variables([rule]))}
+        text = write_term(substitute(rule, numbers.__getitem__))
+        seen[text] += 1
+        for share in range(len(heads) + 1):
+            yield f"{text}, copy {seen[text]}, outcome {share + 1}"

@@ -1,6 +1,7 @@
 """The semantic probabilistic layer of Ahmed et al. (2022): labels that always obey a program."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -10,8 +11,10 @@ from torch.nn.functional import logsigmoid
 from plp.batch.reusable import Reusable
 from plp.errors import InconsistentEvidenceError, InvalidProbabilityError, TermTypeError
 from plp.tensor.descent import descend
+from plp.tensor.eager import verified
 from plp.tensor.function import Backend
 from plp.tensor.layer import CircuitLayer, checked
+from plp.tensor.names import Loading, Named
 
 
 class Constraint(CircuitLayer):
@@ -26,9 +29,12 @@ class Constraint(CircuitLayer):
     def log_weight(self, labels: Tensor, dtype: torch.dtype) -> Tensor:
         """Of these labels together with the evidence, by the program's own probabilities."""
         labels = checked(labels, self.observable, "labels").to(dtype)
-        if not labels.is_meta and ((labels != 0) & (labels != 1)).any():
-            raise InvalidProbabilityError("a label is neither 0 nor 1")
-        return self.log_evidence(labels.new_empty(0), labels)
+        return self.log_evidence(labels.new_empty(0), verified(labels, _check_binary))
+
+
+def _check_binary(labels: Tensor) -> None:
+    if ((labels != 0) & (labels != 1)).any():
+        raise InvalidProbabilityError("a label is neither 0 nor 1")
 
 
 def check_has_labels(reusable: Reusable) -> None:
@@ -37,22 +43,41 @@ def check_has_labels(reusable: Reusable) -> None:
         raise TermTypeError("the compiled model has no labels", hint=hint)
 
 
-class SemanticLayer(nn.Module):
+class SemanticLayer(Named):
     """`p(y | x) = q(y | x) c(y) / Z(x)`, where `c` is the program's weight of the labels `y`.
 
     `q` is a mixture of `rank` fully factorised distributions, whose logits `gate` computes from the
-    features `x`. The last axis of `y` follows `labels`.
+    features `x`. The last axis of `y` follows `labels`. A `state_dict` without names follows
+    `as_grounded`.
     """
 
     def __init__(
-        self, reusable: Reusable, features: int, rank: int = 1, backend: Backend = "auto"
+        self,
+        reusable: Reusable,
+        features: int,
+        rank: int = 1,
+        backend: Backend = "auto",
+        as_grounded: Sequence[str] = (),
     ) -> None:
         super().__init__()
         if rank < 1:
             raise ValueError(f"the rank must be at least 1, not {rank}")
         self.constraint = Constraint(reusable, backend)
         self.labels, self.rank = self.constraint.observable, rank
+        self.names, self._as_grounded = self.labels, as_grounded or self.labels
+        self._places: list[int] = []
         self.gate: nn.Module = nn.Linear(features, rank * (1 + len(self.labels)))
+
+    def rearrange(self, loading: Loading, saved: Sequence[str] | None) -> None:
+        """The gate may be any module, so it keeps its order, and its outputs are permuted."""
+        if not any(key.startswith(loading.prefix + "gate.") for key in loading.state):
+            return
+        saved = saved or self._as_grounded
+        if others := set(saved) ^ set(self.labels):
+            loading.errors.append(f"the gate was saved for other labels: see `{min(others)}`")
+            return
+        place = {label: index for index, label in enumerate(saved, 1)}
+        self.names, self._places = saved, [0, *map(place.__getitem__, self.labels)]
 
     def forward(self, features: Tensor, labels: Tensor) -> Tensor:
         return self.log_prob(features, labels)
@@ -91,6 +116,7 @@ class SemanticLayer(nn.Module):
     def _mixture(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Each component's logit, and its logits of the labels."""
         scores = self.gate(features).unflatten(-1, (self.rank, 1 + len(self.labels)))
+        scores = scores if tuple(self.names) == self.labels else scores[..., self._places]
         scores = scores if scores.dtype == torch.float64 else scores.float()
         if not scores.is_meta and not scores.isfinite().all():
             raise InvalidProbabilityError("the gate's output is not finite")

@@ -289,3 +289,51 @@ def test_wrong_inputs_are_refused_by_name():
     with pytest.raises(InconsistentEvidenceError, match="case 1"):
         layer(torch.zeros(3), evidence)
     assert layer.log_evidence(torch.zeros(3), evidence)[1] == -math.inf
+
+
+def test_learnt_heads_use_all_of_their_disjunction():
+    model = plp.parse("t(_)::side(l); t(_)::side(r). 0.9::hit :- side(l). 0.6::hit :- side(r).")
+    program = model.to_torch(observable="hit")
+    seen = program.observe(["hit"] * 3 + ["\\+hit"] * 7)
+    optimiser = torch.optim.Adam(program.parameters(), 0.5)
+    for _ in range(100):
+        optimiser.zero_grad()
+        (loss := -program.log_evidence(None, seen).sum()).backward()
+        optimiser.step()
+    assert sum(p for _, p in program.learnt()) == pytest.approx(1)
+    assert -loss.item() == pytest.approx(3 * math.log(0.6) + 7 * math.log(0.4), abs=0.01)
+
+
+@BACKENDS
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"0.99999999::ok. 1e-8::b. c :- \+ok ; b. evidence(c). query(b).",
+        r"0.49999999::x; 0.5::y. 1e-8::b. c :- \+x, \+y ; b. evidence(c). query(b).",
+        "1e-50::a. 0.5::b. c :- a. c :- a, b. evidence(c). query(b).",
+        "1e-50::a. 1e-50::b. c :- a ; b. evidence(c). query(b).",
+    ],
+)
+def test_the_programs_own_labels_are_not_rounded(backend, text):
+    model = plp.parse(text)
+    for layer in (model.compile().to_torch(backend=backend), model.to_torch(backend=backend)):
+        assert layer().dtype == torch.float32
+        assert layer().item() == pytest.approx(0.5, abs=1e-6)
+
+
+def test_the_instances_of_a_pattern_come_in_natural_order():
+    model = plp.parse("0.5::y(n10). 0.5::y(10). 0.5::y(-1). 0.5::y(n9). 0.5::y(2). 0.5::y(-2).")
+    natural = ("y(-2)", "y(-1)", "y(2)", "y(10)", "y(n9)", "y(n10)")
+    layer, program = model.compile("y(_)", "y(_)").to_torch(), model.to_torch("y(_)", "y(_)")
+    assert layer.inputs == layer.observable == layer.outputs == natural
+    assert program.observable == program.outputs == natural
+    assert model.compile(observable=["y(10)", "y(2)"]).observable == ("y(10)", "y(2)")
+
+
+def test_a_kernel_runs_where_it_cannot_be_cached(monkeypatch):
+    from numba.core.caching import CacheImpl
+
+    from plp.tensor.native import cached_njit
+
+    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
+    assert cached_njit()(lambda x: x + 1)(1) == 2

@@ -1,0 +1,45 @@
+"""Keeps what depends on the values of tensors out of PyTorch's recorded graphs."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import torch
+from torch import Tensor
+
+P, T = ParamSpec("P"), TypeVar("T")
+
+
+def uncompiled(function: Callable[P, T]) -> Callable[P, T]:
+    """`torch.compiler.disable`, without its slow imports where nothing is compiled."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        run = torch.compiler.disable(function) if torch.compiler.is_compiling() else function
+        return run(*args, **kwargs)
+
+    return call
+
+
+def verified(values: Tensor, check: Callable[[Tensor], None]) -> Tensor:
+    """The values, once `check` has seen them. A trace repeats the check on every call."""
+    if is_traced():
+        return _Verified.apply(values, check)  # type: ignore[no-any-return,no-untyped-call]
+    if not values.is_meta:
+        check(values.detach())
+    return values
+
+
+def is_traced() -> bool:
+    return bool(torch.jit.is_tracing())  # type: ignore[attr-defined,no-untyped-call]
+
+
+class _Verified(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, values: Tensor, check: Callable[[Tensor], None]) -> Tensor:
+        check(values.detach())
+        return values.clone()
+
+    @staticmethod
+    def backward(_: Any, seeds: Tensor) -> tuple[Tensor, None]:
+        return seeds, None
