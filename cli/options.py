@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 import plp
 from plp.arguments import COMPILERS
 from plp.errors import FileError, Source
-from plp.files import is_stored
+from plp.files import check_input, destined, is_stored
 from plp.graphical.formats import NETWORK_EXTENSIONS
 from plp.limits import Limits
 
@@ -145,9 +145,10 @@ def check_output(args: Namespace) -> None:
         return
     if not os.path.isdir(folder := os.path.dirname(output) or "."):
         raise FileError(f"cannot write `{output}`: there is no folder `{folder}`")
-    for path in chain(*(getattr(args, name, ()) for name in ("files", "scenarios", "against"))):
-        if os.path.isfile(path) and os.path.isfile(output) and os.path.samefile(path, output):
-            raise FileError(f"-o would replace the input `{path}`", hint="choose another name")
+    with destined(output):
+        for path in chain(*(getattr(args, name, ()) for name in ("files", "scenarios", "against"))):
+            check_input(path)
+    args.run = destined(output)(args.run)  # for the files that the program turns out to load
 
 
 def positive(text: str) -> float:

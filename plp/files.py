@@ -1,17 +1,72 @@
-"""Writing a file so that a failure leaves the old one as it was."""
+"""Reading files, and writing one so that neither an input nor, on failure, the old one is lost."""
 
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from io import BufferedReader
 from typing import BinaryIO, TypeAlias
 
-from plp.errors import FileError
+from plp.errors import FileError, Source, Span
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
+_output: ContextVar[str | None] = ContextVar("output", default=None)
 _unfinished: set[str] = set()
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
+
+
+class Line(Span):
+    """A line of a file that is read as a stream, and whose text is gone. `offset` is its number."""
+
+    __slots__ = ()
+
+    @property
+    def line(self) -> int:
+        return self.offset
+
+    @property
+    def column(self) -> int:
+        return 1
+
+
+def line_of(file: str | None, number: int) -> Span | None:
+    return None if file is None else Line(Source(file, ""), number)
+
+
+@contextmanager
+def destined(output: str) -> Iterator[None]:
+    """Within the block, `check_input` refuses the file that the result is going to replace."""
+    token = _output.set(output if os.path.isfile(output) else None)
+    try:
+        yield
+    finally:
+        _output.reset(token)
+
+
+def check_input(path: str) -> None:
+    """Whatever reads a file calls this first. `-` is standard input."""
+    with suppress(OSError, ValueError):  # the reader reports a file that cannot be read
+        if (output := _output.get()) and os.path.samefile(0 if path == "-" else path, output):
+            raise FileError(f"-o would replace the input `{output}`", hint="choose another name")
+
+
+@contextmanager
+def reading(path: str) -> Iterator[BufferedReader]:
+    """The bytes of a file, or for `-` those of standard input."""
+    check_input(path)
+    name = "<stdin>" if path == "-" else path
+    try:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as stream:
+            yield stream
+    except OSError as error:
+        raise FileError(f"cannot read `{name}`: {error.strerror}") from error
+    except UnicodeError as error:
+        hint = "save it as UTF-8; in Excel, as `CSV UTF-8`"
+        raise FileError(f"cannot read `{name}` as text", hint=hint) from error
+    except ValueError as error:
+        raise FileError(f"{name!r} is not a possible file name") from error
 
 
 @contextmanager

@@ -7,7 +7,8 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.errors import PlpError, Source, Span
+from plp.errors import PlpError
+from plp.files import line_of
 
 T = TypeVar("T")
 Numbers: TypeAlias = NDArray[np.float64]
@@ -18,24 +19,6 @@ SEEN_TRUE, SEEN_FALSE = 1, 2
 
 _ROWS_PER_CHUNK, CELLS_PER_CHUNK = 4096, 1 << 20
 _LIKELIHOODS = np.array([[1.0, 0.0, 1.0, 0.0], [1.0, 1.0, 0.0, 0.0]])
-
-
-class Line(Span):
-    """A line of a file that is read as a stream, and whose text is gone. `offset` is its number."""
-
-    __slots__ = ()
-
-    @property
-    def line(self) -> int:
-        return self.offset
-
-    @property
-    def column(self) -> int:
-        return 1
-
-
-def line_of(file: str | None, number: int) -> Span | None:
-    return None if file is None else Line(Source(file, ""), number)
 
 
 def rows_per_chunk(columns: int) -> int:

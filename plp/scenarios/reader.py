@@ -3,20 +3,20 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TextIO, TypeAlias, Union, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, Union, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.errors import FileError, LimitError, ParseError, TermTypeError
-from plp.files import FilePath
-from plp.scenarios.chunk import Chunk, line_of
+from plp.errors import ParseError, TermTypeError
+from plp.files import FilePath, line_of
+from plp.scenarios.chunk import Chunk
 from plp.scenarios.frames import read_array, read_dicts, read_frame
 from plp.scenarios.records import KEYS, read_json_lines, read_records, record_of
 from plp.scenarios.tables import read_table
 from plp.scenarios.vocabulary import Vocabulary
+from plp.syntax.spreadsheets import WORKBOOKS, read_lines
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 Scenarios: TypeAlias = Union[FilePath, Iterable[Mapping[str, Any]], NDArray[Any], "DataFrame"]
 """The path of a file (`-` is standard input), dicts, an array or a data frame."""
 
-_LONGEST_LINE = 10_000_000
-_TABLES, _JSON, _CLAUSES = (".csv", ".tsv"), (".jsonl", ".ndjson", ".json"), (".pl", ".ev")
+_TABLES = (".csv", ".tsv", *WORKBOOKS)
+_JSON, _CLAUSES = (".jsonl", ".ndjson", ".json"), (".pl", ".ev")
 _START_OF_CLAUSES = r"%|/\*|---|(query|(virtual_)?evidence)\(|[\d.e-]+\s*::"
 
 
@@ -65,27 +65,8 @@ def _read_mappings(rows: Iterator[Any], vocabulary: Vocabulary) -> Iterator[Chun
 
 
 def _read_file(path: str, vocabulary: Vocabulary) -> Iterator[Chunk]:
-    file = "<stdin>" if path == "-" else path
-    try:
-        with open(0 if path == "-" else path, encoding="utf-8-sig", closefd=path != "-") as stream:
-            yield from _read_lines(file, _lines(file, stream), vocabulary)
-    except OSError as error:
-        raise FileError(f"cannot read `{file}`: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        hint = "save it as UTF-8; in Excel, as `CSV UTF-8`"
-        raise FileError(f"`{file}` is not text in UTF-8", hint=hint) from error
-
-
-def _lines(file: str, stream: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(stream.readline, _LONGEST_LINE + 1), ""), 1):
-        if len(line) > _LONGEST_LINE:
-            message = f"this line has more than {_LONGEST_LINE:,} characters"
-            raise LimitError(message, line_of(file, number))
-        yield line
-
-
-def _read_lines(file: str, stream: Iterator[str], vocabulary: Vocabulary) -> Iterator[Chunk]:
     """The extension names the format. Where it names none, the first line tells."""
+    file, stream = "<stdin>" if path == "-" else path, read_lines(path)
     head = []
     for line in stream:
         head.append(line)

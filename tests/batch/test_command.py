@@ -200,7 +200,7 @@ def test_a_file_without_scenarios_gives_just_the_header(batch):
 
 def test_a_file_that_cannot_be_read_leaves_the_output_intact(batch, file):
     out = file("out.csv", "before")
-    outcome = batch("s.csv", CLEAN.encode("utf-16"), "-o", out)
+    outcome = batch("s.csv", b"\x00\x01\xff\x81", "-o", out)
     assert (outcome.status, out.read_text()) == (1, "before")
     assert "UTF-8" in outcome.err
 

@@ -1,4 +1,4 @@
-"""Loads facts from CSV files and SQLite databases."""
+"""Loads facts from tables and SQLite databases."""
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -6,12 +6,13 @@ from operator import itemgetter
 from typing import Any
 
 from plp.errors import FileError
+from plp.files import check_input
 from plp.ground.builtins import builtin
 from plp.ground.builtins.text import text_of
 from plp.ground.frames import Scope
 from plp.ground.machine import Machine
 from plp.syntax.program import Clause
-from plp.syntax.reader import file_named, read_source
+from plp.syntax.reader import file_named
 from plp.syntax.terms import Term, Terms, struct
 from plp.syntax.values import to_term
 
@@ -35,10 +36,9 @@ def _add(machine: Machine, scope: Scope, name: str, arity: int, rows: Iterable[T
 
 @builtin("csv_load", 2, contextual=True, effect=True)
 def _csv_load(machine: Machine, scope: Scope, file: Term, name: Term) -> bool:
-    from plp.syntax.spreadsheets import read_rows
+    from plp.syntax.table_facts import read_rows
 
-    source = read_source(file_named(file, scope.clause.span))
-    width, rows = read_rows(source)
+    width, rows = read_rows(file_named(file, scope.clause.span), machine.engine.budget.check)
     _add(machine, scope, text_of(name), width, rows)
     return True
 
@@ -49,7 +49,7 @@ def _sqlite_load(machine: Machine, scope: Scope, file: Term) -> bool:
     from contextlib import closing
     from pathlib import Path
 
-    path = file_named(file, scope.clause.span)
+    check_input(path := file_named(file, scope.clause.span))
     tables = (
         "select name from sqlite_master where type = 'table' and substr(name, 1, 7) != 'sqlite_'"
     )

@@ -1,0 +1,139 @@
+"""The rows of a table as the arguments of facts. A column has one type."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from itertools import compress
+from operator import itemgetter
+from unicodedata import normalize
+
+from plp.errors import LimitError, ParseError, Span, warn
+from plp.files import line_of
+from plp.syntax.constants import number
+from plp.syntax.spreadsheets import NUMBER, TOTALS, Table, names_numbers, read_lines
+from plp.syntax.terms import Real, Term, Terms
+
+_LINES_PER_BLOCK, _LARGEST_FILE = 4096, 256 << 20
+_CODE = re.compile(r"[-+]?0\d|.*[eE]\+?[3-9]\d\d")
+"""Digits that a number would not keep: `007`, or a part called `12E400`."""
+_COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_YEAR = re.compile(r"\s*(19|20)\d\d\s*")
+
+
+def read_rows(path: str, check: Callable[[], None]) -> tuple[int, Iterator[Terms]]:
+    """The number of columns, and the rows below the header."""
+    if os.path.isfile(path) and os.path.getsize(path) > _LARGEST_FILE:
+        raise LimitError(f"`{path}` is larger than {_LARGEST_FILE >> 20} MB")
+    table = Table(path, read_lines(path), lambda heading: False)
+    rows: list[list[str]] = []
+    lines: list[int] = []
+    for block in table.blocks(_LINES_PER_BLOCK):
+        for line, error in sorted(block.errors.items()):
+            raise ParseError(error.message, line_of(path, line), error.hint)
+        is_filled = list(map(str.strip, map("".join, block.rows)))
+        rows += compress(block.rows, is_filled)
+        lines += compress(block.lines, is_filled)
+        check()
+    _check_header(table, rows)
+    if len(rows) > 2 and _is_total(rows[-1], rows[:-1]):
+        warn("this row of totals is left out", line_of(path, lines[-1]))
+        rows.pop()
+
+    def place(index: int, text: str) -> Span | None:
+        return line_of(path, lines[[row[index].strip() for row in rows].index(text)])
+
+    cells = [list(map(itemgetter(index), rows)) for index in range(len(table.headings))]
+    texts = [{cell: cell.strip() for cell in dict.fromkeys(column)} for column in cells]
+    numbers = [_numbers(own.values(), partial(place, i)) for i, own in enumerate(texts)]
+    marks = {mark for own in numbers for mark in ".," if _marks_decimals(mark, own)}
+    columns = []
+    for index, (heading, own) in enumerate(zip(table.headings, texts, strict=True)):
+        convert = _converter(numbers[index], marks, table.delimiter, partial(place, index))
+        terms = {cell: convert(text) if text else "" for cell, text in own.items()}
+        if heading.strip() or any(own.values()):
+            columns.append(list(map(terms.__getitem__, cells[index])))
+    return len(columns), zip(*columns, strict=True)
+
+
+def _check_header(table: Table, rows: Sequence[Sequence[str]]) -> None:
+    """The first row is no fact, so it must not look like one."""
+    headings, span = table.headings, line_of(table.file, table.line)
+    hint = "start the table with a row that has a word for each column"
+    if not headings:
+        raise ParseError("this table is empty", span, hint)
+    if not headings[0].strip() or names_numbers(headings, rows):
+        return
+    numbers = list(filter(NUMBER.fullmatch, headings))
+    if len(numbers) == 1 or not all(map(_YEAR.fullmatch, numbers)):
+        raise ParseError(f"this table has no header: `{numbers[0]}` is a number", span, hint)
+    if numbers or any(not set(filter(None, headings)).isdisjoint(row) for row in rows):
+        warn("this row is taken for the header, though it looks like the others", span, hint)
+
+
+def _is_total(last: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    filled = [index for index, cell in enumerate(last) if cell.strip()]
+    if last[filled[0]].strip() not in TOTALS:
+        return False
+    try:
+        sums = [(_value(last[i]), sum(_value(row[i]) for row in rows)) for i in filled[1:]]
+    except ValueError:
+        return False
+    return bool(sums) and all(math.isclose(*pair, rel_tol=0.01) for pair in sums)
+
+
+def _value(text: str) -> float:
+    return float(text.strip().replace(",", ".") or 0)
+
+
+def _numbers(texts: Collection[str], place: Callable[[str], Span | None]) -> list[str]:
+    """The different cells of a column, if each is a number and none is lost by becoming one."""
+    texts = list(dict.fromkeys(filter(None, texts)))
+    numbers = list(filter(NUMBER.fullmatch, texts))
+    if len(numbers) < len(texts):
+        if 2 * len(numbers) >= len(texts):
+            word = next(text for text in texts if not NUMBER.fullmatch(text))
+            message = f"`{word}` is not a number, so the numbers in its column are read as atoms"
+            warn(message, place(word), "empty the cell if it has no value")
+        return []
+    if any(map(_CODE.match, numbers)):
+        return []
+    if all(map(str.isdigit, numbers)):
+        return numbers
+    values = list(map(_value, numbers))
+    first = dict(zip(reversed(values), reversed(numbers), strict=True))
+    for text, value in zip(numbers, values, strict=True) if len(first) < len(numbers) else ():
+        # `2.0` is just `2`, whereas `1.10` may be a version or a section.
+        if re.sub(r"^\+|[.,]0*$", "", text) != re.sub(r"^\+|[.,]0*$", "", first[value]):
+            are_probabilities = min(values) >= 0 and max(values) <= 1
+            outcome = "are read as one" if are_probabilities else "make their column one of atoms"
+            message = f"`{first[value]}` and `{text}`, which are equal as numbers, {outcome}"
+            warn(message, place(text), "write a number in one way")
+            return numbers if are_probabilities else []
+    return numbers
+
+
+def _marks_decimals(mark: str, numbers: Sequence[str]) -> bool:
+    return any(mark in text and not _COULD_BE_THOUSANDS.fullmatch(text) for text in numbers)
+
+
+def _converter(
+    numbers: Sequence[str], marks: set[str], delimiter: str, place: Callable[[str], Span | None]
+) -> Callable[[str], Term]:
+    """`marks` are those that stand before decimals for certain, anywhere in the table."""
+    if not numbers:
+        return partial(normalize, "NFC")
+    if not re.search("[.,eE]", "".join(numbers)):
+        return number
+    for mark, other in (".,", ",."):
+        marked = [text for text in numbers if mark in text]
+        if not marked or _marks_decimals(mark, numbers) or marks == {mark}:
+            continue
+        # Semicolons are the custom where a point groups thousands, as in `463` and `1.070`.
+        if mark == "," or other in marks or (delimiter == ";" and len(marked) < len(numbers)):
+            name = "comma" if mark == "," else "point"
+            message = f"the {name} in `{marked[0]}` could mark decimals or thousands"
+            hint = "save the numbers with a decimal point and without separators"
+            raise ParseError(message, place(marked[0]), hint)
+    return lambda text: Real(text.replace(",", "."))
