@@ -39,6 +39,7 @@ def run() -> NoReturn:
         else:  # it was closed when the process started
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     status = main(sys.argv[1:])
+    remove_unfinished()  # a second signal may have cut the unwinding short
     atexit._run_exitfuncs()
     _exit(status)
 
@@ -68,7 +69,7 @@ def _run_command(args: Namespace) -> int:
         warnings.catch_warnings(action="always", category=PlpWarning),
         redirect_stdout(printed),
     ):
-        warnings.showwarning = partial(messages.show_warning, set())
+        warnings.showwarning = partial(messages.show_warning, _usable(args), set())
         try:
             options.check_output(args)
             with watching(monitor, partial(_abort, args)):
@@ -85,11 +86,19 @@ def _run_command(args: Namespace) -> int:
                 messages.show_stats(monitor)
 
 
+def _usable(args: Namespace) -> set[str]:
+    """The options that a hint may advise. Bounds cannot be estimated."""
+    is_credal = getattr(args, "semantics", None) == "credal"
+    return {*vars(args)} - ({"approximate"} if is_credal else set())
+
+
 def _report(args: Namespace, error: PlpError) -> None:
-    messages.show(error)
+    messages.show(error, _usable(args))
     if getattr(args, "format", None) in ("json", "jsonl"):
         with suppress(PlpError, OSError):
-            output.write(None, formats.as_json({"error": messages.error_report(error)}))
+            output.write(
+                None, formats.as_json({"error": messages.error_report(error, _usable(args))})
+            )
 
 
 def _abort(args: Namespace, error: PlpError) -> NoReturn:

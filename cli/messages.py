@@ -2,14 +2,17 @@
 
 import os
 import sys
+from collections.abc import Container
 from contextlib import suppress
 
 from plp.cli import progress
 from plp.errors import FileError, LimitError, PlpError, PlpWarning, Span
+from plp.hints import Hint
 from plp.limits import Monitor
 
 _CONTEXT = 70
 """Characters of a source line that are shown on each side of the caret."""
+_OF_EVERY_COMMAND = ("timeout", "max_memory", "max_grounding")
 
 
 class InternalError(PlpError):
@@ -35,7 +38,14 @@ def as_plp_error(error: Exception) -> PlpError:
     )
 
 
-def error_report(error: PlpError) -> dict[str, object]:
+def advice(
+    problem: PlpError | PlpWarning, options: Container[str] = _OF_EVERY_COMMAND
+) -> str | None:
+    """The hint, as far as it is of use in a command with these options."""
+    return problem.hint.for_command(options) if isinstance(problem.hint, Hint) else problem.hint
+
+
+def error_report(error: PlpError, options: Container[str] = _OF_EVERY_COMMAND) -> dict[str, object]:
     """The `error` object of JSON output."""
     span = error.span
     return {
@@ -44,25 +54,27 @@ def error_report(error: PlpError) -> dict[str, object]:
         "file": span and span.source.name,
         "line": span and span.line,
         "column": span and span.column,
-        "hint": error.hint,
+        "hint": advice(error, options),
     }
 
 
-def show(problem: PlpError | PlpWarning) -> None:
+def show(problem: PlpError | PlpWarning, options: Container[str] = _OF_EVERY_COMMAND) -> None:
     """Say where, what, and what to try."""
     level = "warning" if isinstance(problem, PlpWarning) else "error"
     lines = [f"{problem.span or 'plp'}: {level}: {problem.message}"]
     lines += _excerpt(problem.span) if problem.span else []
-    lines += [f"  hint: {problem.hint}"] if problem.hint else []
+    lines += [f"  hint: {hint}"] if (hint := advice(problem, options)) else []
     say("\n".join(lines))
 
 
-def show_warning(shown: set[object], warning: Warning | str, *_: object) -> None:
+def show_warning(
+    options: Container[str], shown: set[object], warning: Warning | str, *_: object
+) -> None:
     """Stands in for `warnings.showwarning`. Warnings of libraries are for plp's developers."""
     if isinstance(warning, PlpWarning):
         if (warning.message, warning.span) not in shown:  # a batch grounds more than once
             shown.add((warning.message, warning.span))
-            show(warning)
+            show(warning, options)
     elif debugging():
         say(repr(warning))
 

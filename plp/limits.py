@@ -1,15 +1,18 @@
 """The limits of a run, and the monitor that holds every stage to them."""
 
 import gc
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from time import perf_counter
 
 from plp.errors import LimitError, Span
+from plp.hints import Hint
 
 _SHARE_OF_MACHINE = 0.8
+_BYTES_OF_A_LARGE_MACHINE = 1 << 40
 _SECONDS_BETWEEN_MEMORY_CHECKS = 0.25
 _BYTES_WORTH_A_CHECK = 1 << 25
 
@@ -21,7 +24,7 @@ class Limits:
     timeout: float | None = None
     """Seconds."""
     max_memory: int | None = None
-    """Bytes for the whole process; by default, most of what the machine has."""
+    """Bytes for the whole process; by default, most of what the machine or container has."""
     max_grounding: int = 10_000_000
     """Calls, answers and ground rules together."""
 
@@ -29,8 +32,12 @@ class Limits:
 class TooWideError(LimitError):
     """One way to compile a part would take too much; another may not."""
 
-    def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
-        advice = "ask fewer queries at once, raise --max-memory, or estimate with --approximate"
+    def __init__(
+        self, message: str, span: Span | None = None, hint: str | None = None, *, needs: float = 0
+    ) -> None:
+        """`needs` is the bytes that would do, where memory is what it lacks."""
+        memory = _more_memory(needs) if needs else None
+        advice = Hint("ask fewer queries at once", memory, "estimate with {approximate}")
         super().__init__(message, span, hint or advice)
 
 
@@ -70,9 +77,7 @@ class Monitor:
 
     @cached_property
     def max_memory(self) -> int:
-        import psutil
-
-        return self.limits.max_memory or int(psutil.virtual_memory().total * _SHARE_OF_MACHINE)
+        return self.limits.max_memory or int(machine_memory() * _SHARE_OF_MACHINE)
 
     def memory_left(self) -> int:
         import psutil
@@ -90,7 +95,7 @@ class Monitor:
         if timeout is not None and now - self._start > timeout:
             raise LimitError(
                 f"no answer within {timeout:g} s; stopped in the stage `{self.current.name}`",
-                hint="raise --timeout",
+                hint=Hint("raise {timeout}"),
             )
         if now - self._memory_checked > _SECONDS_BETWEEN_MEMORY_CHECKS:
             self._memory_checked = now
@@ -100,8 +105,34 @@ class Monitor:
     def out_of_memory(self) -> LimitError:
         return LimitError(
             f"the stage `{self.current.name}` needs more than {format_bytes(self.max_memory)}",
-            hint="raise --max-memory",
+            hint=Hint(_more_memory(self.max_memory), "ask about less"),
         )
+
+
+@cache
+def machine_memory(root: str = "/") -> int:
+    """The machine's bytes, or the limit of a Linux control group around this process if lower."""
+    import psutil
+
+    sizes = [psutil.virtual_memory().total]
+    with suppress(OSError), open(os.path.join(root, "proc/self/cgroup"), "rb") as groups:
+        for line in groups:
+            _, controllers, group = os.fsdecode(line).strip().split(":", 2)
+            if controllers not in ("", "memory"):  # the first is version 2
+                continue
+            name, path = "memory.limit_in_bytes" if controllers else "memory.max", group.split("/")
+            for depth in range(len(path)):  # a container sees its own group as the outermost
+                folder = os.path.join(root, "sys/fs/cgroup", controllers, *path[: depth + 1])
+                with suppress(OSError, ValueError), open(os.path.join(folder, name)) as limit:
+                    sizes.append(int(limit.read()))
+    return min(sizes)
+
+
+def _more_memory(needs: float) -> str | None:
+    """How to get more than so many bytes, if there is a way."""
+    if needs < machine_memory():
+        return "raise {max_memory}"
+    return "use a machine with more memory" if needs < _BYTES_OF_A_LARGE_MACHINE else None
 
 
 @contextmanager

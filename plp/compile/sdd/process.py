@@ -7,6 +7,7 @@ all but tiny jobs run in a child process, which is watched and can be killed.
 import os
 import sys
 from contextlib import suppress
+from itertools import count
 from math import inf
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
@@ -20,7 +21,8 @@ _STACK_BYTES_PER_LEVEL = 1 << 16
 """The library keeps 48 KB of arrays in each frame of `apply`."""
 DEEPEST_IN_PROCESS = 40
 _LEAST_STACK_BYTES = 1 << 24
-_MOST_STACK_BYTES = 1 << 32
+_MOST_STACK_BYTES = 255 << 20 if sys.platform == "win32" else 1 << 32
+"""On Windows, Python refuses a thread 256 MB or more."""
 _SECONDS_BETWEEN_CHECKS = 0.02
 _MEMORY_PER_BYTE_OF_SDD = 12
 """For reading the library's file and making tables of it."""
@@ -71,19 +73,26 @@ def _run_child(
         stdout=output,
         stderr=subprocess.DEVNULL,
     ) as child:
+        # In a virtual environment on Windows the child is a launcher, whose own child works.
+        family = [launcher := psutil.Process(child.pid)]
         try:
             assert child.stdin
             pickle.dump((job, str(vtree)), child.stdin)
             child.stdin.flush()
-            while True:
+            for checks in count(1):
                 with suppress(subprocess.TimeoutExpired):
                     return child.wait(_SECONDS_BETWEEN_CHECKS) == 0
-                monitor.check()
                 with suppress(psutil.NoSuchProcess):
-                    watched = psutil.Process(child.pid)
-                    memory, seconds = watched.memory_info().rss, sum(watched.cpu_times()[:2])
+                    if checks.bit_count() == 1:  # ever more rarely: it reads all processes
+                        family = [launcher, *launcher.children(recursive=True)]
+                    monitor.check()
+                    memory = sum(process.memory_info().rss for process in family)
+                    seconds = sum(sum(process.cpu_times()[:2]) for process in family)
                     spent = seconds > allowance.seconds or memory > allowance.memory
                     if spent or not monitor.fits(memory):
-                        return False
+                        break
+            return False
         finally:
-            child.kill()
+            for process in family:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
