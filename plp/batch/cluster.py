@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
+from pkgutil import resolve_name
 from typing import Any
 from uuid import uuid4
 
@@ -38,9 +39,24 @@ def connected(address: str) -> Iterator[Workers]:
         raise FileError(f"cannot reach a Dask scheduler at `{address}`", hint=hint) from error
     try:
         with client:
+            _check_versions(client)
             yield partial(_session, client)
+    except ModuleNotFoundError as error:
+        hint = "install the same packages for its scheduler and its workers as here"
+        raise FileError(
+            f"the Dask cluster at `{address}` lacks `{error.name}`", hint=hint
+        ) from error
     except (CommClosedError, CancelledError, KilledWorker) as error:
         raise FileError(f"the Dask cluster at `{address}` failed: {error}") from error
+
+
+def _check_versions(client: Client) -> None:
+    """By a function of the standard library, which a cluster without plp can still receive."""
+    ask = resolve_name, "plp:__version__"
+    own = resolve_name("plp:__version__")
+    if others := {client.run_on_scheduler(*ask), *client.run(*ask).values()} - {own}:
+        hint = f"install plp {own} for its scheduler and its workers"
+        raise FileError(f"the Dask cluster has plp {min(others)}", hint=hint)
 
 
 @contextmanager

@@ -1,9 +1,8 @@
 """Where chunks are answered: in this process, in local ones, or on a Dask cluster."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -12,7 +11,6 @@ from typing import Any, TypeVar
 
 from plp.batch.jobs import Answerer, Job, Pending, Session, Workers
 from plp.batch.results import Results
-from plp.errors import LimitError
 from plp.extras import require
 from plp.limits import Monitor
 from plp.scenarios.chunk import Chunk
@@ -20,6 +18,7 @@ from plp.scenarios.chunk import Chunk
 T = TypeVar("T")
 
 _ANSWERS_PER_CHUNK = 1 << 19
+_SECONDS_BETWEEN_CHECKS = 0.1
 
 
 def answer_all(
@@ -54,7 +53,11 @@ def _workers(jobs: int, scheduler: str | None) -> AbstractContextManager[Workers
         from plp.batch.cluster import connected
 
         return connected(scheduler)
-    return nullcontext(partial(_local_processes, jobs) if jobs > 1 else None)
+    if jobs == 1:
+        return nullcontext()
+    from plp.batch.processes import local_processes
+
+    return nullcontext(partial(local_processes, jobs))
 
 
 def _in_order(session: Session, chunks: Iterable[Chunk], monitor: Monitor) -> Iterator[Any]:
@@ -72,42 +75,4 @@ def _result(pending: Pending, monitor: Monitor) -> Any:
     while True:
         monitor.check()
         with suppress(TimeoutError):
-            return pending.result(timeout=1)
-
-
-@contextmanager
-def _local_processes(count: int, job: Job[Any]) -> Iterator[Session]:
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    pool = ProcessPoolExecutor(count, get_context("spawn"), _start_worker, (job,))
-    try:
-        yield Session(lambda chunk: pool.submit(_work, chunk), count)
-    except BrokenProcessPool as error:
-        hint = "it may have run out of memory: use fewer --jobs"
-        raise LimitError("a worker process ended before its work was done", hint=hint) from error
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-_held: list[Job[Any]] = []
-"""In a worker process, its job."""
-
-
-def _start_worker(job: Job[Any]) -> None:
-    import signal
-    from multiprocessing import parent_process
-    from threading import Thread
-
-    def end_with_parent() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    Thread(target=end_with_parent, daemon=True).start()
-    _held.append(job)
-
-
-def _work(chunk: Chunk) -> Any:
-    return _held[0](chunk)
+            return pending.result(timeout=_SECONDS_BETWEEN_CHECKS)

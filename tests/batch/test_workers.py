@@ -3,8 +3,12 @@
 import json
 import os
 import signal
+import subprocess
+import sys
+import time
 from random import Random
 
+import psutil
 import pytest
 
 import plp
@@ -41,6 +45,46 @@ def test_local_processes(cli, file, scenarios):
     alone = cli(*command)
     assert (alone.status, len(alone.out.splitlines())) == (1, 601)
     assert cli(*command, "--jobs", 2) == alone
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends signals to a process group")
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_a_signal_or_a_dead_worker_ends_the_run_and_leaves_nothing(file, tmp_path, ending):
+    file("m.pl", MODEL), file("s.csv", "id,f(0),f(1)\n" + "x,1,0\n" * 1_000_000)
+    words = "-m plp batch m.pl s.csv -q d(_) --jobs 2 -o out.csv"
+    with psutil.Popen(
+        [sys.executable, *words.split()],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: [signal.signal(n, signal.SIG_DFL) for n in (1, 2)],
+    ) as run:
+        try:
+            while run.poll() is None and not list(tmp_path.glob(".plp-*")):
+                time.sleep(0.01)
+            if ending == "SIGKILL":
+                max(run.children(), key=lambda child: child.memory_info().rss).kill()
+            else:
+                os.killpg(run.pid, getattr(signal, ending))
+            said = run.communicate(timeout=30)[1]  # the pipe closes when the workers are gone too
+        finally:
+            if run.poll() is None:
+                run.kill()
+    assert run.returncode == (1 if ending == "SIGKILL" else 130)
+    assert b"a worker process ended" in said if ending == "SIGKILL" else not said
+    assert sorted(os.listdir(tmp_path)) == ["m.pl", "s.csv"]
+
+
+def test_a_cluster_without_plp_is_told_apart_from_a_bug(cli, file, scenarios, cluster):
+    from distributed import Client
+
+    command = "batch", file("m.pl", MODEL), scenarios, "--scheduler", cluster.scheduler_address
+    with Client(cluster) as client:
+        client.run(exec, "import sys, plp; sys.kept, sys.modules['plp'] = plp, None", {})
+        outcome = cli(*command)
+        client.run(exec, "import sys; sys.modules['plp'] = sys.kept", {})
+    assert outcome.status == 1
+    assert "lacks `plp`" in outcome.err
 
 
 def test_groups_are_compiled_on_the_cluster(cli, file, cluster, monkeypatch):
