@@ -1,7 +1,7 @@
 """Write or draw the Bayesian network of an acyclic program: all of it, if it has no query.
 
-Evidence is never folded into the tables. pyAgrum orders the tables of XDSL and UAI in its own way:
-give it another format, or xdsl-agrum or uai-agrum.
+Evidence is kept in comments, which plp reads back and other tools skip. pyAgrum orders the tables
+of XDSL and UAI in its own way: give it another format, or xdsl-agrum or uai-agrum.
 
 examples:
   plp export bn programs/alarm.pl -o alarm.bif

@@ -1,6 +1,6 @@
 """A Bayesian network over variables with finitely many states."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -34,17 +34,42 @@ class Node(NamedTuple):
     """Whether its names came from a network file, so that they are to be kept where possible."""
     auxiliary: bool = False
     """Whether it stands for nothing that the user named."""
+    observed: Sequence[int] | None = None
+    """If there is evidence on it, the positions of the states that it may still be in."""
+    scale: float = 1.0
+    """What the probability of that evidence is multiplied by, as in `Observation`."""
 
     @property
     def is_boolean(self) -> bool:
         """Whether it is the truth value of one atom."""
         return not self.declared and self.states == BOOLEAN
 
+    @property
+    def evidence(self) -> list[tuple[int, bool]]:
+        """The one state that it is observed in, or else those that it is observed not to be in."""
+        if self.observed is None:
+            return []
+        if len(self.observed) == 1:
+            return [(self.observed[0], True)]
+        return [(state, False) for state in sorted({*range(len(self.states))} - {*self.observed})]
+
+    def observing(self, states: Iterable[int], scale: float) -> "Node":
+        """With the further evidence that it is in one of these states."""
+        left = set(states).intersection(
+            range(len(self.states)) if self.observed is None else self.observed
+        )
+        return self._replace(observed=sorted(left), scale=self.scale * scale)
+
 
 def first_parent_fastest(table: Table, sizes: Sequence[int]) -> Table:
     """The table whose rows a file lists with the first parent's state changing fastest."""
     axes = [size for size in reversed(sizes) if size > 1]  # numpy allows only so many
     return table[np.arange(len(table)).reshape(axes).T.ravel()]
+
+
+def is_mirrored(table: Table, sizes: Sequence[int]) -> bool:
+    """Whether the table is the same with its parents in the opposite order."""
+    return np.array_equal(table, first_parent_fastest(table, sizes))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Marginals straight from a network's tables, which spares making them rules and tables again."""
 
 from collections.abc import Sequence
+from math import log
 
 from plp.circuit.circuit import Circuit, CircuitBuilder
 from plp.circuit.posterior import Evaluator
@@ -40,6 +41,8 @@ def answer_network(
     try:
         with monitor.stage("plan"):
             observed = [(named[text][text], holds) for text, holds in seen]
+            for index, node in enumerate(network.nodes):
+                observed += [((index, state), holds) for state, holds in node.evidence]
             factors = conditioned(network, list(asked.values()), observed)
         if not (circuit := _compiled(factors, literals, monitor)):
             return None
@@ -50,7 +53,8 @@ def answer_network(
     if (log_evidence := float(posterior.log_evidence)) == float("-inf"):
         return None
     answers = dict(zip(asked, posterior.marginals.tolist(), strict=True))
-    return Marginals(answers, min(log_evidence, 0.0) if evidence else 0.0)
+    log_scale = sum(log(node.scale) for node in network.nodes)
+    return Marginals(answers, log_scale + (min(log_evidence, 0.0) if observed else 0.0))
 
 
 def _named_states(network: Network) -> dict[str, dict[str, State]]:

@@ -151,7 +151,7 @@ def test_a_node_with_very_many_parents_is_split(rule, expected):
 
 
 def test_a_literal_table_past_the_limit_is_refused():
-    with pytest.raises(plp.PlpError, match="leave out --literal") as error:
+    with pytest.raises(plp.PlpError, match="leave out `literal=True`") as error:
         exported(FACTS + "q :- f(_).", literal=True)
     assert error.value.kind == "limit"
 

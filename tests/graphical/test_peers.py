@@ -16,6 +16,7 @@ ODD = r"""
 0.1::v('<5'); 0.2::v('>5'); 0.3::v('a b'); 0.15::v(5); 0.05::v('5'); 0.1::v(none).
 0.25::'node x'('data = 1') :- 'a<b', \+'a>b', v('<5').
 """
+NOISY = "\n0.5::noisy. virtual_evidence(noisy, 3, 1). evidence(noisy).\n"
 EXAMPLES = "alarm birds blood_type clinic diagnosis dice grammar monty_hall umbrella wet_grass"
 PROGRAMS = {
     "odd": ODD,
@@ -26,14 +27,10 @@ PROGRAMS = {
 }
 
 
-def without_evidence(text):
-    return re.sub(r"evidence\(", "seen(", text)
-
-
 def check(text, format, path, marginals, tolerance):
     """`marginals` gives a peer's answers for the nodes, in the order of the file."""
-    model = plp.parse(without_evidence(text))
-    export = model.export_bn()
+    model = plp.parse(text.replace("evidence(", "seen("))
+    export = plp.parse(text + NOISY).export_bn()  # a peer skips the evidence
     export.save(path, format)
     nodes = json.loads(export.render("json"))["nodes"]
     by_peer = marginals(str(path), [node["name"] for node in nodes])
@@ -41,7 +38,7 @@ def check(text, format, path, marginals, tolerance):
         atom: chance
         for node, chances in zip(nodes, by_peer, strict=True)
         for atom, chance in zip(node["atoms"], chances, strict=True)
-        if atom and not re.match(r"choice\(|aux\(", atom)
+        if atom and not re.match(r"choice\(|aux\(|noisy|virtual_evidence\(", atom)
     }
     expected = model.query(found, own_queries=False)
     assert found and found == pytest.approx(expected, abs=tolerance)
@@ -109,6 +106,9 @@ def test_what_pyagrum_writes_gives_its_marginals(agrum_network, extension, tmp_p
     agrum, network = agrum_network
     path = str(tmp_path / f"n.{extension}")
     agrum.saveBN(network, path)
+    if extension == "uai":
+        with open(path, "a") as stream:
+            stream.write("# order: pyagrum")
     answers = plp.load(path).query()
     for node in network.nodes():
         name, states = network.variable(node).name(), network.variable(node).labels()

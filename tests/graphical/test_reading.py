@@ -110,10 +110,29 @@ def test_a_file_cut_short_anywhere_gets_an_error_with_a_line(file, name):
     assert refusal(file(name, content[:-1])).span.line == content[:-1].rstrip().count(b"\n") + 1
 
 
-def test_comments_in_a_uai_file_do_not_change_its_order(file):
-    scopes = "1 0       # a\n1 1       # b\n3 0 1 2   # c\n"
-    text = f"BAYES\n3\n2 2 2\n3\n{scopes}\n2 0.9 0.1\n2 0.4 0.6\n8 1 0 0 1 1 0 1 0\n"
-    assert plp.load(file("n.uai", text)).query()["v2(1)"] == pytest.approx(0.9 * 0.6)
+def commented_uai(gap, table="1 0 0 1 1 0 1 0"):
+    scopes = f"1 0{gap}# a\n1 1{gap}# b\n3 0 1 2{gap}# c\n"
+    return f"BAYES\n3\n2 2 2\n3\n{scopes}\n2 0.9 0.1\n2 0.4 0.6\n8 {table}\n"
+
+
+@pytest.mark.parametrize("gap", ["", " ", "   ", "\t"])
+def test_a_uai_file_whose_order_is_in_doubt_has_to_state_it(file, gap):
+    def chance(text):
+        return plp.load(file("n.uai", text)).query()["v2(1)"]
+
+    text = commented_uai(gap)
+    with pytest.raises(plp.PlpError, match=r"in doubt.*\n.*# order: pyagrum.*# order: standard"):
+        chance(text)
+    assert chance(text + "# order: standard") == pytest.approx(0.9 * 0.6)
+    assert chance("#Order: pyAgrum\r\n" + text) == pytest.approx(0.1 * 0.4)
+    assert chance(text.replace("# b", "")) == pytest.approx(0.9 * 0.6)
+    assert chance(commented_uai(gap, "1 0 1 0 1 0 0 1")) == pytest.approx(0.1 * 0.6)
+
+
+def test_a_uai_file_for_pyagrum_is_known_by_its_list_of_nodes(file):
+    legend = "".join(f"# {i}: {name} {{false, true}}\n" for i, name in enumerate("abc"))
+    answers = plp.load(file("n.uai", commented_uai("   ") + legend)).query()
+    assert answers["v2(1)"] == pytest.approx(0.1 * 0.4)
 
 
 def test_a_table_that_adds_up_both_ways_is_read_like_the_others_in_its_file(file):

@@ -21,7 +21,8 @@ from plp.graphical.dependencies import asked_literals
 from plp.graphical.factors import Mask, Variable
 from plp.graphical.network import BOOLEAN, MOST_ENTRIES, Network, Node
 from plp.graphical.units import Case, Unit, levels, untie
-from plp.ground.program import FALSE, TRUE, Atom, Body, GroundProgram, Literal
+from plp.ground.program import FALSE, TRUE, Atom, Body, GroundProgram, Literal, Observation
+from plp.hints import Hint
 from plp.limits import Monitor
 from plp.logic.names import outcome_probabilities
 
@@ -32,7 +33,7 @@ _ROWS_FOR_FEW_PARENTS = 4096
 
 
 def build_network(ground: GroundProgram, monitor: Monitor, *, literal: bool = False) -> Network:
-    """A network with the distribution that the program has before any evidence.
+    """A network with the distribution that the program has before any evidence, and the evidence.
 
     A `literal` one has a root for each choice, and a deterministic node for each other atom.
     """
@@ -42,6 +43,8 @@ def build_network(ground: GroundProgram, monitor: Monitor, *, literal: bool = Fa
         for level in levels(acyclic_part(ground, monitor)):
             builder.place_level([unit for unit in level.units if list(unit.atoms) != [TRUE]])
         builder.add_aliases(asked_literals(ground))
+        for seen in ground.evidence:
+            builder.observe(seen)
         stage.figures |= {"nodes": len(builder.nodes), "entries": builder.entries}
         return _in_declared_order(builder.nodes)
 
@@ -87,6 +90,18 @@ class _Builder:
         for text, literal in asked.items():
             if text not in placed:
                 self._add_boolean(text, text, self._causes([Case((literal,), (), 1)]), TRUE)
+
+    def observe(self, seen: Observation) -> None:
+        """Virtual evidence is on the node of its sensor's reading."""
+        if seen.literal == TRUE and seen.scale == 1:
+            return
+        if seen.literal in self.meaning:
+            index, mask = self.meaning[seen.literal]
+        else:
+            causes = self._causes([Case((seen.literal,), (), 1)])
+            index, mask = self._add_boolean("evidence", None, causes, TRUE), 0b10
+        states = (state for state in range(mask.bit_length()) if mask >> state & 1)
+        self.nodes[index] = self.nodes[index].observing(states, seen.scale)
 
     def _place(self, unit: Unit) -> None:
         causes = self._causes(unit.cases)
@@ -246,7 +261,11 @@ class _Builder:
                 f"with the table of `{self.names.text[origin]}`, which has"
                 f" {len(parents):,} parents, the network passes {MOST_ENTRIES:,} entries",
                 self.spans.get(origin),
-                "leave out --literal, which splits no node" if self.literal else "ask about less",
+                Hint(
+                    "leave out {literal}, which splits no node"
+                    if self.literal
+                    else "ask about less"
+                ),
             )
 
 

@@ -40,6 +40,8 @@ def network_clauses(network: Network) -> Iterator[Clause]:
         assert node.span, "the network was read from a file"
         for labels, heads, body in _rows(node, own, atoms):
             yield Clause(node.span, heads, tuple(map(Real, labels)), body)
+        for fact in _evidence(node, own):
+            yield Clause(node.span, (fact,))
 
 
 def write_program(network: Network) -> Iterator[str]:
@@ -49,7 +51,18 @@ def write_program(network: Network) -> Iterator[str]:
     yield _HEADER
     for node, own in zip(network.nodes, texts, strict=True):
         yield "\n" + "".join(_clause_text(*row) for row in _rows(node, own, texts))
+    if facts := [
+        fact for pair in zip(network.nodes, atoms, strict=True) for fact in _evidence(*pair)
+    ]:
+        yield "\n" + "".join(f"{write_term(fact)}.\n" for fact in facts)
     yield "\n" + "".join(f"query({write_atom(own[0].name)}(_)).\n" for own in atoms)
+
+
+def _evidence(node: Node, own: Sequence[Term]) -> Iterator[Term]:
+    for state, holds in node.evidence:
+        yield struct("evidence", (own[state], "true" if holds else "false"))
+    if node.scale != 1:
+        yield struct("virtual_evidence", (own[0], Real(node.scale), Real(node.scale)))
 
 
 def _rows(node: Node, own: Sequence[T], atoms: Sequence[Sequence[T]]) -> Iterator[Row[T]]:

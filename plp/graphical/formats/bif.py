@@ -16,6 +16,7 @@ from plp.graphical.formats.blocks import (
     words,
 )
 from plp.graphical.formats.draft import Draft, Family, normalized, quoted
+from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import atom_note, legalized
 from plp.graphical.network import Network, Table
 
@@ -166,3 +167,4 @@ def write_bif(network: Network) -> Iterator[str]:
             start = f"({', '.join(states)})" if states else "table"
             yield f"  {start} {', '.join(map(repr, row))};"
         yield "}"
+    yield from evidence_comments(network.nodes, "//")

@@ -7,6 +7,7 @@ from operator import mul
 
 from plp.graphical.formats.blocks import Statement, Statements, blanked, family_names, words
 from plp.graphical.formats.draft import Draft, quoted
+from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import atom_note, legalized
 from plp.graphical.network import Network, Node
 
@@ -91,6 +92,7 @@ def write_hugin(network: Network) -> Iterator[str]:
         given = f" | {' '.join(network.parent_names(node))}" if node.parents else ""
         yield f"potential ({node.name}{given}) {{\n  data ="
         yield "\n".join(_nested_rows(network, node)) + ";\n}"
+    yield from evidence_comments(network.nodes, "%")
 
 
 def _nested_rows(network: Network, node: Node) -> Iterator[str]:

@@ -8,6 +8,7 @@ from plp.errors import FileError, LimitError, Source
 from plp.files import FilePath
 from plp.graphical.formats import NETWORK_EXTENSIONS, network_extension
 from plp.graphical.formats.draft import Draft
+from plp.graphical.formats.evidence import with_evidence
 from plp.graphical.network import Network
 from plp.limits import Monitor, collector_paused, format_bytes
 
@@ -49,7 +50,7 @@ def parse_network(name: str, content: bytes, extension: str, monitor: Monitor) -
         from plp.graphical.formats.uai import read_uai
 
         read_uai(draft)
-    return draft.finish()
+    return with_evidence(draft.finish(), draft)
 
 
 def _read_xml(draft: Draft, content: bytes) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from plp.graphical.formats.names import legalized
-from plp.graphical.network import Network
+from plp.graphical.network import Network, Node
 
 _ANY_NAME = re.compile(".+")
 
@@ -21,8 +21,16 @@ def write_json(network: Network) -> Iterator[str]:
             "parents": network.parent_names(node),
             "table": node.table.tolist(),
         }
+        | _evidence(node)
         for node in network.nodes
     )
     yield '{"nodes": ['
     yield ",\n".join(f"  {json.dumps(node, ensure_ascii=False)}" for node in nodes)
     yield "]}"
+
+
+def _evidence(node: Node) -> dict[str, list[float]]:
+    """Its likelihood in each state."""
+    if node.observed is None:
+        return {}
+    return {"evidence": [node.scale * (i in node.observed) for i in range(len(node.states))]}

@@ -8,12 +8,14 @@ from typing import Literal
 import numpy as np
 
 from plp.graphical.formats.draft import Draft, Family, normalized, quoted
+from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import atom_note, legalized
-from plp.graphical.network import MOST_ENTRIES, Network, Table, first_parent_fastest
+from plp.graphical.network import MOST_ENTRIES, Network, Table, first_parent_fastest, is_mirrored
 
 _COMMENT = re.compile(r"#[^\n]*")
-_AGRUM_PREAMBLE = re.compile(r"BAYES\n\d+\n[\d ]+\n\d+\n(?:\d+(?: \d+)++   # [^\n]*+\n)++\n")
-"""aGrUM lists parents in the opposite order to the format's, and names the node of every scope."""
+_ORDER = re.compile(r"#[ \t]*order:[ \t]*(standard|pyagrum)\b", re.IGNORECASE)
+_LABEL = re.compile(r"\d+[ \t]*#(.*)")
+_LEGEND = re.compile(r"^# \d+: (\w+) \{", re.MULTILINE)
 
 
 class _Words:
@@ -55,17 +57,39 @@ def read_uai(draft: Draft) -> None:
             raise draft.truncated("the tables that these sizes call for")
         draft.declare(f"v{variable}", list(map(str, range(size))), words.at)
     words.count("the number of tables", variables, variables)
-    by_agrum = bool(_AGRUM_PREAMBLE.match(draft.source.text))
-    scopes = []
+    listed, labels = [], []
     for _ in range(variables):
         length, at = words.count("the scopes"), words.at
         *parents, child = (f"v{words.count('the scopes', 0, variables - 1)}" for _ in range(length))
-        scopes.append(draft.family(child, parents[:: -1 if by_agrum else 1], at))
+        listed.append((child, parents, at))
+        label = _LABEL.match(draft.source.text, words.at)
+        labels.append(label[1].strip() if label else "")
+    order = _order(draft.source.text, labels)
+    step = -1 if order == "pyagrum" else 1
+    scopes = [draft.family(child, parents[::step], at) for child, parents, at in listed]
     families, usual, by_pgmpy = zip(*(_read_table(draft, words, f) for f in scopes), strict=True)
     for family, table in zip(families, normalized(usual, by_pgmpy), strict=True):
+        if order is None and not is_mirrored(table, family.sizes):
+            raise draft.error(
+                family.at,
+                "the order of this table is in doubt: pyAgrum, which names each scope in a comment"
+                " as this file does, has the first parent change fastest, the standard the last",
+                "add the line `# order: pyagrum` to the file if pyAgrum wrote it,"
+                " and `# order: standard` if not",
+            )
         draft.define(family, table)
     if extra := next(words.rest, None):
         raise draft.error(extra.start(), f"expected the end of the file, not {quoted(extra[0])}")
+
+
+def _order(text: str, labels: list[str]) -> str | None:
+    """Whose order the tables are in, if the file tells. `labels` are the comments of the scopes."""
+    if stated := _ORDER.search(text):
+        return stated[1].lower()
+    if not all(labels):
+        return "standard"
+    # plp ends a file with a list of the nodes, and names them by the scopes too only for pyAgrum.
+    return "pyagrum" if _LEGEND.findall(text) == labels else None
 
 
 def _read_table(draft: Draft, words: _Words, family: Family) -> tuple[Family, Table, Table]:
@@ -91,6 +115,12 @@ def write_uai(network: Network, for_agrum: bool = False) -> Iterator[str]:
     yield from lines
     for index, node in enumerate(nodes):
         yield f"# {index}: {node.name} {{{', '.join(node.states)}}} {atom_note(node)}".rstrip()
+    numbered = (
+        node._replace(name=f"v{index}", states=list(map(str, range(len(node.states)))))
+        for index, node in enumerate(nodes)
+    )
+    yield from evidence_comments(numbered, "#")
+    yield f"# order: {'pyagrum' if for_agrum else 'standard'}"
 
 
 def write_factors(

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import numpy as np
-
 from plp.errors import warn
 from plp.graphical.formats.bif import write_bif
 from plp.graphical.formats.hugin import write_hugin
@@ -12,7 +10,7 @@ from plp.graphical.formats.records import write_json
 from plp.graphical.formats.uai import write_uai
 from plp.graphical.formats.xdsl import write_xdsl
 from plp.graphical.formats.xmlbif import write_xmlbif
-from plp.graphical.network import Network, Node, first_parent_fastest
+from plp.graphical.network import Network, is_mirrored
 
 WRITERS: dict[str, Callable[[Network], Iterator[str]]] = {
     "bif": write_bif,
@@ -29,16 +27,11 @@ WRITERS: dict[str, Callable[[Network], Iterator[str]]] = {
 
 def write_network(network: Network, format: str) -> bytes:
     """Warns where pyAgrum would take the file for another network, since it does not say so."""
-    if f"{format}-agrum" in WRITERS and not all(_is_mirrored(network, n) for n in network.nodes):
+    alike = (is_mirrored(n.table, list(map(len, network.parent_states(n)))) for n in network.nodes)
+    if f"{format}-agrum" in WRITERS and not all(alike):
         message = (
             f"pyAgrum misreads this file: it reverses the parents of a table in {format.upper()}"
         )
         hint = f"the file follows the standard; for pyAgrum, use the format {format}-agrum or bif"
         warn(message, hint=hint)
     return "".join(f"{line}\n" for line in WRITERS[format](network)).encode()
-
-
-def _is_mirrored(network: Network, node: Node) -> bool:
-    """Whether the table is the same with its parents in the opposite order."""
-    sizes = list(map(len, network.parent_states(node)))
-    return np.array_equal(node.table, first_parent_fastest(node.table, sizes))

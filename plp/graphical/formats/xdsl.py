@@ -6,6 +6,7 @@ import numpy as np
 
 from plp.graphical.formats.draft import Draft, Family, quoted
 from plp.graphical.formats.elements import Document, Element
+from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import atom_note, legalized
 from plp.graphical.network import Network, Table
 from plp.logic.strata import strongly_connected
@@ -81,3 +82,4 @@ def write_xdsl(network: Network, for_agrum: bool = False) -> Iterator[str]:
             yield f"    <comment>{note}</comment>"
         yield "  </node>"
     yield "</genie>\n</extensions>\n</smile>"
+    yield from evidence_comments(network.nodes, "<!--", " -->")

@@ -5,6 +5,7 @@ from html import escape
 
 from plp.graphical.formats.draft import Draft, quoted
 from plp.graphical.formats.elements import Document
+from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import IN_XML, atom_note, legalized
 from plp.graphical.network import Network
 
@@ -42,3 +43,4 @@ def write_xmlbif(network: Network) -> Iterator[str]:
         yield from (f"  <GIVEN>{escape(name)}</GIVEN>" for name in network.parent_names(node))
         yield f"  <TABLE>{' '.join(map(repr, node.table.ravel().tolist()))}</TABLE>\n</DEFINITION>"
     yield "</NETWORK>\n</BIF>"
+    yield from evidence_comments(network.nodes, "<!--", " -->")
