@@ -53,7 +53,7 @@ def _is_known(predicates: Predicates, heading: str) -> bool:
 
 
 def _scenarios(block: Block, header: Header, table: Table) -> Block:
-    """Without blank rows and totals. A cell under no heading is an error, unless it counts rows."""
+    """Without blank rows, dashes and totals. Only row numbers may stand under no heading."""
     unnamed = [i for i, text in enumerate(table.headings) if not text.strip() and i != header.id]
     if unnamed[:1] == [0] and all(map(str.isdigit, map(itemgetter(0), block.rows))):
         del unnamed[0]
@@ -65,7 +65,7 @@ def _scenarios(block: Block, header: Header, table: Table) -> Block:
     for cells, line in zip(block.rows, block.lines, strict=True):
         filled = [index for index, cell in enumerate(cells) if cell.strip()]
         if header.id is not None and line not in block.errors:
-            if not filled:
+            if header.id not in filled and all(set(cell) <= set("- ") for cell in cells):
                 continue
             others = (cells[index].rstrip("%") for index in filled if index != header.id)
             if cells[header.id] in TOTALS and all(map(NUMBER.fullmatch, others)):

@@ -4,7 +4,6 @@ Cells stay text. What they mean is for the caller to say.
 """
 
 import csv
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -67,7 +66,7 @@ def _encoding(stream: BufferedReader) -> str:
         start = stream.tell()
         blocks = iter(lambda: stream.read(_BYTES_SAMPLED) + stream.readline(_BYTES_SAMPLED), b"")
         sample = next(filterfalse(bytes.isascii, blocks), b"")
-        stream.seek(start, os.SEEK_SET)
+        stream.seek(start)
     if sample.isascii():
         return "utf-8"
     import chardet
@@ -206,7 +205,7 @@ def _rejoined(cells: Sequence[str], delimiter: str) -> list[str]:
             depth = 0
         headings[-1].append(cell)
         depth += cell.count("(") - cell.count(")")
-    return list(map(",".join, headings))
+    return list(cells if depth > 0 else map(",".join, headings))
 
 
 def _row_by_row(lines: Iterator[str], delimiter: str, start: int, least: int) -> tuple[Block, int]:

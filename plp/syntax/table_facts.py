@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from itertools import compress
+from itertools import chain, compress
 from operator import itemgetter
 from unicodedata import normalize
 
@@ -68,8 +68,9 @@ def _check_header(table: Table, rows: Sequence[Sequence[str]]) -> None:
     numbers = list(filter(NUMBER.fullmatch, headings))
     if len(numbers) == 1 or not all(map(_YEAR.fullmatch, numbers)):
         raise ParseError(f"this table has no header: `{numbers[0]}` is a number", span, hint)
-    if numbers or any(not set(filter(None, headings)).isdisjoint(row) for row in rows):
-        warn("this row is taken for the header, though it looks like the others", span, hint)
+    recurs = not set(filter(None, headings)).isdisjoint(chain.from_iterable(rows))
+    if numbers or recurs or table.line == 2:  # what was taken for a title may be the header
+        warn("this row is taken for the header, though it could be data", span, hint)
 
 
 def _is_total(last: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:

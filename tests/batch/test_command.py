@@ -19,6 +19,7 @@ CLEAN = 'id,fever,"wet(a,b)",weather(_),P(flu)\nann,true,false,rain,0.25\nbob,,t
 SAME = {
     "excel": "\ufeffid;fever;wet(a,b);weather(_);P(flu)\r\nann;WAHR;0;rain;0,25\r\nbob;;1;;\r\n",
     "title": "Patients, May 2026,,,,\n,,,,\n" + CLEAN + ",,,,\n\n",
+    "dashes": CLEAN.replace("ann,", ",-,-,-,-\nann,"),
     "sep": "sep=,\n" + CLEAN,
     "tabs": "ID\tFever\twet(a, b)\tWeather\tp(flu)\nann\tYes\tNo\tRAIN\t25%\nbob\tNA\tT\t?\t\n",
     "typed": "id, fever, wet(a,b), weather(X), P(flu)\nann, y, n, rain , .25\n\nbob, , y, ,",
