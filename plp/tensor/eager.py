@@ -7,7 +7,8 @@ from typing import Any, ParamSpec, TypeVar
 import torch
 from torch import Tensor
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def uncompiled(function: Callable[P, T]) -> Callable[P, T]:
@@ -15,7 +16,9 @@ def uncompiled(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        run = torch.compiler.disable(function) if torch.compiler.is_compiling() else function
+        run = function
+        if torch.compiler.is_compiling():
+            run = torch.compiler.disable(function)  # type: ignore[no-untyped-call]
         return run(*args, **kwargs)
 
     return call

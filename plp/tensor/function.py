@@ -30,7 +30,7 @@ class CircuitFunction:
 
     @uncompiled
     def __call__(self, inputs: Tensor) -> Tensor:
-        if unpack_dual(inputs).tangent is not None:
+        if unpack_dual(inputs).tangent is not None:  # type: ignore[no-untyped-call]
             _refuse("forward-mode derivatives")
         on_kernel = self._backend == "auto" and inputs.is_cpu
         if is_traced() and not on_kernel:

@@ -26,15 +26,15 @@ class Named(nn.Module):
     names: Sequence[str]
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)  # type: ignore[no-untyped-call]
+        super()._save_to_state_dict(destination, prefix, keep_vars)
         text = json.dumps(list(self.names)).encode()
         destination[prefix + "names"] = torch.tensor(list(text), dtype=torch.uint8)
 
-    def _load_from_state_dict(self, *arguments: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, *arguments: Any) -> None:
         loading = Loading(*arguments)
         text = loading.state.pop(loading.prefix + "names", None)
         self.rearrange(loading, None if text is None else json.loads(bytes(text.byte().tolist())))
-        super()._load_from_state_dict(*arguments)  # type: ignore[no-untyped-call]
+        super()._load_from_state_dict(*arguments)
 
     def rearrange(self, loading: Loading, saved: Sequence[str] | None) -> None:
         """Match the state with this module's names. An early release saved no names."""

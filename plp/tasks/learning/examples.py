@@ -9,11 +9,12 @@ import numpy as np
 
 from plp.circuit.semiring import Values
 from plp.errors import PlpError, Span, TermTypeError
+from plp.files import line_of
 from plp.ground.grounder import Grounder
 from plp.ground.program import GroundProgram
 from plp.limits import Monitor
 from plp.scenarios.atoms import Pattern, Predicates
-from plp.scenarios.chunk import Chunk, line_of
+from plp.scenarios.chunk import Chunk
 from plp.scenarios.reader import Scenarios, read_scenarios
 from plp.scenarios.vocabulary import ProgramVocabulary
 from plp.syntax.terms import Terms
