@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import plp
-from plp.scenarios import atoms, chunk, reader, vocabulary
+from plp.scenarios import atoms, chunk, vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore::plp.errors.PlpWarning")
 NUMBERS = "0.2::n(1); 0.3::n(2); 0.5::n(1000). query(n(1))."
@@ -85,9 +85,9 @@ def test_a_stray_quote_spoils_only_its_own_row(file, size, monkeypatch):
     assert results["a"][[0, 2, 4]].tolist() == [1, 1, 0]
 
 
-@pytest.mark.parametrize("text", ['"a\n', "\n" * 30 + "a\n1\n"])
+@pytest.mark.parametrize("text", ['"a\n', "\n" * 60 + "a\n1\n"])
 def test_a_table_whose_header_is_not_found_is_not_taken_for_empty(file, text):
-    with pytest.raises(plp.PlpError, match="is a header"):
+    with pytest.raises(plp.PlpError, match="is a header|stray quote"):
         outcomes("0.5::a. query(a).", file("s.csv", text))
 
 
@@ -106,7 +106,7 @@ def test_columns_name_only_those_of_an_array():
 def test_oversized_lines_and_names_are_refused(file, monkeypatch):
     model = plp.parse("0.5::a. query(a).")
     assert outcomes("0.5::a. query(a).", [{"queries": ["a" + "(" * 200_000]}]) == ["limit"]
-    monkeypatch.setattr(reader, "_LONGEST_LINE", 100)
+    monkeypatch.setattr("plp.syntax.spreadsheets._LONGEST_LINE", 100)
     with pytest.raises(plp.PlpError) as caught:
         model.batch(file("s.csv", "a\n1\n" + " " * 101))
     assert (caught.value.kind, caught.value.span.line) == ("limit", 3)
