@@ -87,7 +87,7 @@ def test_a_stray_quote_spoils_only_its_own_row(file, size, monkeypatch):
 
 @pytest.mark.parametrize("text", ['"a\n', "\n" * 60 + "a\n1\n"])
 def test_a_table_whose_header_is_not_found_is_not_taken_for_empty(file, text):
-    with pytest.raises(plp.PlpError, match="is a header|stray quote"):
+    with pytest.raises(plp.PlpError, match=r"is a header|stray quote"):
         outcomes("0.5::a. query(a).", file("s.csv", text))
 
 
