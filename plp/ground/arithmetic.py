@@ -19,6 +19,7 @@ from plp.syntax.terms import (
     Term,
     Var,
     arguments,
+    rounded,
     signature,
 )
 from plp.syntax.writer import show
@@ -30,6 +31,8 @@ FAILURES = (ArithmeticError, ValueError)
 
 _NAN = Real("nan")
 _DEEPEST_RECURSION = 6
+_QUICK_BITS = 1 << 19
+"""Of integers on which an operation of quadratic cost still takes less than a second."""
 
 
 def _too_large() -> LimitError:
@@ -55,6 +58,27 @@ def _shift_left(value: int, places: int) -> int:
     return value << places if places >= 0 else value >> -places
 
 
+def _divide(value: Number, divisor: Number) -> tuple[Number, Number]:
+    """Like `divmod`, in short steps: nothing can interrupt Python's own long division."""
+    if type(value) is not int or type(divisor) is not int:
+        return divmod(value, divisor)
+    extra = value.bit_length() - divisor.bit_length()
+    if extra * divisor.bit_length() < _QUICK_BITS**2 // 16:
+        return divmod(value, divisor)
+    half = extra // 2
+    high, rest = _divide(value >> half, divisor)
+    low, rest = _divide((int(rest) << half) + (value & ((1 << half) - 1)), divisor)
+    return (int(high) << half) + low, rest
+
+
+def _gcd(left: int, right: int) -> int:
+    left, right = sorted((abs(left), abs(right)))
+    right = int(_divide(right, left)[1]) if left else right
+    if left and right.bit_length() > _QUICK_BITS:
+        raise LimitError(f"`gcd` and `lcm` need one integer of at most {_QUICK_BITS:,} bits")
+    return math.gcd(left, right)
+
+
 def _on_integers(name: str, function: Callable[..., int]) -> Callable[..., int]:
     def checked(*values: Number) -> int:
         for value in values:
@@ -74,8 +98,8 @@ _INTEGER_FUNCTIONS: dict[Signature, Callable[..., int]] = {
     ("#", 2): operator.xor,
     ("><", 2): operator.xor,
     ("\\", 1): operator.invert,
-    ("gcd", 2): math.gcd,
-    ("lcm", 2): math.lcm,
+    ("gcd", 2): _gcd,
+    ("lcm", 2): lambda left, right: abs(int(_divide(left, _gcd(left, right) or 1)[0]) * right),
     ("msb", 1): lambda value: int(value).bit_length() - 1,
 }
 _FROM_MATH = (
@@ -87,10 +111,8 @@ FUNCTIONS: dict[Signature, Callable[..., Any]] = {
     ("-", 2): operator.sub,
     ("*", 2): operator.mul,
     ("/", 2): operator.truediv,
-    ("//", 2): operator.floordiv,
-    ("div", 2): operator.floordiv,
-    ("mod", 2): operator.mod,
-    ("rem", 2): operator.mod,
+    **dict.fromkeys([("//", 2), ("div", 2)], lambda value, divisor: _divide(value, divisor)[0]),
+    **dict.fromkeys([("mod", 2), ("rem", 2)], lambda value, divisor: _divide(value, divisor)[1]),
     ("**", 2): _power,
     ("^", 2): _power,
     ("exp", 2): math.pow,
@@ -203,10 +225,15 @@ class _Text(str):
 
 
 def comparable(term: Term, env: Env | None = None) -> Number | str:
-    """Like `evaluate`, for one side of a comparison."""
+    """One side of a comparison, rounded as `is` would: after `X is 1/3`, `X =:= 1/3` holds."""
     if type(term) is Var:
         term, env = deref(term) if env is None else instantiate(term, env), None
-    return _Text(term.text) if type(term) is String else evaluate(term, env)
+    if type(term) is Real:
+        return float(term)
+    if type(term) is String:
+        return _Text(term.text)
+    value = evaluate(term, env)
+    return value if type(value) is int else rounded(value)
 
 
 def as_term(value: Number) -> int | Real:

@@ -19,6 +19,8 @@ from plp.ground.shapes import abstract
 from plp.ground.snippets import Snippets, is_small, tuple_of
 from plp.ground.tables import Pattern, Work
 from plp.syntax.terms import (
+    Real,
+    String,
     Struct,
     Term,
     Terms,
@@ -26,6 +28,7 @@ from plp.syntax.terms import (
     arguments,
     is_ground,
     is_negation,
+    rounded,
     signature,
     struct,
     variables,
@@ -44,7 +47,7 @@ _IDENTITIES = {"==": "==", "\\==": "!=", "\\=": "!="}
 
 @lru_cache(maxsize=1024)
 def _compiled(source: str) -> Callable[..., Callable[..., Work]]:
-    helpers = (Struct, Var, struct, arguments, evaluate, comparable)
+    helpers = (Struct, Var, struct, arguments, evaluate, comparable, rounded)
     scope: dict[str, Any] = {helper.__name__: helper for helper in helpers}
     scope["ERRORS"] = PlpError, *FAILURES
     exec(source, scope)
@@ -223,7 +226,7 @@ class Writer(Snippets):
             self.emit(f"if {self.value(args[0])} {_IDENTITIES[name]} {self.value(args[1])}:")
         elif name in _COMPARISONS and all(given):
             self.emit(f"at = {position}")
-            left, right = (self.number(arg, "comparable") for arg in args)
+            left, right = map(self.compared, args)
             self.emit(f"if {left} {_COMPARISONS[name]} {right}:")
         elif name == "is" and given[1]:
             self.emit(f"at = {position}; x = {self.number(args[1])}")
@@ -232,6 +235,13 @@ class Writer(Snippets):
         else:
             return self.other_builtin(position, builtin, args, given)
         return True
+
+    def compared(self, term: Term) -> str:
+        """The code for what `comparable` gives."""
+        code = self.number(term, "comparable")
+        if type(term) is Var or type(term) in (int, Real, String):
+            return code
+        return f"(x if type(x := {code}) is int else rounded(x))"
 
     def other_builtin(
         self, position: int, builtin: Builtin, args: Terms, given: list[bool]

@@ -23,6 +23,23 @@ _WITHOUT_EFFECT = {
     1: "discontiguous multifile style_check meta_predicate use_rendering",
     2: "set_prolog_flag set_pita set_mc use_rendering",
 }
+# The settings that would change the answers, each with the value that plp works by.
+_FIXED_SETTINGS: dict[Term, str] = {
+    **dict.fromkeys(("depth_bound", "single_var", "prism_memoization"), "false"),
+    **dict.fromkeys(("prefer_rationals", "var_prefix"), "false"),
+    "double_quotes": "string",
+    "character_escapes": "true",
+    "rational_syntax": "compatibility",
+    "float_rounding": "to_nearest",
+}
+_SETTERS = ("set_prolog_flag", 2), ("set_pita", 2), ("set_mc", 2)
+_INSTEAD: dict[Term, str] = {
+    "depth_bound": "give the recursion an argument that counts its depth",
+    "single_var": "for one choice per clause, put its label on a fact without variables",
+    "double_quotes": "use `atom_codes`",
+}
+_FACTS = ("query", 1), ("evidence", 1), ("evidence", 2), ("virtual_evidence", 3), ("utility", 2)
+_CONDITIONALS = ("if", 1), ("elif", 1), ("else", 0)
 _UNKNOWN_FAILS = struct("unknown", ("fail",)), struct("set_prolog_flag", ("unknown", "fail"))
 _CPLINT_TEST = struct("if", (struct("current_predicate", (struct("/", ("use_rendering", 1)),)),))
 _NEEDLESS_LIBRARIES = ("builtin", "pita", "mcintyre", "kbest", "viterbi", "cplint_util")
@@ -66,8 +83,15 @@ def _declare(goal: Term, directive: Clause, engine: Engine) -> bool:
                 procedure.dynamic, procedure.is_relation = True, False
         elif key == ("table", 1):
             indicators(args[0])  # refuses tabling with modes, which would change the answers
-        elif key == ("set_prolog_flag", 2) and args[0] == "double_quotes" and args[1] != "string":
-            raise TermTypeError("text in double quotes is always a string", hint="use `atom_codes`")
+        elif key in _SETTERS and _FIXED_SETTINGS.get(args[0], args[1]) != args[1]:
+            message = f"the setting `{show(args[0])}` is always `{_FIXED_SETTINGS[args[0]]}` in plp"
+            raise TermTypeError(message, hint=_INSTEAD.get(args[0], "remove this directive"))
+        elif key in _FACTS and len(directive.body) == 1:
+            hint = f"write it as a fact: `{show(goal, directive.variables)}.`"
+            raise TermTypeError("as a directive, this would state nothing", hint=hint)
+        elif key in _CONDITIONALS and key not in namespace.own and goal != _CPLINT_TEST:
+            hint = "keep the clauses that apply, and remove the others"
+            raise TermTypeError("plp has no conditional compilation", hint=hint)
         elif goal in _UNKNOWN_FAILS:
             database.unknown_fails = True
         elif key is None or key[0] not in _WITHOUT_EFFECT.get(key[1], "").split():

@@ -20,6 +20,7 @@ Weigher: TypeAlias = Callable[[Terms, Clause], Sequence[float] | None]
 """Gives the probability of each head from the labels of a choice, or None to evaluate them."""
 
 _ROUNDING_PER_HEAD = 1e-12
+_LARGEST_EXCESS = 1e-3
 _new = tuple.__new__
 
 
@@ -88,7 +89,9 @@ class Formula:
         values = given or [probability_of(label, clause, i) for i, label in enumerate(labels)]
         total = math.fsum(values)
         rounding = _ROUNDING_PER_HEAD * len(values) if len(values) > 1 else 0.0
-        if total > 1 + rounding:
+        if total > 1 + rounding and is_rounding(total - 1, values):
+            values = [value / total for value in values]
+        elif total > 1 + rounding:
             raise InvalidProbabilityError(
                 f"the probabilities of this disjunction add up to {total:.15g}",
                 clause.span,
@@ -115,6 +118,13 @@ class Formula:
 
     def rule_list(self) -> list[Rule]:
         return [(head, body, clause) for (head, body), clause in self.rules.items()]
+
+
+def is_rounding(excess: float, probabilities: Sequence[float]) -> bool:
+    """Whether rounding to four or more decimal places can have added this much to a sum of 1."""
+    places = next((n for n in (4, 5) if all(round(p, n) == p for p in probabilities)), 6)
+    most = sum(p > 0 for p in probabilities) * 0.5 / 10**places
+    return bool(excess < min(most, _LARGEST_EXCESS) - _ROUNDING_PER_HEAD)
 
 
 def probability_of(label: Term, clause: Clause, position: int = 0) -> float:
@@ -148,7 +158,7 @@ def _probability(label: Term) -> float:
         raise EvaluationError(
             error.message, hint="a probability is a number or a formula"
         ) from None
-    if not 0 <= value <= 1 + _ROUNDING_PER_HEAD:
+    if not (0 <= value <= 1 or (1 < value < 2 and is_rounding(value - 1, [value]))):
         shown = show(value if isinstance(value, int) else Real(value))
         raise InvalidProbabilityError(f"the probability {shown} is not between 0 and 1")
     return min(float(value), 1.0)

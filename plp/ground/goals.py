@@ -19,6 +19,9 @@ from plp.syntax.terms import (
 _TRANSPARENT = ((",", 2), (";", 2), ("->", 2), ("*->", 2))
 
 COLLECTORS = frozenset((name, 3) for name in ("findall", "all", "all_or_none", "bagof", "setof"))
+PICKS = frozenset((("select_uniform", 4), ("select_weighted", 4), ("select_weighted", 5)))
+UNUSED = "$unused"
+"""As the last argument of one of `PICKS`, says that the list of the other items is not wanted."""
 
 # Which arguments are goals, each with the number of arguments that it is given when called.
 _CALLED: dict[Signature, dict[int, int]] = {

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from plp.errors import NonGroundError, Source, Span, TermTypeError
+from plp.ground.analysis import EFFECT
 from plp.ground.engine import Engine, Options
 from plp.ground.program import FALSE, TRUE, GroundProgram, Literal, Observation
 from plp.ground.resolution import fill
@@ -21,7 +22,9 @@ from plp.syntax.terms import (
     Terms,
     is_ground,
     is_negation,
+    join,
 )
+from plp.syntax.watchdog import watched_stage
 from plp.syntax.writer import show
 
 _QUESTIONS = (("query", 1), ("evidence", 1), ("evidence", 2), ("virtual_evidence", 3))
@@ -61,7 +64,7 @@ class Grounder:
     def __init__(self, program: Program, monitor: Monitor, options: Options | None = None) -> None:
         self.monitor = monitor
         self.engine = Engine(Operators(program.operators), monitor, options or Options(), fill)
-        self._solver, self._spelling = Solver(self.engine), Spelling(self.engine.database)
+        self._solver, self.spelling = Solver(self.engine), Spelling(self.engine.database)
         self.queries: dict[str, Literal] = {}
         self.evidence: list[Observation] = []
         self.observable: dict[str, Literal] = {}
@@ -75,8 +78,9 @@ class Grounder:
 
                 directives = declare(directives, self.engine)
             rewrite(database)
+            self.spelling.check_foreign_clauses()
             for directive in directives:
-                self._solver.solve("true", directive)
+                self._run(directive)
 
     @property
     def labels(self) -> Sequence[Terms]:
@@ -101,7 +105,7 @@ class Grounder:
     def add_own(self, *, queries: bool = True, evidence: bool = True) -> None:
         """Add the program's own questions."""
         with self._grounding():
-            self._spelling.check_questions()
+            self.spelling.check_questions()
             for key in _QUESTIONS[1:] if evidence else ():
                 for args, literal, clause in self._solver.facts(key):
                     self._own_evidence(args, literal, clause)
@@ -144,8 +148,23 @@ class Grounder:
 
     @contextmanager
     def _grounding(self) -> Iterator[None]:
-        with self.monitor.stage("ground"), collector_paused():
+        with watched_stage(self.monitor, "ground"), collector_paused():
             yield
+
+    def _run(self, directive: Clause) -> None:
+        """Run a directive. One that only tests uncertain goals is a constraint or a query."""
+        engine, goal = self.engine, join(",", directive.body)
+        holds = self._solver.solve("true", directive).get("true", FALSE)
+        if abs(holds) == TRUE or holds in engine.formula.certain:
+            return
+        if not engine.goal_traits(goal, engine.database.namespace(directive.module)) & EFFECT:
+            text = show(goal, directive.variables)
+            raise TermTypeError(
+                "this directive only tests uncertain goals, so it would change nothing",
+                directive.span,
+                f"to rule them out, write `violated :- {text}.` and `evidence(violated, false).`;"
+                " to ask about them, write a `query`",
+            )
 
     def _read(self, goal: Source | Term) -> tuple[Term, Clause]:
         if isinstance(goal, Source):
@@ -176,7 +195,7 @@ class Grounder:
             goal, value = goal.args[0], not value
         for text, literal in self._solver.rows(goal, clause).items():
             if not value and literal == FALSE:
-                self._spelling.check_impossible(goal, clause.span)
+                self.spelling.check_impossible(goal, clause.span)
             observed = (literal, text) if value else (-literal, "\\+" + text)
             self.evidence.append(Observation(*observed, clause.span))
 
@@ -188,7 +207,7 @@ class Grounder:
             raise NonGroundError("virtual evidence must be on a ground atom", clause.span, hint)
         literal, formula = self._solver.literal(goal, clause), self.engine.formula
         if literal == FALSE:
-            self._spelling.check_impossible(goal, clause.span)
+            self.spelling.check_impossible(goal, clause.span)
         self.evidence.append(observe_noisily(formula, goal, literal, likelihoods, clause))
 
     def _reserve(self, goal: Term, clause: Clause) -> None:
@@ -197,6 +216,6 @@ class Grounder:
         rows = self._solver.rows(goal, clause)
         is_impossible = list(rows.values()) == [FALSE]
         if is_ground(goal) and is_impossible:
-            self._spelling.check_impossible(goal, clause.span)
+            self.spelling.check_impossible(goal, clause.span)
         if is_ground(goal) or not is_impossible:
             self.observable.update(rows)

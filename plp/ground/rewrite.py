@@ -1,7 +1,7 @@
 """Rewrites procedures into ones that mean the same and are simpler or cheaper to ground."""
 
 from plp.ground.database import LIBRARY, Database
-from plp.ground.goals import COLLECTORS, called_by, last_cut
+from plp.ground.goals import COLLECTORS, PICKS, called_by, last_cut
 from plp.ground.procedures import Entry, Procedure
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
@@ -31,7 +31,7 @@ def rewrite(database: Database) -> None:
 
 def _mark_summaries(procedure: Procedure, database: Database, marked: dict[int, Clause]) -> None:
     goals = [goal for clause in procedure.clauses() if clause.variables for goal in clause.body]
-    if COLLECTORS.isdisjoint(called_by(goals)):
+    if (COLLECTORS | PICKS).isdisjoint(called_by(goals)):
         return
     from plp.ground.summaries import mark_summaries
 

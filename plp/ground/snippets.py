@@ -19,6 +19,12 @@ from plp.syntax.terms import (
 
 _LARGEST_TERM = 30
 _INFIX = {"+": "+", "-": "-", "*": "*", "/": "/", "//": "//", "mod": "%"}
+_DIVISIONS = ("//", 2), ("mod", 2)
+"""On large integers these take too long as one step of Python's."""
+
+
+def _is_small_integer(term: Term) -> bool:
+    return type(term) is int and abs(term) < 1 << 64
 
 
 def is_small(term: Term) -> bool:
@@ -85,6 +91,11 @@ class Snippets:
         if key not in FUNCTIONS or key is None or (is_ground(term) and type(term) is Struct):
             return f"{evaluator}({self.value(term)})"
         args = [self.number(arg) for arg in arguments(term)]
+        if key in _DIVISIONS and not _is_small_integer(arguments(term)[1]):
+            left, right = self.temporary(), self.temporary()
+            slow = f"{self.constant(FUNCTIONS[key])}({left}, {right})"
+            is_quick = f"abs({left} := {args[0]}) + abs({right} := {args[1]}) < 1 << 64"
+            return f"({left} {_INFIX[key[0]]} {right} if {is_quick} else {slow})"
         if len(args) == 2 and key[0] in _INFIX:
             return f"({args[0]} {_INFIX[key[0]]} {args[1]})"
         return f"{self.constant(FUNCTIONS[key])}({', '.join(args)})"

@@ -1,11 +1,11 @@
-"""Warns of queries and evidence that are legal but probably misspelt."""
+"""Finds clauses that are legal but would do nothing: misspelt, or meant for another system."""
 
 from functools import cached_property
 
-from plp.errors import Span, warn
-from plp.ground.database import Database
+from plp.errors import Span, TermTypeError, warn
+from plp.ground.database import LIBRARY, Database
 from plp.ground.goals import called_by
-from plp.syntax.terms import Term, arguments
+from plp.syntax.terms import Real, Signature, Term, arguments, is_a, signature
 from plp.syntax.writer import show
 
 _ARITIES = {"query": (1,), "evidence": (1, 2), "virtual_evidence": (3,)}
@@ -22,11 +22,36 @@ class Spelling:
             meant = next((word for word in _ARITIES if _is_near(name.lower(), word)), None)
             if not meant or not arity or (name == meant and arity in _ARITIES[meant]):
                 continue
-            goals = (g for p in self.database.procedures() for c in p.clauses() for g in c.body)
-            if procedure.written and not procedure.hidden and key not in called_by(goals):
+            if self._is_idle(key):
                 message = f"`{procedure}` is an ordinary predicate, and nothing calls it"
                 hint = f"did you mean `{meant}/{_ARITIES[meant][-1]}`?"
                 warn(message, procedure.written[0][2].span, hint)
+
+    def check_foreign_clauses(self) -> None:
+        """Refuse Prolog's expansion hooks, and cplint's labels outside an LPAD section."""
+        own = self.database.user.own
+        for name in ("term_expansion", "goal_expansion"):
+            self.refuse_if_idle((name, 2), "write out the clauses that it would make")
+        for _, head, clause, _ in own[":", 2].written if (":", 2) in own else ():
+            atom, label = arguments(head)
+            is_label = type(label) is Real or is_a(label, "/", 2)
+            if is_label and signature(atom) in own and self._is_idle((":", 2)):
+                hint = "write `Label::Head`, or put it between `:- begin_lpad.` and `:- end_lpad.`"
+                message = f"`{show(label, clause.variables)}` is not read as a probability here"
+                raise TermTypeError(message, clause.span, hint)
+
+    def refuse_if_idle(self, key: Signature, hint: str) -> None:
+        if self._is_idle(key):
+            procedure = self.database.user.own[key]
+            message = f"`{procedure}` has no special meaning here, and nothing calls it"
+            raise TermTypeError(message, procedure.written[0][2].span, hint)
+
+    def _is_idle(self, key: Signature) -> bool:
+        """Whether the program has clauses for a predicate, and none that calls it."""
+        own = self.database.user.own.get(key)
+        procedures = (p for p in self.database.procedures() if not p.module.startswith(LIBRARY))
+        goals = (goal for p in procedures for entry in p.written for goal in entry[2].body)
+        return bool(own and own.written and not own.hidden and key not in called_by(goals))
 
     def check_impossible(self, observed: Term, span: Span) -> None:
         """Evidence against an atom with a misspelt constant would otherwise pass in silence."""

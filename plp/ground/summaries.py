@@ -1,11 +1,11 @@
-"""Marks each `findall` whose list is only counted, summed or the like, so that none is built."""
+"""Marks the goals whose lists are only counted, summed or dropped, so that none is built."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from plp.ground.builtins import find_builtin
 from plp.ground.database import LIBRARY, Namespace
-from plp.ground.goals import COLLECTORS
+from plp.ground.goals import COLLECTORS, PICKS, UNUSED, goal_arguments
 from plp.ground.procedures import Procedure
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
@@ -27,6 +27,8 @@ DISTINCT = "distinct"
 """Among the summaries, says that they are of the list without its repeats."""
 
 _CONNECTIVES = (",", ";", "->", "*->", "\\+", "not", "once")
+_BLIND_TO_VARIABLES = (*_CONNECTIVES, "findall", "forall", "aggregate_all", "$summarised")
+"""Unlike `bagof`, these give the same whatever a variable that occurs once in them is bound to."""
 _DEEPEST = 50
 _NEEDS = {
     **dict.fromkeys(("length", "proper_length", "count"), ("count",)),
@@ -50,8 +52,20 @@ def _is_ours(key: Signature, namespace: Namespace) -> bool:
 
 
 def mark_summaries(clause: Clause, namespace: Namespace) -> Clause:
-    """Wraps such goals as `'$summarised'(Goal, Summaries)`."""
+    """Wraps such goals as `'$summarised'(Goal, Summaries)`, and marks picks with `UNUSED`."""
     uses = _Uses(clause, namespace)
+
+    def without_rest(goal: Term, depth: int) -> Term:
+        key = signature(goal)
+        if type(goal) is not Struct or key is None or depth > _DEEPEST:
+            return goal
+        if key in PICKS and uses.is_unused(goal.args[-1]) and _is_ours(key, namespace):
+            return struct(goal.name, (*goal.args[:-1], UNUSED))
+        if goal.name not in _BLIND_TO_VARIABLES or not _is_ours(key, namespace):
+            return goal
+        inner = goal_arguments(key)
+        args = (without_rest(a, depth + 1) if i in inner else a for i, a in enumerate(goal.args))
+        return struct(goal.name, tuple(args))
 
     def marked(goal: Term, depth: int) -> Term:
         if type(goal) is not Struct or goal.ground:
@@ -64,7 +78,7 @@ def mark_summaries(clause: Clause, namespace: Namespace) -> Clause:
                 return struct("$summarised", (goal, make_list(kinds)))
         return goal
 
-    body = tuple(marked(goal, 0) for goal in clause.body)
+    body = tuple(without_rest(marked(goal, 0), 0) for goal in clause.body)
     return clause if body == clause.body else clause._replace(body=body)
 
 
@@ -95,12 +109,12 @@ class _Uses:
         key, args = signature(goal), arguments(goal)
         if key is None or key[1] != 2 or args[0] is not whole:
             return ()
-        is_any_list = is_a(args[1], CONS, 2) and all(self._is_unused(arg) for arg in args[1].args)
+        is_any_list = is_a(args[1], CONS, 2) and all(self.is_unused(arg) for arg in args[1].args)
         if key[0] in ("=", "\\=", "==", "\\==") and (args[1] == NIL or is_any_list):
             return ("any",)
         return needs_of(key, self.namespace)
 
-    def _is_unused(self, term: Term) -> bool:
+    def is_unused(self, term: Term) -> bool:
         return type(term) is Var and self.mentions[term] == 1
 
 

@@ -2,14 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeAlias
 
-from plp.ground.arithmetic import as_term, evaluate
+from plp.ground.arithmetic import Number, as_term, evaluate
 from plp.ground.budget import Budget
 from plp.ground.formula import Formula
 from plp.ground.program import FALSE, TRUE, Body, Literal
 from plp.syntax.program import Clause
-from plp.syntax.terms import Term
+from plp.syntax.terms import Term, arguments
 
 Solution: TypeAlias = tuple[Term, Literal]
 Case: TypeAlias = tuple[list[Term], Body]
@@ -18,6 +20,7 @@ _Chain: TypeAlias = "tuple[Term, _Chain] | None"
 """A list, last item first."""
 
 _MOST_LITERALS = 16
+_FEW_STATES, _FEW_STATES_PER_SOLUTION = 10_000, 8
 
 
 def _extreme(pick: Callable[..., Any]) -> Callable[[Any, Term], Hashable]:
@@ -25,6 +28,11 @@ def _extreme(pick: Callable[..., Any]) -> Callable[[Any, Term], Hashable]:
         return as_term(evaluate(item) if best is None else pick(evaluate(best), evaluate(item)))
 
     return step
+
+
+def _score(pair: Term) -> Number:
+    """The `X` of `max(X, Witness)`."""
+    return evaluate(arguments(pair)[0])
 
 
 def _sum(total: Any, item: Term) -> Hashable:
@@ -37,8 +45,17 @@ SUMMARIES: dict[str, Callable[[Any, Term], Hashable]] = {
     "sum": _sum,
     "max": _extreme(max),
     "min": _extreme(min),
+    "max_pair": lambda best, pair: max(best or pair, pair, key=_score),
+    "min_pair": lambda best, pair: min(best or pair, pair, key=_score),
 }
 """How a summary of a list changes with one more item. That of the empty list is None."""
+_RANKS: dict[str, Callable[[Term], Number]] = {
+    "max": lambda item: -evaluate(item),
+    "min": evaluate,
+    "max_pair": lambda pair: -_score(pair),
+    "min_pair": _score,
+}
+"""The summaries that one item decides, each with a key that sorts that item first."""
 
 
 def summarised_cases(
@@ -58,7 +75,15 @@ def summarised_cases(
     }
     if all(type(term) is int for term, _ in solutions) or set(kinds) <= {"any", "count"}:
         solutions = _alternatives_together(solutions, formula)  # floats are added in their order
-    for run in _exclusive_runs(solutions, formula):
+    runs = list(_exclusive_runs(solutions, formula))
+    deciding, *others = sorted(set(kinds) - {"any"}) or ["any"]
+    if deciding in _RANKS and not others:
+        # Sorting parts solutions that depend on each other, so it is for where the states are many.
+        most_states = len(runs) * len({term for term, _ in solutions})
+        if most_states > max(_FEW_STATES, _FEW_STATES_PER_SOLUTION * len(solutions)):
+            yield from _best_first(solutions, _RANKS[deciding], formula, clause)
+            return
+    for run in runs:
         none = -formula.any_of((literal for _, literal in run), clause)
         chains: dict[tuple[Hashable, ...], _Chain] = {}
         bodies: defaultdict[tuple[Hashable, ...], list[Body]] = defaultdict(list)
@@ -83,6 +108,20 @@ def summarised_cases(
             term, chain = chain
             terms.append(term)
         yield terms[::-1], _body(literal)
+
+
+def _best_first(
+    solutions: Sequence[Solution], rank: Callable[[Term], Number], formula: Formula, clause: Clause
+) -> Iterator[Case]:
+    """Each solution alone, in the worlds where it holds and no better one does."""
+    none_better = TRUE
+    for term, equal in groupby(sorted(solutions, key=lambda s: rank(s[0])), itemgetter(0)):
+        holds = formula.any_of((literal for _, literal in equal), clause)
+        yield [term], _body(none_better, holds)
+        if holds == TRUE:
+            return
+        none_better = formula.either([_body(none_better, -holds)], clause)
+    yield [], _body(none_better)
 
 
 def _alternatives_together(solutions: Sequence[Solution], formula: Formula) -> list[Solution]:

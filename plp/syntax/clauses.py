@@ -26,7 +26,7 @@ from plp.syntax.writer import show
 def make_clause(
     term: Term, span: Span, names: tuple[str, ...], module: str, *, lpad: bool = False
 ) -> Clause:
-    """With `lpad`, a head may carry its label after it, as in `heads:0.5`."""
+    """With `lpad`, a head may carry its label after it, as in `heads:0.5`, or be a utility."""
     if is_a(term, ":-", 1) or is_a(term, "?-", 1):
         return Clause(span, (), (), tuple(operands(",", arguments(term)[0])), names, module)
     if is_a(term, "-->", 2):
@@ -37,6 +37,7 @@ def make_clause(
     if is_a(term, ":-", 2) or is_a(term, "<-", 2):
         term, conjunction = arguments(term)
         body = operands(",", conjunction)
+    term = _utility(term) if lpad else term
     parts = [_labelled(part, lpad) for part in operands(";", term)]
     if len(parts) == 1:
         parts = _one_head_per_class(*parts[0])
@@ -54,6 +55,13 @@ def make_clause(
                 "give every head one, as in `0.3::a; 0.7::b.`",
             )
     return Clause(span, heads, labels, tuple(body), names, module)
+
+
+def _utility(head: Term) -> Term:
+    """cplint's `Literal => Amount` is `utility(Literal, Amount)`."""
+    if is_negation(head) and is_a(arrow := head.args[0], "=>", 2):
+        return struct("utility", (struct("\\+", arrow.args[:1]), arrow.args[1]))
+    return struct("utility", head.args) if is_a(head, "=>", 2) else head
 
 
 def _labelled(term: Term, lpad: bool) -> tuple[Term | None, Term]:

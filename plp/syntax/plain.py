@@ -15,6 +15,7 @@ from plp.syntax.program import Clause
 from plp.syntax.terms import Real, String, Struct, Term, Terms, is_ground, struct, variable
 
 _QUOTED = r"""'[^'\\\n]*'|"[^"\\\n]*\""""
+_ARGUMENTS = rf"[^()'\"]*(?:(?:{_QUOTED})[^()'\"]*)*"
 _OPERAND = r"[A-Z_]\w*|\d+(?:\.\d+)?"
 _SIDE = rf"\s*(?:({_OPERAND})\s*([-+*/])\s*({_OPERAND})|({_OPERAND}|[a-z]\w*))\s*"
 _COMPARISON = r"\sis\s|=[:\\]=|\\?==?|=<|>=?|<"
@@ -22,7 +23,7 @@ _COMPARISON = r"\sis\s|=[:\\]=|\\?==?|=<|>=?|<"
 _LAYOUT = re.compile(r"\s*(?:%.*\s*)*")
 _FACT = re.compile(r"(?:([\d.]+) ?:: ?)?([a-z]\w*)\(([^()\n'\"]*)\)\.\s+")
 _CLAUSE = re.compile(rf"([^.%'\"]*(?:(?:\.\d|{_QUOTED})[^.%'\"]*)*)\.(?:\s+|\Z)")
-_PIECE = re.compile(rf"(?:[^,()'\"]+|{_QUOTED})+(?:\((?:[^()'\"]|{_QUOTED})*\)\s*)?")
+_PIECE = re.compile(rf"(?:[^,()'\"]+|{_QUOTED})+(?:\({_ARGUMENTS}\)\s*)?")
 _TERM = re.compile(
     r"\s*(?:([a-z]\w*|'\w[^'\\\n]*')\((.+)\)|([a-z]\w*)|([A-Z_]\w*)"
     rf"|(-?\d+(?:\.\d+)?(?:e-?\d+)?)|({_QUOTED}))\s*",

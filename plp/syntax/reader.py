@@ -21,6 +21,7 @@ from plp.syntax.terms import (
     split_list,
     struct,
 )
+from plp.syntax.watchdog import watched_stage
 from plp.syntax.writer import show
 
 _LARGEST_FILE = 256 << 20
@@ -46,7 +47,7 @@ def read_source(path: str | os.PathLike[str]) -> Source:
 
 def read_program(sources: Sequence[Source], monitor: Monitor) -> Program:
     """One program from all the sources, and from the files that they load."""
-    with monitor.stage("parse") as stage, collector_paused():
+    with watched_stage(monitor, "parse") as stage, collector_paused():
         reader = _Reader(monitor.check)
         reader.modules = {os.path.realpath(source.name): USER for source in sources}
         for source in sources:

@@ -4,10 +4,13 @@ Equal compound terms are one object. So hashing and comparing take constant time
 however large the term, and any term can key a dictionary.
 """
 
+import math
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeAlias, TypeGuard
+from typing import SupportsFloat, TypeAlias, TypeGuard
+
+_LARGEST_REAL = 1.79769313486231e308
 
 
 class Var:
@@ -20,11 +23,21 @@ class Var:
         return f"variable({self.index})"
 
 
+def rounded(value: float) -> float:
+    """The value to 15 significant digits, so that `3/5` and `1/5*3` are one number."""
+    if _LARGEST_REAL < abs(value) < math.inf:  # rounding up would overflow
+        return math.copysign(_LARGEST_REAL, value)
+    return float(f"{value:.15g}")
+
+
 class Real(float):
-    """A float that, unlike Python's, differs from the integer of the same value."""
+    """A float of 15 significant digits, which differs from the integer of the same value."""
 
     __slots__ = ()
     __hash__ = float.__hash__
+
+    def __new__(cls, value: SupportsFloat | str) -> "Real":
+        return float.__new__(cls, rounded(float(value)))
 
     def __eq__(self, other: object) -> bool:
         return self is other or (type(other) is Real and float.__eq__(self, other))

@@ -228,8 +228,8 @@ _OPERATIONS = {
     ("sum", 1): ("sum", "sum_list"),
     ("max", 1): ("max", "max_list"),
     ("min", 1): ("min", "min_list"),
-    ("max", 2): (None, "$max_pair"),
-    ("min", 2): (None, "$min_pair"),
+    ("max", 2): ("max_pair", "$max_pair"),
+    ("min", 2): ("min_pair", "$min_pair"),
     ("bag", 1): (None, "="),
     ("set", 1): (None, "sort"),
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import count
+from typing import NamedTuple
 
 from plp.errors import InvalidProbabilityError, NonGroundError, TermTypeError
 from plp.ground.arithmetic import Number, as_term, evaluate
@@ -11,7 +12,9 @@ from plp.ground.builtins.checks import expected, integer, items, natural
 from plp.ground.builtins.core import fresh_variables, unifiable
 from plp.ground.builtins.order import order_key
 from plp.ground.frames import Frame, Scope
+from plp.ground.goals import UNUSED
 from plp.ground.machine import Machine
+from plp.ground.program import Atom
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     CONS,
@@ -140,10 +143,10 @@ def _last(whole: Term, last: Term) -> Solutions:
 def _sum_list(whole: Term, total: Term) -> Solutions:
     if _is_no_list(whole):
         return False
-    result: Number = 0
-    for item in items(whole):  # not `sum`, which rounds differently from one Python to the next
-        result += evaluate(item)
-    return whole, as_term(result)
+    result: int | Real = 0
+    for item in items(whole):  # each partial sum is rounded, as in a recursion with `is`
+        result = as_term(result + evaluate(item))
+    return whole, result
 
 
 @builtin("max_list", 2, inputs=(), logical=True)
@@ -245,13 +248,20 @@ def _flatten(machine: Machine, scope: Scope, nested: Term, flat: Term) -> Soluti
     return nested, make_list(leaves)
 
 
-@builtin("select_weighted", 5, control=True, chance=True)
-def _select_weighted(machine: Machine, frame: Frame) -> Frame | None:
-    """One choice for each identifier, list and weights."""
-    goal, env, scope, rest = frame
-    args = tuple(map(resolve, machine.arguments(goal, env)))
-    weights, options = [evaluate(weight) for weight in items(args[1])], items(args[2])
-    if not all(map(is_ground, args[:3])):
+class _Pick(NamedTuple):
+    """A random pick from a list. Its outcomes are the positions."""
+
+    first: Atom
+    options: list[Term]
+    tails: list[Term]
+    positions: dict[Term, list[int]]
+
+
+def _make_pick(
+    machine: Machine, scope: Scope, name: Term, shares: Term, whole: Term
+) -> _Pick | None:
+    weights, options = [evaluate(weight) for weight in items(shares)], items(whole)
+    if not all(map(is_ground, (name, shares, whole))):
         raise NonGroundError("a random pick needs an identifier and a list without variables")
     if len(weights) != len(options):
         raise TermTypeError(f"there are {len(weights)} weights for {len(options)} items")
@@ -261,17 +271,33 @@ def _select_weighted(machine: Machine, frame: Frame) -> Frame | None:
     if min(weights) < 0 or not 0 < total < float("inf"):
         raise InvalidProbabilityError("weights cannot be negative or infinite")
     labels = tuple(Real(weight / total) for weight in weights)
-    picks = machine.engine.state.setdefault("picks", {})
-    key = args[:3]
+    heads = tuple(struct("selected", (name, whole, i + 1)) for i in range(len(options)))
+    first = machine.engine.formula.choose(Clause(scope.clause.span, heads, labels), heads, labels)
+    positions: dict[Term, list[int]] = {}
+    for position, option in enumerate(options):
+        positions.setdefault(option, []).append(position)
+    return _Pick(first, options, [tail for _, tail in _cells(whole)], positions)
+
+
+@builtin("select_weighted", 5, control=True, chance=True)
+def _select_weighted(machine: Machine, frame: Frame) -> Frame | None:
+    """One choice for each identifier, list and weights."""
+    goal, env, scope, rest = frame
+    args = tuple(map(resolve, machine.arguments(goal, env)))
+    picks, key, (wanted, others) = machine.engine.state.setdefault("picks", {}), args[:3], args[3:]
     if key not in picks:
-        heads = tuple(struct("selected", (args[0], args[2], i + 1)) for i in range(len(options)))
-        clause = Clause(scope.clause.span, heads, labels)
-        picks[key] = machine.engine.formula.choose(clause, heads, labels)
+        picks[key] = _make_pick(machine, scope, *key)
+    if picks[key] is None:
+        return None
+    first, options, tails, positions = picks[key]
 
     def outcomes() -> Iterator[tuple[Terms, int]]:
-        for position, (option, after) in enumerate(_cells(args[2])):
-            if unifiable(args[3], option):
-                yield (option, make_list(options[:position], after)), picks[key] + position
+        for i in positions.get(wanted, ()) if is_ground(wanted) else range(len(options)):
+            if others == UNUSED:
+                yield (options[i],), first + i
+            elif unifiable(wanted, options[i]):
+                machine.engine.budget.spend(i // 4)
+                yield (options[i], make_list(options[:i], tails[i])), first + i
 
     machine.offer(machine.each(args[3:], outcomes(), rest))
     return None

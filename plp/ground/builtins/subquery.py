@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from plp.errors import NonGroundError, TermTypeError
 from plp.ground.builtins import builtin
-from plp.ground.builtins.checks import items
+from plp.ground.builtins.checks import expected, items
 from plp.ground.builtins.collecting import Outcomes, start
 from plp.ground.formula import Formula
 from plp.ground.frames import Frame, Scope
@@ -20,6 +20,8 @@ from plp.syntax.writer import show
 def _subquery(machine: Machine, frame: Frame) -> Frame | None:
     """The last two of five arguments choose ProbLog's method, which does not change the result."""
     collection, (goal, probability, *others) = start(machine, frame)
+    if len(others) == 3 and show(others[1]).strip('"') == "symbolic":
+        raise expected("the semiring `prob` or `logprob`", others[1])
     observed = items(others[0]) if others else []
     atoms = [goal, *(term.args[0] if is_negation(term) else term for term in observed)]
     found = Var()
@@ -63,7 +65,7 @@ def _infer(
     ground = GroundProgram(cone.names, rules, cone.choices, queries, observations, {})
     answers = engine.options.infer(ground) if queries else {}
     # The result becomes part of a term, where the last bit's noise would tell equal values apart.
-    return [Real(f"{answers[text]:.15g}") for text in queries]
+    return [Real(answers[text]) for text in queries]
 
 
 def _cone(machine: Machine, roots: Sequence[Literal]) -> tuple[Formula, dict[Literal, Literal]]:

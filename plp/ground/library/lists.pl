@@ -110,13 +110,15 @@ key_value([Key|Value], Key, Value).
 groupby(Pairs, Groups) :- findall([Key,Values], enum_groups(Pairs, Key, Values), Groups).
 
 select_uniform(Id, Xs, X, Rest) :-
-    length(Xs, Length), Length > 0, Weight is 1 / Length, make_list(Length, Weight, Weights),
-    select_weighted(Id, Weights, Xs, X, Rest).
+    equal_weights(Xs, Weights), select_weighted(Id, Weights, Xs, X, Rest).
+
+equal_weights(Xs, Weights) :-
+    length(Xs, Length), Length > 0, Weight is 1 / Length, make_list(Length, Weight, Weights).
 
 select_weighted(Id, Pairs, X, Rest) :-
     zip(Weights, Xs, Pairs), select_weighted(Id, Weights, Xs, X, Rest).
 
 % What is picked is a position, so lists of one length share the pick.
 sample_uniform1(Id, Xs, X) :-
-    length(Xs, Length), numlist(1, Length, Positions),
-    select_uniform(position(Id), Positions, Position, _), nth1(Position, Xs, X).
+    length(Xs, Length), numlist(1, Length, Positions), Items =.. [items|Xs],
+    select_uniform(position(Id), Positions, Position, '$unused'), arg(Position, Items, X).

@@ -16,6 +16,8 @@ _LARGEST = 1e300
 def ground_utilities(grounder: Grounder) -> list[tuple[Literal, float]]:
     """What each literal pays where it holds. The literals have yet to pass `Grounder.final`."""
     paid, warned = [], set()
+    hint = "write `utility(Atom, Amount).`, or put it between `:- begin_lpad.` and `:- end_lpad.`"
+    grounder.spelling.refuse_if_idle(("=>", 2), hint)
     for (goal, amount), condition, clause in grounder.facts("utility", 2):
         if clause.labels:
             hint = "give the utility to an atom that has this probability"
