@@ -9,6 +9,7 @@ from random_programs import draw
 
 import plp
 from plp.errors import InconsistentEvidenceError, LimitError
+from plp.tasks.sampling.approximate import _Tally
 
 pytestmark = pytest.mark.filterwarnings("ignore::plp.PlpWarning")
 SAMPLES = 4000
@@ -136,3 +137,39 @@ def test_much_evidence_on_a_narrow_part_costs_no_precision():
     assert estimates.effective_samples == pytest.approx(estimates.samples)
     assert estimates.log_evidence == pytest.approx(exact.log_evidence)
     assert {atom: estimates[atom] for atom in exact} == pytest.approx(dict(exact), abs=0.02)
+
+
+RARE_CAUSES = [
+    r"1e-4::d. 0.99::e :- d. 1e-4::e :- \+d.",
+    r"1e-9::d. e :- d. 1e-9::e.",
+    r"1e-3::a. 1e-3::b. d :- a, b. 0.9::e :- d. 1e-6::e.",
+    r"1e-6::d; 0.5::c. 0.9::s(X) :- between(1,6,X), d. 0.1::s(X) :- between(1,6,X), \+d."
+    " e :- s(1), s(2), s(3), s(4), s(5), s(6).",
+    r"1e-5::d. 0.99999::f :- \+d. e :- \+f.",
+]
+
+
+@pytest.mark.parametrize("text", RARE_CAUSES)
+def test_a_rare_cause_of_the_evidence_is_not_missed(text, monkeypatch):
+    model = plp.parse(text + " evidence(e). query(d).")
+    exact = model.query()["d"]
+    assert 0.3 < exact < 0.7
+    for seed in range(3):
+        assert model.approximate(seed=seed)["d"] == pytest.approx(exact, abs=0.015)
+    monkeypatch.setattr("plp.tasks.sampling.approximate._MOST_ROWS_COMPILED", -1)
+    intervals = [model.approximate(seed=s, samples=30_000).intervals["d"] for s in range(20)]
+    assert sum(low <= exact <= high for low, high in intervals) >= 18
+
+
+def test_no_world_weighs_more_than_its_limit(programs, monkeypatch):
+    add, excesses = _Tally.add, []
+
+    def watched(tally, truths, log_weights):
+        excesses.append(log_weights.max() - tally._log_weight_limit)
+        add(tally, truths, log_weights)
+
+    monkeypatch.setattr(_Tally, "add", watched)
+    for program in programs:
+        if program.evidence_probability:
+            plp.parse(str(program)).approximate(samples=2000)
+    assert max(excesses) == pytest.approx(0)

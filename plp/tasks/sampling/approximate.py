@@ -6,7 +6,7 @@ compile all the same. The samples are then exact ones, which all weigh alike.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from math import inf, log
+from math import exp, inf, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ _DEVIATIONS = 1.959964
 _FIRST_SAMPLES = 4096
 _LEAST_EFFECTIVE_SAMPLES = 100
 """Below this the weights' spread, and so any interval, cannot be told from the samples."""
+_LEAST_ASSURED = 1e-30
 _LEAST_EFFICIENCY = 0.05
 """If weighted samples are worth a smaller share of their number, exact ones are tried."""
 _MOST_ROWS_COMPILED = 1e7
@@ -56,13 +57,13 @@ def estimate(
         raise ValueError(f"the tolerance must be above zero, not {tolerance!r}")
     stratified = stratify(replace(ground, observable={}), monitor)
     source, rng = _weighted(stratified, monitor), np.random.default_rng(seed)
-    tally = _Tally(len(ground.queries))
+    tally = _Tally(len(ground.queries), source.log_weight_limit)
     _sample(source, tally, tolerance, min(int(samples), _FIRST_SAMPLES), rng, monitor)
-    is_wasteful = tally.effective_samples < _LEAST_EFFICIENCY * tally.samples
+    is_wasteful = tally.assured_samples < _LEAST_EFFICIENCY * tally.samples
     if is_wasteful and ExactWorlds.rows(stratified, monitor) <= _MOST_ROWS_COMPILED:
         exact = ExactWorlds(stratified, monitor, "auto")
-        source = _Source(exact, list(ground.queries.values()), exact.log_evidence)
-        tally = _Tally(len(ground.queries))
+        source = _Source(exact, list(ground.queries.values()), exact.log_evidence, 0.0)
+        tally = _Tally(len(ground.queries), source.log_weight_limit)
     _sample(source, tally, tolerance, int(samples), rng, monitor)
     if not tally.weight:
         raise _no_sample_agrees(stratified, tally.samples, monitor)
@@ -71,6 +72,8 @@ def estimate(
             f"the tolerance {tolerance:g} is not reached: {tally.samples:,} samples"
             f" are worth {tally.effective_samples:,.0f}"
         )
+        if tally.unseen > tolerance:
+            message += ", and worlds too rare to be drawn may explain the evidence"
         hint = "see the intervals; raise --samples or --tolerance"
         warn(message, hint=hint)
     rows = tally.answers().T.tolist()
@@ -91,6 +94,7 @@ class _Source(NamedTuple):
     """What each query is in those worlds."""
     log_factor: float
     """Of the part of the evidence's probability that is left out of every world's weight."""
+    log_weight_limit: float
 
 
 def _weighted(program: StratifiedProgram, monitor: Monitor) -> _Source:
@@ -106,7 +110,7 @@ def _weighted(program: StratifiedProgram, monitor: Monitor) -> _Source:
     masses = [simulator.chances[c[0]].sum() for c in part.choices if simulator.observed.keys() & c]
     if not all(masses):
         raise impossible_evidence(program, monitor)
-    return _Source(simulator, asked, sum(map(log, masses)))
+    return _Source(simulator, asked, sum(map(log, masses)), simulator.log_weight_limit())
 
 
 def _no_sample_agrees(program: StratifiedProgram, samples: int, monitor: Monitor) -> PlpError:
@@ -140,8 +144,8 @@ def _sample(
 class _Tally:
     """Sums of weights and of their squares, in units of the largest weight so far."""
 
-    def __init__(self, queries: int) -> None:
-        self.samples = 0
+    def __init__(self, queries: int, log_weight_limit: float) -> None:
+        self.samples, self._log_weight_limit = 0, log_weight_limit
         self._log_unit = -inf
         self._totals = np.zeros(2)
         self._where_true = np.zeros((queries, 2))
@@ -174,7 +178,28 @@ class _Tally:
     def effective_samples(self) -> float:
         return self.weight and self.weight**2 / float(self._totals[1])
 
+    @property
+    def assured_samples(self) -> float:
+        """What the samples are worth in units of the heaviest world that there may be."""
+        return self.weight and self.weight * exp(self._log_unit - self._log_weight_limit)
+
+    @property
+    def unseen(self) -> float:
+        """The weight that heavier worlds may have although none was drawn, as a share of all drawn.
+
+        Wilson's interval allows for a few missed samples of the usual weight. This is their excess.
+        """
+        if self.assured_samples < _LEAST_ASSURED:
+            return 1 / _LEAST_ASSURED
+        return _DEVIATIONS**2 * max(1 / self.assured_samples - 1 / self.effective_samples, 0.0)
+
     def answers(self) -> Values:
+        """Three rows: the estimates, and the ends of intervals that allow for unseen worlds."""
+        p, low, high = self._wilson()
+        share = self.unseen / (1 + self.unseen)
+        return np.array([p, low * (1 - share), high + (1 - high) * share])
+
+    def _wilson(self) -> Values:
         """Three rows: the estimates, and the ends of Wilson's intervals.
 
         A query counts with fewer effective samples where the heavy ones disagree about it.
@@ -194,8 +219,11 @@ class _Tally:
         if self.effective_samples < _LEAST_EFFECTIVE_SAMPLES:
             least = max(_DEVIATIONS**2 / 4 / tolerance**2, _LEAST_EFFECTIVE_SAMPLES)
             return least / max(self.effective_samples, 1)
-        p, low, high = self.answers()
-        return float(np.maximum(high - p, p - low).max(initial=0) / tolerance) ** 2
+        p, low, high = self._wilson()
+        # Wilson's part shrinks with the root of the samples, and the unseen part with their number.
+        reach = float(np.maximum(high - p, p - low).max(initial=0)) / tolerance
+        unseen = self.unseen / tolerance if len(p) else 0.0
+        return (reach + sqrt(reach**2 + 4 * unseen)) ** 2 / 4
 
     def wanted(self, tolerance: float, most: int) -> int:
         """How many samples to have in all: no more, if these will do or `most` is far too few."""

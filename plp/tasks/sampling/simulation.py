@@ -1,8 +1,9 @@
 """Runs a program forward in many random worlds at once, weighed by the evidence's likelihood."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
+from math import log
 from typing import TypeAlias
 
 import numpy as np
@@ -22,6 +23,7 @@ Outcomes: TypeAlias = Sequence[Atom]
 _BITS_PER_BATCH = 1 << 30
 _LEAST_WORLDS, _MOST_WORLDS = 256, 1 << 15
 _LONGEST_SCAN = 16
+_LONGEST_RUN = 256
 
 
 def pack(truths: Truths) -> Worlds:
@@ -88,6 +90,37 @@ class Simulator:
                 yield [atom], False
             elif atom == cycle_of[atom][0]:
                 yield cycle_of[atom], True
+
+    def log_weight_limit(self) -> float:
+        """No world weighs more, however rarely it is drawn."""
+        bodies, choice_of = self.part.bodies, self.choice_of
+        readers = Counter(
+            first
+            for literals in [self.part.kept, *map(literals_of, bodies.values())]
+            for first in {choice_of[abs(x)][0] for x in literals if abs(x) in choice_of}
+        )
+
+        def chance(body: Body) -> float:
+            """That the body is made true, given all that is drawn before its head is observed."""
+            cause = self.cause(body)
+            if cause <= 0 or readers[(choice := choice_of[cause])[0]] > 1 or choice[0] in early:
+                return 1.0
+            chances = self.chances[choice[0]]
+            return float(chances[choice.index(cause)] / chances.sum())
+
+        total = 0.0
+        for (atom, *_), is_cycle in self.steps:
+            if is_cycle or not self.observed.get(atom):
+                continue
+            others = (abs(x) for body in bodies[atom] for x in body if x != self.cause(body))
+            early = {choice_of[x][0] for x in others if x in choice_of}
+            limit = sum(max(map(chance, run)) for run in _exclusive_runs(bodies[atom]))
+            total += log(min(limit, 1.0) or 1.0)
+        return total
+
+    def cause(self, body: Body) -> Literal:
+        """The literal of an observed atom's body whose choice is steered, or 0."""
+        return next((x for x in reversed(body) if abs(x) in self.choice_of), 0)
 
     def run(
         self, count: int, rng: np.random.Generator, given: Mapping[Atom, Worlds] | None = None
@@ -197,7 +230,7 @@ class Batch(dict[Literal, Worlds]):
         choice_of = self._simulator.choice_of
         settled, enabled = 0, defaultdict[Atom, Worlds](int)
         for body in self._simulator.part.bodies[atom]:
-            cause = next((x for x in reversed(body) if abs(x) in choice_of), 0)
+            cause = self._simulator.cause(body)
             worlds = self.all_of(literal for literal in body if literal != cause)
             if cause > 0:
                 enabled[cause] |= worlds
@@ -237,6 +270,18 @@ class Batch(dict[Literal, Worlds]):
     def _weigh(self, rows: Indices | Truths, likelihoods: Values) -> None:
         with np.errstate(divide="ignore"):
             self.log_weights[rows] += np.log(likelihoods)
+
+
+def _exclusive_runs(bodies: Iterable[Body]) -> list[list[Body]]:
+    """Neighbouring bodies that contradict each other, as the rows of a table do."""
+    runs: list[list[Body]] = []
+    for body in bodies:
+        opposed = {-x for x in body}
+        if runs and len(runs[-1]) < _LONGEST_RUN and not any(map(opposed.isdisjoint, runs[-1])):
+            runs[-1].append(body)
+        else:
+            runs.append([body])
+    return runs
 
 
 def _passed(bounds: Values, chance: Values) -> Indices:
