@@ -51,7 +51,7 @@ def _lines(atom: str, found: Explanation, labels: int) -> Iterator[str]:
         yield f"\nproof {number}, with probability {proof.probability:.8g}"
         yield from map(_step, proof.steps)
     if not found.exhaustive:
-        yield "\n% There are too many proofs to rank them all: these are the best that were found."
+        yield "\n% These are the best proofs that were found: there are too many to rank them all."
     if found.influences and labels:
         yield "\nderivative    label"
     for head, label, derivative, file, line in found.influences[:labels]:

@@ -1,25 +1,21 @@
 """Why an atom holds, and which probabilities its own hinges on."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from plp.arguments import Compiler
-from plp.circuit.posterior import Evaluator
-from plp.compile.compiler import compile_program
 from plp.errors import Span
 from plp.ground.program import TRUE, Choice, GroundProgram, Literal
 from plp.limits import Monitor
 from plp.syntax.terms import is_negation
 from plp.syntax.writer import write_term
-from plp.tasks.cones import bodies_by_head, numbered
+from plp.tasks.cones import bodies_by_head
+from plp.tasks.derivations import Visit
 from plp.tasks.influences import Influence, Places, differentiate, influences
-from plp.tasks.proofs import Derivation, ProofSearch
+from plp.tasks.proofs import ProofSearch
 from plp.tasks.worlds import check_count
 
-_VALUES_AT_ONCE = 1 << 24
 _NEGATIONS_SPELT_OUT = 3
 
 
@@ -45,7 +41,7 @@ class Explanation(NamedTuple):
     probability: float
     proofs: Sequence[Proof]
     exhaustive: bool
-    """Whether these are the best of all proofs, and not only of the most promising ones."""
+    """Whether these are shown to be the best of all minimal proofs."""
     influences: Sequence[Influence]
     """By the size of the derivative."""
 
@@ -80,46 +76,19 @@ class _Explainer:
         }
 
     def explanation(self, k: int) -> Explanation:
-        probability, derivatives, chances = differentiate(
-            self._ground, self._monitor, self._compiler
-        )
-        chances |= {-observation.literal: 0.0 for observation in self._ground.evidence}
+        probability, derivatives = differentiate(self._ground, self._monitor, self._compiler)
+        found = influences(self._ground, derivatives, self._places)
+        if not probability:
+            return Explanation(probability, [], True, found)
         with self._monitor.stage("proofs"):
-            search = ProofSearch(self._ground, chances, self._monitor)
-            found = list(search.derivations(self._goal, k)) if probability else []
-        scored = sorted(zip(self._score(found), found, strict=True), key=lambda pair: -pair[0])
-        proofs = [
-            Proof(float(np.exp(x)), list(self._steps(d))) for x, d in scored[:k] if x > -np.inf
-        ]
-        exhaustive = search.is_exhausted or not probability
-        return Explanation(
-            probability, proofs, exhaustive, influences(self._ground, derivatives, self._places)
-        )
+            search = ProofSearch(self._ground, self._goal, k, self._monitor, self._compiler)
+            proofs = [Proof(p, list(self._steps(visits))) for p, visits in search.best()]
+        return Explanation(probability, proofs, search.is_exact, found)
 
-    def _score(self, derivations: Sequence[Derivation]) -> list[float]:
-        """The logarithm of the probability of each, given the evidence."""
-        if not derivations:
-            return []
-        leaves = sorted(frozenset[Literal]().union(*(d.leaves for d in derivations)))
-        ground = replace(self._ground, queries={}, observable=numbered(leaves))
-        circuit = compile_program(ground, self._monitor, compiler=self._compiler, joint=True)
-        evaluate, weights = Evaluator(circuit, []), circuit.weights(ground.choices)[:, None]
-        cases: list[Collection[Literal]] = [(), *(d.leaves for d in derivations)]
-        logs, size = [], max(_VALUES_AT_ONCE // (evaluate.rows_per_case + 1), 1)
-        with self._monitor.stage("evaluate"):
-            for start in range(0, len(cases), size):
-                block = cases[start : start + size]
-                needed = {
-                    x: np.array([[x not in c for c in block], [1.0] * len(block)]) for x in leaves
-                }
-                posterior = evaluate(weights, needed, self._monitor)
-                logs += np.broadcast_to(posterior.log_evidence, len(block)).tolist()
-        return [min(log - logs[0], 0.0) for log in logs[1:]]
-
-    def _steps(self, derivation: Derivation) -> Iterator[Step]:
+    def _steps(self, visits: Sequence[Visit]) -> Iterator[Step]:
         """Atoms without a name give their place to their premises, and labels go to their rules."""
         names, depths, labels = self._ground.names, [0], set()
-        for depth, literal, rule in derivation.visits:
+        for depth, literal, rule in visits:
             del depths[depth + 1 :]
             level, name = depths[depth], names[abs(literal)]
             choice = self._choice_of.get(literal)

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from math import isfinite
 from typing import NamedTuple
@@ -10,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.arguments import Compiler
+from plp.circuit.circuit import UNIT, Circuit
 from plp.circuit.posterior import Evaluator
 from plp.circuit.semiring import Values
 from plp.compile.compiler import compile_program
 from plp.errors import Source, Span, warn
-from plp.ground.program import GroundProgram, Literal
+from plp.ground.program import Choice, GroundProgram, Literal
 from plp.ground.virtual import is_noise
 from plp.limits import Monitor
 from plp.logic.strata import stratify
@@ -22,8 +24,13 @@ from plp.syntax.terms import is_ground
 from plp.syntax.writer import Style, write_term
 from plp.tasks.cones import reached_atoms
 from plp.tasks.marginals import impossible_evidence
+from plp.tasks.precise import precise_derivatives
 
 _ROUNDING = 1e-12
+_CANCELLED = 1e-6
+"""A difference below this share of its terms has lost digits that are shown."""
+_DIGITS = ((100_000, 304), (3_000_000, 57))
+"""For circuits of up to so many products, the digits with which such a difference is redone."""
 
 
 class Influence(NamedTuple):
@@ -53,8 +60,8 @@ class Places:
 
 def differentiate(
     ground: GroundProgram, monitor: Monitor, compiler: Compiler
-) -> tuple[float, Values, dict[Literal, float]]:
-    """The one query's answer, its derivative by each outcome's weight, and their own answers."""
+) -> tuple[float, Values]:
+    """The one query's answer, and its derivative by each outcome at the expense of "no head"."""
     (goal,), choices = ground.queries.values(), ground.choices
     stratified = stratify(ground, monitor)
     circuit = compile_program(
@@ -62,7 +69,7 @@ def differentiate(
     )
     evaluate, weights = Evaluator(circuit, [goal]), circuit.weights(choices)
     with monitor.stage("evaluate"):
-        plain = evaluate(weights, None, monitor, gradient=True)
+        plain = evaluate(weights, None, monitor, gradient=bool(ground.evidence))
         if plain.log_evidence == -np.inf:
             raise impossible_evidence(stratified, monitor)
         p = float(plain.marginals[0])
@@ -73,20 +80,51 @@ def differentiate(
             tilted = evaluate(weights, {goal: tilt[::side]}, monitor, gradient=True)
             if share := np.exp(tilted.log_evidence - plain.log_evidence):
                 break
-    assert plain.gradient is not None and tilted.gradient is not None
-    slopes = np.zeros((2, len(stratified.ground.names)))
-    with np.errstate(invalid="ignore"):  # an outcome of no weight can have an infinite slope
-        change = tilted.gradient - plain.gradient
-        change[np.abs(change) < _ROUNDING * plain.gradient] = 0
-    slopes[:, circuit.outcomes] = plain.gradient, change * side * share
-    chances, of_evidence = {}, slopes[0].tolist()
+    assert tilted.gradient is not None
+    base = 0.0 if plain.gradient is None else plain.gradient
+    slopes, sizes = np.zeros((2, len(stratified.ground.names)))
+    nones = np.arange(len(slopes))
     for choice in choices:
-        drawn = [w and w * of_evidence[x] for x, w in enumerate(choice.probabilities, choice.first)]
-        unmade = 1 - sum(drawn)
-        for outcome, own, prior in zip(choice.outcomes, drawn, choice.probabilities, strict=True):
-            chances[outcome] = min(own + prior * unmade, 1.0)
-            chances[-outcome] = max(1 - chances[outcome], 1e-16)
-    return p, slopes[1], chances
+        nones[choice.first : choice.outcomes.stop] = choice.outcomes[-1]
+    with np.errstate(invalid="ignore"):  # an outcome of no weight can have an infinite slope
+        slopes[circuit.outcomes] = (tilted.gradient - base) * side * share
+        sizes[circuit.outcomes] = (tilted.gradient + base) * share
+        slopes, sizes = slopes - slopes[nones], sizes + sizes[nones]
+        sizes[nones == np.arange(len(nones))] = 0
+        with monitor.stage("evaluate"):
+            _restore_digits(slopes, sizes, circuit, goal, choices, monitor)
+    return p, slopes
+
+
+def _restore_digits(
+    slopes: Values,
+    sizes: Values,
+    circuit: Circuit,
+    goal: Literal,
+    choices: Sequence[Choice],
+    monitor: Monitor,
+) -> None:
+    """Recomputes the slopes that are far smaller than the `sizes` of their terms."""
+    viewed = circuit.views[goal].table
+    roots = [] if viewed == UNIT else list(circuit.above([viewed]).intersection(circuit.roots))
+    tables = circuit.below(roots)
+    bears = np.zeros(len(slopes), bool)
+    bears[[x for table in tables for x in circuit.leaves.get(table, ())]] = True
+    for choice in choices:
+        bears[choice.outcomes] = bears[choice.outcomes].any()
+    slopes[~bears] = 0
+    lost = np.flatnonzero(bears & (np.abs(slopes) < _CANCELLED * sizes)).tolist()
+    if not lost:
+        return
+    products = sum(circuit.joins[table][2].pairs for table in tables.intersection(circuit.joins))
+    digits = next((digits for most, digits in _DIGITS if products <= most), 0)
+    if digits:
+        precise = precise_derivatives(circuit, roots[0], goal, choices, digits, monitor)
+        slopes[lost] = [precise[x] for x in lost]
+    noise = sizes * (10.0 ** (8 - digits) if digits else _ROUNDING)
+    slopes[drowned := np.abs(slopes) < noise] = 0
+    if not digits and (floor := noise[drowned & bears].max(initial=0)):
+        warn(f"in a program this wide, a derivative that is shown as 0 may be up to {floor:.1g}")
 
 
 def influences(ground: GroundProgram, derivatives: Values, places: Places) -> list[Influence]:
@@ -96,7 +134,7 @@ def influences(ground: GroundProgram, derivatives: Values, places: Places) -> li
     for choice in ground.choices:
         if is_noise(choice) or reached.isdisjoint(choice.outcomes):
             continue
-        clause, none = choice.clause, slopes[choice.outcomes[-1]]
+        clause = choice.clause
         for place, label in enumerate(clause.labels):
             # A label that is computed from the instance is that instance's alone.
             head = clause.heads[place] if is_ground(label) else choice.heads[place]
@@ -104,7 +142,7 @@ def influences(ground: GroundProgram, derivatives: Values, places: Places) -> li
                 written(head) if is_ground(head) else written(head, Style(names=clause.variables))
             )
             key = clause.span, place, text, choice.probabilities[place]
-            totals[key] += slopes[choice.first + place] - none
+            totals[key] += slopes[choice.first + place]
     found = [
         Influence(head, label, derivative, *places(span))
         for (span, _, head, label), derivative in totals.items()

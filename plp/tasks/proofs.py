@@ -1,120 +1,114 @@
-"""Searches a ground program for the proofs of a literal whose choices are likeliest."""
+"""The most probable minimal proofs of a literal, by branch and bound.
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from heapq import heapify, heappop, heappush
-from math import inf, log
+A branch holds the proofs that have some leaves and lack others. Its bound comes from cuts: sets of
+leaves of which each proof has one (Helmert and Domshlak, 2009). So a leaf is paid for once, however
+many steps use it.
+"""
+
+from bisect import insort
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from heapq import heappop, heappush
+from itertools import count
+from math import exp, fsum, inf
 from typing import NamedTuple
 
-from plp.circuit.detours import Detours
-from plp.ground.program import FALSE, TRUE, Atom, GroundProgram, Literal, Rule
+from plp.arguments import Compiler
+from plp.ground.program import FALSE, GroundProgram, Literal
 from plp.limits import Monitor
+from plp.logic.strata import stratify
+from plp.tasks.chances import Chances
+from plp.tasks.cones import numbered
+from plp.tasks.derivations import Cut, Derivations, Leaves, Visit
 
-_STEPS_FOR_SPARES, _MOST_STEPS = 30_000, 300_000
-_SPARES = 60
-
-
-class Visit(NamedTuple):
-    """A literal in a proof tree. A leaf has no rule, and nor has an atom that was proved before."""
-
-    depth: int
-    literal: Literal
-    rule: Rule | None = None
+_TIE = 1e-9
+"""Proofs whose probabilities differ by a smaller share are equally good."""
+_MOST_WORK = 500_000
+"""Branches times rules, for each proof wanted, where leaves depend on each other."""
 
 
-class Derivation(NamedTuple):
-    visits: Sequence[Visit]
-    """In preorder."""
-    leaves: frozenset[Literal]
-    """The outcomes and the negated atoms that it rests on."""
+class _Branch(NamedTuple):
+    required: Leaves
+    banned: Leaves
+    cuts: list[Cut]
+    proof: Leaves | None
+    """One that has no banned leaf, if that is known."""
 
 
 class ProofSearch:
-    """Best first, by the product of the leaves' `chances`, as if they were independent."""
-
     def __init__(
-        self, ground: GroundProgram, chances: Mapping[Literal, float], monitor: Monitor
+        self, ground: GroundProgram, goal: Literal, k: int, monitor: Monitor, compiler: Compiler
     ) -> None:
-        self._monitor = monitor
-        self._choice_of = {x: choice.first for choice in ground.choices for x in choice.outcomes}
-        self._costs = {x: -log(p) if p > 0 else inf for x, p in chances.items()}
-        self._costs |= {TRUE: 0.0, FALSE: inf}
-        self._rules = self._cheapest_first(ground.rules)
-        self.is_exhausted = False
-        """Whether `derivations` has given every proof there is."""
+        self._k, self._monitor = k, monitor
+        self._derivations = Derivations(ground.rules, goal)
+        outcomes = {x for choice in ground.choices for x in choice.outcomes}
+        leaves = [x for x in self._derivations.sources if x < FALSE or x in outcomes]
+        program = stratify(replace(ground, queries={}, observable=numbered(leaves)), monitor)
+        self._chances = Chances(program, monitor, compiler)
+        self._most_turns = k * (_MOST_WORK // (len(ground.rules) + 100) + 100)
+        self._seen: set[Leaves] = set()
+        self._best: list[tuple[float, Leaves]] = []
+        self.is_exact = True
+        """Whether `best` has shown that no other proof is better."""
 
-    def _cheapest_first(self, rules: Sequence[Rule]) -> dict[Atom, list[tuple[float, Rule]]]:
-        """Knuth's generalisation of Dijkstra's algorithm. An atom's first rule is not circular."""
-        costs = self._costs
-        waiting: defaultdict[Atom, list[int]] = defaultdict(list)
-        missing = [0] * len(rules)
-        for number, (_, body, _) in enumerate(rules):
-            for literal in {x for x in body if x > 0 and x not in costs}:
-                waiting[literal].append(number)
-                missing[number] += 1
-
-        def priced(number: int) -> tuple[float, int]:
-            return sum(costs.get(literal, 0.0) for literal in set(rules[number][1])), number
-
-        queue = [priced(number) for number, left in enumerate(missing) if not left]
-        heapify(queue)
-        found: defaultdict[Atom, list[tuple[float, Rule]]] = defaultdict(list)
-        while queue and queue[0][0] < inf:
-            cost, number = heappop(queue)
-            head = rules[number][0]
-            if costs.setdefault(head, cost) < inf:
-                found[head].append((cost, rules[number]))
-                for other in waiting.pop(head, ()):
-                    missing[other] -= 1
-                    if not missing[other]:
-                        heappush(queue, priced(other))
-        return found
-
-    def derivations(self, goal: Literal, wanted: int) -> Iterator[Derivation]:
-        """With different leaves: those `wanted`, and spares where they come cheap."""
-        most = wanted + _SPARES
-        detours, seen, steps = Detours(most), set[frozenset[Literal]](), 0
-        while detours and len(seen) < most:
-            if steps > (_MOST_STEPS if len(seen) < wanted else _STEPS_FOR_SPARES):
+    def best(self) -> list[tuple[float, list[Visit]]]:
+        """Proofs with their probabilities, the likeliest first."""
+        searches = [self._search(*bound) for bound in self._chances.bounds()]
+        # The searches take turns and share what they find. Any one that ends has seen it all.
+        for turn, _ in enumerate(zip(*searches, strict=False)):
+            if len(searches) > 1 and self._best and turn > self._most_turns:
+                self.is_exact = False
                 break
-            self._monitor.check()
-            derivation, options = self._dive(goal, detours.pop()[1])
-            steps += len(options) + 1
-            if derivation and derivation.leaves not in seen:
-                seen.add(derivation.leaves)
-                yield derivation
-            detours.follow(options)
-        self.is_exhausted = detours.is_whole and not detours
+        return [(exp(-cost), list(self._derivations.tree(leaves))) for cost, leaves in self._best]
 
-    def _dive(
-        self, goal: Literal, ranks: Mapping[int, int]
-    ) -> tuple[Derivation | None, list[list[tuple[float, Rule]]]]:
-        """The proof that takes these rules, if it is one, and the rules that each step had."""
-        visits: list[Visit] = []
-        options: list[list[tuple[float, Rule]]] = []
-        assumed: set[Literal] = set()
-        picked: dict[Atom, Atom] = {}
-        path: dict[Atom, None] = {}
-        pending = [(0, goal)]
-        while pending:
-            depth, literal = pending.pop()
-            while len(path) > depth:
-                path.popitem()
-            choice = self._choice_of.get(literal)
-            clashes = choice is not None and picked.setdefault(choice, literal) != literal
-            if clashes or -literal in assumed or self._costs.get(literal) == inf:
-                return None, options
-            if literal <= TRUE or choice is not None or literal in assumed:
-                visits.append(Visit(depth, literal))
-            else:
-                path[literal] = None
-                rules = [x for x in self._rules.get(literal, ()) if path.keys().isdisjoint(x[1][1])]
-                if not rules:
-                    return None, options
-                rule = rules[ranks.get(len(options), 0)][1]
-                options.append(rules)
-                visits.append(Visit(depth, literal, rule))
-                pending += [(depth + 1, premise) for premise in reversed(rule[1])]
-            assumed.add(literal)
-        leaves = frozenset(x for x in assumed if x < 0 or x in self._choice_of)
-        return Derivation(visits, leaves), options
+    @property
+    def _limit(self) -> float:
+        """A proof that costs this much is of no interest."""
+        return self._best[-1][0] - _TIE if len(self._best) == self._k else inf
+
+    def _search(self, prices: Mapping[Literal, float], slack: float) -> Iterator[None]:
+        """Pauses at each branch. No proof costs less than the prices of its leaves less `slack`."""
+        derivations, order = self._derivations, count(-1, -1)
+        shared = frozenset(derivations.unavoidable(derivations.fired(prices))).intersection(prices)
+        queue = [(0.0, 0, 0.0, _Branch(shared, frozenset(), [], None))]
+        while queue:
+            self._monitor.check()
+            yield
+            _, _, before, (required, banned, cuts, proof) = heappop(queue)
+            if before - slack >= self._limit:
+                return
+            costs = self._chances.costs(required).extended
+            cuts = [cut for cut in cuts if required.isdisjoint(cut.leaves)]
+            limit = self._limit
+            left = {x: p for x, p in prices.items() if costs[x] < limit and x not in banned}
+            if not left.keys() >= required:
+                continue
+            left |= dict.fromkeys(required, 0.0)
+            for cut in cuts:
+                cut.charge(left)
+            if proof is None or any(left.get(x, inf) for x in proof):
+                paid = fsum(prices[x] for x in required) + fsum(cut.cost for cut in cuts)
+                for cut in derivations.cuts(left, self._monitor):
+                    cuts.append(cut)
+                    paid += cut.cost
+                    if paid - slack >= self._limit:
+                        break
+                if paid == inf or paid - slack >= self._limit:
+                    continue
+                proof = derivations.minimal({x for x in left if not left[x]}, self._monitor)
+                self._record(proof)
+                before = max(before, paid)
+            if undecided := proof - required:
+                leaf = max(undecided, key=lambda x: (costs[x], x))
+                for branch in (
+                    _Branch(required, banned | {leaf}, cuts, None),
+                    _Branch(required | {leaf}, banned, cuts, proof),
+                ):
+                    heappush(queue, (round(before, 10), next(order), before, branch))
+
+    def _record(self, proof: Leaves) -> None:
+        if proof not in self._seen:
+            self._seen.add(proof)
+            if (cost := self._chances.costs(proof).together) < self._limit:
+                insort(self._best, (cost, proof), key=lambda pair: pair[0])
+                del self._best[self._k :]
