@@ -46,6 +46,11 @@ class Chances:
         self._leaves = list(ground.observable.values())
         self._choice_of = {x: choice for choice in ground.choices for x in choice.outcomes}
         self._priors = {x: self._prior_cost([x]) for x in self._leaves if abs(x) in self._choice_of}
+        by_choice = defaultdict[Atom, list[Literal]](list)
+        for leaf in self._priors:
+            by_choice[self._choice_of[abs(leaf)].first].append(leaf)
+        shared = (frozenset(leaves) for leaves in by_choice.values() if len(leaves) > 1)
+        self._siblings = {leaf: leaves for leaves in shared for leaf in leaves}
         self._own: Mapping[Literal, float] = self._priors
         if ground.evidence or len(self._priors) < len(self._leaves):
             circuit = compile_program(program, monitor, compiler=compiler, joint=True)
@@ -58,15 +63,16 @@ class Chances:
     def _costs(self, leaves: Leaves) -> Costs:
         if self._program.ground.evidence or not leaves <= self._priors.keys():
             return self._evaluated(leaves)
-        cost, by_choice = self._prior_cost(leaves), defaultdict[Atom, list[Literal]](list)
-        for leaf in leaves:
-            by_choice[self._choice_of[abs(leaf)].first].append(leaf)
-        extended = {x: max(cost, own) for x, own in self._own.items()}
-        extended |= {x: cost + prior for x, prior in self._priors.items()}
-        for first, known in by_choice.items() if cost < inf else ():
-            rest, outcomes = cost - self._prior_cost(known), self._choice_of[first].outcomes
-            for leaf in self._priors.keys() & {*outcomes, *(-x for x in outcomes)}:
-                extended[leaf] = rest + self._prior_cost([*known, leaf])
+        priors, tied = self._priors, leaves.intersection(self._siblings)
+        cost = fsum(map(priors.__getitem__, leaves - tied)) + self._prior_cost(tied)
+        extended = {
+            x: cost + own if x in priors else max(cost, own) for x, own in self._own.items()
+        }
+        extended |= dict.fromkeys(leaves, cost)
+        for siblings in set(map(self._siblings.__getitem__, tied)) if cost < inf else ():
+            known = siblings & tied
+            rest = cost - self._prior_cost(known)
+            extended |= {x: rest + self._prior_cost(known | {x}) for x in siblings}
         return Costs(cost, extended)
 
     def _evaluated(self, leaves: Leaves) -> Costs:
