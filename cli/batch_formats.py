@@ -12,7 +12,7 @@ import orjson  # writes a float ten times faster than `repr`, which would be mos
 
 from plp.batch.results import Results
 from plp.cli import formats
-from plp.cli.messages import error_report
+from plp.cli.messages import advice, error_report
 from plp.errors import PlpError
 
 _NOT_PLAIN = re.compile(r"""[,;"\t\r\n]|^\s*[-+=@]""")
@@ -81,7 +81,7 @@ def _cell(value: object) -> bytes:
 
 def _one_line(error: PlpError) -> str:
     place = f"line {error.span.line}: " if error.span else ""
-    return f"{place}{error.message}{f' ({error.hint})' if error.hint else ''}"
+    return f"{place}{error.message}{f' ({hint})' if (hint := advice(error)) else ''}"
 
 
 def _as_json_lines(results: Results) -> Written:

@@ -37,11 +37,12 @@ def opened(path: str | None) -> Iterator[BinaryIO]:
 
 @contextmanager
 def unwinding_on_interrupt() -> Iterator[None]:
-    """Ctrl-C otherwise ends the process on the spot, which would leave a draft behind."""
+    """Ctrl-C or a closed terminal otherwise ends the process on the spot, and leaves a draft."""
     fatal = [
         number
-        for number in (signal.SIGINT, signal.SIGTERM)
-        if signal.getsignal(number) == signal.SIG_DFL
+        for number in signal.Signals
+        if number.name in ("SIGINT", "SIGTERM", "SIGHUP")
+        and signal.getsignal(number) == signal.SIG_DFL
     ]
     for number in fatal:
         signal.signal(number, signal.default_int_handler)

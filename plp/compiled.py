@@ -38,7 +38,11 @@ _LIKELIHOODS = {True: np.array([0.0, 1.0]), False: np.array([1.0, 0.0])}
 
 
 def compile_model(
-    ground: GroundProgram, observable: Sequence[str], adjustable: Atoms, compiler: Compiler
+    ground: GroundProgram,
+    observable: Sequence[str],
+    adjustable: Atoms,
+    compiler: Compiler,
+    as_grounded: Sequence[str] = (),
 ) -> "CompiledModel":
     """`observable` is what `ground` was asked to keep observable."""
     facts = Facts.of(ground)
@@ -52,19 +56,23 @@ def compile_model(
     plain = {first for first, outcomes in facts.choices.items() if len(outcomes) == 2}
     free = facts.choices_of(chain(*named)) | plain
     reusable = Reusable.compile(ground, facts, free, compiler, current_monitor())
-    return CompiledModel(reusable, [pattern.text for pattern in patterns])
+    return CompiledModel(reusable, [pattern.text for pattern in patterns], as_grounded)
 
 
 class CompiledModel:
     """Made by `Model.compile` or `load`. It never changes, so threads may share it."""
 
-    def __init__(self, reusable: Reusable, patterns: Sequence[str] = ()) -> None:
+    def __init__(
+        self, reusable: Reusable, patterns: Sequence[str] = (), as_grounded: Sequence[str] = ()
+    ) -> None:
         self.reusable = reusable
         self.queries = tuple(reusable.queries)
         """The atoms that every answer is about."""
         self.observable = tuple(reusable.observable)
         """The atoms that evidence can be about."""
         self._patterns = patterns
+        self._as_grounded = as_grounded
+        """The order of `observable` in a `state_dict` that holds no names."""
         self._vocabulary = Vocabulary(
             reusable.queries, reusable.observable, patterns, reusable.facts
         )
@@ -79,7 +87,7 @@ class CompiledModel:
         stored.save(self.reusable, self._patterns, path)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return CompiledModel, (self.reusable, self._patterns)
+        return CompiledModel, (self.reusable, self._patterns, self._as_grounded)
 
     def __repr__(self) -> str:
         return f"<CompiledModel: {len(self.queries)} queries, {len(self.observable)} observable>"
@@ -159,7 +167,7 @@ class CompiledModel:
         require_torch()
         from plp.tensor.semantic import SemanticLayer
 
-        return SemanticLayer(self.reusable, features, rank, backend)
+        return SemanticLayer(self.reusable, features, rank, backend, self._as_grounded)
 
     def to_cirkit(self) -> "CirkitConstraint":
         """The distribution of the observable atoms, as a circuit and region graph of cirkit."""
@@ -177,11 +185,13 @@ class CompiledModel:
 
     def _heads(self, inputs: Atoms | None) -> "list[Head]":
         from plp.tensor.columns import heads_of
+        from plp.tensor.order import natural_key
 
         if inputs is None:
             return heads_of(self.reusable, None)
         patterns = map(self._vocabulary.predicates.read, atom_texts(inputs))
-        return heads_of(self.reusable, list(chain(*map(self._vocabulary.changed, patterns))))
+        named = (sorted(self._vocabulary.changed(x), key=natural_key) for x in patterns)
+        return heads_of(self.reusable, list(chain(*named)))
 
     def _common(self, queries: Atoms) -> tuple[str, ...]:
         if not queries:

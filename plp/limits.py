@@ -142,6 +142,11 @@ def collector_paused() -> Iterator[None]:
     gc.disable()
     try:
         yield
+    except LimitError:
+        if not gc.get_freeze_count():  # ages the heap, or the collector would scan it all at once
+            gc.freeze()
+            gc.unfreeze()
+        raise
     finally:
         if was_enabled:
             gc.enable()

@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from plp.errors import LimitError, TermTypeError
+from plp.hints import Hint
 
 Kind: TypeAlias = Literal["network", "likelihood", "generating", "fourier"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -22,7 +23,7 @@ Monomial: TypeAlias = int
 """A set of variables, as bits. Those of a network polynomial are every x, then every x-bar."""
 
 MOST_TERMS = 4096
-WHEN_TOO_LONG = "name fewer atoms, or evaluate the polynomial at a point (--at)"
+WHEN_TOO_LONG = Hint("name fewer atoms", "evaluate the polynomial at a point with {at}")
 _CANCELLED = 1e-14
 _LINES = {
     "likelihood": ((1, -1), (0, 1)),

@@ -15,6 +15,7 @@ from plp.circuit.posterior import Evaluator, Posterior
 from plp.compile.compiler import compile_program
 from plp.errors import InconsistentEvidenceError, InvalidProbabilityError
 from plp.ground.program import Atom, GroundProgram, Literal
+from plp.hints import Hint
 from plp.limits import Monitor, Stage
 from plp.scenarios.atoms import read_pattern
 from plp.scenarios.cells import shown
@@ -158,7 +159,9 @@ class Reusable:
             chunk.fail(row, InvalidProbabilityError(message, hint="lower its other heads as well"))
         if first not in self.adjustable:
             message = f"the disjunction of `{fact}` gives weight to what had none when compiled"
-            hint = f"keep its sum and its zeros, or compile the model with --adjustable '{fact}'"
+            hint = Hint(
+                "keep its sum and its zeros", f"compile the model with {{adjustable={fact}}}"
+            )
             for row in np.flatnonzero(((own == 0) & (values > 0)).any(axis=0)).tolist():
                 chunk.fail(row, InvalidProbabilityError(message, hint=hint))
         return values

@@ -44,8 +44,9 @@ class Budget:
 
 def too_wide(plan: Plan, at_least: float = 0) -> TooWideError:
     about = "about" if plan.is_finished else "more than"
-    memory = format_bytes(max(plan.memory(plan.rows), at_least))
+    needs = max(plan.memory(plan.rows), at_least)
     return TooWideError(
         f"too wide to compile exactly: the best plan found has a width of {about} {plan.width}"
-        f" and needs {about} {memory}"
+        f" and needs {about} {format_bytes(needs)}",
+        needs=needs,
     )

@@ -1,9 +1,10 @@
 """Queries whose formula reads every choice once: such a tree is already a circuit."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,9 @@ from plp.logic.split import Dependencies, Node
 from plp.logic.strata import literals_of
 
 _DEEPEST_FACTORING = 8
+_MANY_SHARED = 256
+_BRANCHES = 16
+"""A wide choice is narrowed by this factor at a time, in tables that its outcomes share."""
 _SET_MEMBERS_PER_LITERAL = 40
 """Bounds the work on sets of shared atoms, which is quadratic where everything is shared."""
 
@@ -68,12 +72,21 @@ def _read_once_formulas(
     uses = Counter(dependencies.nodes(chain.from_iterable(map(literals_of, free.values()))))
     budget = _SET_MEMBERS_PER_LITERAL * (uses.total() + 10_000)
     shared = {node for node, count in uses.items() if count > 1}
+    factored = {}
+    for atom, bodies in free.items():
+        monitor.check()
+        factored[atom] = _factor(bodies, _DEEPEST_FACTORING)
+    is_large = len(shared) > _MANY_SHARED
+    in_order = _read_in_order(factored, unfit, dependencies, monitor) if is_large else set()
+    if len(in_order) == len(free):
+        return factored
     shared_below: dict[Node, set[Node]] = {}
     formulas = {}
-    for atom, bodies in free.items():
-        if not atom % 1024:
-            monitor.check()
-        formula = _factor(bodies, _DEEPEST_FACTORING)
+    for atom, formula in factored.items():
+        monitor.check()
+        if budget < 0 and atom in in_order:
+            formulas[atom] = formula
+            continue
         nodes = dependencies.nodes(_literals(formula))
         if budget < 0 or not unfit.isdisjoint(nodes):
             unfit.add(atom)
@@ -89,6 +102,33 @@ def _read_once_formulas(
             if below:
                 shared_below[atom] = below
     return formulas
+
+
+def _read_in_order(
+    formulas: dict[Atom, _Product], unfit: set[Node], dependencies: Dependencies, monitor: Monitor
+) -> set[Atom]:
+    """The atoms that pass a stricter test in linear time, as those of a long chain do.
+
+    Choices are numbered as gates first read them, and operands must cover disjoint ranges.
+    """
+    passed: set[Atom] = set()
+    ranges: dict[Node, tuple[int, int]] = {}
+    same: dict[Node, Node] = {}
+    for atom, formula in formulas.items():
+        monitor.check()
+        nodes = dependencies.nodes(_literals(formula))
+        if any(node in unfit or (node in formulas and node not in passed) for node in nodes):
+            continue
+        nodes = [same.get(node, node) for node in nodes]
+        if len(nodes) == 1:
+            same[atom] = nodes[0]
+        else:
+            covered = sorted(ranges.setdefault(node, (len(ranges),) * 2) for node in nodes)
+            if any(left[1] >= right[0] for left, right in pairwise(covered)):
+                continue
+            ranges[atom] = covered[0][0], covered[-1][1]
+        passed.add(atom)
+    return passed
 
 
 def _factor(bodies: Sequence[Body], depth: int) -> _Product:
@@ -121,18 +161,30 @@ class _Gates:
         self._builder = builder
         self._signed: list[Signed] = [0] * (2 * atoms)
         """By literal: a negative one counts from the end."""
+        self._narrowed: dict[tuple[Atom, int, int], Table] = {}
         self._both = [[_conjunction(left, right) for right in (0, 1)] for left in (0, 1)]
 
     def add(self, atom: Atom, table: Signed) -> None:
         self._signed[atom], self._signed[-atom] = table, -table
 
     def add_outcome(self, outcome: Atom, choice: tuple[Atom, ...]) -> None:
-        table = self._builder.leaf(choice)
         if len(choice) == 2:
+            table = self._builder.leaf(choice)
             self.add(outcome, table if outcome == choice[1] else -table)
         else:
-            wiring = _is_row(choice.index(outcome), len(choice))
-            self.add(outcome, self._builder.join(table, UNIT, wiring))
+            self.add(outcome, self._block(choice, bisect_left(choice, outcome), 1))
+
+    def _block(self, choice: tuple[Atom, ...], start: int, width: int) -> Table:
+        """A table with one row for all the other outcomes, and then one for each of a block."""
+        key, wider = (choice[0], start, width), width * _BRANCHES
+        if key not in self._narrowed:
+            if wider >= len(choice):
+                source, first = self._builder.leaf(choice), start
+            else:
+                source, first = self._block(choice, start - start % wider, wider), start % wider + 1
+            wiring = _rows(first, min(width, len(choice) - start), self._builder.sizes[source])
+            self._narrowed[key] = self._builder.join(source, UNIT, wiring)
+        return self._narrowed[key]
 
     def product(self, formula: _Product) -> Signed:
         signed, conjoin = self._signed.__getitem__, self._all
@@ -151,7 +203,7 @@ class _Gates:
         signed = self._signed[literal]
         table: Table = abs(signed)
         if table in self._builder.leaves:  # a viewed leaf would be read by the backward pass
-            table = self._builder.join(table, UNIT, _is_row(1, 2))
+            table = self._builder.join(table, UNIT, _rows(1, 1, 2))
         return View(table, (int(signed > 0),))
 
     def _all(self, operands: list[Signed]) -> Signed:
@@ -171,6 +223,8 @@ def _conjunction(left_row: int, right_row: int) -> Sparse:
 
 
 @cache
-def _is_row(row: int, size: int) -> Sparse:
+def _rows(first: int, count: int, size: int) -> Sparse:
+    """Keeps some consecutive rows, after a row that sums all the others."""
     rows = np.arange(size)
-    return Sparse(2, rows, np.zeros(size, np.intp), (rows == row).astype(np.intp))
+    kept = np.where((first <= rows) & (rows < first + count), rows - first + 1, 0)
+    return Sparse(count + 1, rows, np.zeros(size, np.intp), kept)

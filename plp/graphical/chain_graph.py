@@ -20,6 +20,7 @@ from plp.graphical.drawing import Drawing, Edge, Vertex
 from plp.graphical.formats.uai import write_factors
 from plp.graphical.network import BOOLEAN
 from plp.ground.program import Atom, GroundProgram, Literal
+from plp.hints import Hint
 from plp.limits import Monitor
 from plp.logic.formulas import Formula, as_written, formulas
 from plp.logic.names import atom_names
@@ -166,7 +167,7 @@ class ChainGraph:
         if sum(len(atoms) * (len(facts) + len(atoms) // 2) for facts, atoms in sides) > MOST_EDGES:
             raise LimitError(
                 f"the chain graph's constraints would draw more than {MOST_EDGES:,} edges",
-                hint="ask for a part of the program with -q",
+                hint=Hint("ask for a part of the program with {queries}"),
             )
         return sides
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from plp.errors import FileError, PlpError, TermTypeError, UnknownPredicateError
 from plp.ground.database import AUTOLOADED, Namespace, indicators
 from plp.ground.engine import Engine
+from plp.hints import Hint
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     Signature,
@@ -107,7 +108,7 @@ def _use(source: Term, imports: Term, importer: Namespace, engine: Engine) -> No
     database, (name,) = engine.database, arguments(source)
     if is_a(source, "python", 1):
         if not engine.options.allow_python:
-            hint = "if you trust the program and that file, pass --allow-python"
+            hint = Hint("if you trust the program and that file, pass {allow_python}")
             raise FileError(f"the program would run the Python file `{name}`", hint=hint)
         from plp.ground.external import install, run_file
 

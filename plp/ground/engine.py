@@ -18,6 +18,7 @@ from plp.ground.program import Atom, GroundProgram, Literal
 from plp.ground.relations import Relations
 from plp.ground.shapes import Shape, abstract, abstract_whole, flat_shape
 from plp.ground.tables import Pattern, Restart, Scheduler, Table, Work
+from plp.hints import Hint
 from plp.limits import Monitor
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause
@@ -85,6 +86,8 @@ class Engine:
         """The question or directive being worked on."""
         self.state: dict[str, Any] = {}
         """Of the built-ins that keep any."""
+        self.allows_effects = True
+        """False once the goals come from scenarios, which are data."""
         self.subqueried: set[Term] = set()
         self._shapes: dict[Terms, Shape] = {}
         self._effectful: dict[tuple[Signature, str], bool] = {}
@@ -246,7 +249,7 @@ class Engine:
 
     def _overrun(self) -> LimitError:
         message = f"grounding passed its bound of {self.budget.limit:,} steps"
-        hint = "make sure that the recursion ends; if it does, raise --max-grounding"
+        hint = Hint("make sure that the recursion ends; if it does, raise {max_grounding}")
         worst = max(self.database.procedures(), key=lambda p: p.spent, default=None)
         if worst is None or worst.spent < self.budget.used // 50:
             worst = self.scheduler.stack[-1][0].pattern.procedure if self.scheduler.stack else None

@@ -145,6 +145,10 @@ class Machine:
             self.engine.scheduler.account(self.table)
 
     def builtin(self, builtin: Builtin, frame: Frame) -> Frame | None:
+        if builtin.effect and not self.engine.allows_effects:
+            name = frame[0].name if type(frame[0]) is Struct else frame[0]
+            hint = "a goal with an effect belongs in a directive or a query of the program"
+            raise TermTypeError(f"a scenario may only ask, but this calls `{name}`", hint=hint)
         if builtin.control:
             following: Frame | None = builtin.function(self, frame)
             return following

@@ -16,12 +16,13 @@ from plp.ground.analysis import CHANCE, META, traits_of
 from plp.ground.engine import Options
 from plp.ground.grounder import Grounder
 from plp.ground.program import TRUE, GroundProgram
+from plp.hints import Hint
 from plp.limits import Monitor
 from plp.syntax.program import Program
 from plp.syntax.terms import Signature, compound, signature, variable
 from plp.syntax.writer import write_atom
 
-_ASK = "say which atoms are wanted, with `query` clauses or -q"
+_ASK = Hint("say which atoms are wanted with `query` clauses", "name them with {queries}")
 
 
 def ground_whole(
@@ -71,7 +72,7 @@ def _add_all(grounder: Grounder, unlisted: dict[Signature, PlpError]) -> bool:
             unlisted[name, arity] = error
             return False
         except LimitError as error:
-            raise LimitError(error.message, error.span, f"{_ASK}, or {error.hint}") from None
+            raise LimitError(error.message, error.span, Hint(_ASK, error.hint)) from None
     return True
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from plp.errors import NegativeCycleError
 from plp.ground.program import Atom, Body, GroundProgram, Literal, Rule
+from plp.hints import Hint
 from plp.logic.strata import Bodies, literals_of, strongly_connected
 from plp.syntax.writer import write_term
 
@@ -33,8 +34,10 @@ def undefined_error(
         f"a cycle runs through negation: {_describe_cycle(ground, cycle)}."
         f" Its atoms are neither true nor false {describe_world(ground, outcomes)}",
         clause.span,
-        hint="to choose between atoms, write a disjunction: `0.5::a; 0.5::b.`"
-        " For bounds over all stable models, use --semantics credal",
+        hint=Hint(
+            "write a choice between atoms as a disjunction, `0.5::a; 0.5::b.`",
+            "get bounds over all stable models with {semantics}",
+        ),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 from plp.arguments import Atoms, Evidence, Likelihoods, by_atom, fact_probabilities, fact_rows
 from plp.errors import warn
 from plp.ground.program import GroundProgram
+from plp.hints import Hint
 from plp.model.subject import Subject
 from plp.syntax.program import Clause, Program
 
@@ -53,5 +54,6 @@ class Base:
 
 def warn_of_no_query() -> None:
     warn(
-        "the program has no query", hint="add a clause such as `query(alarm).`, or ask with -q ATOM"
+        "the program has no query",
+        hint=Hint("add a clause such as `query(alarm).`", "ask with {queries}"),
     )

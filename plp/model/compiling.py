@@ -49,7 +49,9 @@ class Compiling(Base):
             queries, evidence, observable=observable, own_queries=own_queries
         )
         ordered = self._in_natural_order(grounded, [x for x in queries if x in both], observable)
-        return compile_model(ordered, observable, adjustable, checked_compiler(compiler))
+        return compile_model(
+            ordered, observable, adjustable, checked_compiler(compiler), tuple(grounded.observable)
+        )
 
     def to_torch(
         self,
@@ -143,6 +145,6 @@ class Compiling(Base):
         common, seen = self._subject.or_all_nodes(queries), truth_values(evidence)
 
         def ground(asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
-            return self._subject.ground([*common, *asked], seen, observed)
+            return self._subject.ground_scenarios(common, seen, asked, observed)
 
         return ProgramVocabulary(ground, self._subject.predicates())

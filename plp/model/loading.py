@@ -70,7 +70,7 @@ def load(*paths: FilePath | Source, **surroundings: Unpack[Surroundings]) -> Mod
     if not stored:
         return Model.load(*paths, **surroundings)
     if len(paths) > 1:
-        hint = "compile all the files together, or give evidence and queries with -e and -q"
+        hint = "compile all the files together, or give evidence and queries when you ask"
         raise FileError(f"nothing can be added to the stored circuit `{stored[0]}`", hint=hint)
     from plp.compiled import CompiledModel
 

@@ -11,6 +11,7 @@ from plp.errors import NonGroundError, Source, Span, TermTypeError
 from plp.ground.engine import Options
 from plp.ground.grounder import Grounder, ground
 from plp.ground.program import GroundProgram
+from plp.limits import collector_paused
 from plp.scope import current_monitor
 from plp.syntax.program import Program
 
@@ -126,6 +127,25 @@ class Subject:
         for goal, value in self.observed(evidence):
             grounder.add_evidence(goal, value)
         for goal in self.goals(observable, "<observable>"):
+            grounder.add_observable(goal)
+        return grounder
+
+    def ground_scenarios(
+        self, queries: Atoms, evidence: Evidence, asked: Atoms, observed: Atoms
+    ) -> GroundProgram:
+        """Like `ground`, with what scenarios ask and observe as well."""
+        with collector_paused():
+            grounder = self.grounder(evidence, queries=queries, own_queries=True)
+            finished = self.with_scenarios(grounder, asked, observed).finish()
+            grounder.engine.release()
+        return finished
+
+    def with_scenarios(self, grounder: Grounder, asked: Atoms, observed: Atoms) -> Grounder:
+        """Add the goals of scenarios, after all others. These are data, and may have no effect."""
+        grounder.engine.allows_effects = False
+        for goal in self.goals(asked):
+            grounder.add_query(goal)
+        for goal in self.goals(observed, "<observable>"):
             grounder.add_observable(goal)
         return grounder
 

@@ -111,7 +111,8 @@ class Worlds(Base):
         from plp.tasks.learning.parameters import weigh_learnt
 
         def grounder(observed: Sequence[str]) -> Grounder:
-            return self._subject.grounder(observable=observed, weigh=weigh_learnt)
+            own = self._subject.grounder(weigh=weigh_learnt)
+            return self._subject.with_scenarios(own, (), observed)
 
         settings = Settings(iterations, tolerance, pseudo_count, restarts, checked_seed(seed))
         monitor, predicates = current_monitor(), self._subject.predicates()

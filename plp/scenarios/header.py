@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from plp.errors import PlpError, TermTypeError, UnknownPredicateError
+from plp.hints import Hint
 from plp.scenarios.cells import shown
 from plp.scenarios.chunk import Chunk
 from plp.scenarios.columns import Cells, Column, check_column, fill, read_heading, wanted_by
@@ -56,7 +57,7 @@ def _in_column(heading: str, could_be_id: bool) -> Iterator[None]:
         hint = error.hint
         if could_be_id and isinstance(error, UnknownPredicateError):
             rename = "if the column names the cases, call it `id`"
-            hint = f"{hint} (or, {rename})" if hint else rename
+            hint = Hint(hint, rename)
         raise type(error)(
             f"in the column `{shown(heading)}`: {error.message}", None, hint
         ) from None

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from plp.errors import LimitError, NonGroundError, PlpError, UnknownPredicateError
 from plp.ground.program import FALSE, TRUE, GroundProgram
+from plp.hints import Hint
 from plp.scenarios.atoms import AtomIndex, Pattern, Predicates, read_pattern
 from plp.scenarios.cells import is_blank, nearest, shown
 from plp.scenarios.facts import Facts
@@ -138,11 +139,11 @@ class Vocabulary:
 
     def unknown(self, text: str, known: Collection[str], option: str) -> PlpError:
         text = read_pattern(text).shown
-        again = f"compile the model with --{option} '{text}'"
+        again = f"compile the model with {{{'queries' if option == 'query' else option}={text}}}"
         near = nearest(text, known)
         return UnknownPredicateError(
             f"`{text}` was not compiled in as {'a query' if option == 'query' else option}",
-            hint=f"{near} If not, {again}" if near else again,
+            hint=Hint(f"{near} If not, {again}" if near else again),
         )
 
 

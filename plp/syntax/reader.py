@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from unicodedata import normalize
 
 from plp.errors import FileError, LimitError, ParseError, Source, Span, TermTypeError
+from plp.files import check_input
 from plp.limits import Monitor, collector_paused
 from plp.syntax.clauses import make_clause
 from plp.syntax.operators import STANDARD, TYPES, Operators
@@ -31,7 +32,7 @@ _LPAD_ENDS = ("end_lpad", "end_plp", "end_in")
 
 
 def read_source(path: str | os.PathLike[str]) -> Source:
-    name = os.fspath(path)
+    check_input(name := os.fspath(path))
     try:
         with open(name, encoding="utf-8-sig") as file:
             if os.fstat(file.fileno()).st_size > _LARGEST_FILE:

@@ -88,7 +88,7 @@ def given(ground: GroundProgram, number: int, monitor: Monitor, compiler: Compil
     if found.log_weight == -inf:
         raise InconsistentEvidenceError(
             f"in no world are exactly {number} of the {len(counted):,} atoms true",
-            hint="without --given, the counts that can occur are shown",
+            hint="the distribution of the count shows which counts can occur",
         )
     answers = zip(asked, found.marginals, strict=True)
     return Answers(answers, min(found.log_weight, 0.0) + ground.log_scale)

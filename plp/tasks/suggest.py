@@ -10,6 +10,7 @@ from plp.circuit.posterior import Evaluator
 from plp.circuit.semiring import Values
 from plp.errors import TermTypeError
 from plp.ground.program import GroundProgram
+from plp.hints import Hint
 from plp.limits import Monitor
 from plp.tasks.joint import Joint
 
@@ -27,12 +28,12 @@ class Suggestion(NamedTuple):
 def suggest(ground: GroundProgram, monitor: Monitor, compiler: Compiler) -> list[Suggestion]:
     """The observable atoms, the best first. Several queries count as one many-valued one."""
     if not ground.queries:
-        raise TermTypeError("there is no query to learn about", hint="name it with -q ATOM")
+        raise TermTypeError("there is no query to learn about", hint=Hint("name it with {queries}"))
     candidates = {text: x for text, x in ground.observable.items() if text not in ground.queries}
     swapped = replace(ground, queries=candidates, observable=ground.queries)
     joint = Joint.compile(swapped, monitor, compiler, negations=True)
     with monitor.stage("evaluate"):
-        truths, weights = joint.table("name just the queries that matter, with -q")
+        truths, weights = joint.table(Hint("name just the queries that matter, with {queries}"))
         evaluator = Evaluator(joint.circuit, list(candidates.values()))
         given = np.hstack(list(joint.given_each(evaluator, truths)))
     overall = np.minimum(given @ weights, 1)

@@ -43,11 +43,11 @@ def test_evidence_is_not_taken_for_queries(compiled):
 
 
 def test_what_was_not_compiled_in_is_an_error(compiled):
-    with pytest.raises(UnknownPredicateError, match="--observable 'quake'"):
+    with pytest.raises(UnknownPredicateError, match="observable='quake'"):
         compiled.query(evidence={"quake": True})
-    with pytest.raises(UnknownPredicateError, match="--observable 'quake'"):
+    with pytest.raises(UnknownPredicateError, match="observable='quake'"):
         compiled.batch([{"quake": True}])
-    with pytest.raises(UnknownPredicateError, match="--query 'quake'"):
+    with pytest.raises(UnknownPredicateError, match="queries='quake'"):
         compiled.query("quake")
     with pytest.raises(UnknownPredicateError, match="probabilistic fact"):
         compiled.query(probabilities={"alarm": 0.5})
@@ -67,7 +67,7 @@ def test_impossible_evidence_names_just_the_conflict(compiled):
 def test_a_disjunction_keeps_its_sum_unless_it_is_adjustable(compiled):
     swapped = compiled.query("alarm", probabilities={"time(day)": 0.7, "time(night)": 0.3})
     assert swapped["alarm"] == pytest.approx(1 - 0.91 * 0.97)
-    with pytest.raises(PlpError, match="--adjustable"):
+    with pytest.raises(PlpError, match="adjustable="):
         compiled.query(probabilities={"time(night)": 0.3})
     free = plp.parse(MODEL).compile("alarm", adjustable="time(_)")
     assert free.query(probabilities={"time(night)": 0.3})["alarm"] == pytest.approx(1 - 0.91 * 0.97)

@@ -48,7 +48,7 @@ def test_local_processes(cli, file, scenarios):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends signals to a process group")
-@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_signal_or_a_dead_worker_ends_the_run_and_leaves_nothing(file, tmp_path, ending):
     file("m.pl", MODEL), file("s.csv", "id,f(0),f(1)\n" + "x,1,0\n" * 1_000_000)
     words = "-m plp batch m.pl s.csv -q d(_) --jobs 2 -o out.csv"

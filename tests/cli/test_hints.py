@@ -1,6 +1,8 @@
 """A hint is advice that its reader can follow."""
 
 import pickle
+import re
+from pathlib import Path
 
 import pytest
 
@@ -46,3 +48,10 @@ def test_a_hint_comes_back_whole_from_a_worker():
     )
     assert hint == """raise `samples=`, or compile with `observable="p('{at}')"`"""
     assert hint.for_command(()) == r"compile with --observable 'p('\''{at}'\'')'"
+
+
+def test_no_hint_of_the_library_spells_out_a_flag():
+    root = Path(plp.__file__).parent
+    library = {*root.rglob("*.py")} - {*root.glob("cli/**/*.py"), root / "hints.py"}
+    flag = re.compile(r'"(?!--)[^"`\n]*\w --[a-z{]')
+    assert [path.name for path in library if flag.search(path.read_text("utf-8"))] == []

@@ -189,7 +189,7 @@ def sdd_children(parent):
 
 def test_a_hopeless_part_is_refused_with_its_width(monkeypatch):
     monkeypatch.setattr(diagram, "_TRIAL", process.Allowance(seconds=0.1))
-    with pytest.raises(LimitError, match=r"width \d+.*B\b.*\n.*--approximate"):
+    with pytest.raises(LimitError, match=r"width \d+.*B\b.*\n.*approximate"):
         plp.parse(random_formula(200, 500)).query(compiler="sdd")
     assert not sdd_children(psutil.Process())
 
@@ -208,7 +208,7 @@ def test_a_cycle_that_outgrows_its_plan_is_given_up(monkeypatch):
     monkeypatch.setattr(diagram, "_SECONDS_FOR_CYCLES", 0.1)
     monkeypatch.setattr(diagram, "_SECONDS_PER_ENTRY", 0)
     monkeypatch.setattr(diagram, "_TRIAL", process.Allowance(seconds=0.1))
-    with pytest.raises(LimitError, match=r"outgrew.*\n.*--timeout"):
+    with pytest.raises(LimitError, match=r"outgrew.*\n.*timeout="):
         plp.parse(DENSE_CYCLE).export_sdd()
 
 

@@ -164,3 +164,9 @@ def test_the_output_never_replaces_a_table_that_the_program_loads(cli, file, tmp
         assert (outcome.status, (tmp_path / name).read_bytes()) == (1, before)
         assert "would replace the input" in outcome.err
     assert plp.load(model).query() == {"t(a)": 1}
+
+
+def test_the_output_never_replaces_a_consulted_file(cli, file):
+    part = file("part.pl", "0.5::a.")
+    outcome = cli("query", file("m.pl", ":- consult(part). query(a)."), "-o", "part.pl")
+    assert (outcome.status, part.read_text()) == (1, "0.5::a.")

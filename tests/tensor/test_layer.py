@@ -327,6 +327,7 @@ def test_the_instances_of_a_pattern_come_in_natural_order():
     layer, program = model.compile("y(_)", "y(_)").to_torch(), model.to_torch("y(_)", "y(_)")
     assert layer.inputs == layer.observable == layer.outputs == natural
     assert program.observable == program.outputs == natural
+    assert model.compile("y(_)").to_torch("y(_)").inputs == natural
     assert model.compile(observable=["y(10)", "y(2)"]).observable == ("y(10)", "y(2)")
 
 

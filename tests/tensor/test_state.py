@@ -47,3 +47,10 @@ def test_a_gate_follows_its_labels():
     torch.testing.assert_close(one(features, labels), expected)
     with pytest.raises(RuntimeError, match="other labels"):
         fewer.load_state_dict(one.state_dict())
+
+
+def test_a_gate_saved_without_names_has_the_order_of_grounding():
+    head = plp.parse(LABELS).compile(observable="y(_)").semantic_layer(2, rank=2)
+    head.load_state_dict(torch.load(RELEASED)["head"])
+    assert head.labels == ("y(1)", "y(2)", "y(3)")
+    assert head(torch.ones(2), torch.tensor([1.0, 0, 0])).item() == pytest.approx(-2.365122)

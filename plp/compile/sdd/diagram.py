@@ -18,6 +18,7 @@ from plp.compile.sdd.shapes import Shape, around_shape, under_spine
 from plp.compile.sdd.variables import Variables, gather
 from plp.compile.sdd.worker import Job
 from plp.ground.program import TRUE, Atom, Body
+from plp.hints import Hint
 from plp.limits import Monitor, TooWideError, format_bytes
 from plp.logic.part import Part
 
@@ -171,12 +172,14 @@ class SddPlan:
         limit = format_bytes(self._monitor.max_memory)
         if not self._monitor.fits(self.memory):
             needs = f"about {format_bytes(self.memory)}" if self.memory < 2**60 else "over 1000 PB"
-            return TooWideError(f"{start}, and its SDD needs {needs}, with {limit} allowed")
+            return TooWideError(
+                f"{start}, and its SDD needs {needs}, with {limit} allowed", needs=self.memory
+            )
         error = TooWideError(
             f"{start}, and its SDD outgrew the {format_bytes(self.memory)} predicted"
         )
         if self._patience() < inf:
-            return TooWideError(error.message, hint=f"give a --timeout to try longer, {error.hint}")
+            return TooWideError(error.message, hint=Hint("set {timeout} to try longer", error.hint))
         return error
 
 

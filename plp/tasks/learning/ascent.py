@@ -9,6 +9,7 @@ import numpy as np
 from plp.arguments import Compiler
 from plp.circuit.semiring import Values
 from plp.errors import InconsistentEvidenceError, PlpError, TermTypeError, warn
+from plp.hints import Hint
 from plp.limits import Monitor
 from plp.logic.strata import stratify
 from plp.scenarios.cells import shown
@@ -88,7 +89,7 @@ def learn(
         best, history = max([(best, history), *map(climb, starts)], key=lambda x: x[0].objective)
     if len(history) == settings.iterations:
         message = f"learning has not converged after {len(history):,} iterations"
-        warn(message, hint="raise --iterations")
+        warn(message, hint=Hint("raise {iterations}"))
     fitted = fitted_clauses(program, parameters.labels(best.shares), new_grounder)
     used = parameters.totals(best.counts) > 0
     informed = {span for (span, _), first in parameters.firsts.items() if used[first]}

@@ -15,6 +15,7 @@ from plp.answers import Answers
 from plp.circuit.semiring import Values
 from plp.errors import LimitError, PlpError, warn
 from plp.ground.program import FALSE, TRUE, GroundProgram, Literal
+from plp.hints import Hint
 from plp.limits import Monitor
 from plp.logic.names import outcome_probabilities
 from plp.logic.simplify import Contradiction, simplify
@@ -74,7 +75,7 @@ def estimate(
         )
         if tally.unseen > tolerance:
             message += ", and worlds too rare to be drawn may explain the evidence"
-        hint = "see the intervals; raise --samples or --tolerance"
+        hint = Hint("see the intervals; raise {samples} or {tolerance}")
         warn(message, hint=hint)
     rows = tally.answers().T.tolist()
     for row, literal in zip(rows, source.literals, strict=True):
@@ -119,7 +120,7 @@ def _no_sample_agrees(program: StratifiedProgram, samples: int, monitor: Monitor
     if minimal_conflict(program, program.ground.evidence, monitor):
         return impossible_evidence(program, monitor)
     message = f"none of {samples:,} samples agrees with the evidence"
-    return LimitError(message, hint="it is possible but rare: raise --samples")
+    return LimitError(message, hint=Hint("it is possible but rare: raise {samples}"))
 
 
 def _sample(
