@@ -17,13 +17,13 @@ import torch
 from timing import machine
 
 import plp
-from plp.batch.reusable import Reusable
+from plp.batch.compiled_circuit import Reusable
 from plp.circuit.circuit import Circuit, CircuitBuilder
 from plp.compile.sdd.compiler import compile_sdd
 from plp.compile.sdd.diagram import SddPlan
 from plp.limits import Monitor
-from plp.logic.strata import stratify
 from plp.scenarios.facts import Facts
+from plp.theory.stratify import stratify
 
 DIGIT = "nn(net, [X], Y, [0,1,2,3,4,5,6,7,8,9]) :: digit(X, Y).\n"
 ADDITION = """

@@ -7,7 +7,7 @@ from plp.cli import formats, messages, options
 from plp.cli.output import write
 
 if TYPE_CHECKING:
-    from plp.tasks.sampling.approximate import Estimates
+    from plp.tasks.approximate import Estimates
 
 _SETTINGS = ("tolerance", "samples", "seed")
 

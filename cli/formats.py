@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Mapping
 
-from plp.answers import Answers
+from plp.inference.answers import Answers
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _QUOTED_OR_PUNCTUATION = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|->|[][(){},;]"""

@@ -8,14 +8,14 @@ from itertools import chain
 from typing import TYPE_CHECKING, cast
 
 import plp
-from plp.arguments import COMPILERS
 from plp.errors import FileError, Source
 from plp.files import check_input, destined, is_stored
 from plp.graphical.formats import NETWORK_EXTENSIONS
+from plp.inference.arguments import COMPILERS
 from plp.limits import Limits
 
 if TYPE_CHECKING:
-    from plp.compiled import CompiledModel
+    from plp.api.compiled_model import CompiledModel
     from plp.model import Model
 
 _FORMAT_OF_EXTENSION = {

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from plp.cli import formats, options
 
 if TYPE_CHECKING:
-    from plp.tasks.worlds import Ranking, World
+    from plp.inference.worlds import Ranking, World
 
 _SMALLEST_DOUBLE = 1e-300
 

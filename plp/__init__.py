@@ -9,12 +9,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from plp.answers import Answers as Answers
+    from plp.api.compiled_model import CompiledModel as CompiledModel
     from plp.batch.results import Results as Results
-    from plp.compiled import CompiledModel as CompiledModel
     from plp.errors import PlpError as PlpError
     from plp.errors import PlpWarning as PlpWarning
     from plp.ground.external import predicate as predicate
+    from plp.inference.answers import Answers as Answers
     from plp.model import Model as Model
     from plp.model import import_network as import_network
     from plp.model import load as load
@@ -25,8 +25,8 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that a command pays only for what it runs.
 _HOMES = {
-    "Answers": "answers",
-    "CompiledModel": "compiled",
+    "Answers": "inference.answers",
+    "CompiledModel": "api.compiled_model",
     "Model": "model",
     "PlpError": "errors",
     "PlpWarning": "errors",

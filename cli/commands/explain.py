@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from plp.cli import formats, options
 from plp.cli.output import write
-from plp.tasks.explain import Explanation, Step
+from plp.tasks.explain.explanation import Explanation, Step
 
 _DEEPEST_INDENT = 24
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from plp.cli import formats, options
 from plp.cli.output import write
-from plp.tasks.sampling.sample import Samples
+from plp.tasks.sample import Samples
 
 _BYTES_AT_ONCE = 1 << 23
 

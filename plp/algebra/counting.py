@@ -16,7 +16,7 @@ from plp.algebra.convolution import Joiner
 from plp.circuit.circuit import UNIT, Circuit, Join, Table
 from plp.circuit.semiring import LOG, REAL, Semiring, Values
 from plp.circuit.wiring import Indices, Sparse
-from plp.ground.program import Literal
+from plp.ir.program import Literal
 from plp.limits import Monitor
 
 _WIDEST_SPREAD = 2.0**300

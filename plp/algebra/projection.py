@@ -13,7 +13,7 @@ from plp.algebra.scaled import SCALED
 from plp.circuit.circuit import Circuit, Table
 from plp.circuit.semiring import Values
 from plp.circuit.wiring import Indices, Sparse
-from plp.ground.program import Literal
+from plp.ir.program import Literal
 from plp.scope import current_monitor
 
 _BYTES_PER_PRODUCT = 120

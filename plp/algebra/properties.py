@@ -6,9 +6,9 @@ from operator import or_
 from plp.algebra.expressions import Expression, Operation, Variable, fold
 from plp.algebra.layered import Properties
 from plp.algebra.regions import Scope
-from plp.logic.cnf import CnfBuilder
-from plp.logic.sat import open_solver
 from plp.scope import current_monitor
+from plp.theory.cnf.clauses import CnfBuilder
+from plp.theory.cnf.sat import open_solver
 
 
 class Structure:

@@ -7,12 +7,12 @@ import numpy as np
 
 from plp.algebra.scaled import Scaled
 from plp.circuit.circuit import Circuit
-from plp.circuit.descent import FOLDED_PRODUCTS
-from plp.circuit.passes import Passes, leaf_factors
+from plp.circuit.fold import Passes, leaf_factors
 from plp.circuit.schedule import schedule
 from plp.circuit.semiring import Values
+from plp.circuit.top_down import FOLDED_PRODUCTS
 from plp.circuit.wiring import Dense
-from plp.ground.program import Literal
+from plp.ir.program import Literal
 from plp.limits import Monitor
 
 

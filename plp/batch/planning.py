@@ -7,13 +7,13 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from plp.arguments import Compiler
+from plp.batch.compiled_circuit import Reusable
 from plp.batch.jobs import Answerer
 from plp.batch.results import Results
-from plp.batch.reusable import Reusable
-from plp.compile.compiler import predict
+from plp.compile.router import predict
 from plp.errors import Source, Span
-from plp.ground.program import Atom, GroundProgram, Observation
+from plp.inference.arguments import Compiler
+from plp.ir.program import Atom, GroundProgram, Observation
 from plp.limits import Monitor, TooWideError
 from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
 from plp.scenarios.facts import Facts

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from plp.answers import Answers
 from plp.errors import PlpError, warn
+from plp.inference.answers import Answers
 from plp.scenarios.chunk import Numbers
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plp.batch.reusable import Reusable
+from plp.batch.compiled_circuit import Reusable
 from plp.circuit import storage
 from plp.circuit.storage import expect
 from plp.files import FilePath

@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from plp.circuit.circuit import ONE, Circuit, Table
-from plp.circuit.descent import Products, ProductsByRow, forward
-from plp.circuit.detours import Detours
+from plp.circuit.k_best import Detours
 from plp.circuit.semiring import LogSemiring, Values
+from plp.circuit.top_down import Products, ProductsByRow, forward
 from plp.circuit.wiring import Wiring
-from plp.ground.program import Literal
+from plp.ir.program import Literal
 from plp.limits import Monitor
 
 

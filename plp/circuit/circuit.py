@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plp.circuit.wiring import Indices, Wiring, ranges
-from plp.ground.program import TRUE, Atom, Choice, Literal
+from plp.ir.program import TRUE, Atom, Choice, Literal
 
 Table: TypeAlias = int
 """A vector of values, its rows: a key of `Circuit.leaves` or of `Circuit.joins`."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from plp.circuit.circuit import Circuit, Table
 from plp.circuit.gates import ONE_NODE, Gates, Layers, Nodes, Sums
 from plp.circuit.wiring import Sparse
-from plp.ground.program import Atom, Literal
+from plp.ir.program import Atom, Literal
 from plp.limits import Monitor
 
 _Rows: TypeAlias = dict[Table, Nodes]

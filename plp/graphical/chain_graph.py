@@ -19,13 +19,13 @@ from plp.graphical.dependencies import Marginals, atom_vertices
 from plp.graphical.drawing import Drawing, Edge, Vertex
 from plp.graphical.formats.uai import write_factors
 from plp.graphical.network import BOOLEAN
-from plp.ground.program import Atom, GroundProgram, Literal
 from plp.hints import Hint
+from plp.ir.names import atom_names
+from plp.ir.program import Atom, GroundProgram, Literal
 from plp.limits import Monitor
-from plp.logic.formulas import Formula, as_written, formulas
-from plp.logic.names import atom_names
-from plp.logic.split import Partition
-from plp.logic.strata import Bodies, stratify
+from plp.theory.formulas import Formula, as_written, formulas
+from plp.theory.split import Partition
+from plp.theory.stratify import Bodies, stratify
 
 MOST_EDGES = 5_000_000
 MOST_TABLE_ENTRIES = 1 << 24

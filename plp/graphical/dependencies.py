@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 
 from plp.graphical.drawing import Drawing, Edge, Vertex
-from plp.ground.program import TRUE, Atom, Body, GroundProgram, Literal
+from plp.ir.names import atom_names, outcome_probabilities
+from plp.ir.program import TRUE, Atom, Body, GroundProgram, Literal
 from plp.limits import Monitor
-from plp.logic.names import atom_names, outcome_probabilities
-from plp.logic.strata import Bodies, literals_of, order_atoms
+from plp.theory.stratify import Bodies, literals_of, order_atoms
 
 Marginals = Callable[[Sequence[Literal]], Mapping[Literal, float]]
 """Gives the probabilities of some literals."""

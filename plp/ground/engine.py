@@ -14,11 +14,11 @@ from plp.ground.database import LIBRARY, Database, Namespace
 from plp.ground.formula import Formula, Weigher
 from plp.ground.goals import called_by, choice_variables
 from plp.ground.procedures import Entry, Procedure
-from plp.ground.program import Atom, GroundProgram, Literal
 from plp.ground.relations import Relations
 from plp.ground.shapes import Shape, abstract, abstract_whole, flat_shape
 from plp.ground.tables import Pattern, Restart, Scheduler, Table, Work
 from plp.hints import Hint
+from plp.ir.program import Atom, GroundProgram, Literal
 from plp.limits import Monitor
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause

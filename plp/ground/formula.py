@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from plp.errors import EvaluationError, InvalidProbabilityError, NonGroundError, PlpError
 from plp.ground.arithmetic import FAILURES, evaluate, explain
-from plp.ground.program import FALSE, TRUE, Atom, Body, Choice, Literal, Rule
+from plp.ir.program import FALSE, TRUE, Atom, Body, Choice, Literal, Rule
 from plp.syntax.program import Clause
 from plp.syntax.reader import locate
 from plp.syntax.terms import Real, Struct, Term, Terms, is_ground

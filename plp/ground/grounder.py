@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from plp.errors import NonGroundError, Source, Span, TermTypeError
 from plp.ground.analysis import EFFECT
 from plp.ground.engine import Engine, Options
-from plp.ground.program import FALSE, TRUE, GroundProgram, Literal, Observation
+from plp.ground.propagate import settle
 from plp.ground.resolution import fill
 from plp.ground.rewrite import rewrite
-from plp.ground.settle import settle
 from plp.ground.solver import Solver
 from plp.ground.spelling import Spelling
+from plp.ir.program import FALSE, TRUE, GroundProgram, Literal, Observation
 from plp.limits import Monitor, collector_paused
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause, Program

@@ -8,8 +8,8 @@ from plp.ground.engine import Engine
 from plp.ground.frames import PROOFS, SETS, Frame, Scope, Sink
 from plp.ground.machine import Machine
 from plp.ground.procedures import Entry
-from plp.ground.program import TRUE, Body
 from plp.ground.tables import Answers, Table, Work
+from plp.ir.program import TRUE, Body
 from plp.syntax.terms import Term, Terms, Var, arguments, is_ground, variable
 
 _LARGE_ANSWER = 128

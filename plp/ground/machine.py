@@ -27,8 +27,8 @@ from plp.ground.engine import Engine
 from plp.ground.frames import FIRST, Frame, Scope, Step
 from plp.ground.goals import last_cut
 from plp.ground.procedures import Procedure
-from plp.ground.program import FALSE, TRUE, Body, Literal
 from plp.ground.tables import Answers, Table, Work
+from plp.ir.program import FALSE, TRUE, Body, Literal
 from plp.syntax.terms import (
     Struct,
     Term,

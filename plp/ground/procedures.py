@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from typing import TypeAlias
 
-from plp.ground.program import Literal
 from plp.ground.shapes import Shape
+from plp.ir.program import Literal
 from plp.syntax.program import Clause
 from plp.syntax.terms import Struct, Term, Terms, arguments, is_ground
 from plp.syntax.writer import write_atom

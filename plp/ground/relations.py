@@ -3,8 +3,8 @@
 from plp.ground.budget import Budget
 from plp.ground.formula import Formula
 from plp.ground.procedures import Entry, Procedure
-from plp.ground.program import TRUE, Literal
 from plp.ground.tables import Answers, Pattern
+from plp.ir.program import TRUE, Literal
 from plp.syntax.terms import Struct, Term, Terms
 
 

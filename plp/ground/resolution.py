@@ -4,13 +4,13 @@ from collections.abc import Generator
 from functools import partial
 from typing import Any
 
+from plp.ground.codegen.runtime import Join
+from plp.ground.codegen.terms import is_small
 from plp.ground.engine import Engine
 from plp.ground.interpret import interpret
-from plp.ground.joins import Join
 from plp.ground.procedures import Entry, Procedure
-from plp.ground.program import FALSE, TRUE, Body, Literal
-from plp.ground.snippets import is_small
 from plp.ground.tables import Pattern, Request, Runner, Table, Work
+from plp.ir.program import FALSE, TRUE, Body, Literal
 from plp.syntax.program import Clause
 from plp.syntax.terms import Struct, Term, arguments, is_negation, signature
 

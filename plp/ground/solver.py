@@ -7,8 +7,8 @@ from plp.ground.bindings import Env, freeze, instantiate, resolve
 from plp.ground.engine import Engine
 from plp.ground.frames import SETS, Frame, Scope, Sink
 from plp.ground.machine import Machine
-from plp.ground.program import FALSE, TRUE, Body, Literal
 from plp.ground.resolution import ground_literal
+from plp.ir.program import FALSE, TRUE, Body, Literal
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     Signature,

@@ -14,8 +14,8 @@ from plp.ground.analysis import INVENTIVE, UNSTEADY
 from plp.ground.budget import Budget
 from plp.ground.formula import Formula
 from plp.ground.procedures import Procedure
-from plp.ground.program import TRUE, Atom, Body, Literal
 from plp.ground.shapes import Shape
+from plp.ir.program import TRUE, Atom, Body, Literal
 from plp.syntax.program import Clause
 from plp.syntax.terms import Terms, is_ground, struct
 
@@ -130,7 +130,7 @@ class Scheduler:
                     if len(stack) > deepest:
                         raise self.budget.blame()
                     if len(stack) == _SUSPECT_DEPTH:
-                        from plp.ground.endless import check_recursion
+                        from plp.ground.nontermination import check_recursion
 
                         check_recursion([table for table, _ in stack[-_SUSPECT_CALLS:]])
                     callee = Table(pattern, key, len(incomplete), len(self.agenda))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from plp.errors import Source
 from plp.ground.database import is_reserved
-from plp.ground.program import TRUE, Atom, Body, Choice, GroundProgram, Literal, Rule
+from plp.ir.program import TRUE, Atom, Body, Choice, GroundProgram, Literal, Rule
 from plp.syntax.reader import read_term
 from plp.syntax.terms import Term, is_negation, signature, struct
 from plp.syntax.writer import write_term

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from plp.errors import InvalidProbabilityError, PlpError, Source
 from plp.ground.arithmetic import FAILURES, evaluate
 from plp.ground.formula import Formula
-from plp.ground.program import FALSE, TRUE, Choice, Literal, Observation
+from plp.ir.program import FALSE, TRUE, Choice, Literal, Observation
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause, Program
 from plp.syntax.reader import read_goal

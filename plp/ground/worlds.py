@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from plp.ground.arithmetic import Number, as_term, evaluate
 from plp.ground.budget import Budget
 from plp.ground.formula import Formula
-from plp.ground.program import FALSE, TRUE, Body, Literal
+from plp.ir.program import FALSE, TRUE, Body, Literal
 from plp.syntax.program import Clause
 from plp.syntax.terms import Term, arguments
 

@@ -4,6 +4,6 @@ A method checks its arguments, has the `Subject` ground them, and hands the resu
 imports that task when it is called, so that a command pays only for what it runs.
 """
 
-from plp.model.loading import Model, import_network, load, parse
+from plp.api.model import Model, import_network, load, parse
 
 __all__ = ["Model", "import_network", "load", "parse"]

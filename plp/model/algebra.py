@@ -2,8 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from plp.answers import Answers
-from plp.arguments import Atoms, Compiler, Evidence, atom_texts, checked_compiler, truth_values
+from plp.inference.answers import Answers
+from plp.inference.arguments import (
+    Atoms,
+    Compiler,
+    Evidence,
+    atom_texts,
+    checked_compiler,
+    truth_values,
+)
 from plp.model.base import Base
 from plp.scope import current_monitor
 
@@ -11,10 +18,10 @@ if TYPE_CHECKING:
     from plp.algebra.kinds import Kind
     from plp.algebra.layered import LayeredCircuit
     from plp.tasks.count import Counts
-    from plp.tasks.decisions.moments import Moments
-    from plp.tasks.information import Divergence
+    from plp.tasks.entropy import Divergence
     from plp.tasks.polynomial import Polynomial
     from plp.tasks.suggest import Suggestion
+    from plp.tasks.utility import Moments
 
 
 class Algebra(Base):
@@ -64,7 +71,7 @@ class Algebra(Base):
         self, queries: Atoms = (), evidence: Evidence = (), *, compiler: Compiler = "auto"
     ) -> float:
         """In nats, of the worlds that `mpe` ranks, given the evidence."""
-        from plp.tasks.information import entropy
+        from plp.tasks.entropy import entropy
 
         return entropy(
             self._subject.ground_whole(queries, evidence),
@@ -82,7 +89,7 @@ class Algebra(Base):
         compiler: Compiler = "auto",
     ) -> "Divergence":
         """Of these worlds from those of the same program with other probabilities or evidence."""
-        from plp.tasks.information import divergence, mentioned
+        from plp.tasks.entropy import divergence, mentioned
 
         if not isinstance(against, Base | None):
             raise TypeError(f"`against` is a model, from plp.load or plp.parse, not {against!r}")
@@ -97,7 +104,7 @@ class Algebra(Base):
 
     def utility(self, evidence: Evidence = (), *, compiler: Compiler = "auto") -> "Moments":
         """The mean and the variance of the total `utility/2`, given the evidence."""
-        from plp.tasks.decisions.moments import total_utility
+        from plp.tasks.utility import total_utility
 
         return total_utility(
             self._subject.grounder(evidence), current_monitor(), checked_compiler(compiler)

@@ -3,11 +3,18 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
-from plp.arguments import Atoms, Evidence, Likelihoods, by_atom, fact_probabilities, fact_rows
 from plp.errors import warn
-from plp.ground.program import GroundProgram
 from plp.hints import Hint
-from plp.model.subject import Subject
+from plp.inference.arguments import (
+    Atoms,
+    Evidence,
+    Likelihoods,
+    by_atom,
+    fact_probabilities,
+    fact_rows,
+)
+from plp.inference.subject import Subject
+from plp.ir.program import GroundProgram
 from plp.syntax.program import Clause, Program
 
 

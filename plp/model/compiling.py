@@ -4,14 +4,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from plp.arguments import Atoms, Compiler, Evidence, atom_texts, checked_compiler, truth_values
-from plp.ground.program import GroundProgram
+from plp.inference.arguments import (
+    Atoms,
+    Compiler,
+    Evidence,
+    atom_texts,
+    checked_compiler,
+    truth_values,
+)
+from plp.ir.program import GroundProgram
 from plp.model.base import Base
 from plp.scope import current_monitor
 
 if TYPE_CHECKING:
+    from plp.api.compiled_model import CompiledModel
     from plp.batch.results import Results
-    from plp.compiled import CompiledModel
     from plp.scenarios.reader import Scenarios
     from plp.scenarios.vocabulary import ProgramVocabulary
     from plp.tensor.function import Backend
@@ -36,7 +43,7 @@ class Compiling(Base):
         The probability of any fact can be changed later. The heads of a disjunction can only
         leave zero, or a sum of one, if they are `adjustable`.
         """
-        from plp.compiled import compile_model
+        from plp.api.compiled_model import compile_model
 
         queries, observable = atom_texts(queries), atom_texts(observable)
         both = set(queries) & set(observable)

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from plp.arguments import Atoms, Evidence, atom_texts, truth_values
-from plp.ground.program import GroundProgram
+from plp.inference.arguments import Atoms, Evidence, atom_texts, truth_values
+from plp.ir.program import GroundProgram
 from plp.model.base import Base
 from plp.scope import current_monitor
 from plp.syntax.program import Program
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from plp.graphical.chain_graph import ChainGraph
     from plp.graphical.dependencies import Marginals
     from plp.graphical.drawing import Drawing
-    from plp.tasks.analysis import Analysis
+    from plp.tasks.analyze import Analysis
 
 
 class Exports(Base):
@@ -37,7 +37,7 @@ class Exports(Base):
 
     def export_cnf(self, queries: Atoms = (), evidence: Evidence = ()) -> str:
         """Weighted DIMACS whose weighted model count is the probability of the evidence."""
-        from plp.logic.dimacs import write_dimacs
+        from plp.theory.cnf.dimacs import write_dimacs
 
         return write_dimacs(self._subject.ground(queries, evidence), current_monitor())
 
@@ -85,7 +85,7 @@ class Exports(Base):
         self, queries: Atoms = (), evidence: Evidence = (), *, formulas: bool = False
     ) -> "Analysis":
         """What kind of program this is, and what answering it is predicted to cost."""
-        from plp.tasks.analysis import analyze
+        from plp.tasks.analyze import analyze
 
         queries, evidence = atom_texts(queries), truth_values(evidence)
 
@@ -97,8 +97,8 @@ class Exports(Base):
     def _as_written(
         self, queries: Atoms, evidence: Evidence, all_heads: bool = False, certain_too: bool = False
     ) -> GroundProgram:
-        from plp.graphical.twins import without_twins
-        from plp.tasks.variants import with_cycles_kept
+        from plp.graphical.merge_atoms import without_twins
+        from plp.ground.keep_cycles import with_cycles_kept
 
         queries, evidence = atom_texts(queries), truth_values(evidence)
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from plp.answers import Answers
-from plp.arguments import (
+from plp.inference.answers import Answers
+from plp.inference.arguments import (
     Atoms,
     Compiler,
     Evidence,
@@ -14,16 +14,16 @@ from plp.arguments import (
     checked_seed,
     truth_values,
 )
-from plp.ground.program import GroundProgram
+from plp.ir.program import GroundProgram
 from plp.limits import collector_paused
 from plp.model.base import Base, warn_of_no_query
 from plp.scope import current_monitor
 from plp.syntax.program import Program
 
 if TYPE_CHECKING:
-    from plp.tasks.credal import Bounds
-    from plp.tasks.explain import Explanation
-    from plp.tasks.sampling.approximate import Estimates
+    from plp.tasks.approximate import Estimates
+    from plp.tasks.bounds import Bounds
+    from plp.tasks.explain.explanation import Explanation
 
 
 class Inference(Base):
@@ -38,7 +38,7 @@ class Inference(Base):
         own_queries: bool = True,
     ) -> Answers:
         """The exact probability of each query, given the evidence."""
-        from plp.tasks.marginals import answer
+        from plp.tasks.query import answer
 
         subject, monitor, compiler = self._subject, current_monitor(), checked_compiler(compiler)
         if virtual_evidence:
@@ -47,7 +47,7 @@ class Inference(Base):
             )
         queries, evidence = subject.or_all_nodes(queries, own_queries), truth_values(evidence)
         if (network := subject.lone_network) and queries and compiler != "sdd":
-            from plp.tasks.networks import answer_network
+            from plp.inference.network import answer_network
 
             question = subject.goals(queries), subject.observed(evidence)
             if found := answer_network(network, *question, monitor):
@@ -59,7 +59,7 @@ class Inference(Base):
         self, queries: Atoms = (), evidence: Evidence = (), *, compiler: Compiler = "auto"
     ) -> dict[str, "Bounds"]:
         """Each query's lower and upper probability over stable models: the credal semantics."""
-        from plp.tasks.credal import credal_bounds
+        from plp.tasks.bounds import credal_bounds
 
         subject, queries, evidence = self._subject, atom_texts(queries), truth_values(evidence)
 
@@ -83,7 +83,7 @@ class Inference(Base):
         seed: int | None = 0,
     ) -> "Estimates":
         """Estimates with confidence intervals, by sampling: for what is too wide to compile."""
-        from plp.tasks.sampling.approximate import estimate
+        from plp.tasks.approximate import estimate
 
         grounded = self._ground_queries(queries, evidence)
         return estimate(grounded, current_monitor(), tolerance, samples, checked_seed(seed))
@@ -97,7 +97,7 @@ class Inference(Base):
         compiler: Compiler = "auto",
     ) -> dict[str, "Explanation"]:
         """For these atoms, or else the program's queries: `k` proofs, and the labels' influence."""
-        from plp.tasks.explain import explain
+        from plp.tasks.explain.explanation import explain
 
         queries = atom_texts(queries)
         grounded = self._ground_queries(queries, evidence, own_queries=not queries)

@@ -3,23 +3,23 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from plp.arguments import (
+from plp.ground.grounder import Grounder
+from plp.inference.arguments import (
     Atoms,
     Compiler,
     Evidence,
     checked_compiler,
     checked_seed,
 )
-from plp.ground.grounder import Grounder
 from plp.model.base import Base
 from plp.scope import current_monitor
 
 if TYPE_CHECKING:
+    from plp.inference.worlds import Ranking
     from plp.scenarios.reader import Scenarios
     from plp.tasks.decisions.decide import Strategy
-    from plp.tasks.learning.ascent import Fit
-    from plp.tasks.sampling.sample import Samples
-    from plp.tasks.worlds import Ranking
+    from plp.tasks.learning.em import Fit
+    from plp.tasks.sample import Samples
 
 
 class Worlds(Base):
@@ -65,7 +65,7 @@ class Worlds(Base):
         compiler: Compiler = "auto",
     ) -> "Samples":
         """`n` exact samples of the queries; with none, or `full`, of all atoms."""
-        from plp.tasks.sampling.sample import joined
+        from plp.tasks.sample import joined
 
         return joined(
             self.stream_samples(queries, evidence, n=n, seed=seed, full=full, compiler=compiler)
@@ -82,7 +82,7 @@ class Worlds(Base):
         compiler: Compiler = "auto",
     ) -> Iterator["Samples"]:
         """Like `sample`, a block of samples at a time."""
-        from plp.tasks.sampling.sample import draw_samples
+        from plp.tasks.sample import draw_samples
 
         grounded, monitor = self._subject.ground_whole(queries, evidence), current_monitor()
         return draw_samples(
@@ -106,7 +106,7 @@ class Worlds(Base):
         Each of 1 + `restarts` runs ends once an iteration gains less log-likelihood than
         `tolerance`. `pseudo_count` is added to the count of each outcome.
         """
-        from plp.tasks.learning.ascent import Settings, learn
+        from plp.tasks.learning.em import Settings, learn
         from plp.tasks.learning.examples import read_examples
         from plp.tasks.learning.parameters import weigh_learnt
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from plp.errors import TermTypeError
-from plp.ground.program import Atom, GroundProgram
+from plp.ir.program import Atom, GroundProgram
 from plp.syntax.writer import write_term
 
 

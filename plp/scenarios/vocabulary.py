@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from plp.errors import LimitError, NonGroundError, PlpError, UnknownPredicateError
-from plp.ground.program import FALSE, TRUE, GroundProgram
 from plp.hints import Hint
+from plp.ir.program import FALSE, TRUE, GroundProgram
 from plp.scenarios.atoms import AtomIndex, Pattern, Predicates, read_pattern
 from plp.scenarios.cells import is_blank, nearest, shown
 from plp.scenarios.facts import Facts

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
-from plp.ground.program import Atom, Body, GroundProgram, Literal
-from plp.logic.part import Part
-from plp.logic.strata import literals_of
+from plp.ir.program import Atom, Body, GroundProgram, Literal
+from plp.theory.stratify import literals_of
+from plp.theory.theory import Part
 
 
 def asked_literals(ground: GroundProgram) -> list[Literal]:

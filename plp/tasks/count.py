@@ -8,14 +8,14 @@ from math import inf
 import numpy as np
 
 from plp.algebra.counting import count_distribution, given_count
-from plp.answers import Answers
-from plp.arguments import Compiler
-from plp.circuit.posterior import Evaluator
+from plp.circuit.marginals import Evaluator
 from plp.errors import InconsistentEvidenceError
 from plp.files import FilePath
-from plp.ground.program import GroundProgram
+from plp.inference.answers import Answers
+from plp.inference.arguments import Compiler
+from plp.inference.joint import Joint
+from plp.ir.program import GroundProgram
 from plp.limits import Monitor
-from plp.tasks.joint import Joint
 
 _LEAST_SHARE_DRAWN = 1e-4
 

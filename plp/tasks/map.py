@@ -8,19 +8,19 @@ from math import log
 
 import numpy as np
 
-from plp.arguments import Compiler
 from plp.circuit.best import Scored, best_worlds, halves
-from plp.circuit.descent import log_total, summed
 from plp.circuit.semiring import Values
+from plp.circuit.top_down import log_total, summed
 from plp.circuit.wiring import Indices
-from plp.compile.compiler import compile_program, predict
-from plp.ground.program import Atom, GroundProgram
+from plp.compile.router import compile_program, predict
+from plp.inference.arguments import Compiler
+from plp.inference.joint import MOST_ATOMS, Joint
+from plp.inference.worlds import Ranking, check_count, ranking
+from plp.ir.program import Atom, GroundProgram
 from plp.limits import Monitor, TooWideError
-from plp.logic.split import Partition
-from plp.logic.strata import StratifiedProgram, literals_of, stratify
-from plp.tasks.joint import MOST_ATOMS, Joint
-from plp.tasks.marginals import impossible_evidence
-from plp.tasks.worlds import Ranking, check_count, ranking
+from plp.tasks.query import impossible_evidence
+from plp.theory.split import Partition
+from plp.theory.stratify import StratifiedProgram, literals_of, stratify
 
 _ALWAYS_NARROW = 16
 """So many linked queries fit one table. More may not, so a search is tried first."""

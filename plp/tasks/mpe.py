@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from plp.arguments import Compiler
 from plp.circuit.best import Scored, best_worlds
-from plp.circuit.descent import log_total, summed
-from plp.compile.compiler import compile_program
-from plp.ground.program import Atom, Choice, GroundProgram
+from plp.circuit.top_down import log_total, summed
+from plp.compile.router import compile_program
+from plp.inference.arguments import Compiler
+from plp.inference.simulation import Simulator, pack, unpack
+from plp.inference.unused_choices import guards_of, with_idle_outcomes
+from plp.inference.worlds import Ranking, check_count, ranking, shown_atoms
+from plp.ir.program import Atom, Choice, GroundProgram
 from plp.limits import Monitor
-from plp.logic.strata import stratify
 from plp.tasks.cones import beyond, numbered, reached_atoms
-from plp.tasks.idle import guards_of, with_idle_outcomes
-from plp.tasks.marginals import impossible_evidence
-from plp.tasks.sampling.simulation import Simulator, pack, unpack
-from plp.tasks.worlds import Ranking, check_count, ranking, shown_atoms
+from plp.tasks.query import impossible_evidence
+from plp.theory.stratify import stratify
 
 
 def most_probable_worlds(

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from plp.ground.program import GroundProgram, Literal
+from plp.ir.program import GroundProgram, Literal
 from plp.limits import Monitor
-from plp.tasks.marginals import answer
+from plp.tasks.query import answer
 
 
 def atom_marginals(

@@ -14,18 +14,18 @@ from plp.algebra.projection import project
 from plp.algebra.regions import Regions
 from plp.algebra.scaled import SCALED, Number
 from plp.algebra.totals import total
-from plp.arguments import Compiler
 from plp.circuit.circuit import Circuit, CircuitBuilder
 from plp.circuit.semiring import Values
 from plp.errors import InconsistentEvidenceError, Source, TermTypeError
-from plp.ground.program import GroundProgram, Literal
+from plp.inference.arguments import Compiler
+from plp.inference.joint import Joint
+from plp.inference.simulation import pack
+from plp.ir.program import GroundProgram, Literal
 from plp.limits import Monitor
-from plp.logic.strata import stratify
 from plp.scope import current_monitor
 from plp.syntax.reader import read_term
 from plp.syntax.writer import write_term
-from plp.tasks.joint import Joint
-from plp.tasks.sampling.simulation import pack
+from plp.theory.stratify import stratify
 
 
 class Polynomial:

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.arguments import Compiler
-from plp.circuit.posterior import Evaluator
+from plp.circuit.marginals import Evaluator
 from plp.circuit.semiring import Values
 from plp.errors import TermTypeError
-from plp.ground.program import GroundProgram
 from plp.hints import Hint
+from plp.inference.arguments import Compiler
+from plp.inference.joint import Joint
+from plp.ir.program import GroundProgram
 from plp.limits import Monitor
-from plp.tasks.joint import Joint
 
 _ROUNDING = 1e-15
 

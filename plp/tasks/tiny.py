@@ -6,7 +6,7 @@ Loading numpy for the circuit would take longer than all the rest of such a run.
 from math import log, prod
 
 from plp.limits import Monitor
-from plp.logic.strata import StratifiedProgram
+from plp.theory.stratify import StratifiedProgram
 
 _MOST_RULES = 120
 _MOST_OUTCOMES = 150
@@ -26,7 +26,7 @@ def count_tiny(
     if prod(min(filter(None, choice.probabilities)) for choice in ground.choices) < _LEAST_WORLD:
         return None
     from plp.compile.sdd.diagram import SddPlan
-    from plp.logic.names import outcome_probabilities
+    from plp.ir.names import outcome_probabilities
 
     with monitor.stage("plan"):
         plan = SddPlan(program.whole(), monitor)

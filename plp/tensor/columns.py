@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plp.batch.reusable import Reusable
+from plp.batch.compiled_circuit import Reusable
 from plp.circuit.flat import Flat, Sources, flatten
 from plp.circuit.gates import ONE_NODE, ZERO_NODE
-from plp.ground.program import Atom
+from plp.ir.program import Atom
 from plp.limits import Monitor
 from plp.tasks.learning.parameters import Parameters
 from plp.tensor.order import sorted_in_groups

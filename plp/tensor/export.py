@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.batch.reusable import Reusable
+from plp.batch.compiled_circuit import Reusable
 from plp.limits import Monitor
 from plp.tensor.columns import Columns, Head
 

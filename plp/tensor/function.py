@@ -51,7 +51,7 @@ class CircuitFunction:
 
     @cached_property
     def _folded(self) -> Engine:
-        from plp.tensor.folded import Folded
+        from plp.tensor.torch_backend import Folded
 
         return Folded(self.flat)
 

@@ -13,10 +13,10 @@ from torch import Tensor
 
 from plp.circuit.flat import Flat
 from plp.circuit.gates import ONE_NODE, ZERO_NODE
-from plp.tensor.lanes import INNER, load, plus_product, product, quotient, save
 from plp.tensor.native import cached_njit
 from plp.tensor.precision import SMALLEST_TRUSTED
 from plp.tensor.scratch import VECTOR_BYTES, scratch
+from plp.tensor.simd import INNER, load, plus_product, product, quotient, save
 
 _FEWEST_CASES_FOR_VECTORS = 3
 _MOST_NODES_FOR_VECTORS = 1 << 22

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from plp.errors import NonGroundError, TermTypeError
-from plp.ground.program import Choice
+from plp.ir.program import Choice
 from plp.syntax.program import Clause
 from plp.syntax.terms import NIL, Struct, Term, Terms, arguments, is_ground, split_list
 from plp.syntax.writer import write_term

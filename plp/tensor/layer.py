@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from plp.arguments import Evidence, observations
-from plp.batch.reusable import Reusable
+from plp.batch.compiled_circuit import Reusable
 from plp.errors import InconsistentEvidenceError, InvalidProbabilityError
+from plp.inference.arguments import Evidence, observations
 from plp.scenarios.vocabulary import Vocabulary
 from plp.scope import current_monitor
 from plp.tensor.columns import Columns, Head

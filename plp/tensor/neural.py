@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from plp.arguments import Compiler, Evidence
-from plp.batch.reusable import Reusable
+from plp.batch.compiled_circuit import Reusable
 from plp.errors import UnknownPredicateError
-from plp.ground.program import Choice, GroundProgram
+from plp.inference.arguments import Compiler, Evidence
+from plp.ir.program import Choice, GroundProgram
 from plp.scenarios.cells import nearest
 from plp.scenarios.facts import Facts
 from plp.scope import current_monitor

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from plp.batch.reusable import Reusable
+from plp.batch.compiled_circuit import Reusable
 from plp.errors import InconsistentEvidenceError, InvalidProbabilityError, TermTypeError
 from plp.tensor.descent import descend
 from plp.tensor.eager import verified

@@ -9,7 +9,7 @@ import pytest
 
 from plp.circuit.circuit import Circuit, CircuitBuilder, View
 from plp.circuit.dense import contract
-from plp.circuit.posterior import Evaluator
+from plp.circuit.marginals import Evaluator
 from plp.circuit.semiring import LOG, REAL
 from plp.circuit.wiring import Dense, Sparse
 

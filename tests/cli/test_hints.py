@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import plp
+from plp.api.model import Model
 from plp.errors import LimitError
 from plp.hints import Hint
 from plp.limits import TooWideError, machine_memory
-from plp.model.loading import Model
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from random_programs import draw
 
 import plp
-from plp.compile.compiler import compile_program
+from plp.compile.router import compile_program
 from plp.limits import Monitor
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import plp
-from plp.compile.compiler import compile_program
+from plp.compile.router import compile_program
 from plp.errors import Source
 from plp.ground.grounder import ground
 from plp.limits import Monitor

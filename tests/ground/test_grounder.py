@@ -11,7 +11,7 @@ import plp
 from plp.errors import LimitError, Source
 from plp.ground.engine import Options
 from plp.ground.grounder import Grounder, ground
-from plp.ground.program import FALSE, TRUE
+from plp.ir.program import FALSE, TRUE
 from plp.limits import Limits, Monitor
 from plp.syntax.reader import read_program
 from plp.syntax.terms import Real, compound, variable

@@ -7,11 +7,11 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from plp.logic import formulas
 from random_programs import draw
 
 import plp
 from plp.errors import LimitError, NegativeCycleError
-from plp.logic import formulas
 
 
 def example(name):

@@ -10,9 +10,9 @@ from random_programs import draw, strata, tangle
 
 import plp
 from plp.limits import Monitor
-from plp.logic.completion import encode
-from plp.logic.loops import needed_loops
-from plp.logic.strata import stratify
+from plp.theory.cnf.completion import encode
+from plp.theory.cnf.loops import needed_loops
+from plp.theory.stratify import stratify
 
 
 def models(clauses, size):

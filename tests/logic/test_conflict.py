@@ -9,8 +9,8 @@ from random_programs import draw
 
 import plp
 from plp.limits import Monitor
-from plp.logic.conflict import minimal_conflict
-from plp.logic.strata import stratify
+from plp.theory.cnf.conflict import minimal_conflict
+from plp.theory.stratify import stratify
 
 
 def conflict(text):

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 from oracle import Literal
+from plp.logic import credal, stable
 from random_programs import alternatives, draw, unstratified
 
 import plp
 from plp.errors import InconsistentEvidenceError, LimitError, NegativeCycleError
-from plp.logic import credal, stable
 
 
 def asking_for_everything(program):

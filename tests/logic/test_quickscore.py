@@ -7,9 +7,9 @@ import pytest
 from random_programs import acyclic, draw, monotone
 
 import plp
+from plp.compile.quickscore import quickscore
 from plp.limits import Monitor
-from plp.logic.strata import stratify
-from plp.tasks.quickscore import quickscore
+from plp.theory.stratify import stratify
 
 
 def scored(text):

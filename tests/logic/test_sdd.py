@@ -19,9 +19,9 @@ from plp.compile.sdd.compiler import compile_sdd
 from plp.compile.sdd.diagram import SddPlan
 from plp.compile.sdd.variables import gather
 from plp.errors import LimitError
+from plp.ir.names import outcome_probabilities
 from plp.limits import Monitor
-from plp.logic.names import outcome_probabilities
-from plp.logic.strata import stratify
+from plp.theory.stratify import stratify
 
 
 class Compilation:

@@ -9,7 +9,7 @@ from random_programs import draw
 
 import plp
 from plp.errors import InconsistentEvidenceError, LimitError
-from plp.tasks.sampling.approximate import _Tally
+from plp.tasks.approximate import _Tally
 
 pytestmark = pytest.mark.filterwarnings("ignore::plp.PlpWarning")
 SAMPLES = 4000
@@ -96,7 +96,7 @@ def test_estimates_say_when_they_fall_short(monkeypatch):
     model = plp.parse("1e-9::a. 0.5::b. c :- a, b. c :- d. d :- c, b. d :- a. query(b).")
     with pytest.warns(plp.PlpWarning, match="tolerance 0.005 is not reached"):
         assert model.approximate(samples=50).intervals == {"b": (0, 1)}
-    monkeypatch.setattr("plp.tasks.sampling.approximate._MOST_ROWS_COMPILED", 0)
+    monkeypatch.setattr("plp.tasks.approximate._MOST_ROWS_COMPILED", 0)
     with pytest.raises(LimitError, match="none of 1,000 samples"):
         plp.parse("1e-9::a. 1e-9::b. c :- a. c :- b. d :- c, b. d :- c, a. query(a).").approximate(
             evidence="d", samples=1000
@@ -156,7 +156,7 @@ def test_a_rare_cause_of_the_evidence_is_not_missed(text, monkeypatch):
     assert 0.3 < exact < 0.7
     for seed in range(3):
         assert model.approximate(seed=seed)["d"] == pytest.approx(exact, abs=0.015)
-    monkeypatch.setattr("plp.tasks.sampling.approximate._MOST_ROWS_COMPILED", -1)
+    monkeypatch.setattr("plp.tasks.approximate._MOST_ROWS_COMPILED", -1)
     intervals = [model.approximate(seed=s, samples=30_000).intervals["d"] for s in range(20)]
     assert sum(low <= exact <= high for low, high in intervals) >= 18
 

@@ -6,9 +6,9 @@ from plp.circuit.circuit import ONE, UNIT, CircuitBuilder, Compiled, Leaf, View
 from plp.compile.sdd.diagram import Diagram, SddPlan
 from plp.compile.sdd.shapes import Shape
 from plp.compile.sdd.tables import add_selected_tables, add_sums, add_tables, read_nodes
-from plp.ground.program import Atom
+from plp.ir.program import Atom
 from plp.limits import Monitor
-from plp.logic.part import Part
+from plp.theory.theory import Part
 
 
 def compile_sdd(

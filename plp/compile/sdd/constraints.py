@@ -15,10 +15,10 @@ from plp.compile.sdd.scopes import Scopes
 from plp.compile.sdd.variables import Index, Variables
 from plp.compile.sdd.vtree import Node, pairwise_reduce
 from plp.compile.sdd.worker import Gate, Job
-from plp.ground.program import Atom, Body, Literal
+from plp.ir.program import Atom, Body, Literal
 from plp.limits import Monitor
-from plp.logic.loops import needed_loops
-from plp.logic.part import Part
+from plp.theory.cnf.loops import needed_loops
+from plp.theory.theory import Part
 
 _MOST_ATOMS_FOR_LOOP_FORMULAS = 5
 _LOOP_BUDGET = 3

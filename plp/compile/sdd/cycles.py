@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from plp.compile.sdd.gates import BOTTOM, Gates
 from plp.compile.sdd.worker import Gate
-from plp.ground.program import Atom, Body, Literal
+from plp.ir.program import Atom, Body, Literal
 from plp.limits import Monitor
 
 _Equation: TypeAlias = defaultdict[frozenset[Atom], list[Gate]]

@@ -17,10 +17,10 @@ from plp.compile.sdd.scopes import Scopes
 from plp.compile.sdd.shapes import Shape, around_shape, under_spine
 from plp.compile.sdd.variables import Variables, gather
 from plp.compile.sdd.worker import Job
-from plp.ground.program import TRUE, Atom, Body
 from plp.hints import Hint
+from plp.ir.program import TRUE, Atom, Body
 from plp.limits import Monitor, TooWideError, format_bytes
-from plp.logic.part import Part
+from plp.theory.theory import Part
 
 _SECONDS_PER_ENTRY = 1.5e-6
 _BYTES_PER_ENTRY = 400

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from plp.compile.sdd.diagram import Diagram, SddPlan
-from plp.ground.program import Atom, GroundProgram
+from plp.ir.names import atom_names
+from plp.ir.program import Atom, GroundProgram
 from plp.limits import Monitor
-from plp.logic.dimacs import describe_variables
-from plp.logic.names import atom_names
-from plp.logic.strata import stratify
+from plp.theory.cnf.dimacs import describe_variables
+from plp.theory.stratify import stratify
 
 
 @dataclass(frozen=True, slots=True)

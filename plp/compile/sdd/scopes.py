@@ -6,8 +6,8 @@ from math import log2
 from typing import NamedTuple
 
 from plp.compile.sdd.variables import Index, Variables
-from plp.ground.program import Body
-from plp.logic.part import Part
+from plp.ir.program import Body
+from plp.theory.theory import Part
 
 _BITS_ALWAYS_WHOLE = 4
 _BITS_BEYOND_WIDEST_RULE = 2

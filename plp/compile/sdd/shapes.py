@@ -7,7 +7,7 @@ from plp.compile.elimination import Elimination, positions
 from plp.compile.sdd.layout import Forest
 from plp.compile.sdd.scopes import Scopes
 from plp.compile.sdd.variables import Index
-from plp.ground.program import Atom
+from plp.ir.program import Atom
 
 Shape: TypeAlias = Sequence[Atom | tuple[int, int]]
 """A binary tree over distinct atoms, its root last. A pair holds the positions of two children."""

@@ -9,11 +9,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from math import prod
 from typing import NamedTuple, TypeAlias
 
-from plp.ground.program import Atom, Body, Literal
+from plp.ir.program import Atom, Body, Literal
 from plp.limits import Monitor
-from plp.logic.part import Part
-from plp.logic.strata import strongly_connected
 from plp.syntax.terms import arguments, signature
+from plp.theory.stratify import strongly_connected
+from plp.theory.theory import Part
 
 Index: TypeAlias = int
 """A position in `Variables.all`."""

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from plp.errors import PlpError
 from plp.graphical.dependencies import rules_as_written
-from plp.graphical.twins import renumbered
-from plp.ground.program import Atom, GroundProgram, Rule
+from plp.graphical.merge_atoms import renumbered
+from plp.ir.program import Atom, GroundProgram, Rule
 from plp.limits import Monitor
-from plp.logic.part import Part
-from plp.logic.strata import StratifiedProgram
 from plp.syntax.writer import show
+from plp.theory.stratify import StratifiedProgram
+from plp.theory.theory import Part
 
 _ATOMS_SHOWN = 5
 

@@ -18,13 +18,13 @@ from plp.graphical.bayesian.regroup import (
     with_choices_as_roots,
 )
 from plp.graphical.dependencies import asked_literals
-from plp.graphical.factors import Mask, Variable
 from plp.graphical.network import BOOLEAN, MOST_ENTRIES, Network, Node
-from plp.graphical.units import Case, Unit, levels, untie
-from plp.ground.program import FALSE, TRUE, Atom, Body, GroundProgram, Literal, Observation
 from plp.hints import Hint
+from plp.ir.names import outcome_probabilities
+from plp.ir.program import FALSE, TRUE, Atom, Body, GroundProgram, Literal, Observation
 from plp.limits import Monitor
-from plp.logic.names import outcome_probabilities
+from plp.theory.factors.choice_groups import Case, Unit, levels, untie
+from plp.theory.factors.graph import Mask, Variable
 
 _FEW_ROWS = 256
 _ROWS_PER_CASE = 8

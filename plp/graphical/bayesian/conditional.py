@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.graphical.factors import Mask, Variable
 from plp.graphical.network import Table
-from plp.graphical.tabulate import covered
-from plp.graphical.units import Case
-from plp.ground.program import Atom
+from plp.ir.program import Atom
+from plp.theory.factors.choice_groups import Case
+from plp.theory.factors.graph import Mask, Variable
+from plp.theory.factors.tabulate import covered
 
 Sizes = Mapping[Variable, int]
 """How many states each parent has, in the order of the table."""

@@ -5,10 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.graphical.factors import CONSTANT, Factor, FactorGraph, Layout, Variable, all_combinations
 from plp.graphical.network import Network, Table
-from plp.logic.simplify import Contradiction
-from plp.logic.strata import strongly_connected
+from plp.theory.factors.graph import (
+    CONSTANT,
+    Factor,
+    FactorGraph,
+    Layout,
+    Variable,
+    all_combinations,
+)
+from plp.theory.rewrites.simplify import Contradiction
+from plp.theory.stratify import strongly_connected
 
 State = tuple[int, int]
 """The positions of a node, and of one of its states."""

@@ -10,8 +10,8 @@ from plp.graphical.dependencies import Marginals, asked_literals
 from plp.graphical.drawing import PICTURES, Drawing, Edge, Vertex, extension, unknown_format
 from plp.graphical.formats.writing import WRITERS, write_network
 from plp.graphical.network import Network, Node
-from plp.ground.program import GroundProgram
-from plp.logic.names import atom_names
+from plp.ir.names import atom_names
+from plp.ir.program import GroundProgram
 
 FORMATS = (*WRITERS, "dot", *PICTURES)
 FORMAT_OF_EXTENSION = {"bifxml": "xmlbif", "xml": "xmlbif"}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain
 
-from plp.graphical.bayesian.converse import network_clauses, state_atoms
+from plp.graphical.bayesian.to_program import network_clauses, state_atoms
 from plp.graphical.network import Network
 from plp.limits import Monitor, collector_paused
 from plp.syntax.program import Clause, Program

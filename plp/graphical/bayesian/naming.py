@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 
-from plp.graphical.units import Unit
-from plp.ground.program import Atom, GroundProgram
-from plp.logic.names import atom_names
+from plp.ir.names import atom_names
+from plp.ir.program import Atom, GroundProgram
 from plp.syntax.states import plain
 from plp.syntax.terms import Struct, Term, arguments, signature
 from plp.syntax.writer import write_term
+from plp.theory.factors.choice_groups import Unit
 
 _ATOMS_IN_A_NAME = 3
 

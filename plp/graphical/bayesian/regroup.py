@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 from plp.graphical.bayesian.naming import Names
-from plp.graphical.factors import members
-from plp.graphical.units import Case, Unit, untie
-from plp.ground.program import Atom
+from plp.ir.program import Atom
+from plp.theory.factors.choice_groups import Case, Unit, untie
+from plp.theory.factors.graph import members
 
 
 def merged(units: Sequence[Unit]) -> Unit:

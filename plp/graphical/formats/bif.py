@@ -15,9 +15,9 @@ from plp.graphical.formats.blocks import (
     family_names,
     words,
 )
-from plp.graphical.formats.draft import Draft, Family, normalized, quoted
 from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import atom_note, legalized
+from plp.graphical.formats.network_builder import Draft, Family, normalized, quoted
 from plp.graphical.network import Network, Table
 
 _NOISE = (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from plp.graphical.formats.draft import Draft, quoted
+from plp.graphical.formats.network_builder import Draft, quoted
 
 STRING = r'"(?:[^"\\]++|\\.)*+"'
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from plp.graphical.formats.draft import Draft
+from plp.graphical.formats.network_builder import Draft
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from math import inf
 from urllib.parse import quote, unquote
 
-from plp.graphical.formats.draft import Draft, quoted
+from plp.graphical.formats.network_builder import Draft, quoted
 from plp.graphical.network import Network, Node
 
 _COMMENT = re.compile(r"(?://|%|#|<!--)[ \t]*plp evidence:(.*?)(?:-->|$)", re.MULTILINE)

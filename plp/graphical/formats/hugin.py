@@ -6,9 +6,9 @@ from itertools import accumulate
 from operator import mul
 
 from plp.graphical.formats.blocks import Statement, Statements, blanked, family_names, words
-from plp.graphical.formats.draft import Draft, quoted
 from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import atom_note, legalized
+from plp.graphical.formats.network_builder import Draft, quoted
 from plp.graphical.network import Network, Node
 
 _OTHER_NODES = ("continuous", "decision", "function", "instance", "temporal", "utility")

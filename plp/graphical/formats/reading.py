@@ -7,8 +7,8 @@ import zlib
 from plp.errors import FileError, LimitError, Source
 from plp.files import FilePath
 from plp.graphical.formats import NETWORK_EXTENSIONS, network_extension
-from plp.graphical.formats.draft import Draft
 from plp.graphical.formats.evidence import with_evidence
+from plp.graphical.formats.network_builder import Draft
 from plp.graphical.network import Network
 from plp.limits import Monitor, collector_paused, format_bytes
 

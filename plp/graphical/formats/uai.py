@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from plp.graphical.formats.draft import Draft, Family, normalized, quoted
 from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import atom_note, legalized
+from plp.graphical.formats.network_builder import Draft, Family, normalized, quoted
 from plp.graphical.network import MOST_ENTRIES, Network, Table, first_parent_fastest, is_mirrored
 
 _COMMENT = re.compile(r"#[^\n]*")

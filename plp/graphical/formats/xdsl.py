@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from plp.graphical.formats.draft import Draft, Family, quoted
 from plp.graphical.formats.elements import Document, Element
 from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import atom_note, legalized
+from plp.graphical.formats.network_builder import Draft, Family, quoted
 from plp.graphical.network import Network, Table
-from plp.logic.strata import strongly_connected
+from plp.theory.stratify import strongly_connected
 
 _AGRUM = "aGrUM"
 """It lists a node's parents in the opposite order to GeNIe's, and signs its files."""

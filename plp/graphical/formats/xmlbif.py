@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from html import escape
 
-from plp.graphical.formats.draft import Draft, quoted
 from plp.graphical.formats.elements import Document
 from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import IN_XML, atom_note, legalized
+from plp.graphical.formats.network_builder import Draft, quoted
 from plp.graphical.network import Network
 
 

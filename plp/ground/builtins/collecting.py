@@ -10,9 +10,9 @@ from plp.ground.builtins.core import sorted_set
 from plp.ground.frames import PROOFS, SETS, Frame, Scope, Sink
 from plp.ground.goals import COLLECTORS, goal_arguments
 from plp.ground.machine import Machine
-from plp.ground.program import TRUE, Body
 from plp.ground.summaries import DISTINCT, needs_of
 from plp.ground.worlds import SUMMARIES, Case, Solution, every_case, summarised_cases
+from plp.ir.program import TRUE, Body
 from plp.syntax.terms import (
     NIL,
     Term,

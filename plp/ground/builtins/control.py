@@ -11,7 +11,7 @@ from plp.ground.builtins import Builtin, builtin
 from plp.ground.builtins.checks import expected
 from plp.ground.frames import FIRST, PROOFS, SETS, Frame, Scope, Sink, Step
 from plp.ground.machine import Machine
-from plp.ground.program import FALSE, TRUE, Atom, Body, Literal
+from plp.ir.program import FALSE, TRUE, Atom, Body, Literal
 from plp.syntax.terms import (
     Struct,
     Term,

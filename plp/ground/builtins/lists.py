@@ -14,7 +14,7 @@ from plp.ground.builtins.order import order_key
 from plp.ground.frames import Frame, Scope
 from plp.ground.goals import UNUSED
 from plp.ground.machine import Machine
-from plp.ground.program import Atom
+from plp.ir.program import Atom
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     CONS,

@@ -9,9 +9,9 @@ from plp.ground.builtins.collecting import Outcomes, start
 from plp.ground.formula import Formula
 from plp.ground.frames import Frame, Scope
 from plp.ground.machine import Machine
-from plp.ground.program import FALSE, TRUE, GroundProgram, Literal, Observation
-from plp.ground.settle import settle
+from plp.ground.propagate import settle
 from plp.ground.worlds import Solution
+from plp.ir.program import FALSE, TRUE, GroundProgram, Literal, Observation
 from plp.syntax.terms import Real, Term, Var, arguments, is_ground, is_negation, join, struct
 from plp.syntax.writer import show
 

@@ -9,15 +9,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
-from plp.arguments import Compiler
-from plp.ground.program import TRUE, Atom, Body, Choice, GroundProgram, Literal
+from plp.inference.arguments import Compiler
+from plp.ir.builder import Extension
+from plp.ir.program import TRUE, Atom, Body, Choice, GroundProgram, Literal
 from plp.limits import Monitor, TooWideError
-from plp.logic.extension import Extension
-from plp.logic.split import Partition
-from plp.logic.strata import StratifiedProgram, literals_of, stratify
 from plp.syntax.program import Clause
 from plp.tasks.cones import components, cone, numbered
-from plp.tasks.marginals import answer
+from plp.tasks.query import answer
+from plp.theory.split import Partition
+from plp.theory.stratify import StratifiedProgram, literals_of, stratify
 
 _MOST_ATOMS_IN_A_TABLE = 4
 

@@ -8,27 +8,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.arguments import Compiler
 from plp.circuit.best import best_worlds, halves
 from plp.circuit.circuit import Circuit
-from plp.circuit.descent import forward
-from plp.circuit.passes import leaf_factors
-from plp.circuit.posterior import Evaluator
+from plp.circuit.fold import leaf_factors
+from plp.circuit.marginals import Evaluator
 from plp.circuit.semiring import LogSemiring, Values
-from plp.compile.compiler import compile_program
+from plp.circuit.top_down import forward
+from plp.compile.router import compile_program
 from plp.errors import InvalidProbabilityError, warn
 from plp.ground.grounder import Grounder
-from plp.ground.program import GroundProgram, Literal
+from plp.ground.utilities import ground_utilities
+from plp.inference.arguments import Compiler
+from plp.ir.program import GroundProgram, Literal
 from plp.limits import Monitor, TooWideError
-from plp.logic.strata import stratify
 from plp.syntax.program import Clause, Program
 from plp.syntax.terms import Term, Terms, is_a
 from plp.syntax.writer import write_term
 from plp.tasks.cones import numbered
 from plp.tasks.decisions.background import with_background_summed
 from plp.tasks.decisions.separation import determined_atoms, separated
-from plp.tasks.decisions.utilities import ground_utilities
-from plp.tasks.marginals import impossible_evidence
+from plp.tasks.query import impossible_evidence
+from plp.theory.stratify import stratify
 
 _DECISION = "?"
 _COST_OF_ACTING = 1e-10

@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from plp.ground.program import TRUE, Atom, Choice, GroundProgram, Literal
-from plp.logic.strata import StratifiedProgram, literals_of
+from plp.ir.program import TRUE, Atom, Choice, GroundProgram, Literal
 from plp.tasks.cones import components
+from plp.theory.stratify import StratifiedProgram, literals_of
 
 
 class Separated(NamedTuple):

@@ -11,7 +11,7 @@ from plp.circuit.semiring import Values
 from plp.errors import PlpError, Span, TermTypeError
 from plp.files import line_of
 from plp.ground.grounder import Grounder
-from plp.ground.program import GroundProgram
+from plp.ir.program import GroundProgram
 from plp.limits import Monitor
 from plp.scenarios.atoms import Pattern, Predicates
 from plp.scenarios.chunk import Chunk

@@ -10,20 +10,20 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from plp.arguments import Compiler
-from plp.circuit.draws import Truths
-from plp.circuit.posterior import Evaluator
+from plp.circuit.marginals import Evaluator
+from plp.circuit.sampling import Truths
 from plp.circuit.semiring import Values
-from plp.compile.compiler import compile_program
-from plp.ground.program import Atom, GroundProgram, Literal, Observation
+from plp.compile.router import compile_program
+from plp.inference.arguments import Compiler
+from plp.inference.simulation import Worlds, pack, unpack
+from plp.inference.unused_choices import guards_of, with_idle_outcomes
+from plp.ir.program import Atom, GroundProgram, Literal, Observation
 from plp.limits import Monitor, Stage, TooWideError
-from plp.logic.strata import StratifiedProgram, literals_of, stratify
 from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
 from plp.tasks.cones import components, reached_atoms
-from plp.tasks.idle import guards_of, with_idle_outcomes
 from plp.tasks.learning.examples import Examples
 from plp.tasks.learning.parameters import Parameters
-from plp.tasks.sampling.simulation import Worlds, pack, unpack
+from plp.theory.stratify import StratifiedProgram, literals_of, stratify
 
 LEAST_SHARE = 1e-280
 """Above zero. The slope of an outcome is at most the inverse of its weight, and must be finite."""

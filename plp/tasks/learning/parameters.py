@@ -10,7 +10,7 @@ import numpy as np
 from plp.circuit.semiring import Values
 from plp.errors import InvalidProbabilityError, NonGroundError, Span
 from plp.ground.formula import probability_of
-from plp.ground.program import Choice
+from plp.ir.program import Choice
 from plp.syntax.program import Clause
 from plp.syntax.terms import Struct, Term, Terms, Var, arguments, is_ground, struct
 from plp.syntax.writer import write_term

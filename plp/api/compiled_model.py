@@ -1,0 +1,225 @@
+"""A model that is compiled once and then asked any number of times."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from plp.batch import stored
+from plp.batch.compiled_circuit import Reusable, without_excess
+from plp.batch.results import Results, gathered, unchanged
+from plp.batch.workers import answer_all
+from plp.errors import InconsistentEvidenceError, warn
+from plp.extras import require
+from plp.files import FilePath
+from plp.inference.answers import Answers
+from plp.inference.arguments import Atoms, Compiler, Evidence, atom_texts, by_atom, truth_values
+from plp.ir.program import FALSE, GroundProgram
+from plp.scenarios.atoms import read_pattern
+from plp.scenarios.chunk import Chunk
+from plp.scenarios.facts import Facts
+from plp.scenarios.reader import Scenarios, read_scenarios
+from plp.scenarios.records import Record, read_records
+from plp.scenarios.vocabulary import Vocabulary
+from plp.scope import current_monitor
+from plp.tensor import require_torch
+
+if TYPE_CHECKING:
+    from plp.tensor.cirkit_backend import CirkitConstraint
+    from plp.tensor.columns import Head
+    from plp.tensor.function import Backend
+    from plp.tensor.layer import CircuitLayer
+    from plp.tensor.semantic import SemanticLayer
+
+T = TypeVar("T")
+
+_LIKELIHOODS = {True: np.array([0.0, 1.0]), False: np.array([1.0, 0.0])}
+
+
+def compile_model(
+    ground: GroundProgram,
+    observable: Sequence[str],
+    adjustable: Atoms,
+    compiler: Compiler,
+    as_grounded: Sequence[str] = (),
+) -> "CompiledModel":
+    """`observable` is what `ground` was asked to keep observable."""
+    facts = Facts.of(ground)
+    possible = [atom for atom, literal in ground.observable.items() if literal != FALSE]
+    vocabulary = Vocabulary(ground.queries, dict.fromkeys(possible), (), facts)
+    patterns = [pattern for pattern in map(read_pattern, observable) if not pattern.is_ground]
+    for pattern in patterns:
+        if not any(pattern.instances(possible)):
+            warn(f"no atom matches `{pattern.shown}`")
+    named = [vocabulary.changed(read_pattern(text)) for text in atom_texts(adjustable)]
+    plain = {first for first, outcomes in facts.choices.items() if len(outcomes) == 2}
+    free = facts.choices_of(chain(*named)) | plain
+    reusable = Reusable.compile(ground, facts, free, compiler, current_monitor())
+    return CompiledModel(reusable, [pattern.text for pattern in patterns], as_grounded)
+
+
+class CompiledModel:
+    """Made by `Model.compile` or `load`. It never changes, so threads may share it."""
+
+    def __init__(
+        self, reusable: Reusable, patterns: Sequence[str] = (), as_grounded: Sequence[str] = ()
+    ) -> None:
+        self.reusable = reusable
+        self.queries = tuple(reusable.queries)
+        """The atoms that every answer is about."""
+        self.observable = tuple(reusable.observable)
+        """The atoms that evidence can be about."""
+        self._patterns = patterns
+        self._as_grounded = as_grounded
+        """The order of `observable` in a `state_dict` that holds no names."""
+        self._vocabulary = Vocabulary(
+            reusable.queries, reusable.observable, patterns, reusable.facts
+        )
+
+    @classmethod
+    def load(cls, path: FilePath) -> "CompiledModel":
+        """Read what `save` wrote. Nothing in the file is run."""
+        return cls(*stored.load(path, current_monitor()))
+
+    def save(self, path: FilePath) -> None:
+        """Write a `.plpc` file, which every later release of plp can read."""
+        stored.save(self.reusable, self._patterns, path)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return CompiledModel, (self.reusable, self._patterns, self._as_grounded)
+
+    def __repr__(self) -> str:
+        return f"<CompiledModel: {len(self.queries)} queries, {len(self.observable)} observable>"
+
+    def query(
+        self,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        probabilities: Mapping[str, float] | None = None,
+        virtual_evidence: Mapping[str, tuple[float, float]] | None = None,
+    ) -> Answers:
+        """The answers for one scenario. `queries` may add observable atoms to those compiled in.
+
+        `probabilities` replaces the labels of facts. `virtual_evidence` gives an observable atom
+        the likelihood of a noisy observation if the atom is true, and if it is false.
+        """
+        atoms = self._common(queries)
+        if not isinstance(evidence, Mapping):
+            evidence = truth_values(evidence)
+        noisy = by_atom(virtual_evidence, "virtual evidence")
+        changed = by_atom(probabilities, "probabilities")
+        if not (changed or noisy) and (answers := self._quickly(atoms, evidence)):
+            return answers
+        sections = dict(evidence), noisy, changed
+        (scenario,) = read_records([Record(0, 0, *sections)], None, self._vocabulary)
+        results = self.reusable.answer(scenario, atoms, current_monitor())
+        if isinstance(results.errors.get(0), InconsistentEvidenceError):
+            raise self._impossible(scenario)
+        return results[0]
+
+    def batch(
+        self,
+        scenarios: Scenarios,
+        queries: Atoms = (),
+        *,
+        columns: Sequence[str] | None = None,
+        jobs: int = 1,
+        scheduler: str | None = None,
+    ) -> Results:
+        """The answers for each row of a file, a list of dicts, an array or a data frame.
+
+        `columns` names the columns of an array, which by default are `observable`.
+        """
+        options: dict[str, Any] = {"columns": columns, "jobs": jobs, "scheduler": scheduler}
+        return gathered(self.stream(scenarios, unchanged, queries, **options))
+
+    def stream(
+        self,
+        scenarios: Scenarios,
+        finish: Callable[[Results], T],
+        queries: Atoms = (),
+        *,
+        columns: Sequence[str] | None = None,
+        jobs: int = 1,
+        scheduler: str | None = None,
+    ) -> Iterator[T]:
+        """Like `batch`, in bounded memory: what `finish` makes of each chunk's results."""
+        chunks = read_scenarios(scenarios, self._vocabulary, columns)
+        planned = zip(repeat(self.reusable), chunks)
+        return answer_all(
+            planned, self._common(queries), finish, current_monitor(), jobs, scheduler
+        )
+
+    def to_torch(
+        self, inputs: Atoms | None = None, *, log: bool = False, backend: "Backend" = "auto"
+    ) -> "CircuitLayer":
+        """A module from the probabilities of facts (all, or `inputs`) to those of the queries."""
+        require_torch()
+        from plp.tensor.layer import CircuitLayer
+
+        return CircuitLayer(self.reusable, self._heads(inputs), log=log, backend=backend)
+
+    def semantic_layer(
+        self, features: int, rank: int = 1, *, backend: "Backend" = "auto"
+    ) -> "SemanticLayer":
+        """A network's last layer: a distribution over observable atoms that obeys the evidence."""
+        require_torch()
+        from plp.tensor.semantic import SemanticLayer
+
+        return SemanticLayer(self.reusable, features, rank, backend, self._as_grounded)
+
+    def to_cirkit(self) -> "CirkitConstraint":
+        """The distribution of the observable atoms, as a circuit and region graph of cirkit."""
+        require("cirkit", "cirkit")
+        require_torch()
+        from plp.tensor.cirkit_backend import CirkitConstraint
+
+        return CirkitConstraint(self.reusable)
+
+    def export_circuit(self, inputs: Atoms | None = None) -> dict[str, Any]:
+        """The layers that `to_torch` runs, as NumPy arrays by name."""
+        from plp.tensor.export import layer_arrays
+
+        return layer_arrays(self.reusable, self._heads(inputs), current_monitor())
+
+    def _heads(self, inputs: Atoms | None) -> "list[Head]":
+        from plp.tensor.columns import heads_of
+        from plp.tensor.order import natural_key
+
+        if inputs is None:
+            return heads_of(self.reusable, None)
+        patterns = map(self._vocabulary.predicates.read, atom_texts(inputs))
+        named = (sorted(self._vocabulary.changed(x), key=natural_key) for x in patterns)
+        return heads_of(self.reusable, list(chain(*named)))
+
+    def _common(self, queries: Atoms) -> tuple[str, ...]:
+        if not queries:
+            return self.queries
+        vocabulary = self._vocabulary
+        asked = (vocabulary.asked(vocabulary.predicates.read(text)) for text in atom_texts(queries))
+        return tuple(dict.fromkeys(chain(self.queries, *asked)))
+
+    def _quickly(
+        self, atoms: tuple[str, ...], evidence: Mapping[str, bool | None]
+    ) -> Answers | None:
+        """The usual case, without a chunk: possible evidence, on atoms as plp writes them."""
+        reusable = self.reusable
+        try:
+            pairs = {
+                atom: _LIKELIHOODS[seen] for atom, seen in evidence.items() if seen is not None
+            }
+            likelihoods = reusable.likelihoods(pairs)
+        except (KeyError, TypeError):
+            return None
+        posterior = reusable.evaluator(atoms)(reusable.weights, likelihoods, current_monitor())
+        if (log_evidence := float(without_excess(posterior.log_evidence))) == -np.inf:
+            return None
+        return Answers(zip(atoms, posterior.marginals.tolist(), strict=True), log_evidence)
+
+    def _impossible(self, scenario: Chunk) -> InconsistentEvidenceError:
+        names = ", ".join(
+            f"`{text}`" for text in self.reusable.conflict(scenario, current_monitor())
+        )
+        hint = f"no world has {names}" if names else "no world has the model's own evidence"
+        return InconsistentEvidenceError("the evidence has probability zero", hint=hint)

@@ -1,0 +1,196 @@
+"""A circuit that is kept to answer scenarios."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from plp.batch.results import Results
+from plp.circuit.circuit import Circuit, View
+from plp.circuit.marginals import Evaluator, Posterior
+from plp.compile.router import compile_program
+from plp.errors import InconsistentEvidenceError, InvalidProbabilityError
+from plp.hints import Hint
+from plp.inference.arguments import Compiler
+from plp.ir.program import Atom, GroundProgram, Literal
+from plp.limits import Monitor, Stage
+from plp.scenarios.atoms import read_pattern
+from plp.scenarios.cells import shown
+from plp.scenarios.chunk import Chunk, Numbers
+from plp.scenarios.facts import Facts
+
+_VALUES_PER_JOIN = 1 << 15
+"""In a block of scenarios: enough to outweigh the calls to numpy, and no more, for the cache."""
+_LEAST_VALUES, _MOST_VALUES = 1 << 20, 1 << 24
+_EVALUATORS_KEPT = 16
+_ROUNDING = 1e-11
+"""How far the probabilities of a disjunction may miss 1 and still be meant to add up to it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reusable:
+    """A circuit with its weights, and the names of what can be asked, observed and changed."""
+
+    circuit: Circuit
+    weights: Numbers
+    """Of `circuit.outcomes`."""
+    queries: Mapping[str, Literal]
+    observable: Mapping[str, Literal]
+    facts: Facts
+    adjustable: Collection[Atom]
+    """The choices, by first outcome, that have their outcomes of probability zero compiled in."""
+    _evaluators: dict[tuple[str, ...], Evaluator] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def compile(
+        cls,
+        ground: GroundProgram,
+        facts: Facts,
+        adjustable: Collection[Atom],
+        compiler: Compiler,
+        monitor: Monitor,
+    ) -> "Reusable":
+        choices = [choice for choice in ground.choices if choice.first in adjustable]
+        circuit = compile_program(ground, monitor, compiler=compiler, adjustable=choices)
+        circuit, weights = _scaled(circuit, circuit.weights(ground.choices), ground)
+        return cls(circuit, weights, ground.queries, ground.observable, facts, adjustable)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        names = self.queries, self.observable, self.facts, self.adjustable
+        return Reusable, (self.circuit, self.weights, *names)
+
+    def evaluator(self, atoms: tuple[str, ...]) -> Evaluator:
+        """For these queries or observable atoms, or their negations."""
+        if (evaluator := self._evaluators.get(atoms)) is None:
+            if len(self._evaluators) >= _EVALUATORS_KEPT:
+                self._evaluators.clear()
+            literals, circuit = list(map(self._literal, atoms)), self.circuit
+            if negations := {x: _negated(circuit, -x) for x in literals if x not in circuit.views}:
+                circuit = replace(circuit, views={**circuit.views, **negations})
+            evaluator = self._evaluators[atoms] = Evaluator(circuit, literals)
+        return evaluator
+
+    def _literal(self, text: str) -> Literal:
+        literal = self.queries.get(text) or self.observable.get(text)
+        return literal or -self._literal(read_pattern(text).text)
+
+    def likelihoods(self, by_atom: Mapping[str, Numbers]) -> dict[Literal, Numbers]:
+        """By literal, which atoms that are always equal share."""
+        found: dict[Literal, Numbers] = {}
+        for atom, pair in by_atom.items():
+            literal = self.observable[atom]
+            found[literal] = found[literal] * pair if literal in found else pair
+        return found
+
+    def answer(self, chunk: Chunk, common: Sequence[str], monitor: Monitor) -> Results:
+        """The queries in `common` for every scenario, and each one's own."""
+        atoms = tuple(dict.fromkeys([*common, *sorted(set().union(*chunk.queries.values()))]))
+        per_scenario = self.evaluator(atoms).rows_per_case + len(atoms)
+        per_scenario += len(self.weights) * bool(chunk.probabilities)
+        per_scenario += 2 * (len(chunk.evidence) + len(chunk.virtual_evidence))
+        values = min(max(_VALUES_PER_JOIN * len(self.circuit.joins), _LEAST_VALUES), _MOST_VALUES)
+        size = max(1, values // max(per_scenario, 1))
+        results = Results.empty(chunk.ids, common, chunk.may_ask)
+        for rows, block in chunk.blocks(size):
+            results.put(rows, self._answer_block(block, common, atoms, monitor))
+        return results
+
+    def _answer_block(
+        self, block: Chunk, common: Sequence[str], atoms: tuple[str, ...], monitor: Monitor
+    ) -> Results:
+        posterior = self._posterior(block, atoms, monitor)
+        marginals = np.broadcast_to(posterior.marginals, (len(atoms), len(block)))
+        results = Results.empty(block.ids, common, block.may_ask)
+        results.probabilities[:] = marginals[: len(common)].T
+        results.log_evidence[:] = without_excess(posterior.log_evidence)
+        place = {atom: index for index, atom in enumerate(atoms)} if block.queries else {}
+        if results.own_answers is not None:
+            for row, asked in block.queries.items():
+                results.own_answers[row] = {a: marginals.item(place[a], row) for a in asked}
+        for row in np.flatnonzero(results.log_evidence == -np.inf).tolist():
+            hint = f"the scenario observes {shown(', '.join(block.literals(row))) or 'nothing'}"
+            block.fail(
+                row, InconsistentEvidenceError("the evidence has probability zero", None, hint)
+            )
+        for row, error in block.errors.items():
+            results.fail(row, error)
+        return results
+
+    def _posterior(self, block: Chunk, atoms: tuple[str, ...], monitor: Monitor) -> Posterior:
+        uncounted = copy(monitor)  # progress is shown in scenarios, not in products
+        uncounted.current = Stage(monitor.current.name)
+        likelihoods = self.likelihoods(block.likelihoods())
+        return self.evaluator(atoms)(self.weights_for(block), likelihoods, uncounted)
+
+    def weights_for(self, chunk: Chunk) -> Numbers:
+        """A column for each scenario, or one for all. Marks those whose probabilities are wrong."""
+        if not chunk.probabilities:
+            return self.weights[:, None]
+        changed: defaultdict[Atom, dict[int, str]] = defaultdict(dict)
+        for fact in chunk.probabilities:
+            ((first, head),) = self.facts.outcomes[fact]
+            changed[first][head] = fact
+        weights = self.weights[:, None].repeat(len(chunk), axis=1)
+        for first, facts in changed.items():
+            for outcome, values in enumerate(self._choice(chunk, first, facts), first):
+                if outcome in self._row_of_outcome:
+                    weights[self._row_of_outcome[outcome]] = values
+        return weights
+
+    @cached_property
+    def _row_of_outcome(self) -> dict[Atom, int]:
+        return {outcome: row for row, outcome in enumerate(self.circuit.outcomes.tolist())}
+
+    def _choice(self, chunk: Chunk, first: Atom, facts: Mapping[int, str]) -> Numbers:
+        """The probabilities of a choice's outcomes, as if these heads' labels had been edited."""
+        own = np.array(self.facts.choices[first])[:, None]
+        values = own.repeat(len(chunk), axis=1)
+        given = np.array([chunk.probabilities[fact] for fact in facts.values()])
+        values[list(facts)] = np.where(np.isnan(given), own[list(facts)], given)
+        rest = 1 - values[:-1].sum(axis=0)
+        values[-1] = np.where(rest > _ROUNDING * (len(own) > 2), rest, 0)
+        values = np.where(np.isnan(given).all(axis=0), own, values)
+        fact = next(iter(facts.values()))
+        for row in np.flatnonzero(rest < -_ROUNDING).tolist():
+            message = f"the disjunction of `{fact}` adds up to {1 - rest[row]:.10g}, more than 1"
+            chunk.fail(row, InvalidProbabilityError(message, hint="lower its other heads as well"))
+        if first not in self.adjustable:
+            message = f"the disjunction of `{fact}` gives weight to what had none when compiled"
+            hint = Hint(
+                "keep its sum and its zeros", f"compile the model with {{adjustable={fact}}}"
+            )
+            for row in np.flatnonzero(((own == 0) & (values > 0)).any(axis=0)).tolist():
+                chunk.fail(row, InvalidProbabilityError(message, hint=hint))
+        return values
+
+    def conflict(self, scenario: Chunk, monitor: Monitor) -> list[str]:
+        """Observations of one impossible scenario that are impossible, with none to spare."""
+        for atom in list(scenario.evidence):
+            seen = scenario.evidence.pop(atom)
+            if self._posterior(scenario, (), monitor).log_evidence.item() > -np.inf:
+                scenario.evidence[atom] = seen
+        return scenario.literals(0)
+
+
+def _scaled(circuit: Circuit, weights: Numbers, ground: GroundProgram) -> tuple[Circuit, Numbers]:
+    """With a root of one row for each scale that the program's virtual evidence was divided by."""
+    scales = [seen.scale for seen in ground.evidence if seen.scale != 1]
+    if not scales:
+        return circuit, weights
+    leaves = {len(circuit.sizes) + i: (len(ground.names) + i,) for i in range(len(scales))}
+    sizes, roots = [*circuit.sizes, *[1] * len(scales)], [*circuit.roots, *leaves]
+    circuit = replace(circuit, leaves={**circuit.leaves, **leaves}, sizes=sizes, roots=roots)
+    return circuit, np.append(weights, scales)
+
+
+def without_excess(log_evidence: Numbers) -> Numbers:
+    """Rounding can take a probability of 1 just above it."""
+    return np.where((log_evidence > 0) & (log_evidence < _ROUNDING), 0.0, log_evidence)
+
+
+def _negated(circuit: Circuit, literal: Literal) -> View:
+    rows = np.flatnonzero(circuit.truth(literal) == 0)
+    return View(circuit.views[literal].table, tuple(rows.tolist()))

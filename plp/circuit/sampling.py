@@ -1,0 +1,106 @@
+"""Exact samples: each is drawn from the roots down, and many go down together."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plp.circuit.circuit import Circuit, Table
+from plp.circuit.semiring import Values
+from plp.circuit.top_down import ProductsByRow, log_total, summed
+from plp.circuit.wiring import Indices
+from plp.ir.program import Literal
+from plp.limits import Monitor
+
+Truths: TypeAlias = NDArray[np.bool_]
+
+_PRODUCTS_AT_ONCE = 1 << 21
+_LONGEST_SCAN = 8
+
+
+class Sampler:
+    """Draws worlds of a joint circuit by their weight, and tells where some literals hold."""
+
+    def __init__(
+        self, circuit: Circuit, weights: Values, literals: Sequence[Literal], monitor: Monitor
+    ) -> None:
+        self._circuit, self._literals, self._monitor = circuit, literals, monitor
+        self._passes = summed(circuit, weights, monitor)
+        self.log_evidence = log_total(self._passes)
+        self._by_row = ProductsByRow()
+        self._wanted = circuit.above(circuit.views[literal].table for literal in literals)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Truths:
+        """A row for each literal, and a column for each sample."""
+        circuit, wanted = self._circuit, self._wanted
+        rows: dict[Table, Indices] = {}
+        for root in filter(wanted.__contains__, circuit.roots):
+            every = np.arange(circuit.sizes[root])
+            first = np.zeros(count, np.intp)
+            rows[root] = _pick(self._logs(root, every), np.array([len(every)]), first, rng)
+        for table in sorted(wanted.intersection(circuit.joins), reverse=True):
+            self._monitor.check()
+            below = zip(
+                circuit.joins[table][:2], self._step(table, rows.pop(table), rng), strict=True
+            )
+            rows |= {read: picked for read, picked in below if read in wanted}
+        truths = np.empty((len(self._literals), count), bool)
+        for place, literal in enumerate(self._literals):
+            holds = circuit.truth(literal).astype(bool)
+            truths[place] = holds.take(rows[circuit.views[literal].table])
+        return truths
+
+    def _step(
+        self, table: Table, rows: Indices, rng: np.random.Generator
+    ) -> tuple[Indices, Indices]:
+        """For each sample, the rows of the two operands that its row of `table` comes from."""
+        left, right, wiring = self._circuit.joins[table]
+        products = self._by_row[wiring]
+        distinct, groups = _distinct(rows, wiring.size)
+        if len(distinct) > 1 and len(distinct) * products.most > _PRODUCTS_AT_ONCE:
+            both = np.empty((2, len(rows)), np.intp)
+            low = groups < len(distinct) // 2
+            for half in (low, ~low):
+                both[:, half] = self._step(table, rows[half], rng)
+            return both[0], both[1]
+        counts, lefts, rights = products(distinct)
+        picks = _pick(self._logs(left, lefts) + self._logs(right, rights), counts, groups, rng)
+        return lefts.take(picks), rights.take(picks)
+
+    def _logs(self, table: Table, rows: Indices) -> Values:
+        with np.errstate(divide="ignore"):
+            return self._passes.semiring.log(self._passes.values[table].take(rows))
+
+
+def _distinct(rows: Indices, size: int) -> tuple[Indices, Indices]:
+    """As `np.unique` with its inverse, but without sorting where the table is small."""
+    if size > 8 * len(rows):
+        return np.unique(rows, return_inverse=True)
+    used = np.zeros(size, bool)
+    used[rows] = True
+    distinct = np.flatnonzero(used)
+    return distinct, rows if len(distinct) == size else (np.cumsum(used) - 1).take(rows)
+
+
+def _pick(logs: Values, counts: Indices, groups: Indices, rng: np.random.Generator) -> Indices:
+    """For each sample a term of its group, by its weight. Groups lie one after the other."""
+    group_of = np.arange(len(counts)).repeat(counts)
+    terms = np.exp(logs - np.maximum.reduceat(logs, np.cumsum(counts) - counts)[group_of])
+    possible = np.flatnonzero(terms)
+    if len(possible) == len(counts):
+        return possible.take(groups)
+    terms, group_of = terms[possible], group_of[possible]
+    counts = np.bincount(group_of)
+    ends = np.cumsum(counts)
+    bounds = np.cumsum(terms / np.bincount(group_of, terms)[group_of]) - group_of
+    bounds[ends - 1] = 1
+    chance = rng.random(len(groups))
+    if counts.max() > _LONGEST_SCAN:
+        picks = np.searchsorted(bounds + group_of, chance + groups, side="right")
+        picks = picks.clip((ends - counts).take(groups), ends.take(groups) - 1)
+    else:
+        picks = (ends - counts).take(groups)
+        for _ in range(counts.max() - 1):
+            picks += bounds.take(picks) <= chance
+    return possible.take(picks)

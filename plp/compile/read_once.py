@@ -1,0 +1,230 @@
+"""Queries whose formula reads every choice once: such a tree is already a circuit."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from plp.circuit.circuit import UNIT, CircuitBuilder, Table, View
+from plp.circuit.wiring import Sparse
+from plp.ir.program import Atom, Body, Literal
+from plp.limits import Monitor
+from plp.theory.split import Dependencies, Node
+from plp.theory.stratify import literals_of
+
+_DEEPEST_FACTORING = 8
+_MANY_SHARED = 256
+_BRANCHES = 16
+"""A wide choice is narrowed by this factor at a time, in tables that its outcomes share."""
+_SET_MEMBERS_PER_LITERAL = 40
+"""Bounds the work on sets of shared atoms, which is quadratic where everything is shared."""
+
+Signed = int
+"""A table whose two rows are false and true, or its negation."""
+
+
+class _Product(NamedTuple):
+    """True where all of `literals` hold, and one of `terms` if there are any."""
+
+    literals: Collection[Literal]
+    terms: "Sequence[_Product | Body]"
+
+
+def compile_trees(
+    dependencies: Dependencies,
+    queries: Sequence[Literal],
+    entangled: set[Node],
+    builder: CircuitBuilder,
+    monitor: Monitor,
+) -> dict[Literal, View]:
+    """Views of the queries that are trees and rest on nothing `entangled`, each of a side root."""
+    program = dependencies.program
+    queries = [query for query in queries if abs(query) in program.bodies]
+    if entangled.issuperset(map(abs, queries)):
+        return {}
+    formulas = _read_once_formulas(dependencies, entangled, monitor)
+    queries = [query for query in queries if abs(query) in formulas]
+    needed = set(map(abs, queries))
+    for atom in reversed(formulas):
+        if atom in needed:
+            needed.update(map(abs, _literals(formulas[atom])))
+    gates = _Gates(builder, len(program.names))
+    for outcome in sorted(needed.difference(formulas)):
+        gates.add_outcome(outcome, program.choice_of[outcome])
+    for atom in filter(needed.__contains__, formulas):
+        if not atom % 1024:
+            monitor.check()
+        gates.add(atom, gates.product(formulas[atom]))
+    return {query: gates.view(query) for query in queries}
+
+
+def _read_once_formulas(
+    dependencies: Dependencies, entangled: set[Node], monitor: Monitor
+) -> dict[Atom, _Product]:
+    """Two operands are independent when no atom or choice that has several uses is under both."""
+    program = dependencies.program
+    unfit = entangled.union(*program.cycles)
+    free = {atom: bodies for atom, bodies in program.bodies.items() if atom not in unfit}
+    uses = Counter(dependencies.nodes(chain.from_iterable(map(literals_of, free.values()))))
+    budget = _SET_MEMBERS_PER_LITERAL * (uses.total() + 10_000)
+    shared = {node for node, count in uses.items() if count > 1}
+    factored = {}
+    for atom, bodies in free.items():
+        monitor.check()
+        factored[atom] = _factor(bodies, _DEEPEST_FACTORING)
+    is_large = len(shared) > _MANY_SHARED
+    in_order = _read_in_order(factored, unfit, dependencies, monitor) if is_large else set()
+    if len(in_order) == len(free):
+        return factored
+    shared_below: dict[Node, set[Node]] = {}
+    formulas = {}
+    for atom, formula in factored.items():
+        monitor.check()
+        if budget < 0 and atom in in_order:
+            formulas[atom] = formula
+            continue
+        nodes = dependencies.nodes(_literals(formula))
+        if budget < 0 or not unfit.isdisjoint(nodes):
+            unfit.add(atom)
+            continue
+        own = list(filter(shared.__contains__, nodes))
+        inherited = [shared_below[node] for node in nodes if node in shared_below]
+        below = set(own).union(*inherited)
+        budget -= len(below)
+        if len(below) < len(own) + sum(map(len, inherited)):
+            unfit.add(atom)
+        else:
+            formulas[atom] = formula
+            if below:
+                shared_below[atom] = below
+    return formulas
+
+
+def _read_in_order(
+    formulas: dict[Atom, _Product], unfit: set[Node], dependencies: Dependencies, monitor: Monitor
+) -> set[Atom]:
+    """The atoms that pass a stricter test in linear time, as those of a long chain do.
+
+    Choices are numbered as gates first read them, and operands must cover disjoint ranges.
+    """
+    passed: set[Atom] = set()
+    ranges: dict[Node, tuple[int, int]] = {}
+    same: dict[Node, Node] = {}
+    for atom, formula in formulas.items():
+        monitor.check()
+        nodes = dependencies.nodes(_literals(formula))
+        if any(node in unfit or (node in formulas and node not in passed) for node in nodes):
+            continue
+        nodes = [same.get(node, node) for node in nodes]
+        if len(nodes) == 1:
+            same[atom] = nodes[0]
+        else:
+            covered = sorted(ranges.setdefault(node, (len(ranges),) * 2) for node in nodes)
+            if any(left[1] >= right[0] for left, right in pairwise(covered)):
+                continue
+            ranges[atom] = covered[0][0], covered[-1][1]
+        passed.add(atom)
+    return passed
+
+
+def _factor(bodies: Sequence[Body], depth: int) -> _Product:
+    """Pull the literals that several bodies share out of them."""
+    if len(bodies) == 1:
+        return _Product(bodies[0], ())
+    common = set(bodies[0]).intersection(*bodies[1:])
+    if common:
+        bodies = [tuple([literal for literal in body if literal not in common]) for body in bodies]
+        if () in bodies:
+            return _Product(common, ())
+    if not depth or len(set(literals_of(bodies))) == sum(map(len, bodies)):
+        return _Product(common, bodies)
+    counts = Counter(literals_of(bodies))
+    groups = defaultdict(list)
+    for body in bodies:
+        groups[max(body, key=lambda literal: (counts[literal], literal))].append(body)
+    return _Product(common, [_factor(group, depth - 1) for group in groups.values()])
+
+
+def _literals(formula: _Product) -> Iterable[Literal]:
+    found = list(formula.literals)
+    for term in formula.terms:
+        found += _literals(term) if isinstance(term, _Product) else term
+    return found
+
+
+class _Gates:
+    def __init__(self, builder: CircuitBuilder, atoms: int) -> None:
+        self._builder = builder
+        self._signed: list[Signed] = [0] * (2 * atoms)
+        """By literal: a negative one counts from the end."""
+        self._narrowed: dict[tuple[Atom, int, int], Table] = {}
+        self._both = [[_conjunction(left, right) for right in (0, 1)] for left in (0, 1)]
+
+    def add(self, atom: Atom, table: Signed) -> None:
+        self._signed[atom], self._signed[-atom] = table, -table
+
+    def add_outcome(self, outcome: Atom, choice: tuple[Atom, ...]) -> None:
+        if len(choice) == 2:
+            table = self._builder.leaf(choice)
+            self.add(outcome, table if outcome == choice[1] else -table)
+        else:
+            self.add(outcome, self._block(choice, bisect_left(choice, outcome), 1))
+
+    def _block(self, choice: tuple[Atom, ...], start: int, width: int) -> Table:
+        """A table with one row for all the other outcomes, and then one for each of a block."""
+        key, wider = (choice[0], start, width), width * _BRANCHES
+        if key not in self._narrowed:
+            if wider >= len(choice):
+                source, first = self._builder.leaf(choice), start
+            else:
+                source, first = self._block(choice, start - start % wider, wider), start % wider + 1
+            wiring = _rows(first, min(width, len(choice) - start), self._builder.sizes[source])
+            self._narrowed[key] = self._builder.join(source, UNIT, wiring)
+        return self._narrowed[key]
+
+    def product(self, formula: _Product) -> Signed:
+        signed, conjoin = self._signed.__getitem__, self._all
+        operands = list(map(signed, formula.literals))
+        if formula.terms:
+            failures = [
+                -self.product(term)
+                if isinstance(term, _Product)
+                else -conjoin(list(map(signed, term)))
+                for term in formula.terms
+            ]
+            operands.append(-conjoin(failures))
+        return conjoin(operands)
+
+    def view(self, literal: Literal) -> View:
+        signed = self._signed[literal]
+        table: Table = abs(signed)
+        if table in self._builder.leaves:  # a viewed leaf would be read by the backward pass
+            table = self._builder.join(table, UNIT, _rows(1, 1, 2))
+        return View(table, (int(signed > 0),))
+
+    def _all(self, operands: list[Signed]) -> Signed:
+        """A balanced tree of conjunctions."""
+        queue = iter(operands)
+        for left in queue:
+            if not (right := next(queue, 0)):
+                break
+            wiring = self._both[left > 0][right > 0]
+            operands.append(self._builder.join(abs(left), abs(right), wiring))
+        return left
+
+
+def _conjunction(left_row: int, right_row: int) -> Sparse:
+    left, right = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+    return Sparse(2, left, right, ((left == left_row) & (right == right_row)).astype(np.intp))
+
+
+@cache
+def _rows(first: int, count: int, size: int) -> Sparse:
+    """Keeps some consecutive rows, after a row that sums all the others."""
+    rows = np.arange(size)
+    kept = np.where((first <= rows) & (rows < first + count), rows - first + 1, 0)
+    return Sparse(count + 1, rows, np.zeros(size, np.intp), kept)

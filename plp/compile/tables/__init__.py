@@ -1,0 +1,1 @@
+"""The table compiler: variable elimination that records its joins."""

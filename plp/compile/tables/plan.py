@@ -1,0 +1,292 @@
+"""The plan for a factor graph: the order of its joins, and the time and memory they will take."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from heapq import heapify, heappop, heappush
+from itertools import chain
+from math import inf, log2, prod
+
+import numpy as np
+
+from plp.compile.elimination import Graph, Order, Search, positions
+from plp.compile.tables.constrained import set_apart
+from plp.compile.tables.cycle_cost import usual_links
+from plp.compile.tables.jointree import SECONDS_PER_JOIN, JoinTree, Node, Scope
+from plp.compile.tables.topological_order import forward_orders
+from plp.ir.program import TRUE, Literal
+from plp.limits import Monitor
+from plp.theory.factors.graph import (
+    CONSTANT,
+    Factor,
+    FactorGraph,
+    Layout,
+    Variable,
+    all_combinations,
+)
+
+_SPARSE_DENSITY = 1 / 8
+"""A denser factor counts as full: a product of mild sparsities promises more than it keeps."""
+_SHARE_SPENT_ANNEALING = 0.12
+_MOST_SECONDS_ANNEALING = 0.6
+_ANNEALING_ROUNDS = 6
+_GAIN_WORTH_A_ROUND = 0.9
+_HOPELESS_SECONDS = 1e6
+_NARROW_JOIN_SECONDS = 10 * SECONDS_PER_JOIN
+_ABANDONED_SECONDS = 1e15
+_BYTES_PER_ENTRY = 8
+_MEAN_COLUMNS, _SPARE_COLUMNS = 80, 200_000
+_DISJUNCTION = Layout((2, 2, 2), np.array([[0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 1]], np.uint8))
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    graph: FactorGraph
+    factors: Sequence[Factor]
+    """Those of the graph, the indicators, and the steps of its wide gates: the tree's leaves."""
+    indicators: Mapping[Variable, int]
+    """For the variable of each kept literal, the factor of ones whose rows are its values."""
+    tree: JoinTree
+
+    @property
+    def seconds(self) -> float:
+        return self.tree.seconds * _passes(self.indicators, self.tree)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether the width of its joins costs more than their number does."""
+        return self.tree.seconds > _NARROW_JOIN_SECONDS * len(self.factors)
+
+    @property
+    def is_finished(self) -> bool:
+        """If not, it was given up as too wide for any luck with zeros, and only bounds the cost."""
+        return len(self.tree.nodes) == 2 * len(self.factors) - 1
+
+    @property
+    def width(self) -> int:
+        """The largest table, as a number of Boolean variables."""
+        sizes = self.tree.sizes
+        widest = max(self.tree.nodes, key=lambda node: (node.entries, len(node.scope)))
+        return round(sum(log2(sizes[variable]) for variable in widest.scope))
+
+    @property
+    def rows(self) -> list[float]:
+        """The predicted size of each table."""
+        return [node.rows * node.supports for node in self.tree.nodes]
+
+    def memory(self, sizes: Collection[float]) -> float:
+        """The bytes needed to evaluate tables of these sizes. A backward pass reads most again."""
+        kept = sum(sizes) + 2 * max(sizes) if len(self.indicators) > 1 else 0
+        return _BYTES_PER_ENTRY * (kept + 4 * max(sizes))
+
+
+class Planner:
+    """Has a plan at once, and improves it on request.
+
+    What the kept literals of `last` say is eliminated after all else.
+    """
+
+    def __init__(
+        self,
+        graph: FactorGraph,
+        kept: Sequence[Literal],
+        monitor: Monitor,
+        last: Collection[Literal] = (),
+    ) -> None:
+        graph, late = set_apart(graph, last) if last else (graph, [])
+        self._graph, self._monitor, self._constrained = graph, monitor, bool(last)
+        self._factors = factors = [factor for family in graph.families for factor in family]
+        self._indicators = {}
+        for variable in dict.fromkeys(graph.meaning[literal][0] for literal in kept):
+            self._indicators[variable] = len(factors)
+            scope = () if variable == CONSTANT else (variable,)
+            layout = _every_value(tuple(graph.sizes[variable] for variable in scope))
+            factors.append(Factor(scope, layout, (TRUE,) * layout.columns.shape[1]))
+
+        # Until the order is known, the inputs of a wide gate all go by the name of its output.
+        output_of = {source: gate.output for gate in graph.gates for source in gate.inputs}
+        self._start = start = JoinTree(
+            graph.sizes, [_leaf(f, output_of) for f in factors], usual_links(factors)
+        )
+        loose = [*_join_families(start, graph), *self._indicators.values()]
+        self._shared = {
+            index: [v for v in start.nodes[index].scope if v >= 0 and start.uses[v] > 1]
+            for index in loose
+        }
+        shared = Graph(graph.sizes, list(self._shared.values()))
+        self._search = Search(shared, self._price, monitor, late)
+        self.plan = self._search.best
+        self._annealed_from: Plan | None = None
+        self._spent_for = 0.0
+
+    def improve(self, rival: float = inf) -> None:
+        """Spend a share of the seconds that the plan, or else a rival way, would take."""
+        self._search.run(rival)
+        if self._constrained:
+            self.plan = self._search.best
+        elif self._search.best is not self._annealed_from:
+            self._annealed_from = found = self._search.best
+            annealed = replace(found, tree=self._annealed(found, rival))
+            self.plan = min(annealed, self.plan, key=lambda plan: plan.seconds)
+        elif min(rival, self.plan.seconds) > 2 * self._spent_for:
+            self.plan = replace(self.plan, tree=self._annealed(self.plan, rival))
+        self._spent_for = max(self._spent_for, min(rival, self.plan.seconds))
+
+    def forward_plans(self) -> Iterator[Plan]:
+        """Plans that add one family after the other to a single table. Only a trial prices them."""
+        tops = list(self._shared)
+        for order in forward_orders(self._graph):
+            last = {v: family for family in order for v in self._shared[tops[family]]}
+            steps = {family: [tops[family]] for family in order}
+            for variable, indicator in self._indicators.items():
+                steps[last.get(variable, order[-1])].append(indicator)
+            if tree := _in_one_table(self._start.copy(), *chain(*steps.values())):
+                yield self._with_gates(tree)
+
+    def _price(self, order: Order, bound: float) -> Plan:
+        plan = self._plan(order, bound, in_a_row=False)
+        if (self._graph.gates or plan.tree.sweeps) and plan.is_slow:
+            other = self._plan(order, min(bound, plan.seconds), in_a_row=True)
+            return min(plan, other, key=lambda plan: plan.seconds)
+        return plan
+
+    def _plan(self, order: Order, bound: float, in_a_row: bool) -> Plan:
+        bound = min(bound / _passes(self._indicators, self._start), _ABANDONED_SECONDS)
+        tree = _eliminate(self._start.copy(), self._shared, order, bound, in_a_row)
+        if tree.seconds > bound:
+            return Plan(self._graph, self._factors, self._indicators, tree)
+        return self._with_gates(tree)
+
+    def _with_gates(self, tree: JoinTree) -> Plan:
+        factors = self._factors
+        if self._graph.gates:
+            factors = factors.copy()
+            tree = _chain_gates(self._graph, factors, tree)
+        return Plan(self._graph, factors, self._indicators, tree)
+
+    def _annealed(self, plan: Plan, rival: float) -> JoinTree:
+        tree, passes = plan.tree, _passes(plan.indicators, plan.tree)
+        overhead = _NARROW_JOIN_SECONDS * len(plan.factors)
+        if not overhead < tree.seconds < _HOPELESS_SECONDS:
+            return tree
+        if plan.indicators and not tree.sweeps:
+            tree.hang_from(next(iter(plan.indicators.values())))  # shortens the backward pass
+        for _ in range(_ANNEALING_ROUNDS):
+            self._monitor.check()
+            budget = _SHARE_SPENT_ANNEALING * min((tree.seconds - overhead) * passes, rival)
+            before, tree = tree.seconds, tree.anneal(min(budget, _MOST_SECONDS_ANNEALING))
+            if tree.seconds > _GAIN_WORTH_A_ROUND * before:
+                break
+        return tree
+
+
+def _passes(indicators: Collection[Variable], tree: JoinTree) -> float:
+    """A backward pass costs two forward passes. In a sweep, making the tables outweighs both."""
+    return 3 if len(indicators) > 1 and not tree.sweeps else 1
+
+
+@cache
+def _every_value(lengths: tuple[int, ...]) -> Layout:
+    return Layout(lengths, all_combinations(lengths))
+
+
+def supported(factor: Factor) -> tuple[Variable, ...]:
+    """`~v` for each variable whose support this factor speaks of."""
+    derivation = factor.layout.derivation
+    return tuple(~factor.scope[place] for place in derivation.atoms) if derivation else ()
+
+
+def _leaf(factor: Factor, renamed: Mapping[Variable, Variable]) -> Node:
+    scope: Scope = frozenset(
+        map(renamed.get, factor.scope, factor.scope) if renamed else factor.scope
+    )
+    entries, rows = prod(factor.layout.lengths), len(factor.weights)
+    if factor.layout.derivation:
+        return Node(scope.union(supported(factor)), entries, entries, rules=1)
+    return Node(scope, entries, rows if rows < entries * _SPARSE_DENSITY else entries)
+
+
+def _join_families(tree: JoinTree, graph: FactorGraph) -> list[int]:
+    tops, first = [], 0
+    for family in graph.families:
+        top = first
+        for factor in range(first + 1, first + len(family)):
+            top = tree.join(top, factor)
+        tops.append(top)
+        first += len(family)
+    return tops
+
+
+def _eliminate(
+    tree: JoinTree,
+    shared: Mapping[int, list[Variable]],
+    order: Order,
+    bound: float,
+    in_a_row: bool,
+) -> JoinTree:
+    """Bucket elimination, which stops early once it costs more than `bound`.
+
+    A bucket joins its smallest tables first, or else all `in_a_row` into its largest: two large
+    tables are costly to join where both hold partial results or supports.
+    """
+    sign = -1 if in_a_row else 1
+    position = positions(order) + [len(order)] * len(order)
+    buckets: list[list[tuple[float, int]]] = [[] for _ in range(len(order) + 1)]
+    nodes, place = tree.nodes, position.__getitem__
+    for index, scope in shared.items():
+        buckets[min(map(place, scope), default=-1)].append((sign * nodes[index].entries, index))
+    for bucket in buckets:
+        heapify(bucket)
+        while len(bucket) > 1:
+            index = tree.join(heappop(bucket)[1], heappop(bucket)[1])
+            target = buckets[min(map(place, nodes[index].scope), default=-1)]
+            heappush(target, (sign * nodes[index].entries, index))
+            if tree.seconds > bound:
+                return tree
+    return tree
+
+
+def _in_one_table(tree: JoinTree, top: int, *others: int) -> JoinTree | None:
+    """None if the table has so many columns that even a few rows would be slow."""
+    columns = _SPARE_COLUMNS
+    for other in others:
+        top = tree.join(top, other)
+        columns += _MEAN_COLUMNS - len(tree.nodes[top].scope)
+        if columns < 0:
+            return None
+    return tree
+
+
+def _chain_gates(graph: FactorGraph, factors: list[Factor], ordered: JoinTree) -> JoinTree:
+    """The same joins, with a step of a gate wherever two of its partial results meet."""
+    sizes, given = list(graph.sizes), len(factors)
+    missing = {gate.output: len(gate.inputs) - 1 for gate in graph.gates}
+    output_of = {source: gate.output for gate in graph.gates for source in gate.inputs}
+    partials = [{output_of[v]: v for v in factor.scope if v in output_of} for factor in factors]
+    steps: list[range] = []
+    for node in ordered.nodes[given:]:
+        fewer, more = sorted((partials[child] for child in node.children), key=len)
+        first = len(factors)
+        for output, partial in fewer.items():
+            if output not in more:
+                more[output] = partial
+                continue
+            missing[output] -= 1
+            other, result = more.pop(output), output
+            if missing[output]:
+                more[output] = result = len(sizes)
+                sizes.append(2)
+            factors.append(Factor((other, partial, result), _DISJUNCTION, (TRUE,) * 4))
+        partials.append(more)
+        steps.append(range(first, len(factors)))
+
+    tree = JoinTree(sizes, [_leaf(factor, {}) for factor in factors], ordered.links)
+    moved = list(range(given))
+    for node, added in zip(ordered.nodes[given:], steps, strict=True):
+        small, large = sorted(
+            (moved[c] for c in node.children), key=lambda i: tree.nodes[i].entries
+        )
+        for step in added:
+            small = tree.join(small, step)
+        moved.append(tree.join(small, large))
+    return tree

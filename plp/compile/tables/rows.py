@@ -1,0 +1,186 @@
+"""Sparse tables: the combinations of values that can occur, and their joins."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from plp.circuit.wiring import Indices, Sparse, ranges
+from plp.compile.tables.packing import WORD, as_words, identify, is_addressable, pack
+from plp.compile.tables.support import NO_SUPPORT, General, Linear, Support, unite
+from plp.theory.factors.graph import Columns, all_combinations, column_type
+from plp.theory.rewrites.simplify import Contradiction
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """What the rows of a table stand for. Without `listed` they are all combinations, in order."""
+
+    lengths: tuple[int, ...]
+    listed: Columns | None = None
+    support: Support = NO_SUPPORT
+    states: Indices | None = None
+    """Each row's state of `support`."""
+
+    @cached_property
+    def size(self) -> int:
+        return prod(self.lengths) if self.listed is None else self.listed.shape[1]
+
+    @property
+    def columns(self) -> Columns:
+        return all_combinations(self.lengths) if self.listed is None else self.listed
+
+    def content(self) -> tuple[object, ...]:
+        arrays = (self.listed, self.states, self.support.masks)
+        return self.lengths, type(self.support), *(a is None or a.tobytes() for a in arrays)
+
+    def places(self, columns: Sequence[int]) -> Indices:
+        """Where each row lies in a dense table over these columns."""
+        lengths = [self.lengths[column] for column in columns]
+        places: Indices = np.ravel_multi_index(tuple(self.columns[list(columns)]), lengths)
+        return np.broadcast_to(places, self.size)
+
+
+class Overlap(NamedTuple):
+    """How two lists of variables meet. In their union, the left ones keep their places."""
+
+    right: tuple[int, ...]
+    """The place of each right variable."""
+    kept: tuple[int, ...]
+    """The places of the result's variables."""
+
+
+def join_rows(
+    left: Rows,
+    right: Rows,
+    variables: Overlap,
+    supported: Overlap,
+    afford: Callable[[int, int], None],
+) -> tuple[Sparse, Rows]:
+    """Fastest with the smaller table on the right. Before each step, `afford` is told the pairs
+    that it handles and the bytes for each, and may raise."""
+    ones, others, known = left.columns, right.columns, len(left.lengths)
+    lefts, rights = _matches(ones, others, right.lengths, variables.right, afford)
+
+    from_left = [place for place in variables.kept if place < known]
+    from_right = [variables.right.index(place) for place in variables.kept if place >= known]
+    lengths = [*(left.lengths[c] for c in from_left), *(right.lengths[c] for c in from_right)]
+    support: Support = NO_SUPPORT
+    states = None
+    if left.support.atoms or right.support.atoms:
+        support, states = _join_supports(left, lefts, right, rights, supported, afford)
+        if not (allowed := states >= 0).all():
+            lefts, rights, states = (a.compress(allowed) for a in (lefts, rights, states))
+    if not len(lefts):
+        raise Contradiction
+
+    radices = [*lengths, support.masks.shape[1]]
+    words = [
+        one.take(lefts) + other.take(rights)
+        for one, other in zip(
+            pack(ones, from_left, radices),
+            pack(others, from_right, radices, skip=len(from_left)),
+            strict=True,
+        )
+    ]
+    if states is not None:
+        words[-1] += states.view(np.uint64)
+    out, examples = identify(words, prod(radices))
+    columns = np.empty((len(lengths), len(examples)), column_type(lengths))
+    columns[: len(from_left)] = ones[from_left].take(lefts[examples], axis=1)
+    columns[len(from_left) :] = others[from_right].take(rights[examples], axis=1)
+    rows = Rows(tuple(lengths), columns)
+    if support.atoms and states is not None:
+        rows = Rows(tuple(lengths), columns, support, states[examples])
+    return Sparse(rows.size, *(a.astype(np.int32) for a in (lefts, rights, out))), rows
+
+
+def classify(rows: Rows, columns: Sequence[int], atoms: Sequence[int]) -> tuple[Rows, Rows]:
+    """Group the rows that look alike on these columns and supported atoms.
+
+    Returns the rows with their class as a further column, and a row of that kind for each class.
+    """
+    assert rows.states is not None
+    support, states = _distinct_states(rows.support.keep(atoms)[0])
+    states = states[rows.states]
+    lengths = [rows.lengths[column] for column in columns]
+    radices = [*lengths, support.masks.shape[1]]
+    words = pack(rows.columns, columns, radices)
+    words[-1] += states.view(np.uint64)
+    classes, examples = identify(words, prod(radices))
+    labelled = np.vstack([rows.columns, classes.astype(column_type([len(examples)]))])
+    return (
+        Rows((*rows.lengths, len(examples)), labelled, rows.support, rows.states),
+        Rows(
+            (*lengths, len(examples)),
+            labelled[[*columns, -1]][:, examples],
+            support,
+            states[examples],
+        ),
+    )
+
+
+def _matches(
+    left: Columns,
+    right: Columns,
+    lengths: Sequence[int],
+    places: Sequence[int],
+    afford: Callable[[int, int], None],
+) -> tuple[Indices, Indices]:
+    """The pairs of rows that agree on the shared variables."""
+    shared = [column for column, place in enumerate(places) if place < len(left)]
+    radices = [lengths[column] for column in shared]
+    ones, others = pack(left, [places[c] for c in shared], radices), pack(right, shared, radices)
+    space = prod(radices)
+    if is_addressable(space, left.shape[1]):
+        keys, other_keys = ones[0].view(np.int64), others[0].view(np.int64)
+    else:
+        both = np.concatenate([ones, others], axis=1)
+        numbers = np.unique(both[0] if len(both) == 1 else both.T, return_inverse=True, axis=0)[1]
+        keys, other_keys = np.split(numbers.ravel(), [left.shape[1]])
+        space = both.shape[1]
+    per_key = np.bincount(other_keys, minlength=space)
+    counts = per_key[keys]
+    afford(int(counts.sum()), 80 + len(left))
+    firsts = (np.cumsum(per_key) - per_key)[keys]
+    rights = np.argsort(other_keys, kind="stable")[ranges(firsts, counts)]
+    return np.arange(len(keys)).repeat(counts), rights
+
+
+def _join_supports(
+    left: Rows,
+    lefts: Indices,
+    right: Rows,
+    rights: Indices,
+    supported: Overlap,
+    afford: Callable[[int, int], None],
+) -> tuple[Support, Indices]:
+    """The new states, and that of each pair of rows: -1 where an unfounded atom would leave."""
+    one, other = left.support, right.support
+    radix = other.masks.shape[1]
+    keys = np.zeros_like(lefts) if left.states is None else (left.states * radix).take(lefts)
+    if right.states is not None:
+        keys += right.states.take(rights)
+    pair_of, examples = identify([keys.view(np.uint64)], one.masks.shape[1] * radix)
+    ones, others = np.divmod(keys[examples], radix)
+    del keys
+    kind = General if General in (type(one), type(other)) else Linear
+    atoms = len({*range(one.atoms), *supported.right})
+    afford(len(examples), kind.masks_per_state(atoms) * (8 if kind is Linear else 24))
+    united = unite(one, ones, other, others, supported.right)
+    kept, allowed = united.keep(supported.kept)
+    if not allowed.any():
+        raise Contradiction
+    state_of = np.full(len(examples), -1)
+    support, state_of[allowed] = _distinct_states(
+        replace(kept, masks=kept.masks.compress(allowed, 1))
+    )
+    return support, state_of.take(pair_of)
+
+
+def _distinct_states(support: Support) -> tuple[Support, Indices]:
+    numbers, examples = identify(as_words(support.masks), WORD)
+    return replace(support, masks=support.masks.take(examples, axis=1)), numbers

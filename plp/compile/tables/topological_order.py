@@ -1,0 +1,81 @@
+"""Orders in which to run a program from causes to effects, opening each choice as late as can be.
+
+A table then lists the states that the program can be in. Where many atoms exclude or imply each
+other, those are few however wide the table is, and no plan can tell that from the graph.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from heapq import heapify, heappop, heappush
+
+from plp.ir.program import TRUE
+from plp.theory.factors.graph import FactorGraph
+
+_LEAST_SHARE_OF_GATES = 0.2
+
+
+def is_mostly_logic(graph: FactorGraph) -> bool:
+    """Whether so many Booleans follow from their parents that states may well be few."""
+    lasts = [family[-1] for family in graph.families]
+    gates = sum(f.layout.lengths[-1:] == (2,) and set(f.weights) == {TRUE} for f in lasts)
+    return gates >= _LEAST_SHARE_OF_GATES * len(lasts)
+
+
+def forward_orders(graph: FactorGraph) -> Iterator[list[int]]:
+    """Of an acyclic graph's families: step by step as for a chain, and then branch by branch."""
+    families = graph.families
+    parents = _parents(graph)
+    readers: list[list[int]] = [[] for _ in parents]
+    for node, others in enumerate(parents):
+        for parent in others:
+            readers[parent].append(node)
+    for urgency in (_distances(readers, parents), _distances(parents, readers)):
+        yield [node for node in _run(parents, readers, urgency) if node < len(families)]
+
+
+def _parents(graph: FactorGraph) -> list[set[int]]:
+    """For each family, and then each wide gate, those that define the variables that it reads."""
+    definer = {gate.output: node for node, gate in enumerate(graph.gates, len(graph.families))}
+    parents = [
+        {definer.setdefault(v, node) for factor in family for v in factor.scope} - {node}
+        for node, family in enumerate(graph.families)
+    ]
+    return parents + [{definer[v] for v in gate.inputs} for gate in graph.gates]
+
+
+def _distances(before: Sequence[Collection[int]], after: Sequence[Collection[int]]) -> list[int]:
+    """The longest path to each node from one with nothing before it."""
+    distances, waiting = [0] * len(before), list(map(len, before))
+    queue = [node for node, count in enumerate(waiting) if not count]
+    for node in queue:
+        for other in after[node]:
+            distances[other] = distances[node] + 1
+            waiting[other] -= 1
+            if not waiting[other]:
+                queue.append(other)
+    return distances
+
+
+def _run(
+    parents: Sequence[set[int]], readers: Sequence[Sequence[int]], urgency: Sequence[int]
+) -> list[int]:
+    """A node that needs no new source goes at once; otherwise the most urgent opens its sources."""
+    sources = {node for node, others in enumerate(parents) if not others}
+    unopened = [len(others & sources) for others in parents]
+    waiting = [len(others) - count for others, count in zip(parents, unopened, strict=True)]
+
+    def rank(node: int) -> tuple[bool, int, int, int]:
+        return unopened[node] > 0, -urgency[node], unopened[node], node
+
+    queue = [rank(node) for node, count in enumerate(waiting) if not count and node not in sources]
+    heapify(queue)
+    done: dict[int, None] = {}
+    while queue:
+        chosen = heappop(queue)[-1]
+        for node in (*sorted(parents[chosen] & sources), chosen) if chosen not in done else ():
+            if node not in done:
+                done[node] = None
+                for reader in readers[node]:
+                    (unopened if node in sources else waiting)[reader] -= 1
+                    if not waiting[reader]:
+                        heappush(queue, rank(reader))
+    return [*done, *sorted(sources.difference(done))]

@@ -1,0 +1,87 @@
+"""Grounds a program to be looked at: all of it, if nothing in particular is asked."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from plp.errors import (
+    EvaluationError,
+    LimitError,
+    NonGroundError,
+    PlpError,
+    Source,
+    TermTypeError,
+    warn,
+)
+from plp.ground.analysis import CHANCE, META, traits_of
+from plp.ground.engine import Options
+from plp.ground.grounder import Grounder
+from plp.hints import Hint
+from plp.ir.program import TRUE, GroundProgram
+from plp.limits import Monitor
+from plp.syntax.program import Program
+from plp.syntax.terms import Signature, compound, signature, variable
+from plp.syntax.writer import write_atom
+
+_ASK = Hint("say which atoms are wanted with `query` clauses", "name them with {queries}")
+
+
+def ground_whole(
+    program: Program,
+    monitor: Monitor,
+    queries: Sequence[Source] = (),
+    evidence: Sequence[tuple[Source, bool]] = (),
+    *,
+    options: Options | None = None,
+    all_heads: bool = False,
+) -> GroundProgram:
+    """With no query, every atom that is uncertain or has no arguments is made observable.
+
+    With `all_heads`, so is each head of every disjunction that is reached.
+    """
+    unlisted: dict[Signature, PlpError] = {}
+    while True:
+        grounder = Grounder(program, monitor, options)
+        grounder.add_own()
+        for source in queries:
+            grounder.add_query(source)
+        for source, value in evidence:
+            grounder.add_evidence(source, value)
+        if grounder.queries or _add_all(grounder, unlisted):
+            break
+    for choice in grounder.engine.formula.choices if all_heads else ():  # the list grows meanwhile
+        for head in choice.heads if len(choice.heads) > 1 else ():
+            grounder.add_observable(head)
+    ground = grounder.finish()
+    _report(ground, unlisted)
+    shown = {t: x for t, x in ground.observable.items() if abs(x) != TRUE or not t.endswith(")")}
+    return replace(ground, observable=shown)
+
+
+def _add_all(grounder: Grounder, unlisted: dict[Signature, PlpError]) -> bool:
+    """False if one more predicate turns out to need its arguments, which spoils the grounder."""
+    database = grounder.engine.database
+    for name, arity in grounder.predicates():
+        uncertain = traits_of(database.user.own[name, arity], database) & (CHANCE | META)
+        if (name, arity) in unlisted or (arity and not uncertain):
+            continue
+        try:
+            grounder.add_observable(compound(name, *map(variable, range(arity))))
+        except (NonGroundError, EvaluationError, TermTypeError) as error:
+            if not arity:
+                raise
+            unlisted[name, arity] = error
+            return False
+        except LimitError as error:
+            raise LimitError(error.message, error.span, Hint(_ASK, error.hint)) from None
+    return True
+
+
+def _report(ground: GroundProgram, unlisted: dict[Signature, PlpError]) -> None:
+    """A predicate such as `0.5::f(X).` has just the instances that others call, if any."""
+    reached = {signature(term) for term in ground.names if term is not None}
+    for (name, arity), error in unlisted.items():
+        message = f"the atoms of `{write_atom(name)}/{arity}` cannot be listed: {error.message}"
+        if not reached:
+            raise type(error)(message, error.span, _ASK)
+        if (name, arity) not in reached:
+            warn(message, error.span, _ASK)

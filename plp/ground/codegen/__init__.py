@@ -1,0 +1,1 @@
+"""Clauses that run often, as Python functions of nested loops."""

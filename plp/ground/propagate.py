@@ -1,0 +1,54 @@
+"""Removes the atoms whose truth became known only after they had been used in rules."""
+
+from collections import Counter, defaultdict
+
+from plp.ground.formula import Formula
+from plp.ir.program import FALSE, TRUE, Atom, Literal, Rule
+
+
+def settle(formula: Formula) -> tuple[list[Rule], dict[Literal, Literal]]:
+    """The rules without such atoms, and what replaces the literals of those atoms."""
+    rules = formula.rule_list()
+    if not formula.certain and not formula.deferred:
+        return rules, {}
+    replaced = _known_values(formula, rules)
+    counts = Counter(head for head, _, _ in rules if head in formula.deferred)
+    for head, body, _ in rules:  # a negated atom needs no stand-in
+        if counts[head] == 1 and len(body) == 1 and formula.names[abs(body[0])] is not None:
+            literal = replaced.get(body[0], body[0])
+            if literal > 0:
+                replaced.setdefault(head, literal)
+                replaced.setdefault(-head, -literal)
+    kept = {}
+    for head, body, clause in rules:
+        body = tuple(replaced.get(literal, literal) for literal in body)
+        if head not in replaced and FALSE not in body:
+            kept[head, tuple(literal for literal in body if literal != TRUE)] = clause
+    return [(head, body, clause) for (head, body), clause in kept.items()], replaced
+
+
+def _known_values(formula: Formula, rules: list[Rule]) -> dict[Literal, Literal]:
+    """Unit propagation from the certain atoms and from those without rules."""
+    uses: defaultdict[Literal, list[int]] = defaultdict(list)
+    alive: Counter[Atom] = Counter(head for head, _, _ in rules)
+    unmet = [len(body) for _, body, _ in rules]
+    for number, (_, body, _) in enumerate(rules):
+        for literal in body:
+            uses[literal].append(number)
+    holding = [*formula.certain, *(-atom for atom in formula.deferred if not alive[atom])]
+    values: dict[Literal, Literal] = {}
+    for literal in holding:
+        if literal in values:
+            continue
+        values[literal], values[-literal] = TRUE, FALSE
+        for number in uses[literal]:
+            unmet[number] -= 1
+            if unmet[number] == 0:
+                holding.append(rules[number][0])
+        for number in uses[-literal]:
+            if unmet[number] > 0:
+                unmet[number], head = -1, rules[number][0]
+                alive[head] -= 1
+                if not alive[head]:
+                    holding.append(-head)
+    return values

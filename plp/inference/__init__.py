@@ -1,0 +1,1 @@
+"""What the tasks share: a grounded problem, its circuit, and its worlds."""

@@ -1,0 +1,1 @@
+"""The ground program, which the grounder makes and every later stage reads."""

@@ -1,1 +1,0 @@
-"""Ground programs as logic: strata, simplification, completion and loop formulas."""

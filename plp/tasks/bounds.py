@@ -1,0 +1,91 @@
+"""Lower and upper probabilities over stable models (the credal semantics)."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from plp.ground.keep_cycles import Ground, ground_predicates
+from plp.ground.predicates import PredicateGraph, calls
+from plp.inference.arguments import Compiler
+from plp.ir.program import TRUE, Body, GroundProgram
+from plp.limits import Monitor
+from plp.syntax.program import USER, Clause, Program
+from plp.syntax.terms import Signature, compound, signature
+from plp.syntax.writer import write_term
+from plp.tasks.cones import numbered
+from plp.tasks.query import answer
+from plp.theory.negation.credal import CredalProgram
+
+_VIOLATED = "$violated"
+_ACTIONS = frozenset(
+    (
+        *("assert", "asserta", "assertz", "retract", "retractall", "recorda", "recordz", "erase"),
+        *("write", "writeln", "writenl", "print", "nl", "format", "debugprint", "error"),
+        *("use_module", "csv_load", "sqlite_load"),
+    )
+)
+
+
+class Bounds(NamedTuple):
+    """Over all ways to share each world's probability among its stable models."""
+
+    lower: float
+    upper: float
+
+
+def credal_bounds(
+    ground: Ground, program: Program, monitor: Monitor, compiler: Compiler = "auto"
+) -> dict[str, Bounds]:
+    """The bounds on each query, given the evidence."""
+    grounded, constraints = _ground_with_constraints(ground, program)
+    with monitor.stage("stable models"):
+        credal = CredalProgram(grounded, constraints, monitor)
+        extremes = {text: credal.extremes(query) for text, query in grounded.queries.items()}
+    asked = numbered(literal for pair in extremes.values() for x in pair for literal in x)
+    mass = answer(credal.stratified(asked), monitor, compiler).answers
+
+    def share(own: int, rival: int, *, alone: float) -> float:
+        total = mass[str(own)] + mass[str(rival)]
+        return mass[str(own)] / total if total else alone
+
+    # The query is least likely if it gets only the worlds that it must, and its negation all that
+    # it can. Where neither gets any, the other bound's worlds are the only ones with the evidence.
+    return {
+        text: Bounds(
+            share(holds.every, fails.some, alone=1.0), share(holds.some, fails.every, alone=0.0)
+        )
+        for text, (holds, fails) in extremes.items()
+    }
+
+
+def _ground_with_constraints(
+    ground: Ground, program: Program
+) -> tuple[GroundProgram, list[tuple[Body, Clause]]]:
+    """Constraints and odd cycles rule out models whether or not a question reaches them."""
+    graph = PredicateGraph(program)
+    defined, directives = set(graph.predicates), []
+    constraints: dict[str, Clause] = {}
+    for clause in program.directives:
+        if _is_constraint(clause, defined):
+            head = compound(_VIOLATED, len(constraints))
+            constraints[write_term(head)] = clause._replace(heads=(head,))
+        else:
+            directives.append(clause)
+    program = program._replace(directives=tuple(directives)).extended(constraints.values())
+    grounded = ground_predicates(
+        lambda variant, goals: ground(variant, [*constraints, *goals]),
+        program,
+        graph.on_odd_cycles(),
+    )
+    violated = {grounded.observable[text]: clause for text, clause in constraints.items()}
+    # Each instance stands alone, so that it ties together only the atoms that it mentions.
+    instances = [(body, violated[head]) for head, body, _ in grounded.rules if head in violated]
+    if TRUE in violated:
+        instances.append(((), violated[TRUE]))
+    return grounded, instances
+
+
+def _is_constraint(directive: Clause, defined: Collection[Signature]) -> bool:
+    """A directive that asks about the program's own predicates, and does nothing else."""
+    called = [signature(goal) or ("", 0) for goal, _ in calls(directive.body)]
+    acts = any(name in _ACTIONS for name, _ in set(called).difference(defined))
+    return directive.module == USER and not acts and any(key in defined for key in called)

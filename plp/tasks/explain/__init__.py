@@ -1,0 +1,1 @@
+"""Why an atom holds: its best proofs, and the influence of each label."""

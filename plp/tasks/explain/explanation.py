@@ -1,0 +1,135 @@
+"""Why an atom holds, and which probabilities its own hinges on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from plp.errors import Span
+from plp.inference.arguments import Compiler
+from plp.inference.worlds import check_count
+from plp.ir.program import TRUE, Choice, GroundProgram, Literal
+from plp.limits import Monitor
+from plp.syntax.terms import is_negation
+from plp.syntax.writer import write_term
+from plp.tasks.cones import bodies_by_head
+from plp.tasks.explain.derivations import Visit
+from plp.tasks.explain.influences import Influence, Places, differentiate, influences
+from plp.tasks.explain.proofs import ProofSearch
+
+_NEGATIONS_SPELT_OUT = 3
+
+
+class Step(NamedTuple):
+    """A node of a proof tree. One without a clause is a negation, or was proved further up."""
+
+    depth: int
+    atom: str
+    label: float | None
+    """The probability with which the clause causes the atom, unless it is a plain rule."""
+    file: str | None
+    line: int | None
+
+
+class Proof(NamedTuple):
+    probability: float
+    """That all its steps hold, given the evidence. Proofs may overlap."""
+    steps: Sequence[Step]
+    """In preorder."""
+
+
+class Explanation(NamedTuple):
+    probability: float
+    proofs: Sequence[Proof]
+    exhaustive: bool
+    """Whether these are shown to be the best of all minimal proofs."""
+    influences: Sequence[Influence]
+    """By the size of the derivative."""
+
+
+def explain(
+    ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: int
+) -> dict[str, Explanation]:
+    check_count("k", k)
+    places = Places()
+    return {
+        text: _Explainer(ground, text, monitor, compiler, places).explanation(k)
+        for text in ground.queries
+    }
+
+
+class _Explainer:
+    def __init__(
+        self,
+        ground: GroundProgram,
+        text: str,
+        monitor: Monitor,
+        compiler: Compiler,
+        places: Places,
+    ) -> None:
+        self._text, self._goal = text, ground.queries[text]
+        self._ground = replace(ground, queries={text: self._goal}, observable={})
+        self._monitor, self._compiler, self._places = monitor, compiler, places
+        self._choice_of = {x: choice for choice in ground.choices for x in choice.outcomes}
+        self._bodies = bodies_by_head(ground)
+        self._inhibitors = {
+            head for head, _, clause in ground.rules if any(map(is_negation, clause.heads))
+        }
+
+    def explanation(self, k: int) -> Explanation:
+        probability, derivatives = differentiate(self._ground, self._monitor, self._compiler)
+        found = influences(self._ground, derivatives, self._places)
+        if not probability:
+            return Explanation(probability, [], True, found)
+        with self._monitor.stage("proofs"):
+            search = ProofSearch(self._ground, self._goal, k, self._monitor, self._compiler)
+            proofs = [Proof(p, list(self._steps(visits))) for p, visits in search.best()]
+        return Explanation(probability, proofs, search.is_exact, found)
+
+    def _steps(self, visits: Sequence[Visit]) -> Iterator[Step]:
+        """Atoms without a name give their place to their premises, and labels go to their rules."""
+        names, depths, labels = self._ground.names, [0], set()
+        for depth, literal, rule in visits:
+            del depths[depth + 1 :]
+            level, name = depths[depth], names[abs(literal)]
+            choice = self._choice_of.get(literal)
+            step = None
+            if rule and (own := self._own_choice(rule[1][-1] if rule[1] else TRUE, rule[2].span)):
+                labels.add(rule[1][-1])
+                step = self._choice_step(level, own, rule[1][-1])
+            elif choice and literal not in labels:
+                step = self._choice_step(level, choice, literal)
+            elif rule and (name is not None or not depth):
+                text = write_term(name) if depth and name is not None else self._text
+                step = Step(level, text, None, *self._places(rule[2].span))
+            elif not depth or literal < 0 or name is not None:
+                step = Step(level, self._spelt(literal) if depth else self._text, None, None, None)
+            depths.append(level + bool(step))
+            if step:
+                yield step
+
+    def _own_choice(self, literal: Literal, span: Span) -> Choice | None:
+        choice = self._choice_of.get(literal)
+        is_own = choice and choice.clause.span == span and self._ground.names[literal] is None
+        return choice if is_own else None
+
+    def _choice_step(self, level: int, choice: Choice, outcome: Literal) -> Step:
+        place = outcome - choice.first
+        text, label = write_term(choice.heads[place]), choice.probabilities[place]
+        return Step(level, text, label, *self._places(choice.clause.span))
+
+    def _spelt(self, literal: Literal, nesting: int = _NEGATIONS_SPELT_OUT) -> str:
+        """A literal as a goal. An atom without a name is written as its definition."""
+        atom, sign = abs(literal), "\\+" * (literal < 0)
+        if (name := self._ground.names[atom]) is not None:
+            return sign + write_term(name)
+        choice = self._choice_of.get(atom)
+        head = choice.heads[atom - choice.first] if choice else None
+        if sign and (atom in self._inhibitors or (head and is_negation(head))):
+            return "(not inhibited)"
+        if head is not None:
+            return sign + write_term(head)
+        bodies = self._bodies.get(atom, ())
+        if not nesting or sum(map(len, bodies)) > 2 * _NEGATIONS_SPELT_OUT:
+            return sign + "(...)"
+        goals = (", ".join(self._spelt(x, nesting - 1) for x in body) or "true" for body in bodies)
+        return f"{sign}({'; '.join(goals) or 'fail'})"

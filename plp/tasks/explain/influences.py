@@ -1,0 +1,155 @@
+"""The derivatives of an answer by the labels of a program."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from math import isfinite
+from typing import NamedTuple
+
+import numpy as np
+
+from plp.circuit.circuit import UNIT, Circuit
+from plp.circuit.marginals import Evaluator
+from plp.circuit.semiring import Values
+from plp.compile.router import compile_program
+from plp.errors import Source, Span, warn
+from plp.ground.virtual import is_noise
+from plp.inference.arguments import Compiler
+from plp.ir.program import Choice, GroundProgram, Literal
+from plp.limits import Monitor
+from plp.syntax.terms import is_ground
+from plp.syntax.writer import Style, write_term
+from plp.tasks.cones import reached_atoms
+from plp.tasks.explain.decimals import precise_derivatives
+from plp.tasks.query import impossible_evidence
+from plp.theory.stratify import stratify
+
+_ROUNDING = 1e-12
+_CANCELLED = 1e-6
+"""A difference below this share of its terms has lost digits that are shown."""
+_DIGITS = ((100_000, 304), (3_000_000, 57))
+"""For circuits of up to so many products, the digits with which such a difference is redone."""
+
+
+class Influence(NamedTuple):
+    """How the answer changes with a label, in all the instances of its clause together."""
+
+    head: str
+    label: float
+    derivative: float
+    """What the label gains, "no head" loses."""
+    file: str
+    line: int
+
+
+class Places:
+    """Finds many lines without counting from the start each time."""
+
+    def __init__(self) -> None:
+        self._breaks = cache(self._line_breaks)
+
+    @staticmethod
+    def _line_breaks(source: Source) -> list[int]:
+        return [match.start() for match in re.finditer("\n", source.text)]
+
+    def __call__(self, span: Span) -> tuple[str, int]:
+        return span.source.name, bisect_left(self._breaks(span.source), span.offset) + 1
+
+
+def differentiate(
+    ground: GroundProgram, monitor: Monitor, compiler: Compiler
+) -> tuple[float, Values]:
+    """The one query's answer, and its derivative by each outcome at the expense of "no head"."""
+    (goal,), choices = ground.queries.values(), ground.choices
+    stratified = stratify(ground, monitor)
+    circuit = compile_program(
+        stratified, monitor, compiler=compiler, joint=True, adjustable=choices
+    )
+    evaluate, weights = Evaluator(circuit, [goal]), circuit.weights(choices)
+    with monitor.stage("evaluate"):
+        plain = evaluate(weights, None, monitor, gradient=bool(ground.evidence))
+        if plain.log_evidence == -np.inf:
+            raise impossible_evidence(stratified, monitor)
+        p = float(plain.marginals[0])
+        # Differences keep their digits only on the rarer side, the goal's or its negation's.
+        # Weighing that side multiplies the evidence's probability by its share, or by 1 + 0.
+        side = 1 if p <= 0.5 else -1
+        for tilt in np.array([[0.0, 1.0], [1.0, 2.0]]):
+            tilted = evaluate(weights, {goal: tilt[::side]}, monitor, gradient=True)
+            if share := np.exp(tilted.log_evidence - plain.log_evidence):
+                break
+    assert tilted.gradient is not None
+    base = 0.0 if plain.gradient is None else plain.gradient
+    slopes, sizes = np.zeros((2, len(stratified.ground.names)))
+    nones = np.arange(len(slopes))
+    for choice in choices:
+        nones[choice.first : choice.outcomes.stop] = choice.outcomes[-1]
+    with np.errstate(invalid="ignore"):  # an outcome of no weight can have an infinite slope
+        slopes[circuit.outcomes] = (tilted.gradient - base) * side * share
+        sizes[circuit.outcomes] = (tilted.gradient + base) * share
+        slopes, sizes = slopes - slopes[nones], sizes + sizes[nones]
+        sizes[nones == np.arange(len(nones))] = 0
+        with monitor.stage("evaluate"):
+            _restore_digits(slopes, sizes, circuit, goal, choices, monitor)
+    return p, slopes
+
+
+def _restore_digits(
+    slopes: Values,
+    sizes: Values,
+    circuit: Circuit,
+    goal: Literal,
+    choices: Sequence[Choice],
+    monitor: Monitor,
+) -> None:
+    """Recomputes the slopes that are far smaller than the `sizes` of their terms."""
+    viewed = circuit.views[goal].table
+    roots = [] if viewed == UNIT else list(circuit.above([viewed]).intersection(circuit.roots))
+    tables = circuit.below(roots)
+    bears = np.zeros(len(slopes), bool)
+    bears[[x for table in tables for x in circuit.leaves.get(table, ())]] = True
+    for choice in choices:
+        bears[choice.outcomes] = bears[choice.outcomes].any()
+    slopes[~bears] = 0
+    lost = np.flatnonzero(bears & (np.abs(slopes) < _CANCELLED * sizes)).tolist()
+    if not lost:
+        return
+    products = sum(circuit.joins[table][2].pairs for table in tables.intersection(circuit.joins))
+    digits = next((digits for most, digits in _DIGITS if products <= most), 0)
+    if digits:
+        precise = precise_derivatives(circuit, roots[0], goal, choices, digits, monitor)
+        slopes[lost] = [precise[x] for x in lost]
+    noise = sizes * (10.0 ** (8 - digits) if digits else _ROUNDING)
+    slopes[drowned := np.abs(slopes) < noise] = 0
+    if not digits and (floor := noise[drowned & bears].max(initial=0)):
+        warn(f"in a program this wide, a derivative that is shown as 0 may be up to {floor:.1g}")
+
+
+def influences(ground: GroundProgram, derivatives: Values, places: Places) -> list[Influence]:
+    totals: defaultdict[tuple[Span, int, str, float], float] = defaultdict(float)
+    slopes, written = derivatives.tolist(), cache(write_term)
+    reached = reached_atoms(ground)
+    for choice in ground.choices:
+        if is_noise(choice) or reached.isdisjoint(choice.outcomes):
+            continue
+        clause = choice.clause
+        for place, label in enumerate(clause.labels):
+            # A label that is computed from the instance is that instance's alone.
+            head = clause.heads[place] if is_ground(label) else choice.heads[place]
+            text = (
+                written(head) if is_ground(head) else written(head, Style(names=clause.variables))
+            )
+            key = clause.span, place, text, choice.probabilities[place]
+            totals[key] += slopes[choice.first + place]
+    found = [
+        Influence(head, label, derivative, *places(span))
+        for (span, _, head, label), derivative in totals.items()
+    ]
+    if beyond := [x for x in found if not isfinite(x.derivative)]:
+        message = f"the derivative by the label of `{beyond[0].head}` is left out"
+        hint = "a case that it rules out would explain the evidence over 1e308 times better"
+        warn(message, hint=hint)
+        found = [x for x in found if isfinite(x.derivative)]
+    return sorted(found, key=lambda x: (-float(f"{abs(x.derivative):.10g}"), x.file, x.line))

@@ -1,0 +1,145 @@
+"""How probable it is that all the leaves of a proof hold: exactly, and at most."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from math import fsum, inf, log
+from typing import NamedTuple
+
+import numpy as np
+
+from plp.circuit.marginals import Evaluator
+from plp.compile.router import compile_program
+from plp.inference.arguments import Compiler
+from plp.ir.program import Atom, Literal
+from plp.limits import Monitor
+from plp.tasks.cones import cone
+from plp.tasks.explain.derivations import Leaves
+from plp.theory.stratify import StratifiedProgram
+
+_HOLDS = np.array([0.0, 1.0])
+
+
+class Bound(NamedTuple):
+    """Leaves together cost at least the sum of their prices, less the slack."""
+
+    prices: Mapping[Literal, float]
+    slack: float
+
+
+class Costs(NamedTuple):
+    together: float
+    """Of some leaves."""
+    extended: Mapping[Literal, float]
+    """For each leaf, at most the cost of those and that one."""
+
+
+class Chances:
+    """For a program whose observable literals are the leaves.
+
+    A cost is minus the logarithm of a probability given the evidence.
+    """
+
+    def __init__(self, program: StratifiedProgram, monitor: Monitor, compiler: Compiler) -> None:
+        self._program, self._monitor = program, monitor
+        ground = program.ground
+        self._leaves = list(ground.observable.values())
+        self._choice_of = {x: choice for choice in ground.choices for x in choice.outcomes}
+        self._priors = {x: self._prior_cost([x]) for x in self._leaves if abs(x) in self._choice_of}
+        by_choice = defaultdict[Atom, list[Literal]](list)
+        for leaf in self._priors:
+            by_choice[self._choice_of[abs(leaf)].first].append(leaf)
+        shared = (frozenset(leaves) for leaves in by_choice.values() if len(leaves) > 1)
+        self._siblings = {leaf: leaves for leaves in shared for leaf in leaves}
+        self._own: Mapping[Literal, float] = self._priors
+        if ground.evidence or len(self._priors) < len(self._leaves):
+            circuit = compile_program(program, monitor, compiler=compiler, joint=True)
+            self._evaluate = Evaluator(circuit, self._leaves)
+            self._weights = circuit.weights(ground.choices)
+            self._log_evidence = float(self._evaluate(self._weights, None, monitor).log_evidence)
+            self._own = self._evaluated(frozenset()).extended
+        self.costs = lru_cache(64)(self._costs)
+
+    def _costs(self, leaves: Leaves) -> Costs:
+        if self._program.ground.evidence or not leaves <= self._priors.keys():
+            return self._evaluated(leaves)
+        priors, tied = self._priors, leaves.intersection(self._siblings)
+        cost = fsum(map(priors.__getitem__, leaves - tied)) + self._prior_cost(tied)
+        extended = {
+            x: cost + own if x in priors else max(cost, own) for x, own in self._own.items()
+        }
+        extended |= dict.fromkeys(leaves, cost)
+        for siblings in set(map(self._siblings.__getitem__, tied)) if cost < inf else ():
+            known = siblings & tied
+            rest = cost - self._prior_cost(known)
+            extended |= {x: rest + self._prior_cost(known | {x}) for x in siblings}
+        return Costs(cost, extended)
+
+    def _evaluated(self, leaves: Leaves) -> Costs:
+        found = self._evaluate(self._weights, dict.fromkeys(leaves, _HOLDS), self._monitor)
+        cost = max(self._log_evidence - float(found.log_evidence), 0.0)
+        with np.errstate(divide="ignore"):
+            extended = cost - np.log(np.nan_to_num(found.marginals).clip(0, 1))
+        return Costs(cost, dict(zip(self._leaves, extended.tolist(), strict=True)))
+
+    def bounds(self) -> list[Bound]:
+        """Each is tight for other programs. One with infinite slack only guesses well."""
+        observed = [observation.literal for observation in self._program.ground.evidence]
+        own = self._own
+        found = [Bound(self._prices(own, observed), 0.0)]
+        if any(price < own[x] < inf for x, price in found[0].prices.items()):
+            found.append(Bound({x: cost if cost < inf else 0.0 for x, cost in own.items()}, inf))
+            if observed:
+                found.append(Bound(self._prices(self._priors, ()), -self._log_evidence))
+        return found
+
+    def _prior_cost(self, literals: Iterable[Literal]) -> float:
+        left: dict[Atom, dict[Atom, float]] = {}
+        for literal in literals:
+            choice = self._choice_of[abs(literal)]
+            every = enumerate(choice.probabilities, choice.first)
+            before = left[choice.first].items() if choice.first in left else every
+            left[choice.first] = {x: p for x, p in before if (x == abs(literal)) == (literal > 0)}
+        masses = [fsum(outcomes.values()) for outcomes in left.values()]
+        return max(-fsum(map(log, masses)), 0.0) if all(masses) else inf
+
+    def _prices(
+        self, costs: Mapping[Literal, float], observed: Iterable[Literal]
+    ) -> dict[Literal, float]:
+        """Leaves are put in independent groups, which cost as much as their dearest leaf or more.
+
+        A leaf that would link two groups is free.
+        """
+        owner: dict[Atom, Atom] = {}
+        members: dict[Atom, list[Atom]] = {}
+
+        def choices(literal: Literal) -> set[Atom]:
+            self._monitor.check()
+            atoms = cone(self._program.bodies, [literal])
+            return {self._choice_of[x].first for x in atoms if x in self._choice_of}
+
+        def merged(some: set[Atom]) -> Atom:
+            keys = {owner.get(x, x) for x in some}
+            key = max(keys, key=lambda x: (x in groups, len(members.get(x, ()))), default=0)
+            for other in keys - {key}:
+                moved = members.pop(other, [other])
+                members.setdefault(key, [key]).extend(moved)
+                owner.update(dict.fromkeys(moved, key))
+            return key
+
+        groups: defaultdict[Atom, dict[Literal, float]] = defaultdict(dict)
+        for literal in observed:
+            merged(choices(literal))
+        for leaf in sorted(costs, key=lambda x: (abs(x) not in self._choice_of, -costs[x])):
+            some = choices(leaf)
+            if costs[leaf] < inf and len(groups.keys() & {owner.get(x, x) for x in some}) < 2:
+                groups[merged(some)][leaf] = costs[leaf]
+        prices = dict.fromkeys(self._leaves, 0.0)
+        for group in groups.values():
+            choice = self._choice_of.get(last := max(group))
+            is_exclusive = choice and group.keys() in (
+                {last, -last},
+                group.keys() & choice.outcomes,
+            )
+            prices |= {x: cost if is_exclusive else cost / len(group) for x, cost in group.items()}
+        return prices

@@ -1,0 +1,114 @@
+"""The most probable minimal proofs of a literal, by branch and bound.
+
+A branch holds the proofs that have some leaves and lack others. Its bound comes from cuts: sets of
+leaves of which each proof has one (Helmert and Domshlak, 2009). So a leaf is paid for once, however
+many steps use it.
+"""
+
+from bisect import insort
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from heapq import heappop, heappush
+from itertools import count
+from math import exp, fsum, inf
+from typing import NamedTuple
+
+from plp.inference.arguments import Compiler
+from plp.ir.program import FALSE, GroundProgram, Literal
+from plp.limits import Monitor
+from plp.tasks.cones import numbered
+from plp.tasks.explain.derivations import Cut, Derivations, Leaves, Visit
+from plp.tasks.explain.proof_probability import Chances
+from plp.theory.stratify import stratify
+
+_TIE = 1e-9
+"""Proofs whose probabilities differ by a smaller share are equally good."""
+_MOST_WORK = 500_000
+"""Branches times rules, for each proof wanted, where leaves depend on each other."""
+
+
+class _Branch(NamedTuple):
+    required: Leaves
+    banned: Leaves
+    cuts: list[Cut]
+    proof: Leaves | None
+    """One that has no banned leaf, if that is known."""
+
+
+class ProofSearch:
+    def __init__(
+        self, ground: GroundProgram, goal: Literal, k: int, monitor: Monitor, compiler: Compiler
+    ) -> None:
+        self._k, self._monitor = k, monitor
+        self._derivations = Derivations(ground.rules, goal)
+        outcomes = {x for choice in ground.choices for x in choice.outcomes}
+        leaves = [x for x in self._derivations.sources if x < FALSE or x in outcomes]
+        program = stratify(replace(ground, queries={}, observable=numbered(leaves)), monitor)
+        self._chances = Chances(program, monitor, compiler)
+        self._most_turns = k * (_MOST_WORK // (len(ground.rules) + 100) + 100)
+        self._seen: set[Leaves] = set()
+        self._best: list[tuple[float, Leaves]] = []
+        self.is_exact = True
+        """Whether `best` has shown that no other proof is better."""
+
+    def best(self) -> list[tuple[float, list[Visit]]]:
+        """Proofs with their probabilities, the likeliest first."""
+        searches = [self._search(*bound) for bound in self._chances.bounds()]
+        # The searches take turns and share what they find. Any one that ends has seen it all.
+        for turn, _ in enumerate(zip(*searches, strict=False)):
+            if len(searches) > 1 and self._best and turn > self._most_turns:
+                self.is_exact = False
+                break
+        return [(exp(-cost), list(self._derivations.tree(leaves))) for cost, leaves in self._best]
+
+    @property
+    def _limit(self) -> float:
+        """A proof that costs this much is of no interest."""
+        return self._best[-1][0] - _TIE if len(self._best) == self._k else inf
+
+    def _search(self, prices: Mapping[Literal, float], slack: float) -> Iterator[None]:
+        """Pauses at each branch. No proof costs less than the prices of its leaves less `slack`."""
+        derivations, order = self._derivations, count(-1, -1)
+        shared = frozenset(derivations.unavoidable(derivations.fired(prices))).intersection(prices)
+        queue = [(0.0, 0, 0.0, _Branch(shared, frozenset(), [], None))]
+        while queue:
+            self._monitor.check()
+            yield
+            _, _, before, (required, banned, cuts, proof) = heappop(queue)
+            if before - slack >= self._limit:
+                return
+            costs = self._chances.costs(required).extended
+            cuts = [cut for cut in cuts if required.isdisjoint(cut.leaves)]
+            limit = self._limit
+            left = {x: p for x, p in prices.items() if costs[x] < limit and x not in banned}
+            if not left.keys() >= required:
+                continue
+            left |= dict.fromkeys(required, 0.0)
+            for cut in cuts:
+                cut.charge(left)
+            if proof is None or any(left.get(x, inf) for x in proof):
+                paid = fsum(prices[x] for x in required) + fsum(cut.cost for cut in cuts)
+                for cut in derivations.cuts(left, self._monitor):
+                    cuts.append(cut)
+                    paid += cut.cost
+                    if paid - slack >= self._limit:
+                        break
+                if paid == inf or paid - slack >= self._limit:
+                    continue
+                proof = derivations.minimal({x for x in left if not left[x]}, self._monitor)
+                self._record(proof)
+                before = max(before, paid)
+            if undecided := proof - required:
+                leaf = max(undecided, key=lambda x: (costs[x], x))
+                for branch in (
+                    _Branch(required, banned | {leaf}, cuts, None),
+                    _Branch(required | {leaf}, banned, cuts, proof),
+                ):
+                    heappush(queue, (round(before, 10), next(order), before, branch))
+
+    def _record(self, proof: Leaves) -> None:
+        if proof not in self._seen:
+            self._seen.add(proof)
+            if (cost := self._chances.costs(proof).together) < self._limit:
+                insort(self._best, (cost, proof), key=lambda pair: pair[0])
+                del self._best[self._k :]

@@ -1,0 +1,220 @@
+"""Fits the `t` labels of a program to examples, by expectation maximisation."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from plp.circuit.semiring import Values
+from plp.errors import InconsistentEvidenceError, PlpError, TermTypeError, warn
+from plp.hints import Hint
+from plp.inference.arguments import Compiler
+from plp.inference.worlds import check_count
+from plp.limits import Monitor
+from plp.scenarios.cells import shown
+from plp.syntax.program import Program
+from plp.tasks.learning.examples import Data, Examples, Origin
+from plp.tasks.learning.expectation import LEAST_SHARE, Counter, counter_for
+from plp.tasks.learning.fitted import fitted_clauses, fitted_text
+from plp.tasks.learning.parameters import Parameters, is_learnt
+from plp.tasks.query import impossible_evidence
+from plp.theory.stratify import stratify
+
+_TRACE = 1e-30
+_NEEDED = 1e-6
+"""An outcome with a trace of probability is used this often only where nothing else will do."""
+_ROUNDING, _VANISHED = 1e-14, 1e-16
+_NUDGE = 0.5
+"""The most that breaking a tie adds to the logarithm of a share, or takes from it."""
+
+
+class Settings(NamedTuple):
+    iterations: int = 10_000
+    """At most, from each start."""
+    tolerance: float = 1e-10
+    """The least gain in log-likelihood that is worth another iteration."""
+    pseudo_count: float = 0.0
+    """Added to the count of each outcome."""
+    restarts: int = 0
+    """Further runs, from random starts. The best is kept."""
+    seed: int | None = 0
+
+
+class Fit(NamedTuple):
+    program: str
+    """The text of the program, with the learnt probabilities in place of its `t` labels."""
+    log_likelihood: float
+    """Of the examples under that program."""
+    iterations: int
+    history: Sequence[float]
+    """After each iteration, the log-likelihood plus what the pseudo-counts add to it."""
+
+
+class _Point(NamedTuple):
+    shares: Values
+    log_likelihood: float
+    objective: float
+    counts: Values
+
+
+def learn(
+    program: Program, data: Data, monitor: Monitor, compiler: Compiler, settings: Settings
+) -> Fit:
+    _check(program, settings)
+    ground, labels, examples, new_grounder = data
+    parameters = Parameters(ground.choices, labels)
+    counter = counter_for(ground, parameters, examples, monitor, compiler)
+    rng = np.random.default_rng(settings.seed)
+
+    def climb(start: Values) -> tuple[_Point, list[float]]:
+        ascent, history = _Ascent(parameters, counter, examples, start, settings), []
+        for point in islice(ascent.points(), settings.iterations):
+            history.append(point.objective)
+            stage.done += 1
+            stage.figures |= {"iterations": int(stage.done), "log-likelihood": point.log_likelihood}
+        return point, history
+
+    with monitor.stage("learn") as stage:
+        starts = (
+            _possible_start(parameters, counter, data, rng, monitor, afresh=run > 0)
+            for run in range(settings.restarts + 1)
+        )
+        best, history = climb(start := next(starts))
+        if len(history) < settings.iterations and _has_ties(start):
+            other = climb(_nudged(start, parameters, best.counts, rng.spawn(1)[0]))
+            # Otherwise the given starts have led to an optimum, and it is the one to report.
+            if other[0].objective - best.objective > max(settings.tolerance, 1e-12) ** 0.5:
+                best, history = other
+        best, history = max([(best, history), *map(climb, starts)], key=lambda x: x[0].objective)
+    if len(history) == settings.iterations:
+        message = f"learning has not converged after {len(history):,} iterations"
+        warn(message, hint=Hint("raise {iterations}"))
+    fitted = fitted_clauses(program, parameters.labels(best.shares), new_grounder)
+    used = parameters.totals(best.counts) > 0
+    informed = {span for (span, _), first in parameters.firsts.items() if used[first]}
+    if unused := [span for span in fitted if span not in informed]:
+        others = f", or about {len(unused) - 1:,} more" * (len(unused) > 1)
+        message = f"the examples say nothing about this clause{others}, which keeps its start"
+        warn(message, unused[0])
+    return Fit(fitted_text(program, fitted), best.log_likelihood, len(history), history)
+
+
+def _check(program: Program, settings: Settings) -> None:
+    check_count("iterations", settings.iterations)
+    if not min(settings.tolerance, settings.pseudo_count, settings.restarts) >= 0:
+        raise ValueError("tolerance, pseudo_count and restarts cannot be negative")
+    if not any(is_learnt(label) for clause in program.clauses for label in clause.labels):
+        hint = "write `t(_)` for each probability to learn, as in `t(_)::burglary.`"
+        raise TermTypeError("the program has nothing to learn", hint=hint)
+
+
+def _possible_start(
+    parameters: Parameters,
+    counter: Counter,
+    data: Data,
+    rng: np.random.Generator,
+    monitor: Monitor,
+    afresh: bool,
+) -> Values:
+    """What starts at 0, as "no head" does for a disjunction, stays so unless examples need it."""
+    shares = parameters.start(rng, afresh)
+    np.maximum(shares, LEAST_SHARE, out=shares, where=shares > 0)
+    if counter(shares).log_likelihoods.min() > -np.inf:
+        return shares
+    closed = np.flatnonzero(shares == 0)
+    shares[closed] = _TRACE
+    logs, counts = counter(shares)
+    if logs.min() == -np.inf:
+        raise _impossible(data, int(logs.argmin()), monitor)
+    shares[closed] = np.where(counts[closed] > _NEEDED, rng.uniform(0.2, 0.8, len(closed)), 0)
+    return shares / parameters.totals(shares)
+
+
+def _has_ties(shares: Values) -> bool:
+    """EM keeps a symmetry of its start for ever, and so may end on a saddle."""
+    inner = shares[(shares > 0) & (shares < 1)].astype(np.float32)
+    return len(np.unique(inner)) < len(inner)
+
+
+def _nudged(
+    start: Values, parameters: Parameters, counts: Values, rng: np.random.Generator
+) -> Values:
+    """A random start near this one. What the examples do not bear on stays as it is."""
+    nudges = rng.uniform(-_NUDGE, _NUDGE, len(start)) * (parameters.totals(counts) > 0)
+    shares: Values = start * np.exp(nudges)
+    return shares / parameters.totals(shares)
+
+
+def _impossible(data: Data, row: int, monitor: Monitor) -> PlpError:
+    from plp.theory.cnf.conflict import minimal_conflict
+
+    stratified, chunk = stratify(data.ground, monitor), data.examples.distinct
+    if minimal_conflict(stratified, data.ground.evidence, monitor):
+        return impossible_evidence(stratified, monitor)
+    hint = (
+        f"it observes {shown(', '.join(chunk.literals(row))) or 'nothing'};"
+        " correct it, or give the model a cause for that"
+    )
+    name, span = cast(Origin, chunk.ids[row])
+    message = f"example {name} is impossible, whatever the learnt probabilities"
+    return InconsistentEvidenceError(message, span, hint)
+
+
+class _Ascent:
+    """EM, which after each two steps tries a leap along their path (SQUAREM)."""
+
+    def __init__(
+        self,
+        parameters: Parameters,
+        counter: Counter,
+        examples: Examples,
+        start: Values,
+        settings: Settings,
+    ) -> None:
+        self._parameters, self._counter, self._repeats = parameters, counter, examples.repeats
+        self._start, self._settings = start, settings
+        self._prior = settings.pseudo_count * (start > 0)
+
+    def points(self) -> Iterator[_Point]:
+        """The best point so far, after each pass over the examples."""
+        origin, longest = self._at(self._start), 4.0
+        while True:
+            step = self._at(self._maximised(origin))
+            yield max(step, origin, key=lambda point: point.objective)
+            noise = _ROUNDING * abs(step.objective)
+            if step.objective - origin.objective <= max(self._settings.tolerance, noise):
+                return
+            second = self._maximised(step)
+            shares, length = _leap(origin.shares, step.shares, second, longest)
+            origin = self._at(shares / self._parameters.totals(shares))
+            if not origin.objective >= step.objective:
+                yield step
+                origin, longest = self._at(second), max(length / 4, 2.0)
+            elif length == longest:
+                longest *= 4
+            yield max(origin, step, key=lambda point: point.objective)
+
+    def _at(self, shares: Values) -> _Point:
+        logs, counts = self._counter(shares)
+        log_likelihood = float(logs @ self._repeats)
+        counted = self._prior > 0
+        prior = float(self._prior[counted] @ np.log(shares[counted]))
+        return _Point(shares, log_likelihood, log_likelihood + prior, counts)
+
+    def _maximised(self, point: _Point) -> Values:
+        counts = point.counts + self._prior
+        totals = self._parameters.totals(counts)
+        shares: Values = np.divide(counts, totals, out=point.shares.copy(), where=totals > 0)
+        # Left to shrink for ever, these would soon force every pass into logarithms.
+        shares[(shares < _VANISHED) & (counts < _VANISHED) & (self._prior == 0) & (totals > 0)] = 0
+        return shares
+
+
+def _leap(origin: Values, first: Values, second: Values, longest: float) -> tuple[Values, float]:
+    """Where two steps are heading, and how many steps long the leap is. No share falls to 0."""
+    step, bend = first - origin, second - 2 * first + origin
+    length = float(np.sqrt(step @ step / (bend @ bend))) if bend.any() else longest
+    length = min(max(length, 1.0), longest)
+    target = origin + 2 * length * step + length**2 * bend
+    return np.where(second > 0, np.maximum(target, second / 10), 0), length

@@ -1,1 +1,0 @@
-"""Random worlds: exact samples, and estimates from weighted ones."""

@@ -1,0 +1,175 @@
+"""A compiled program as a symbolic circuit of cirkit, and its products with cirkit's circuits."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, get_args
+
+import torch
+from cirkit.pipeline import PipelineContext
+from cirkit.symbolic import functional
+from cirkit.symbolic.circuit import Circuit
+from cirkit.symbolic.layers import CategoricalLayer, EmbeddingLayer, HadamardLayer, SumLayer
+from cirkit.symbolic.parameters import ConstantParameter, Parameter
+from cirkit.templates import tensor_factorizations
+from cirkit.templates.region_graph import PartitionNode, RegionGraph, RegionNode
+from cirkit.templates.utils import Parameterization, parameterization_to_factory
+from cirkit.utils.scope import Scope
+from torch import Tensor, nn
+
+from plp.algebra.errors import PropertyError
+from plp.algebra.projection import project
+from plp.batch.compiled_circuit import Reusable
+from plp.tensor.contraction import Contraction
+from plp.tensor.semantic import Constraint, check_has_labels
+from plp.tensor.vtree import Node, check_size, nodes_of
+
+Kind: TypeAlias = Literal["cp", "tucker", "tensor-train"]
+
+_DENSE = "cirkit's layers are dense: use `constrain`, which needs far less"
+
+
+class CirkitConstraint:
+    """The distribution of the observable atoms given the evidence. Variable `i` is `labels[i]`."""
+
+    def __init__(self, reusable: Reusable) -> None:
+        check_has_labels(reusable)
+        self.labels, self._reusable = tuple(reusable.observable), reusable
+        layered = project(reusable.circuit, reusable.weights, reusable.observable)
+        self._nodes = nodes_of(layered, self.labels)
+
+    @cached_property
+    def circuit(self) -> Any:
+        """Symbolic, smooth, structured-decomposable and normalised, with categorical inputs."""
+        return self._symbolic(CategoricalLayer)
+
+    @cached_property
+    def region_graph(self) -> Any:
+        """The vtree of `circuit`, for `build_circuit`."""
+        regions = [RegionNode(node.variables) for node in self._nodes]
+        inputs: dict[Any, list[Any]] = {}
+        for region, node in zip(regions, self._nodes, strict=True):
+            if node.children:
+                inputs[region] = [partition := PartitionNode(node.variables)]
+                inputs[partition] = [regions[child] for child in node.children]
+        return RegionGraph(list(dict.fromkeys([*regions, *inputs])), inputs, regions[-1:])
+
+    def factorization(self, kind: Kind, rank: int, *, signed: bool = False) -> Any:
+        """A new symbolic circuit that suits the constraint. A `signed` one is for squaring."""
+        if kind not in get_args(Kind):
+            raise ValueError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}")
+        parameters = Parameterization(activation="none" if signed else "softmax")
+        if kind == "tensor-train" and len(self.labels) > 1:
+            train = tensor_factorizations.tensor_train(
+                (2,) * len(self.labels), rank, factor_param=parameters
+            )
+            for layer in train.input_layers:
+                layer.scope = Scope([self._nodes[-1].variables[place] for place in layer.scope])
+            return Circuit(train.layers, train.layers_inputs, train.outputs)
+        weights = parameterization_to_factory(parameters)
+        return self.region_graph.build_circuit(
+            input_factory=lambda scope, units: EmbeddingLayer(scope, units, weight_factory=weights),
+            sum_product="tucker" if kind == "tucker" else "cp-t",
+            sum_weight_factory=weights,
+            num_input_units=rank if len(self.labels) > 1 else 1,
+            num_sum_units=rank,
+        )
+
+    def multiply(self, circuit: Any) -> Any:
+        """cirkit's symbolic product with the constraint, for circuits where that is right."""
+        self._check(circuit)
+        own = self._symbolic(type(next(iter(circuit.input_layers))))
+        pairs = [(own.outputs[0], circuit.outputs[0])]
+        for ours, theirs in pairs:
+            expected, found = _described(own, ours), _described(circuit, theirs)
+            if expected != found:
+                raise PropertyError(
+                    "compatible",
+                    f"cirkit multiplies layer by layer, and the circuit has {found} where the "
+                    f"constraint has {expected}. `constrain` takes such circuits",
+                )
+            check_size(ours.num_input_units * ours.num_output_units * _weights(theirs), _DENSE)
+            pairs += zip(own.layer_inputs(ours), circuit.layer_inputs(theirs), strict=True)
+        return functional.multiply(own, circuit)
+
+    def constrain(self, *circuits: Any, squared: bool = False) -> "ConstrainedCircuit":
+        """The constraint times the sum of the circuits, or of their squares, normalised."""
+        if not circuits:
+            raise ValueError("give at least one circuit")
+        for circuit in circuits:
+            self._check(circuit)
+        return ConstrainedCircuit(self._reusable, self._nodes, circuits, squared)
+
+    def _check(self, circuit: Any) -> None:
+        if set(circuit.scope) != set(range(len(self.labels))) or len(circuit.outputs) != 1:
+            needs = f"one output layer, and the variables 0 to {len(self.labels) - 1}"
+            raise PropertyError("compatible", f"the circuit must have {needs}")
+        for layer in circuit.input_layers:
+            if 2 not in (getattr(layer, name, 0) for name in ("num_states", "num_categories")):
+                needs = "categorical or embedding inputs of two states"
+                raise PropertyError("compatible", f"the circuit must have {needs}")
+        for name in ("smooth", "decomposable"):
+            if not getattr(circuit, f"is_{name}"):
+                raise PropertyError(name, "its product with the constraint cannot be summed")
+
+    def _symbolic(self, input_type: Any) -> Any:
+        """A node's units are the operands of its parent's products, as in cirkit's `cp-t`."""
+        rows: dict[int, Any] = {len(self._nodes) - 1: [0]}
+        for node in self._nodes:
+            rows.update(zip(node.children, (node.left, node.right), strict=False))
+        layers: list[Any] = []
+        inputs: dict[Any, list[Any]] = {}
+        for at, node in enumerate(self._nodes):
+            units, products = len(rows[at]), node.weights.shape[1]
+            check_size(units * products, _DENSE)
+            constant = ConstantParameter(units, products, value=node.weights[rows[at]])
+            weights, scope = Parameter.from_input(constant), Scope(node.variables)
+            if node.children:
+                layers.append(SumLayer(products, units, weight=weights))
+                inputs[layers[-1]] = [product := HadamardLayer(products, arity=2)]
+                inputs[product] = [layers[child] for child in node.children]
+            elif input_type is CategoricalLayer:
+                layers.append(CategoricalLayer(scope, units, num_categories=2, probs=weights))
+            else:
+                layers.append(EmbeddingLayer(scope, units, num_states=2, weight=weights))
+        return Circuit(list(dict.fromkeys([*layers, *inputs])), inputs, layers[-1:])
+
+
+def _described(circuit: Any, layer: Any) -> str:
+    scope = sorted(circuit.layer_scope(layer))
+    return f"a {type(layer).__name__} of arity {layer.arity} over {scope}"
+
+
+def _weights(layer: Any) -> int:
+    return int(layer.num_input_units * layer.num_output_units) if isinstance(layer, SumLayer) else 0
+
+
+class ConstrainedCircuit(nn.Module):
+    """A distribution over the labels, with the parameters of cirkit's `circuits`."""
+
+    def __init__(
+        self, reusable: Reusable, nodes: Sequence[Node], circuits: Sequence[Any], squared: bool
+    ) -> None:
+        super().__init__()
+        semiring = "complex-lse-sum" if squared else "lse-sum"
+        context = PipelineContext(backend="torch", semiring=semiring, fold=False, optimize=False)
+        self.circuits = nn.ModuleList(map(context.compile, circuits))
+        self.constraint = Constraint(reusable)
+        self.labels, self._power = self.constraint.observable, 1 + squared
+        self._contractions = [Contraction(nodes, circuit, squared) for circuit in self.circuits]
+        self._log_evidence = self.constraint.log_evidence(torch.empty(0).double()).item()
+        self.log_partition()  # refuses now what cannot be done
+
+    def log_partition(self) -> Tensor:
+        """The logarithm of the expectation, under the constraint, of the circuits' sum."""
+        return torch.stack([each.log_total() for each in self._contractions]).logsumexp(0)
+
+    def log_prob(self, labels: Tensor) -> Tensor:
+        """Minus infinity for labels that break the constraint."""
+        own = self.constraint.log_weight(labels, torch.float64) - self._log_evidence
+        cases = labels.reshape(-1, len(self.labels)).long()
+        logs = torch.cat([circuit(cases).real.flatten(1) for circuit in self.circuits], 1)
+        weights = (self._power * logs).logsumexp(1).view(own.shape)
+        return (weights + own - self.log_partition()).to(logs.dtype)
+
+    def forward(self, labels: Tensor) -> Tensor:
+        return self.log_prob(labels)

@@ -1,0 +1,1 @@
+"""The Clark completion and the loop formulas, as clauses."""

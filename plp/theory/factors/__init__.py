@@ -1,0 +1,1 @@
+"""A theory as a product of factors over variables with several values."""

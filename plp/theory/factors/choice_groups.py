@@ -1,0 +1,183 @@
+"""Group the rules of a part by the atoms that one choice decides together."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+from plp.ir.program import Atom, Body
+from plp.theory.factors.graph import Mask, members
+from plp.theory.split import Partition
+from plp.theory.stratify import Bodies, literals_of, strongly_connected
+from plp.theory.theory import Part
+
+Effects = Mask | tuple[Mask, ...]
+"""The atoms of a unit that a plain rule makes true, or that each outcome of a choice does."""
+
+
+class Case(NamedTuple):
+    """Where `guard` holds, one of `outcomes` is drawn (a plain rule has none) and takes effect."""
+
+    guard: Body
+    outcomes: Sequence[Atom]
+    effects: Effects
+
+
+class Unit(NamedTuple):
+    """Atoms that are tied by choices which nothing else reads, with all their rules."""
+
+    atoms: Sequence[Atom]
+    cases: Sequence[Case]
+
+
+class Level(NamedTuple):
+    """Units and cycles that depend only on earlier levels. A cycle has a unit for each atom."""
+
+    units: list[Unit]
+    cycles: list[list[Unit]]
+
+
+def levels(part: Part) -> list[Level]:
+    units = _units(part)
+    while True:
+        found, knotted = _sort(units, part.cycles)
+        if not knotted:
+            return found
+        units = [
+            new for i, old in enumerate(units) for new in (untie(old) if i in knotted else [old])
+        ]
+
+
+def untie(unit: Unit) -> Iterator[Unit]:
+    """A unit for each choice, whose atoms are its outcomes, and then one for each atom."""
+    rules: list[list[Case]] = [[] for _ in unit.atoms]
+    for guard, outcomes, effects in unit.cases:
+        causes = [(guard, effects)] if isinstance(effects, int) else []
+        if not isinstance(effects, int):
+            read = {o: heads for o, heads in zip(outcomes, effects, strict=True) if heads}
+            yield _drawing(guard, outcomes, list(read))
+            causes = [((outcome,), heads) for outcome, heads in read.items()]
+        for body, heads in causes:
+            for head in members(heads):
+                rules[head].append(Case(body, (), 1))
+    yield from (Unit([atom], cases) for atom, cases in zip(unit.atoms, rules, strict=True))
+
+
+def _drawing(guard: Body, outcomes: Sequence[Atom], read: Sequence[Atom]) -> Unit:
+    bit = {outcome: 1 << index for index, outcome in enumerate(read)}
+    return Unit(read, [Case(guard, outcomes, tuple([bit.get(outcome, 0) for outcome in outcomes]))])
+
+
+def _units(part: Part) -> list[Unit]:
+    choice_of = {outcome: index for index, choice in enumerate(part.choices) for outcome in choice}
+    part = replace(part, bodies=_draws_last(part, choice_of))
+    guards, readers, read = _private_choices(part, choice_of)
+    tied = Partition()
+    for heads in {tuple(heads) for heads in readers.values() if len(heads) > 1}:
+        for head in heads:
+            tied.unite(heads[0], head)
+    groups = defaultdict(list)
+    for atom in sorted(part.bodies):
+        groups[tied.find(atom)].append(atom)
+
+    units = [
+        _drawing((), choice, [outcome for outcome in choice if outcome in read])
+        for index, choice in enumerate(part.choices)
+        if index not in guards
+    ]
+    for atoms in groups.values():
+        cases = []
+        effects: dict[Atom, Mask] = {}
+        for position, atom in enumerate(atoms):
+            bit = 1 << position
+            for body in part.bodies[atom]:
+                if body and choice_of.get(body[-1]) in guards:
+                    effects[body[-1]] = effects.get(body[-1], 0) | bit
+                else:
+                    cases.append(Case(body, (), bit))
+        for index in dict.fromkeys(map(choice_of.__getitem__, effects)):
+            outcomes = part.choices[index]
+            cases.append(
+                Case(guards[index], outcomes, tuple([effects.get(o, 0) for o in outcomes]))
+            )
+        units.append(Unit(atoms, cases))
+    return units
+
+
+def _draws_last(part: Part, choice_of: dict[Atom, int]) -> Bodies:
+    """A fact that one rule alone reads moves to its end, as if it were the rule's own label."""
+    uses = Counter(chain.from_iterable(map(literals_of, part.bodies.values())))
+    once = {outcome for outcome in choice_of if uses.get(outcome) == 1}
+    return {
+        atom: [
+            body
+            if once.isdisjoint(body) or body[-1] in once
+            else tuple(sorted(body, key=once.__contains__))
+            for body in bodies
+        ]
+        for atom, bodies in part.bodies.items()
+    }
+
+
+def _private_choices(
+    part: Part, choice_of: dict[Atom, int]
+) -> tuple[dict[int, Body], dict[int, list[Atom]], set[Atom]]:
+    """The choices that are read only as the last literal of rules whose other literals agree.
+
+    Returns those literals and the rules' heads for each, and the outcomes read of other choices.
+    """
+    guards: dict[int, Body] = {}
+    readers: dict[int, list[Atom]] = {}
+    public = set()
+    elsewhere = [*part.evidence, *part.kept]
+    for head, bodies in part.bodies.items():
+        for body in bodies:
+            index = choice_of.get(body[-1]) if body else None
+            if index is None:
+                elsewhere += body
+            elif index not in guards:
+                guards[index], readers[index] = body[:-1], [head]
+            else:
+                readers[index].append(head)
+                if guards[index] != body[:-1]:
+                    public.add(index)
+                    elsewhere += body
+    read = choice_of.keys() & map(abs, chain(elsewhere, literals_of(guards.values())))
+    public.update(map(choice_of.__getitem__, read))
+    if cyclic := set(chain.from_iterable(part.cycles)):
+        public.update(i for i, heads in readers.items() if heads[1:] and cyclic.intersection(heads))
+    if public:
+        ends = {body[-1] for bodies in part.bodies.values() for body in bodies if body}
+        read.update(
+            outcome for index in public for outcome in part.choices[index] if outcome in ends
+        )
+    for index in public.intersection(guards):
+        del guards[index], readers[index]
+    return guards, readers, read
+
+
+def _sort(units: Sequence[Unit], cycles: Sequence[Sequence[Atom]]) -> tuple[list[Level], set[int]]:
+    """The levels, or else the units whose ties close a cycle that the atoms do not have."""
+    unit_of = {atom: index for index, unit in enumerate(units) for atom in unit.atoms}
+    cyclic = {unit_of[atom] for cycle in cycles for atom in cycle}
+    parents = [
+        {unit_of[abs(literal)] for case in unit.cases for literal in case.guard} for unit in units
+    ]
+    found: list[Level] = []
+    knotted: set[int] = set()
+    depth = [-1] * len(units)
+    for component in strongly_connected(range(len(units)), parents.__getitem__):
+        first = component[0]
+        if len(component) > 1 or first in parents[first]:
+            knotted.update(index for index in component if len(units[index].atoms) > 1)
+        level = 1 + max([depth[other] for i in component for other in parents[i]], default=-1)
+        for index in component:
+            depth[index] = level
+        if level == len(found):
+            found.append(Level([], []))
+        if first in cyclic:
+            found[level].cycles.append([units[index] for index in sorted(component)])
+        else:
+            found[level].units.append(units[first])
+    return found, knotted

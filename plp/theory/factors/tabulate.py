@@ -1,0 +1,105 @@
+"""The table of some atoms given their parents. It depends on shapes alone, so it can be cached."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from plp.theory.factors.choice_groups import Effects
+from plp.theory.factors.graph import (
+    Derivation,
+    Layout,
+    Mask,
+    all_combinations,
+    column_type,
+    members,
+)
+
+Pattern = tuple[tuple[Mask, ...], Effects]
+"""A case, with its guard as the values that it allows each parent (-1 for all)."""
+
+
+class Tabulated(NamedTuple):
+    layout: Layout
+    picks: Sequence[int]
+    """Each row's weight: 0 is one, and the outcomes of the cases count on from 1."""
+    values: Sequence[Mask]
+    """For each value of the new variable, the atoms that are true. One value makes no column."""
+    masks: dict[int, Mask]
+    """For each atom that can be true, the values for which it is."""
+
+
+def covered(lengths: Sequence[int], masks: Sequence[Mask]) -> list[int]:
+    """The combinations of parent values that a guard allows, numbered in row-major order."""
+    found = [0]
+    for length, mask in zip(lengths, masks, strict=True):
+        values = range(length) if mask < 0 else members(mask)
+        found = [before * length + value for before in found for value in values]
+    return found
+
+
+def footprint(lengths: tuple[int, ...], patterns: tuple[Pattern, ...]) -> frozenset[int]:
+    """The combinations of parent values in which some case applies."""
+    return frozenset().union(*(covered(lengths, masks) for masks, _ in patterns))
+
+
+def tabulate(
+    lengths: tuple[int, ...],
+    patterns: tuple[Pattern, ...],
+    observed: Mask,
+    observed_true: Mask,
+    boolean: bool,
+) -> Tabulated | None:
+    """None if two choices are drawn at once. A `boolean` variable keeps both values regardless."""
+    certain: defaultdict[int, Mask] = defaultdict(int)
+    drawn: dict[int, Sequence[tuple[int, Mask]]] = {}
+    pick = 1
+    for masks, effects in patterns:
+        combinations = covered(lengths, masks)
+        if isinstance(effects, int):
+            for combination in combinations:
+                certain[combination] |= effects
+        elif drawn.keys().isdisjoint(combinations):
+            drawn.update(dict.fromkeys(combinations, tuple(enumerate(effects, pick))))
+            pick += len(effects)
+        else:
+            return None
+    rows = [
+        (combination, true, pick)
+        for combination in range(prod(lengths))
+        for pick, heads in drawn.get(combination, [(0, 0)])
+        if (true := heads | certain.get(combination, 0)) & observed == observed_true
+    ]
+    given, trues, picks = zip(*rows, strict=True) if rows else ((), (), ())
+    values = [0, 1] if boolean else sorted(set(trues))
+    columns = all_combinations(lengths).take(np.array(given, np.intp), axis=1)
+    if len(values) > 1:
+        lengths = (*lengths, len(values))
+        number = {true: value for value, true in enumerate(values)}
+        own = np.array([number[true] for true in trues], column_type(lengths))
+        columns = np.concatenate([columns, own[None]])
+    masks_by_atom: defaultdict[int, Mask] = defaultdict(int)
+    for value, true in enumerate(values):
+        for atom in members(true):
+            masks_by_atom[atom] |= 1 << value
+    return Tabulated(Layout(lengths, columns), picks, values, dict(masks_by_atom))
+
+
+def implication(
+    body: Layout, premises: tuple[int, ...], observed: tuple[int, ...]
+) -> tuple[Layout, list[int]]:
+    """From the table of whether a body holds, to that of "if it does, so does the head".
+
+    The head takes the last column, and the `observed` columns must be true. Also returns the row
+    of `body` that each row came from.
+    """
+    fires = body.columns[-1] == 1
+    rows = np.concatenate([np.flatnonzero(~fires), np.arange(len(fires))])
+    columns = body.columns.take(rows, axis=1)
+    columns[-1, -len(fires) :] = 1
+    allowed = columns[list(observed)].all(axis=0)
+    rows = rows[allowed]
+    derivation = Derivation((len(columns) - 1, *premises), fires[rows])
+    return Layout(body.lengths, columns[:, allowed], derivation), rows.tolist()

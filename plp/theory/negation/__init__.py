@@ -1,0 +1,1 @@
+"""Cycles through negation, rewritten as stratified rules."""

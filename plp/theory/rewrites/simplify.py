@@ -1,0 +1,239 @@
+"""Propagate what is certain or observed, and merge atoms that are always equal."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress, filterfalse
+
+from plp.ir.program import FALSE, TRUE, Atom, Body, Choice, Literal
+from plp.limits import Monitor
+from plp.syntax.terms import Term
+from plp.theory.stratify import Bodies, StratifiedProgram, literals_of, strongly_connected
+
+Outcomes = tuple[Atom, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Simplified:
+    """A stratified program with the same worlds and weights, in which no body holds a constant.
+
+    An observed atom keeps its definition, as a constraint, while later rules read its value.
+    """
+
+    bodies: Bodies
+    cycles: Sequence[Sequence[Atom]]
+    choice_of: Mapping[Atom, Outcomes]
+    """For each outcome that can occur, all those of its choice that can."""
+    evidence: Sequence[Literal]
+    replaced: Mapping[Literal, Literal]
+    """What a literal of the ground program has become, where that is not itself."""
+    names: Sequence[Term | None]
+
+
+class Contradiction(Exception):
+    """No world satisfies the evidence."""
+
+
+def simplify(
+    program: StratifiedProgram, monitor: Monitor, adjustable: Collection[Choice] = ()
+) -> Simplified:
+    """Outcomes of probability zero go too, but for those of `adjustable` choices."""
+    simplifier = _Simplifier(program, monitor, {choice.first for choice in adjustable})
+    cycle_from = {cycle[0]: cycle for cycle in program.cycles}
+    cyclic = {atom for cycle in program.cycles for atom in cycle}
+    for atom, bodies in program.bodies.items():
+        if atom not in cyclic:
+            simplifier.define(atom, bodies)
+        elif atom in cycle_from:
+            simplifier.define_cycle({atom: program.bodies[atom] for atom in cycle_from[atom]})
+    return Simplified(
+        simplifier.bodies,
+        simplifier.cycles,
+        simplifier.choice_of,
+        simplifier.evidence,
+        simplifier.replaced,
+        program.ground.names,
+    )
+
+
+class _Simplifier:
+    def __init__(self, program: StratifiedProgram, monitor: Monitor, adjustable: set[Atom]) -> None:
+        self.monitor, self.names = monitor, program.ground.names
+        self.bodies: dict[Atom, Sequence[Body]] = {}
+        self.cycles: list[Sequence[Atom]] = []
+        self.choice_of: dict[Atom, Outcomes] = {}
+        self.evidence: list[Literal] = []
+        self.replaced = {TRUE: TRUE, FALSE: FALSE}
+        self.gates: dict[frozenset[Body], Atom] = {}
+        self.states: set[Literal] = set()
+        """What rests on a disjunction may be one state of a many-valued variable. Merged with
+        another atom, it would no longer be seen to exclude the other states."""
+        self.known = _implied(program)
+        for choice in program.ground.choices:
+            outcomes = tuple(choice.outcomes)
+            if len(outcomes) > 2:
+                self.states.update(outcomes)
+            if 0 in choice.probabilities and choice.first not in adjustable:
+                outcomes = tuple(compress(outcomes, choice.probabilities))
+                if len(outcomes) == 1:
+                    self.replace(outcomes[0], TRUE)
+                    continue
+            for outcome in outcomes:
+                self.choice_of[outcome] = outcomes
+        for atom in filterfalse(self.choice_of.__contains__, range(2, len(program.ground.names))):
+            if atom not in program.bodies and atom not in self.replaced:
+                self.replace(atom, FALSE)
+        for literal in self.known:
+            if self.replaced.get(literal) == FALSE:
+                raise Contradiction
+            if abs(literal) in self.choice_of:
+                self.observe(literal)
+                for other in self.choice_of.get(literal, ()):
+                    if other != literal:
+                        self.replace(other, FALSE)
+
+    def replace(self, literal: Literal, other: Literal) -> None:
+        self.replaced[literal], self.replaced[-literal] = other, -other
+
+    def observe(self, literal: Literal) -> None:
+        self.evidence.append(literal)
+        self.replace(literal, TRUE)
+
+    def define(self, atom: Atom, bodies: Sequence[Body]) -> None:
+        if not atom % 1024:
+            self.monitor.check()
+        written, bodies = bodies, _substitute(bodies, self.replaced)
+        observed = atom if atom in self.known else -atom if -atom in self.known else None
+        if not bodies or () in bodies:
+            self.replace(atom, TRUE if bodies else FALSE)
+            if observed and self.replaced[observed] == FALSE:
+                raise Contradiction
+        elif observed:
+            self.bodies[atom] = bodies
+            self.observe(observed)
+        elif len(bodies) == len(bodies[0]) == 1 and self.is_own_outcome(bodies[0][0], written):
+            self.replace(atom, bodies[0][0])
+        elif self.states and not self.states.isdisjoint(literals_of(bodies)):
+            self.bodies[atom] = bodies
+            self.states.update((atom, -atom))
+        elif len(bodies) == len(bodies[0]) == 1:
+            self.replace(atom, bodies[0][0])
+        elif (twin := self.gates.setdefault(frozenset(bodies), atom)) != atom:
+            self.replace(atom, twin)
+        else:
+            self.bodies[atom] = bodies
+
+    def is_own_outcome(self, literal: Literal, bodies: Sequence[Body]) -> bool:
+        """Whether it stands for the label of one of these rules."""
+        is_label = literal in self.choice_of and self.names[literal] is None
+        return is_label and literal in literals_of(bodies)
+
+    def define_cycle(self, rules: Bodies) -> None:
+        """An atom observed true is no constant inside its own cycle: it still needs a cause."""
+        pending = [rules]
+        while pending:
+            rules = _substitute_all(pending.pop(), self.replaced)
+            if len(rules) == 1:
+                self.define(*next(iter(rules.items())))
+                continue
+            self.monitor.check()
+            rules = _substitute_all(rules, {atom: FALSE for atom in rules if -atom in self.known})
+            rules = _merge_equivalent(_settle_constants(rules))
+            pieces = _components(rules)
+            if len(pieces) > 1:
+                pending += reversed(pieces)
+                continue
+            self.cycles.append(list(rules))
+            self.bodies |= rules
+            for observed in filter(self.known.__contains__, rules):
+                self.observe(observed)
+
+
+def _components(rules: Bodies) -> list[Bodies]:
+    found = strongly_connected(rules, lambda atom: rules.keys() & literals_of(rules[atom]))
+    return [{atom: rules[atom] for atom in atoms} for atoms in found]
+
+
+def _implied(program: StratifiedProgram) -> dict[Literal, None]:
+    """The evidence, and the literals that the completion forces through a single rule."""
+    queue = [observation.literal for observation in program.ground.evidence]
+    known: dict[Literal, None] = {}
+    for literal in queue:
+        if literal in known:
+            continue
+        if -literal in known:
+            raise Contradiction
+        known[literal] = None
+        bodies = program.bodies.get(abs(literal), ())
+        if literal < 0:
+            queue += [-body[0] for body in bodies if len(body) == 1]
+        elif len(bodies) == 1:
+            queue += bodies[0]
+    return known
+
+
+def _substitute(bodies: Sequence[Body], replaced: Mapping[Literal, Literal]) -> list[Body]:
+    if replaced.keys().isdisjoint(literals_of(bodies)):
+        return list(dict.fromkeys(bodies))
+    result = {}
+    for body in bodies:
+        literals = dict.fromkeys(map(replaced.get, body, body))
+        if FALSE not in literals:
+            literals.pop(TRUE, None)
+            result[tuple(literals)] = True
+    return list(result)
+
+
+def _substitute_all(rules: Bodies, replaced: Mapping[Literal, Literal]) -> Bodies:
+    """Also drops the rules that need their own head, as they never derive it."""
+    return {
+        atom: [body for body in _substitute(bodies, replaced) if atom not in body]
+        for atom, bodies in rules.items()
+    }
+
+
+def _settle_constants(rules: Bodies) -> Bodies:
+    """Find the atoms of a cycle that hold whatever is true outside it, and those that never do."""
+    certain = _least_model((atom, body) for atom, bodies in rules.items() for body in bodies)
+    possible = _least_model(
+        (atom, tuple(filter(rules.__contains__, body)))
+        for atom, bodies in rules.items()
+        for body in bodies
+    )
+    constants = dict.fromkeys(rules.keys() - possible, FALSE) | dict.fromkeys(certain, TRUE)
+    return _substitute_all({**rules, **dict.fromkeys(certain, ((),))}, constants)
+
+
+def _least_model(rules: Iterable[tuple[Atom, Body]]) -> set[Atom]:
+    waiting: defaultdict[Literal, list[tuple[Atom, set[Literal]]]] = defaultdict(list)
+    queue = []
+    for head, body in rules:
+        missing = set(body)
+        if not missing:
+            queue.append(head)
+        for literal in missing:
+            waiting[literal].append((head, missing))
+    for atom in queue:
+        for head, missing in waiting.pop(atom, ()):
+            missing.remove(atom)
+            if not missing:
+                queue.append(head)
+    return set(queue)
+
+
+def _merge_equivalent(rules: Bodies) -> Bodies:
+    """Let one atom of a cycle stand for those that copy it, or that it copies in turn."""
+
+    def copied(atom: Atom) -> list[Atom]:
+        return [body[0] for body in rules[atom] if len(body) == 1 and body[0] in rules]
+
+    leader_of: dict[Literal, Literal] = {}
+    merged = dict(rules)
+    for first, *others in strongly_connected(rules, copied):
+        if others:
+            merged[first] = [body for atom in (first, *others) for body in rules[atom]]
+            merged |= dict.fromkeys(others, ((first,),))
+            leader_of |= dict.fromkeys(others, first)
+        elif len(rules[first]) == 1 and (source := copied(first)):
+            leader_of[first] = leader_of.get(source[0], source[0])
+    return _substitute_all(merged, leader_of)
