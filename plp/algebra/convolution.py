@@ -6,9 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from plp.algebra.layered import swapped
-from plp.circuit.dense import contract
-from plp.circuit.semiring import Semiring, Values
-from plp.circuit.wiring import Dense, Wiring
+from plp.circuit.semiring import LogSemiring, Semiring, Values
+from plp.circuit.wiring import Binary, Dense
 from plp.limits import Monitor
 
 _ENTRIES_PER_PRODUCT = 64
@@ -21,7 +20,7 @@ class Joiner:
     def __init__(self, semiring: Semiring, monitor: Monitor) -> None:
         self.semiring, self.monitor = semiring, monitor
 
-    def convolve(self, wiring: Wiring, left: Values, right: Values) -> Values:
+    def convolve(self, wiring: Binary, left: Values, right: Values) -> Values:
         """The join of two tables of polynomials."""
         if left.shape[1] < right.shape[1]:
             wiring, left, right = _swapped(wiring), right, left
@@ -37,7 +36,7 @@ class Joiner:
             return product
         if outer := self._outer(wiring, left, right):
             with suppress(FloatingPointError):
-                terms = contract(self.semiring, outer, left.ravel(), right.ravel())
+                terms = self.semiring.contract(outer, left.ravel(), right.ravel())
                 for power, shifted in enumerate(terms.reshape(-1, short, long).swapaxes(0, 1)):
                     product[:, power : power + long] += shifted
                 return product
@@ -47,7 +46,7 @@ class Joiner:
         return product
 
     def correlate(
-        self, wiring: Wiring, above: Values, left: Values, right: Values
+        self, wiring: Binary, above: Values, left: Values, right: Values
     ) -> tuple[Values, Values]:
         """The derivatives at the operands of `convolve`, from that at its result."""
         if left.shape[1] < right.shape[1]:
@@ -56,8 +55,8 @@ class Joiner:
         if outer := self._outer(wiring, left, right):
             windows = sliding_window_view(above, left.shape[1], axis=1).ravel()
             with suppress(FloatingPointError):
-                at_left = contract(self.semiring, outer.toward_left(0), windows, right.ravel())
-                at_right = contract(self.semiring, outer.toward_right(0), left.ravel(), windows)
+                at_left = self.semiring.contract(outer.toward_left(0), windows, right.ravel())
+                at_right = self.semiring.contract(outer.toward_right(0), left.ravel(), windows)
                 return at_left.reshape(left.shape), at_right.reshape(right.shape)
         plus, at_left, at_right = self.semiring.plus, self._zeros(*left.shape), np.empty_like(right)
         toward_left, toward_right = wiring.toward_left(len(left)), wiring.toward_right(len(right))
@@ -67,7 +66,7 @@ class Joiner:
             at_right[:, power] = plus.reduce(self._join(toward_right, left, window), axis=1)
         return at_left, at_right
 
-    def _outer(self, wiring: Wiring, left: Values, right: Values) -> Dense | None:
+    def _outer(self, wiring: Binary, left: Values, right: Values) -> Dense | None:
         """One matrix product for every pair of powers, if it is no larger than the operands."""
         long, short = left.shape[1], right.shape[1]
         is_small = wiring.size * short <= len(left) + len(right)
@@ -78,14 +77,14 @@ class Joiner:
         axes = (*wiring.left, one), (*wiring.right, other), (*wiring.out, other, one)
         return Dense((*wiring.lengths, long, short), *axes)
 
-    def _join(self, wiring: Wiring, left: Values, right: Values) -> Values:
+    def _join(self, wiring: Binary, left: Values, right: Values) -> Values:
         """Column by column. The right table may have just one."""
         self.monitor.check()
         semiring, width = self.semiring, left.shape[1]
         if isinstance(wiring, Dense):
             self._reserve(3 * wiring.size * width)
             with suppress(FloatingPointError):  # it allows no underflow, which is harmless here
-                return contract(semiring, wiring, left, right)
+                return semiring.contract(wiring, left, right)
         self._reserve(3 * wiring.pairs)
         wiring, entries = wiring.sparse, wiring.size * len(left)
         is_full = entries < wiring.pairs * min(width, _ENTRIES_PER_PRODUCT)
@@ -95,21 +94,38 @@ class Joiner:
             matrix = np.bincount(places, right.take(wiring.right), entries)
             return matrix.reshape(wiring.size, -1) @ left
         self._reserve(3 * wiring.pairs * width)
-        totals = self._zeros(wiring.size, width)
-        terms = semiring.times(left.take(wiring.left, 0), right.take(wiring.right, 0))
-        semiring.accumulate(totals, wiring.out, terms)
-        return totals
+        return semiring.join(wiring, (left, right))
 
     def _zeros(self, rows: int, width: int) -> Values:
         self._reserve(rows * width)
-        return np.full((rows, width), self.semiring.zero)
+        return self.semiring.zeros((rows, width))
 
     def _reserve(self, doubles: int) -> None:
         if not self.monitor.fits(8 * doubles):
             raise self.monitor.out_of_memory()
 
 
-def _swapped(wiring: Wiring) -> Wiring:
+def _swapped(wiring: Binary) -> Binary:
     if isinstance(wiring, Dense):
         return Dense(wiring.lengths, wiring.right, wiring.left, wiring.out)
     return swapped(wiring)
+
+
+class Truncated(LogSemiring):
+    """Polynomials of a fixed length as the values of rows, in logarithms, for the inside of blocks."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+
+    def lift(self, weights: Values) -> Values:
+        return super().lift(np.outer(weights, np.arange(self._width) == 0))
+
+    def times(self, left: Values, right: Values) -> Values:
+        used = [np.flatnonzero(x.max(axis=0, initial=self.zero) > self.zero) for x in (left, right)]
+        if len(used[0]) < len(used[1]):
+            left, right = right, left
+        product = self.zeros(left.shape)
+        for power in min(used[::-1], key=len):
+            window = product[:, power:]
+            np.logaddexp(window, left[:, : self._width - power] + right[:, power, None], out=window)
+        return product

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 ONE = SCALED.lift(np.ones(1))
 """A table of one row."""
-_BYTES_PER_PRODUCT = 120
+BYTES_PER_PRODUCT = 120
 
 
 class Properties(NamedTuple):
@@ -202,6 +202,6 @@ def matches(ones: Indices, others: Indices) -> tuple[Indices, Indices]:
     starts, ends = (others[order].searchsorted(ones, side) for side in ("left", "right"))
     monitor = current_monitor()
     monitor.check()
-    if not monitor.fits(int((ends - starts).sum()) * _BYTES_PER_PRODUCT):
+    if not monitor.fits(int((ends - starts).sum()) * BYTES_PER_PRODUCT):
         raise monitor.out_of_memory()
     return np.arange(len(ones)).repeat(ends - starts), order[ranges(starts, ends - starts)]

@@ -15,7 +15,7 @@ class MomentSemiring(Scaled):
     """A scaled weight, then the mean and the variance of the sum over the worlds that it weighs.
 
     A product joins independent terms, and a sum is a mixture, so variances only ever add up. Only
-    `contract` subtracts raw moments, and `rounding` says what that may have cost the variance.
+    a dense join subtracts raw moments, and `rounding` says what that may have cost the variance.
     """
 
     def __init__(self, *, subtracts: bool) -> None:
@@ -25,7 +25,7 @@ class MomentSemiring(Scaled):
     def lift(self, weights: Values) -> Values:
         return np.stack([*np.frexp(weights), 0 * weights, 0 * weights], axis=-1)
 
-    def contract(self, wiring: Dense, left: Values, right: Values) -> Values:
+    def _contract_aligned(self, wiring: Dense, left: Values, right: Values) -> Values:
         if not self.subtracts:
             raise FloatingPointError("raw moments would cancel")
         (ones, first), (others, second) = aligned(left), aligned(right)

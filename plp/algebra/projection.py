@@ -1,22 +1,22 @@
 """A compiled circuit as a function of some of its atoms, with all else summed into the weights."""
 
+from plp.circuit.fold import Fold
+from plp.circuit.schedule import schedule
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from plp.algebra.layered import ONE, Layer, LayeredCircuit, matches, swapped, trimmed
+from plp.algebra.layered import BYTES_PER_PRODUCT, ONE, Layer, LayeredCircuit, matches, swapped, trimmed
 from plp.algebra.regions import Regions, Split
 from plp.algebra.scaled import SCALED
 from plp.circuit.circuit import Circuit, Table
 from plp.circuit.semiring import Values
-from plp.circuit.wiring import Indices, Sparse
+from plp.circuit.wiring import Indices, Sparse, Wiring
 from plp.ir.program import Literal
 from plp.scope import current_monitor
-
-_BYTES_PER_PRODUCT = 120
 
 
 class _Mixture(NamedTuple):
@@ -31,60 +31,56 @@ _Operand = Values | _Mixture
 
 
 def project(circuit: Circuit, weights: Values, atoms: Mapping[str, Literal]) -> LayeredCircuit:
-    """The distribution of these atoms given the evidence, on the vtree that the circuit has.
+    """Return the distribution of these atoms given the evidence, on the vtree that the circuit has.
 
     There is at least one atom, and each has a view of a leaf under a root.
     """
-    projector, lifted = _Projector(), SCALED.lift(weights)
+    assert circuit.is_structured
+    projector, lifted = _Projector(circuit), SCALED.lift(weights)
     viewed: defaultdict[Table, dict[str, Indices]] = defaultdict(dict)
     for atom, literal in atoms.items():
-        viewed[circuit.views[literal].table][atom] = circuit.truth(literal)
-    needed = circuit.below(circuit.roots)
-    tables = {
-        leaf: projector.leaf(lifted[circuit.outcomes.searchsorted(outcomes)], viewed[leaf])
-        for leaf, outcomes in circuit.leaves.items()
-        if leaf in needed
-    }
-    monitor = current_monitor()
-    for table, (left, right, wiring) in circuit.joins.items():
-        monitor.check()
-        if not monitor.fits(wiring.pairs * _BYTES_PER_PRODUCT):
-            raise monitor.out_of_memory()
-        if table in needed:
-            tables[table] = projector.join(tables[left], tables[right], wiring.sparse)
-            tables[left] = tables[right] = ONE
+        viewed[circuit.view(literal).table][atom] = circuit.truth(literal)
+    tables = projector.values
+    for leaf, outcomes in circuit.leaves.items():
+        tables[leaf] = projector.leaf(lifted[circuit.outcomes.searchsorted(outcomes)], viewed[leaf])
+    projector.forward(keep=())
     sums = (projector.summed(tables[root], circuit.sizes[root]) for root in circuit.roots)
-    product = reduce(lambda one, other: projector.join(one, other, _diagonal(1)), sums)
+    product = reduce(lambda one, other: projector.product(one, other, _diagonal(1)), sums)
     return projector.finish(product, tuple(atoms))
 
 
-class _Projector:
-    def __init__(self) -> None:
+class _Projector(Fold[_Operand]):
+    def __init__(self, circuit: Circuit) -> None:
+        super().__init__(schedule(circuit, 0), SCALED, {}, current_monitor())
         self._nodes: list[str | tuple[Split, ...]] = []
         self._layers: list[Layer] = []
+
+    def join(self, table: Table, wiring: Wiring, operands: Sequence[_Operand]) -> _Operand:
+        if not self.monitor.fits(wiring.pairs * BYTES_PER_PRODUCT):
+            raise self.monitor.out_of_memory()
+        return self.product(operands[0], operands[1], wiring.sparse)
 
     def leaf(self, weights: Values, truths: Mapping[str, Indices]) -> _Operand:
         table: _Operand = weights
         for atom, truth in truths.items():
             rows = np.arange(len(truth))
             own = self._add(atom, _unweighted(Sparse(len(rows), truth, 0 * rows, rows)))
-            table = self.join(own, table, _diagonal(len(rows)))
+            table = self.product(own, table, _diagonal(len(rows)))
         return table
 
     def summed(self, table: _Operand, size: int) -> _Operand:
         rows = np.arange(size)
-        return self.join(table, ONE, Sparse(1, rows, 0 * rows, 0 * rows))
+        return self.product(table, ONE, Sparse(1, rows, 0 * rows, 0 * rows))
 
-    def join(self, left: _Operand, right: _Operand, wiring: Sparse) -> _Operand:
+    def product(self, left: _Operand, right: _Operand, wiring: Sparse) -> _Operand:
         if not isinstance(right, _Mixture):
             if not isinstance(left, _Mixture):
-                terms = SCALED.times(left[wiring.left], right[wiring.right])
-                return SCALED.sums(terms, wiring.out, wiring.size)
+                return SCALED.join(wiring, (left, right))
             step = Sparse(wiring.size, wiring.left, 0 * wiring.left, wiring.out)
             layer = Layer(step, right[wiring.right]).merged()
             return _Mixture(left.region, _substituted(layer, left.layer))
         if not isinstance(left, _Mixture):
-            return self.join(right, left, swapped(wiring))
+            return self.product(right, left, swapped(wiring))
         self._absorb(left)
         self._absorb(right)
         return self._add(((left.region, right.region),), _unweighted(wiring))

@@ -1,5 +1,12 @@
 """Signed doubles of unbounded range, as a semiring."""
 
+from collections.abc import Mapping
+from plp.circuit.circuit import Circuit
+from plp.circuit.fold import leaf_factors
+from plp.circuit.top_down import forward
+from plp.ir.program import Literal
+from plp.limits import Monitor
+from contextlib import suppress
 import math
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from fractions import Fraction
@@ -8,8 +15,8 @@ from typing import Any, Self
 import numpy as np
 
 from plp.circuit.dense import contract
-from plp.circuit.semiring import REAL, Semiring, Values
-from plp.circuit.wiring import Dense, Indices
+from plp.circuit.semiring import Semiring
+from plp.circuit.wiring import Dense, Indices, Values
 
 _BELOW_ANY_DOUBLE = -1100
 _WIDEST_SPREAD = 400
@@ -86,14 +93,13 @@ class Scaled(Semiring):
         return self.sums(terms, np.zeros(len(terms), np.intp), 1).ravel()
 
     def product(self, factors: Values) -> Values:
-        """Of at least one factor."""
+        """Multiply one or more factors."""
         while (half := len(factors) // 2) > 0:
             pairs = self.times(factors[:half], factors[half : 2 * half])
             factors = np.concatenate([pairs, factors[2 * half :]])
         return factors.ravel()
 
     def sums(self, terms: Values, rows: Indices, size: int) -> Values:
-        """For each of `size` rows, the sum of the terms that `rows` gives to it."""
         exponents = np.full(size, -np.inf)
         np.maximum.at(exponents, rows, np.where(terms[:, 0] == 0, -np.inf, terms[:, 1]))
         exponents[exponents == -np.inf] = 0
@@ -103,7 +109,22 @@ class Scaled(Semiring):
         return totals
 
     def contract(self, wiring: Dense, left: Values, right: Values) -> Values:
-        """A dense join in plain doubles. Raises `FloatingPointError` where those will not do."""
+        with suppress(FloatingPointError):
+            return self._contract_aligned(wiring, left, right)
+        return super().contract(wiring, left, right)
+
+    def total_of(
+        self, circuit: Circuit, weights: Values, likelihoods: Mapping[Literal, Values], monitor: Monitor
+    ) -> Values:
+        """Return the weight of a circuit. Its weights are plain numbers, and a likelihood is not."""
+        factors = leaf_factors(circuit, self, likelihoods)
+        values = forward(circuit, self, weights, factors, monitor, set(circuit.roots)).values
+        tables = [values[root] for root in circuit.roots]
+        rows = np.arange(len(tables)).repeat([len(table) for table in tables])
+        return self.product(self.sums(np.concatenate(tables), rows, len(tables)))
+
+    def _contract_aligned(self, wiring: Dense, left: Values, right: Values) -> Values:
+        """Join in plain doubles, and raise `FloatingPointError` where those will not do."""
         (ones, first), (others, second) = aligned(left), aligned(right)
         result = self.lift(signed_contract(wiring, ones, others))
         result[:, 1] += first + second
@@ -138,7 +159,7 @@ def aligned(values: Values) -> tuple[Values, float]:
 def signed_contract(wiring: Dense, left: Values, right: Values) -> Values:
     """The check for underflow takes a table without a positive row for a tiny one."""
     one, other = (1 if table.max() > 0 else -1 for table in (left, right))
-    return one * other * contract(REAL, wiring, one * left, other * right)
+    return one * other * contract(wiring, one * left, other * right)
 
 
 def from_fraction(value: Fraction) -> tuple[float, int]:

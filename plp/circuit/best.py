@@ -7,9 +7,9 @@ import numpy as np
 
 from plp.circuit.circuit import ONE, Circuit, Table
 from plp.circuit.k_best import Detours
-from plp.circuit.semiring import LogSemiring, Values
-from plp.circuit.top_down import Products, ProductsByRow, forward
-from plp.circuit.wiring import Wiring
+from plp.circuit.semiring import LogSemiring
+from plp.circuit.top_down import Interior, Products, ProductsByRow, forward
+from plp.circuit.wiring import Block, Values, Wiring
 from plp.ir.program import Literal
 from plp.limits import Monitor
 
@@ -39,12 +39,12 @@ def best_worlds(
     most: int,
     monitor: Monitor,
 ) -> list[Scored]:
-    """The truth of the literals in the `most` best possible worlds, best first.
+    """Return the truth of the literals in the `most` best possible worlds, best first.
 
     A world scores the logarithms of its `weights`, and the `scores` of its rows of some leaves.
     """
     descent = _Descent(circuit, weights, scores, most, monitor)
-    views = [(view.table, set(view.rows)) for view in map(circuit.views.__getitem__, literals)]
+    views = [(view.table, set(view.rows)) for view in map(circuit.view, literals)]
     return [
         Scored(score, [rows[table] in true for table, true in views])
         for score, rows in descent.worlds()
@@ -63,7 +63,9 @@ class _Descent:
         monitor: Monitor,
     ) -> None:
         self._circuit, self._most, self._monitor = circuit, most, monitor
-        self._values = forward(circuit, MAX, weights, scores, monitor).values
+        self._fold = forward(circuit, MAX, weights, scores, monitor)
+        self._values = self._fold.values
+        self._interiors: dict[Table, Interior] = {}
         self._by_row = ProductsByRow()
         self._products: dict[tuple[Wiring, int], Products] = {}
         self._options: dict[tuple[Table, int], list[_Option]] = {}
@@ -84,17 +86,30 @@ class _Descent:
             detours.follow(steps)
 
     def _descend(self, ranks: Mapping[int, int]) -> tuple[dict[Table, int], list[list[_Option]]]:
-        """The row of each table, and the options that each step had."""
+        """Return the row of each table, and the options that each step had."""
         rows: dict[Table, int] = {}
         steps: list[list[_Option]] = []
         for root in self._circuit.roots:
             options = self._options.get((root, -1)) or self._of_root(root)
             rows[root] = options[ranks.get(len(steps), 0)][1]
             steps.append(options)
-        for table, (left, right, _) in reversed(list(self._circuit.joins.items())):
-            options = self._options.get((table, rows[table])) or self._of_row(table, rows[table])
-            _, rows[left], rows[right] = options[ranks.get(len(steps), 0)]
-            steps.append(options)
+
+        def step(table: Table, row: int) -> tuple[int, int]:
+            steps.append(self._options.get((table, row)) or self._of_row(table, row))
+            return steps[-1][ranks.get(len(steps) - 1, 0)][1:]
+
+        for table, (operands, wiring) in reversed(list(self._circuit.joins.items())):
+            if not isinstance(wiring, Block):
+                rows[operands[0]], rows[operands[1]] = step(table, rows[table])
+                continue
+            if table not in self._interiors:
+                self._interiors[table] = Interior.of(self._fold, operands, wiring)
+            _, tables, rows_of = self._interiors[table]
+            for node in (nodes := [wiring.outputs.item(rows[table])]):
+                if node >= wiring.sources:
+                    nodes += step(table, node)
+                else:
+                    rows[tables.item(node)] = rows_of.item(node)
         return rows, steps
 
     def _of_root(self, root: Table) -> list[_Option]:
@@ -102,11 +117,15 @@ class _Descent:
         return self._options[root, -1]
 
     def _of_row(self, table: Table, row: int) -> list[_Option]:
-        left, right, wiring = self._circuit.joins[table]
+        operands, wiring = self._circuit.joins[table]
+        if table in self._interiors:
+            left = right = self._interiors[table].nodes
+        else:
+            left, right = (self._values[read] for read in operands)
         if (products := self._products.get((wiring, row))) is None:
             products = self._products[wiring, row] = self._by_row[wiring](np.array([row]))
         _, lefts, rights = products
-        terms = self._values[left][lefts] + self._values[right][rights]
+        terms = left[lefts] + right[rights]
         options = [(loss, lefts.item(i), rights.item(i)) for loss, i in self._ranked(terms)]
         self._options[table, row] = options
         return options
@@ -131,10 +150,10 @@ class Halves(NamedTuple):
 
 
 def halves(circuit: Circuit, last: Collection[Literal]) -> Halves:
-    above = circuit.above(circuit.views[literal].table for literal in last)
+    above = circuit.above(circuit.view(literal).table for literal in last)
     upper = {table: join for table, join in circuit.joins.items() if table in above}
     lower = {table: join for table, join in circuit.joins.items() if table not in above}
-    frontier = above.union(*(join[:2] for join in upper.values())).difference(upper)
+    frontier = above.union(*(join[0] for join in upper.values())).difference(upper)
     # Tables keep their numbers, so those of the other half stay as leaves that nothing reads.
     unread = dict.fromkeys(range(len(circuit.sizes)), (ONE,))
     ones = {table: (ONE,) * circuit.sizes[table] for table in frontier}

@@ -1,5 +1,6 @@
-"""The circuit that both compilers make."""
+"""The circuit that every compiler makes and every task reads."""
 
+from plp.graphs import reachable
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,16 +8,16 @@ from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from plp.circuit.wiring import Indices, Wiring, ranges
+from plp.circuit.wiring import Block, Indices, Values, Wiring, ranges
 from plp.ir.program import TRUE, Atom, Choice, Literal
 
 Table: TypeAlias = int
 """A vector of values, its rows: a key of `Circuit.leaves` or of `Circuit.joins`."""
 Leaf: TypeAlias = tuple[Atom, ...]
 """For each row, the outcome whose probability is its weight, or else `ZERO` or `ONE`."""
-Join: TypeAlias = tuple[Table, Table, Wiring]
+Join: TypeAlias = tuple[tuple[Table, ...], Wiring]
+"""The operands, and how they are wired. Only a `Block` has other than two."""
 
 ZERO: Atom = 0
 ONE: Atom = TRUE
@@ -29,34 +30,31 @@ class View(NamedTuple):
 
     table: Table
     rows: tuple[int, ...]
-
-
-class Compiled(NamedTuple):
-    """What a compiler makes of one part: the table whose rows sum to its weight, and views."""
-
-    root: Table
-    views: Mapping[Literal, View]
+    among: tuple[int, ...] | None = None
+    """The rows of all worlds, where a side root holds several distributions; by default all."""
 
 
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    """A forest of joins over leaves: a smooth, deterministic, structured arithmetic circuit.
+    """Joins over leaves: a deterministic, decomposable arithmetic circuit.
 
     A world uses one row of every table below a root, and weighs the product of its leaves' rows.
-    Below one root no table but `UNIT` is used twice.
+    It may leave a choice unmade that has no effect in it, as the weights of a choice add up to one:
+    so a block may skip a leaf that holds a whole choice and has no view. Different roots and side
+    roots may share tables, but below one of them no table but `UNIT` has two readers.
     """
 
     leaves: Mapping[Table, Leaf]
     joins: Mapping[Table, Join]
-    """Each comes after the two tables that it reads. Equal wirings are usually one object."""
+    """Each comes after the tables that it reads. Equal wirings are usually one object."""
     sizes: Sequence[int]
     """The number of rows of every table."""
     roots: Sequence[Table]
-    """Of independent parts: the product of their sums is the probability of the evidence."""
+    """They belong to independent parts. The product of their sums is the probability of the evidence."""
     side_roots: Sequence[Table]
-    """Of cones that were compiled apart, only for their views. Empty in a joint circuit."""
+    """They are there only for the views of literals that need no joint distribution."""
     views: Mapping[Literal, View]
-    """Each of a leaf, or of a side root."""
+    """Each is of a leaf, or of a side root."""
     _truths: dict[Literal, Indices] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -65,8 +63,19 @@ class Circuit:
         atoms = np.fromiter(chain((ZERO, ONE), *self.leaves.values()), np.intp)
         return np.flatnonzero(np.bincount(atoms))
 
-    def weights(self, choices: Sequence[Choice]) -> NDArray[np.float64]:
-        """The probability of each of `outcomes`."""
+    @cached_property
+    def is_structured(self) -> bool:
+        """Whether the tables below the roots follow a vtree, as a product of circuits needs."""
+        joins = (self.joins[table] for table in self.below(self.roots) if table in self.joins)
+        return not any(isinstance(wiring, Block) for _, wiring in joins)
+
+    @cached_property
+    def counted(self) -> Values:
+        """For each table, 1 if it lies below a root and 0 if not."""
+        return np.bincount(list(self.below(self.roots)), None, len(self.sizes)).astype(float)
+
+    def weights(self, choices: Sequence[Choice]) -> Values:
+        """Return the probability of each of `outcomes`."""
         rows = [choice.probabilities for choice in choices]
         firsts = np.array([choice.first for choice in choices], np.intp)
         atoms = ranges(firsts, np.fromiter(map(len, rows), np.intp))
@@ -74,27 +83,32 @@ class Circuit:
         by_atom[ONE], by_atom[atoms] = 1, np.fromiter(chain.from_iterable(rows), float)
         return by_atom[self.outcomes]
 
+    def view(self, literal: Literal) -> View:
+        """Return the view of a literal, which follows from that of its negation if need be."""
+        if literal in self.views:
+            return self.views[literal]
+        table, rows, among = self.views[-literal]
+        return View(table, tuple(sorted({*(among or range(self.sizes[table]))} - {*rows})), among)
+
     def truth(self, literal: Literal) -> Indices:
-        """For each row of the literal's table, 1 where it holds and 0 where it does not."""
+        """Return 1 for each row of the literal's table in which it holds, and 0 for the others."""
         if literal not in self._truths:
-            table, rows = self.views[literal]
+            table, rows, _ = self.view(literal)
             self._truths[literal] = np.bincount(np.array(rows, np.intp), None, self.sizes[table])
         return self._truths[literal]
 
     def above(self, tables: Iterable[Table]) -> set[Table]:
-        """These tables and all that are made from them."""
+        """Return these tables and all that are made from them."""
         found = set(tables)
-        for table, (left, right, _) in self.joins.items() if found else ():
-            if left in found or right in found:
+        for table, (operands, _) in self.joins.items() if found else ():
+            if not found.isdisjoint(operands):
                 found.add(table)
         return found
 
     def below(self, tables: Iterable[Table]) -> set[Table]:
-        """These tables and all that they are made from."""
-        found = list(tables)
-        for table in found:
-            found += self.joins.get(table, ())[:2]
-        return set(found)
+        """Return these tables and all that they are made from."""
+        joins = self.joins
+        return reachable(tables, lambda table: joins[table][0] if table in joins else ())
 
     def __repr__(self) -> str:
         products = sum(wiring.pairs for *_, wiring in self.joins.values())
@@ -116,14 +130,25 @@ class CircuitBuilder:
         return table
 
     def join(self, left: Table, right: Table, wiring: Wiring) -> Table:
+        return self.block((left, right), wiring)
+
+    def block(self, operands: tuple[Table, ...], wiring: Wiring) -> Table:
         table = len(self.sizes)
-        self.joins[table] = left, right, wiring
+        self.joins[table] = operands, wiring
         self.sizes.append(wiring.size)
         return table
 
-    def discard_from(self, first: Table) -> None:
-        """Forget the tables of an attempt that was given up."""
-        for table in range(first, len(self.sizes)):
-            self.leaves.pop(table, None)
+    def discard(self, tables: range) -> None:
+        """Forget the tables of an attempt that was given up. Later tables keep their numbers."""
+        for table in tables:
             self.joins.pop(table, None)
-        del self.sizes[first:]
+            self.leaves[table], self.sizes[table] = (ONE,), 1
+        if tables.stop == len(self.sizes):
+            for table in tables:
+                del self.leaves[table]
+            del self.sizes[tables.start :]
+
+    def build(
+        self, roots: Sequence[Table], side_roots: Sequence[Table], views: Mapping[Literal, View]
+    ) -> Circuit:
+        return Circuit(self.leaves, self.joins, self.sizes, roots, side_roots, views)

@@ -1,7 +1,7 @@
 """A dense join as a batched matrix product."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from math import prod
 from string import ascii_letters
@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.circuit.semiring import Semiring, Values
-from plp.circuit.wiring import Axes, Dense
+from plp.circuit.wiring import Axes, Dense, Values
 
 _SMALLEST_MATRIX_PRODUCT = 64
 """Below this many products a matrix, calling BLAS for each costs more than it saves."""
@@ -31,9 +30,8 @@ class _Groups(NamedTuple):
     other: Axes
 
 
-def contract(semiring: Semiring, wiring: Dense, left: Values, right: Values) -> Values:
-    if not semiring.is_linear:
-        return _contract_termwise(semiring, wiring, left, right)
+def contract(wiring: Dense, left: Values, right: Values) -> Values:
+    """Join plain numbers. An underflow raises `FloatingPointError`."""
     if left.ndim == 1:
         return _multiply(wiring, left, right).ravel()
     batch = max(left.shape[1], right.shape[1])
@@ -152,7 +150,10 @@ def _smallest(values: Values) -> float:
     return float((below + np.uint64(1)).view(np.float64).item()) or 1.0
 
 
-def _contract_termwise(semiring: Semiring, wiring: Dense, left: Values, right: Values) -> Values:
+def contract_termwise(
+    plus: np.ufunc, times: Callable[[Values, Values], Values], wiring: Dense, left: Values, right: Values
+) -> Values:
+    """Join values that BLAS cannot multiply."""
     shared, own, summed, other = _group(wiring.left, wiring.right, wiring.out)
     left = left.reshape([*(wiring.lengths[axis] for axis in wiring.left), *left.shape[1:]])
     right = right.reshape([*(wiring.lengths[axis] for axis in wiring.right), *right.shape[1:]])
@@ -160,11 +161,11 @@ def _contract_termwise(semiring: Semiring, wiring: Dense, left: Values, right: V
     right = _grouped(right, wiring.right, (summed, shared, (), other))
     step = max(1, _TERMS_AT_ONCE // wiring.size)
     sums = (
-        semiring.plus.reduce(semiring.times(left[k : k + step], right[k : k + step]), axis=0)
+        plus.reduce(times(left[k : k + step], right[k : k + step]), axis=0)
         for k in range(0, len(left), step)
     )
     total = next(sums)
     for partial in sums:
-        semiring.plus(total, partial, out=total)
+        plus(total, partial, out=total)
     total = _reorder(total, wiring.lengths, shared + own + other, wiring.out)
     return total.reshape(wiring.size, *total.shape[len(wiring.out) :])

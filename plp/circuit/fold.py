@@ -1,59 +1,127 @@
-"""The forward and the backward pass over a circuit, in any semiring."""
+"""The one walk over a circuit: forward for the values of its tables, backward for the gradients."""
 
-from collections.abc import Collection, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from math import prod
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from plp.circuit.circuit import Circuit, Table
-from plp.circuit.dense import contract
-from plp.circuit.schedule import Fold, Schedule
-from plp.circuit.semiring import Semiring, Values
-from plp.circuit.wiring import Dense, Indices, Wiring
+from plp.circuit.circuit import UNIT, Circuit, Table
+from plp.circuit.schedule import Bundle, Schedule
+from plp.circuit.semiring import Semiring
+from plp.circuit.wiring import Indices, Values, Wiring
 from plp.ir.program import Literal
-from plp.limits import Monitor
+from plp.limits import Monitor, Stage
+
+T = TypeVar("T")
 
 _LEVELS_BETWEEN_RESCALING = 4
 
 
-def leaf_factors(
-    circuit: Circuit, semiring: Semiring, likelihoods: Mapping[Literal, Values]
-) -> dict[Table, Values]:
-    """Spread each literal's two values, for false and for true, over the rows of its leaf."""
-    factors: dict[Table, Values] = {}
-    for literal, pair in likelihoods.items():
-        leaf = circuit.views[literal].table
-        factor = pair.take(circuit.truth(literal), 0)
-        factors[leaf] = semiring.times(factors[leaf], factor) if leaf in factors else factor
-    return factors
+class Fold(ABC, Generic[T]):
+    """A subclass says what a table's value is: numbers, polynomials, or a piece of another circuit.
+
+    `values` holds the leaves at first, and the other tables after `forward`.
+    """
+
+    def __init__(
+        self, schedule: Schedule, semiring: Semiring, values: dict[Table, T], monitor: Monitor
+    ) -> None:
+        self.schedule, self.circuit, self.semiring = schedule, schedule.circuit, semiring
+        self.values, self.monitor = values, monitor
+        self.progress = Stage("unseen")
+        """A caller may put its own stage here, to show the products that are done."""
+
+    @abstractmethod
+    def join(self, table: Table, wiring: Wiring, operands: Sequence[T]) -> T:
+        """Return the value of a table."""
+
+    def gradients(
+        self, table: Table, above: Values, wanted: Sequence[bool]
+    ) -> Iterable[Values | None]:
+        """Return the gradients at the wanted operands of a table, from the gradient at it."""
+        raise NotImplementedError
+
+    def forward_bundle(self, bundle: Bundle) -> None:
+        raise NotImplementedError
+
+    def backward_bundle(self, bundle: Bundle, gradients: dict[Table, Values]) -> None:
+        raise NotImplementedError
+
+    def forward(self, keep: Collection[Table] | None = None) -> None:
+        """Fill in every join. Given `keep`, other large tables are freed once they are read."""
+        joins, values, readers = self.circuit.joins, self.values, self.schedule.readers
+        self.progress.done, self.progress.total = 0, self.schedule.single_pairs or None
+        for bundle, singles in self.schedule.levels:
+            if bundle:
+                self.forward_bundle(bundle)
+            for table in singles:
+                self.monitor.check()
+                operands, wiring = joins[table]
+                values[table] = self.join(table, wiring, [values[x] for x in operands])
+                self.progress.done += wiring.pairs
+                for read in () if keep is None else operands:
+                    if read in joins and readers[read] == 1 and read not in (keep or ()):
+                        values.pop(read, None)
+
+    def backward(self, gradients: dict[Table, Values], wanted: Collection[Table] | None) -> None:
+        """Pass the gradients of some tables down to the leaves.
+
+        `wanted` names the tables on the way to the leaves that matter, and None means all.
+        """
+        joins, readers = self.circuit.joins, self.schedule.readers
+        self.progress.done = 0
+        for bundle, singles in reversed(self.schedule.levels):
+            if bundle:
+                self.backward_bundle(bundle, gradients)
+            for table in singles if wanted is None else filter(wanted.__contains__, singles):
+                self.monitor.check()
+                operands, wiring = joins[table]
+                try:
+                    above = gradients[table]
+                except KeyError:  # it serves only the views of side roots
+                    continue
+                gradients.pop(table, None)
+                needed = [x != UNIT if wanted is None else x in wanted for x in operands]
+                for read, found in zip(operands, self.gradients(table, above, needed), strict=True):
+                    if found is not None:
+                        if readers[read] > 1:
+                            with suppress(KeyError):
+                                found = self.semiring.add(gradients[read], found)
+                        gradients[read] = found
+                self.progress.done += wiring.pairs
 
 
-class Store:
-    """A value for each row of some tables, laid out as a schedule says."""
+class Store(dict[Table, Values]):
+    """A value for each row of some tables. The small ones are slices of one array, the pool."""
 
-    def __init__(self, schedule: Schedule, zero: float, batch: tuple[int, ...]) -> None:
-        shape = (schedule.pool_size, *batch)
-        self.pool: Values = np.full(shape, zero) if zero else np.zeros(shape)
-        self.apart: dict[Table, Values] = {}
+    def __init__(self, schedule: Schedule, semiring: Semiring, batch: tuple[int, ...]) -> None:
+        self.pool = semiring.zeros((schedule.pool_size, *batch))
         self._starts, self._sizes = schedule.starts, schedule.sizes
 
-    def __getitem__(self, table: Table) -> Values:
-        start = self._starts[table]
-        return self.apart[table] if start < 0 else self.pool[start : start + self._sizes[table]]
+    def __missing__(self, table: Table) -> Values:
+        if (start := self._starts[table]) < 0:
+            raise KeyError(table)
+        return self.pool[start : start + self._sizes[table]]
 
     def __setitem__(self, table: Table, values: Values) -> None:
         if self._starts[table] < 0:
-            self.apart[table] = values
+            super().__setitem__(table, values)
         else:
             self[table][...] = values
 
 
-class Passes:
-    """One evaluation. `values` holds the leaves at first, and the other tables after `forward`.
+class SemiringFold(Fold[Values]):
+    """Each row is one value of the semiring, so the small joins of a level are one numpy call.
 
-    `weights` has a value of the semiring for each of `Circuit.outcomes`, and `factors` multiplies
-    the rows of some leaves. In a linear semiring tables are rescaled by powers of two on the way,
-    so a root's true sum is its sum here times two to the `exponent`.
+    `weights` has a value for each of `Circuit.outcomes`, and `factors` multiplies the rows of some
+    leaves. In a linear semiring tables are rescaled by powers of two on the way, so a root's true
+    sum is its sum here times two to the `exponent`.
     """
+
+    values: Store
 
     def __init__(
         self,
@@ -63,115 +131,84 @@ class Passes:
         factors: Mapping[Table, Values],
         monitor: Monitor,
     ) -> None:
-        self.schedule, self.semiring, self.monitor = schedule, semiring, monitor
         self.batch = max(values.shape[1:] for values in (weights, *factors.values()))
-        self.values = Store(schedule, semiring.zero, self.batch)
-        self.values.pool[: len(schedule.pooled_sources)] = weights[schedule.pooled_sources]
-        self.values.apart = {leaf: weights[rows] for leaf, rows in schedule.sources.items()}
-        for leaf, factor in factors.items():
-            self.values[leaf] = semiring.times(self.values[leaf], factor)
-        self._fold_exponents: dict[int, tuple[Indices, Indices]] = {}
+        values = Store(schedule, semiring, self.batch)
+        values.pool[: len(schedule.pooled_sources)] = weights[schedule.pooled_sources]
+        values.update({leaf: weights[rows] for leaf, rows in schedule.sources.items()})
+        if factors and prod(self.batch) == 1 and values.keys().isdisjoint(factors):
+            rows, joined = schedule.rows(np.array(list(factors))), [*factors.values()]
+            values.pool[rows] = semiring.times(values.pool[rows], np.concatenate(joined))
+        else:
+            for leaf, factor in factors.items():
+                values[leaf] = semiring.times(values[leaf], factor)
+        super().__init__(schedule, semiring, values, monitor)
+        self._bundle_exponents: dict[int, tuple[Indices, Indices]] = {}
         self._exponents: dict[Table, Indices] = {}
 
-    def forward(self, keep: Collection[Table] | None = None) -> None:
-        """Fill in every join. Given `keep`, other large tables are freed once they are read."""
-        joins, values, semiring = self.schedule.circuit.joins, self.values, self.semiring
-        pool, times, accumulate = values.pool, semiring.times, semiring.accumulate
-        self._start_progress(joins_each=1)
-        for height, (fold, singles) in enumerate(self.schedule.levels, 1):
-            rescale = semiring.is_linear and not height % _LEVELS_BETWEEN_RESCALING
-            if fold:
-                accumulate(pool, fold.out, times(pool.take(fold.left, 0), pool.take(fold.right, 0)))
-                if rescale:
-                    self._rescale_fold(height, fold)
-            for table in singles:
-                left, right, wiring = joins[table]
-                result = self._join(wiring, values[left], values[right])
-                values[table] = self._rescale(table, result) if rescale else result
-                if keep is not None:
-                    for read in (left, right):
-                        if read not in keep and read in joins and self.schedule.readers[read] == 1:
-                            values.apart.pop(read, None)
-
-    def backward(
-        self, seeds: Mapping[Table, Values | float], wanted: Collection[Table] | None
-    ) -> Store:
-        """The derivatives of the roots, weighed by `seeds`, at the leaves.
-
-        `wanted` names the tables on the way down to the leaves that matter; None means all.
-        """
-        joins, values, semiring = self.schedule.circuit.joins, self.values, self.semiring
-        times, accumulate = semiring.times, semiring.accumulate
-        slopes = Store(self.schedule, semiring.zero, self.batch)
-        self._start_progress(joins_each=2)
-        for root, seed in seeds.items():
-            slopes[root] = np.full((self.schedule.sizes[root], *self.batch), seed)
-        for height in range(len(self.schedule.levels), 0, -1):
-            fold, singles = self.schedule.levels[height - 1]
-            if fold:
-                if height in self._fold_exponents:
-                    slopes.pool[fold.rows] *= self._fold_scales(height, fold)
-                above = slopes.pool.take(fold.out, 0)
-                accumulate(slopes.pool, fold.left, times(above, values.pool.take(fold.right, 0)))
-                accumulate(slopes.pool, fold.right, times(above, values.pool.take(fold.left, 0)))
-            for table in singles:
-                if wanted is not None and table not in wanted:
-                    continue
-                left, right, wiring = joins[table]
-                above = slopes[table]
-                slopes.apart.pop(table, None)
-                if table in self._exponents:
-                    above = above * np.ldexp(1.0, -self._exponents[table])
-                if wanted is None or left in wanted:
-                    toward = wiring.toward_left(self.schedule.circuit.sizes[left])
-                    slopes[left] = self._join(toward, above, values[right])
-                if wanted is None or right in wanted:
-                    toward = wiring.toward_right(self.schedule.circuit.sizes[right])
-                    slopes[right] = self._join(toward, values[left], above)
-        return slopes
-
-    def exponent(self, counted: Values) -> Values:
-        """The powers of two taken out of the tables that `counted` marks with 1."""
-        total = np.zeros(self.batch)
-        for table, exponent in self._exponents.items():
-            total += counted[table] * exponent
-        if self._fold_exponents:
-            tables, exponents = zip(*self._fold_exponents.values(), strict=True)
-            total += counted[np.concatenate(tables)] @ np.concatenate(exponents)
-        return total
-
-    def dense_join(self, wiring: Dense, left: Values, right: Values) -> Values:
-        """A subclass may know a faster way for its semiring."""
-        return contract(self.semiring, wiring, left, right)
-
-    def _start_progress(self, joins_each: int) -> None:
-        if (stage := self.monitor.current).name == "evaluate":
-            stage.done, stage.total = 0, joins_each * self.schedule.single_pairs or None
-
-    def _join(self, wiring: Wiring, left: Values, right: Values) -> Values:
-        if (stage := self.monitor.current).name == "evaluate":
-            stage.done += wiring.pairs
-        self.monitor.check()
-        if isinstance(wiring, Dense):
-            return self.dense_join(wiring, left, right)
-        terms = self.semiring.times(left.take(wiring.left, 0), right.take(wiring.right, 0))
-        totals = np.full((wiring.size, *terms.shape[1:]), self.semiring.zero)
-        self.semiring.accumulate(totals, wiring.out, terms)
-        return totals
-
-    def _rescale(self, table: Table, values: Values) -> Values:
-        exponent = np.frexp(values.max(axis=0))[1]
-        if np.abs(exponent).max() > 16:
-            self._exponents[table] = exponent
-            values *= np.ldexp(1.0, -exponent)
+    def join(self, table: Table, wiring: Wiring, operands: Sequence[Values]) -> Values:
+        values = self.semiring.join(wiring, operands)
+        if self._is_rescaled(self.schedule.heights[table]):
+            exponent = np.frexp(values.max(axis=0))[1]
+            if np.abs(exponent).max() > 16:
+                self._exponents[table] = exponent
+                values *= np.ldexp(1.0, -exponent)
         return values
 
-    def _rescale_fold(self, height: int, fold: Fold) -> None:
-        rows = self.values.pool[fold.rows]
-        largest = np.maximum.reduceat(rows, self.schedule.starts[fold.tables] - fold.rows.start)
-        self._fold_exponents[height] = fold.tables, np.frexp(largest)[1]
-        rows *= self._fold_scales(height, fold)
+    def gradients(
+        self, table: Table, above: Values, wanted: Sequence[bool]
+    ) -> Iterable[Values | None]:
+        operands, wiring = self.circuit.joins[table]
+        if table in self._exponents:
+            above = above * np.ldexp(1.0, -self._exponents[table])
+        sizes = [self.circuit.sizes[operand] for operand in operands]
+        return self.semiring.gradients(
+            wiring, lambda place: self.values[operands[place]], sizes, above, wanted
+        )
 
-    def _fold_scales(self, height: int, fold: Fold) -> Values:
-        scales: Values = np.ldexp(1.0, -self._fold_exponents[height][1])
-        return scales.repeat(self.schedule.sizes[fold.tables], axis=0)
+    def forward_bundle(self, bundle: Bundle) -> None:
+        pool = self.values.pool
+        left, right = pool.take(bundle.left, 0), pool.take(bundle.right, 0)
+        self.semiring.add_products(pool, bundle.out, left, right)
+        if self._is_rescaled(bundle.height):
+            rows, firsts = pool[bundle.rows], self.schedule.starts[bundle.tables] - bundle.rows.start
+            exponents = np.frexp(np.maximum.reduceat(rows, firsts))[1]
+            self._bundle_exponents[bundle.height] = bundle.tables, exponents
+            rows *= self._scales(bundle)
+
+    def backward_bundle(self, bundle: Bundle, gradients: dict[Table, Values]) -> None:
+        assert isinstance(gradients, Store)
+        pool, values, add_products = gradients.pool, self.values.pool, self.semiring.add_products
+        if bundle.height in self._bundle_exponents:
+            pool[bundle.rows] *= self._scales(bundle)
+        above = pool.take(bundle.out, 0)
+        add_products(pool, bundle.left, above, values.take(bundle.right, 0))
+        add_products(pool, bundle.right, above, values.take(bundle.left, 0))
+
+    def exponent(self) -> Values:
+        """Return the powers of two that were taken out of the tables below the roots."""
+        total = np.zeros(self.batch)
+        for table, exponent in self._exponents.items():
+            total += self.circuit.counted[table] * exponent
+        if self._bundle_exponents:
+            tables, exponents = zip(*self._bundle_exponents.values(), strict=True)
+            total += self.circuit.counted[np.concatenate(tables)] @ np.concatenate(exponents)
+        return total
+
+    def _is_rescaled(self, height: int) -> bool:
+        return self.semiring.is_linear and not height % _LEVELS_BETWEEN_RESCALING
+
+    def _scales(self, bundle: Bundle) -> Values:
+        scales: Values = np.ldexp(1.0, -self._bundle_exponents[bundle.height][1])
+        return scales.repeat(self.schedule.sizes[bundle.tables], axis=0)
+
+
+def leaf_factors(
+    circuit: Circuit, semiring: Semiring, likelihoods: Mapping[Literal, Values]
+) -> dict[Table, Values]:
+    """Spread each literal's two values, for false and for true, over the rows of its leaf."""
+    factors: dict[Table, Values] = {}
+    for literal, pair in likelihoods.items():
+        leaf = circuit.view(literal).table
+        factor = pair.take(circuit.truth(literal), 0)
+        factors[leaf] = semiring.times(factors[leaf], factor) if leaf in factors else factor
+    return factors

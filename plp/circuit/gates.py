@@ -1,31 +1,22 @@
-"""Gates that add up products of two nodes, collected with zeros and ones folded away."""
+"""The semiring whose values are nodes: evaluating in it records a circuit of gates."""
 
-from collections.abc import Sequence
-from itertools import accumulate, pairwise
-from typing import NamedTuple, TypeAlias
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.circuit.wiring import Indices, ranges
+from plp.circuit.semiring import Semiring
+from plp.circuit.wiring import ONE_NODE, ZERO_NODE, Block, Dense, Indices, Sparse, ranges
 from plp.errors import LimitError
 from plp.limits import Monitor
 
-Nodes: TypeAlias = NDArray[np.int32]
+Nodes: TypeAlias = NDArray[Any]
+"""Numbers of nodes, as 32-bit integers."""
 
-ZERO_NODE, ONE_NODE = 0, 1
 _BYTES_PER_PRODUCT = 80
-"""At the peak of collecting and sorting them."""
+"""This is the peak of collecting and sorting them."""
 _MOST_PRODUCTS = 1 << 29
-
-
-class Sums(NamedTuple):
-    """`size` sums: `out` says to which of them each product of `left` and `right` belongs."""
-
-    size: int
-    left: Nodes
-    right: Nodes
-    out: Indices
 
 
 class Layers(NamedTuple):
@@ -40,23 +31,25 @@ class Layers(NamedTuple):
     bounds: Nodes
 
 
-class _Step(NamedTuple):
-    """Consecutive gates that do not read each other."""
+class Gates(Semiring):
+    """Numbers its gates after the `sources`, of which the first two are zero and one.
 
-    first: int
-    counts: Nodes
-    left: Nodes
-    right: Nodes
+    Zeros and ones are folded away, and so is a sum over one of the `exhaustive` sets of sources,
+    whose values add up to one.
+    """
 
+    zero, one, is_linear = ZERO_NODE, ONE_NODE, False
 
-class Gates:
-    """Numbers its gates after the `sources`, of which the first two are zero and one."""
-
-    def __init__(self, sources: int, monitor: Monitor) -> None:
+    def __init__(
+        self, sources: int, monitor: Monitor, exhaustive: Iterable[Collection[int]] = ()
+    ) -> None:
         self._sources = self._count = sources
         self._monitor = monitor
-        nothing = np.zeros(0, np.int32)
-        self._steps = [_Step(sources, nothing, nothing, nothing)]
+        self._steps: list[Sparse] = []
+        self._set_of, self._set_sizes = np.full(sources + 1, -1), []
+        for number, nodes in enumerate(exhaustive):
+            self._set_of[list(nodes)] = number
+            self._set_sizes.append(len(nodes))
 
     def expect(self, products: int) -> None:
         """Refuse early what cannot be listed."""
@@ -66,25 +59,62 @@ class Gates:
                 hint="compile with fewer queries and observable atoms",
             )
 
-    def sums(self, groups: Sequence[Sums]) -> list[Nodes]:
-        """For each group, a node for each of its sums."""
-        if not groups:
-            return []
-        self._monitor.check()
-        ends = [0, *accumulate(group.size for group in groups)]
-        left = np.concatenate([group.left for group in groups])
-        right = np.concatenate([group.right for group in groups])
-        out = np.concatenate([g.out + end for g, end in zip(groups, ends, strict=False)])
-        nodes = self._add(Sums(ends[-1], left, right, out))
-        return [nodes[start:end] for start, end in pairwise(ends)]
+    def zeros(self, shape: tuple[int, ...]) -> Nodes:
+        return np.zeros(shape, np.int32)
 
-    def dots(self, pairs: Sequence[tuple[Nodes, Nodes]]) -> Nodes:
-        """A node for the inner product of each pair."""
-        sums = self.sums([Sums(1, left, right, np.zeros_like(left)) for left, right in pairs])
-        return np.concatenate([np.zeros(0, np.int32), *sums])
+    def invert(self, values: Nodes) -> Nodes:
+        """Gradients stay unnormalised, as a ratio is taken only of the outputs."""
+        return np.ones_like(values)
+
+    def times(self, left: Nodes, right: Nodes) -> Nodes:
+        return self.sums_of_products(len(left), np.arange(len(left)), left, right)
+
+    def accumulate(self, totals: Nodes, rows: Indices, terms: Nodes) -> None:
+        self.add_products(totals, rows, terms, np.ones_like(terms))
+
+    def add_products(self, totals: Nodes, rows: Indices, left: Nodes, right: Nodes) -> None:
+        touched, places = np.unique(rows, return_inverse=True)
+        places = np.append(places, np.arange(len(touched)))
+        left, right = np.append(left, totals[touched]), np.append(right, np.ones_like(touched))
+        totals[touched] = self.sums_of_products(len(touched), places, left, right)
+
+    def contract(self, wiring: Dense, left: Nodes, right: Nodes) -> Nodes:
+        return self.join(wiring.sparse, (left, right))
+
+    def sums_of_products(self, size: int, rows: Indices, left: Nodes, right: Nodes) -> Nodes:
+        self._monitor.check()
+        left, right = left.astype(np.int32), right.astype(np.int32)
+        for weights, others in ((left, right), (right, left)) if self._set_sizes else ():
+            self._sum_out(weights, others, rows)
+        left, right = np.minimum(left, right), np.maximum(left, right)
+        kept = np.flatnonzero(left != ZERO_NODE)
+        kept = kept[np.argsort(rows[kept], kind="stable")]
+        left, right, out = left[kept], right[kept], rows[kept]
+        counts = np.bincount(out, minlength=size)
+        is_copy = (left == ONE_NODE) & (counts[out] == 1)
+        nodes = self.zeros((size,))
+        nodes[out[is_copy]], counts[out[is_copy]] = right[is_copy], 0
+        if len(new := np.flatnonzero(counts)):
+            nodes[new] = np.arange(self._count, self._count + len(new))
+            gates = np.arange(len(new), dtype=np.int32).repeat(counts[new])
+            self._steps.append(Sparse(len(new), left[~is_copy], right[~is_copy], gates))
+            self._count += len(new)
+        return nodes
+
+    def _sum_out(self, weights: Nodes, others: Nodes, rows: Indices) -> None:
+        """Where a sum multiplies one node by each weight of an exhaustive set, keep just it."""
+        sets = self._set_of.take(weights, mode="clip")
+        own = np.flatnonzero(sets >= 0)
+        own = own[np.lexsort((weights[own], sets[own], others[own], rows[own]))]
+        keys = np.stack([rows[own], others[own], sets[own]])
+        is_first = np.diff(keys, prepend=-1).any(axis=0)
+        group = np.cumsum(is_first) - 1
+        repeats = np.bincount(group, ~is_first & (np.diff(weights[own], prepend=-1) == 0))
+        is_whole = (np.bincount(group) == np.take(self._set_sizes, keys[2, is_first])) & (repeats == 0)
+        weights[own[is_whole[group]]] = is_first[is_whole[group]]
 
     def products(self, lists: Sequence[Sequence[int]]) -> Nodes:
-        """A node for the product of each list, as a balanced tree in which equal gates are one."""
+        """Return a node for the product of each list, as a balanced tree in which equal gates are one."""
         counts = np.array(list(map(len, lists)), np.intp)
         nodes = np.array([node for factors in lists for node in factors], np.int32)
         while len(nodes) > len(lists):
@@ -92,37 +122,26 @@ class Gates:
             counts = (counts + 1) // 2
             keys, places = np.unique(nodes.view(np.int64), return_inverse=True)
             left, right = keys.view(np.int32).reshape(-1, 2).T
-            nodes = self._add(Sums(len(keys), left, right, np.arange(len(keys))))[places]
+            nodes = self.times(left, right)[places]
         return nodes
 
-    def _add(self, sums: Sums) -> Nodes:
-        left, right = np.minimum(sums.left, sums.right), np.maximum(sums.left, sums.right)
-        kept = np.flatnonzero(left != ZERO_NODE)
-        kept = kept[np.argsort(sums.out[kept], kind="stable")]
-        left, right, out = left[kept], right[kept], sums.out[kept]
-        counts = np.bincount(out, minlength=sums.size).astype(np.int32)
-        is_copy = (left == ONE_NODE) & (counts[out] == 1)
-        nodes = np.full(sums.size, ZERO_NODE, np.int32)
-        nodes[out[is_copy]], counts[out[is_copy]] = right[is_copy], 0
-        if len(new := np.flatnonzero(counts)):
-            nodes[new] = np.arange(self._count, self._count + len(new))
-            self._steps.append(_Step(self._count, counts[new], left[~is_copy], right[~is_copy]))
-            self._count += len(new)
-        return nodes
+    def block(self, outputs: Indices) -> Block:
+        """Return all gates, as the wiring of a table whose operands' rows are the sources."""
+        return Block(self._sources, self._steps, outputs)
 
     def layers(self, outputs: Indices) -> tuple[Layers, Nodes]:
-        """The gates that these nodes need, renumbered by depth, and the nodes' new numbers."""
+        """Return the gates that these nodes need, renumbered by depth, and their new numbers."""
         needed, depth = np.zeros(self._count, bool), np.zeros(self._count, np.int32)
         needed[outputs] = True
-        for first, counts, left, right in reversed(self._steps):
-            used = needed[first : first + len(counts)].repeat(counts)
-            needed[left[used]] = needed[right[used]] = True
-        for first, counts, left, right in self._steps[1:]:
-            deepest = np.maximum(depth[left], depth[right])
-            starts = np.cumsum(counts) - counts
-            depth[first : first + len(counts)] = np.maximum.reduceat(deepest, starts) + 1
-        _, *arrays = zip(*self._steps, strict=True)
-        counts, left, right = map(np.concatenate, arrays)
+        block = self.block(outputs)
+        steps = list(zip(self._steps, block.starts, strict=False))
+        for step, first in reversed(steps):
+            used = needed[first:].take(step.out)
+            needed[step.left[used]] = needed[step.right[used]] = True
+        for step, first in steps:
+            np.maximum.at(depth[first:], step.out, np.maximum(depth[step.left], depth[step.right]) + 1)
+        listed = block.sparse
+        counts, left, right = np.bincount(listed.out)[self._sources :], listed.left, listed.right
         depth, gates = depth[self._sources :], np.flatnonzero(needed[self._sources :])
         # Equal lengths in a row keep a processor's branches predictable.
         gates = gates[np.lexsort((counts[gates], depth[gates]))]

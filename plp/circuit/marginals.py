@@ -7,47 +7,57 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.circuit.circuit import UNIT, Circuit, Table
-from plp.circuit.fold import Passes, Store, leaf_factors
+from plp.circuit.circuit import Circuit, Table
+from plp.circuit.fold import SemiringFold, Store, leaf_factors
 from plp.circuit.schedule import Schedule, schedule
-from plp.circuit.semiring import LOG, REAL, Semiring, Values
-from plp.circuit.wiring import Indices, ranges
+from plp.circuit.semiring import Semiring, without_underflow
+from plp.circuit.wiring import Block, Indices, Values, ranges
+from plp.costs import COSTS, Costs
 from plp.ir.program import Literal
-from plp.limits import Monitor
-
-_FOLDED_PRODUCTS = 1024
-"""Below this many products, batch included, a numpy call of its own costs more than the join."""
+from plp.limits import Monitor, Stage
 
 
-class Posterior(NamedTuple):
+class Evaluation(NamedTuple):
     """For impossible evidence the logarithm is minus infinity, and the rest means nothing."""
 
     log_evidence: Values
     marginals: Values
-    """A row for each literal of the evaluator."""
-    gradient: Values | None
-    """Of `log_evidence`, a row for each of `Circuit.outcomes`. Times a weight, that is how often
-    the outcome is expected to be used. The rows of `ZERO` and `ONE` mean nothing."""
+    """It has a row for each literal of the evaluator."""
+    gradient: Values
+    """That of `log_evidence`, with a row for each of `Circuit.outcomes` if it was asked for.
+
+    Times a weight, it says how often the outcome is used. The first two rows mean nothing.
+    """
+
+
+class Sums(NamedTuple):
+    """Values of a semiring. A literal's probability is the ratio of the last two."""
+
+    roots: Values
+    true: Values
+    totals: Values
 
 
 class Evaluator:
     """Answers for a circuit, again and again. It can be shared between threads."""
 
-    def __init__(self, circuit: Circuit, literals: Sequence[Literal]) -> None:
-        self.circuit = circuit
+    def __init__(self, circuit: Circuit, literals: Sequence[Literal], costs: Costs = COSTS) -> None:
+        self.circuit, self._costs = circuit, costs
         self._schedules: dict[int, Schedule] = {}
-        views = [circuit.views[literal] for literal in literals]
+        views = list(map(circuit.view, literals))
         number = {table: i for i, table in enumerate(dict.fromkeys(view.table for view in views))}
-        self._viewed = _Tables(circuit, number)
+        self._viewed = viewed = _Tables(circuit, number)
         self._roots = _Tables(circuit, circuit.roots)
         is_leaf = np.array([table in circuit.leaves for table in number], bool)
-        self._viewed_leaves = _Tables(circuit, self._viewed.tables[is_leaf])
-        self._leaf_rows = np.flatnonzero(is_leaf.repeat(self._viewed.sizes))
-        self._table_of = np.array([number[view.table] for view in views], np.intp)
-        counts = [len(view.rows) for view in views]
-        self._literal_of = np.arange(len(views)).repeat(counts)
-        rows = np.fromiter(chain.from_iterable(view.rows for view in views), np.intp)
-        self._true_rows = rows + self._viewed.starts[self._table_of][self._literal_of]
+        self._viewed_leaves = _Tables(circuit, viewed.tables[is_leaf])
+        self._leaf_rows = np.flatnonzero(is_leaf.repeat(viewed.sizes))
+        self._total_of = np.array([number[view.table] for view in views], np.intp)
+        starts = viewed.starts[self._total_of]
+        self._true = _Groups(starts, [view.rows for view in views])
+        self._among = None
+        if any(view.among for view in views):
+            every = [view.among or range(circuit.sizes[view.table]) for view in views]
+            self._among = _Groups(starts, every)
 
     def __call__(
         self,
@@ -56,25 +66,70 @@ class Evaluator:
         monitor: Monitor | None = None,
         *,
         gradient: bool = False,
-    ) -> Posterior:
-        """`weights` has a row for each of `Circuit.outcomes`. A likelihood has two rows, which
-        weigh the worlds where its literal is false and those where it is true.
+        progress: Stage | None = None,
+    ) -> Evaluation:
+        """Evaluate with a row of `weights` for each of `Circuit.outcomes`.
 
-        Either no array has a batch axis, or all have one, of full length or of length 1.
+        A likelihood has two rows, which weigh the worlds where its literal is false and those where
+        it is true. Either no array has a batch axis, or all have one, of full length or of length 1.
         """
-        likelihoods = likelihoods or {}
-        monitor = monitor or Monitor()
-        try:
-            with np.errstate(all="raise"):
-                return self._evaluate(REAL, weights, likelihoods, monitor, gradient)
-        except FloatingPointError:  # rows of one table differ by more than a double spans
+
+        def evaluate(semiring: Semiring) -> Evaluation:
+            lifted = {x: semiring.lift(pair) for x, pair in (likelihoods or {}).items()}
+            factors = leaf_factors(self.circuit, semiring, lifted)
+            fold = self.fold(semiring, semiring.lift(weights), factors, monitor or Monitor())
+            fold.progress = progress or fold.progress
+            gradients = Store(fold.schedule, semiring, fold.batch)
+            roots, true, totals = self.sums(fold, gradients, everywhere=gradient)
+            if semiring.is_linear and not (np.isfinite(roots).all() and np.isfinite(totals).all()):
+                raise FloatingPointError("an overflow, which neither einsum nor BLAS reports")
             with np.errstate(all="ignore"):
-                return self._evaluate(LOG, weights, likelihoods, monitor, gradient)
+                return Evaluation(
+                    semiring.log(roots).sum(axis=0) + fold.exponent() * np.log(2),
+                    semiring.ratio(true, totals),
+                    _by_outcome(fold, gradients, factors) if gradient else np.zeros(0),
+                )
+
+        return without_underflow(evaluate)
+
+    def fold(
+        self, semiring: Semiring, weights: Values, factors: Mapping[Table, Values], monitor: Monitor
+    ) -> SemiringFold:
+        """Return a fold that is yet to run, on the schedule that suits the size of its batch."""
+        batch = max(values.size // len(values) for values in (weights, *factors.values()))
+        small = self._costs.folded_products >> batch.bit_length() - 1 if batch < 64 else 0
+        if small not in self._schedules:
+            self._schedules[small] = schedule(self.circuit, small)
+        return SemiringFold(self._schedules[small], semiring, weights, factors, monitor)
+
+    def sums(self, fold: SemiringFold, gradients: Store, everywhere: bool = False) -> Sums:
+        """Run both passes. They leave `gradients` at the viewed leaves, or `everywhere`."""
+        semiring = fold.semiring
+        fold.forward(None if everywhere else self._read_backward)
+        roots = self._roots.sums(semiring, self._roots.read(fold, fold.values))
+        flows = self._viewed.read(fold, fold.values)
+        if everywhere or self._wanted:
+            seeds = dict(zip(self.circuit.roots, semiring.invert(roots), strict=True))
+            for root, seed in (seeds | dict.fromkeys(self._cone_roots, semiring.one)).items():
+                gradients[root] = np.full((self.circuit.sizes[root], *fold.batch), seed)
+            fold.backward(gradients, None if everywhere else self._wanted)
+            at_leaves = self._viewed_leaves.read(fold, gradients)
+            flows[self._leaf_rows] = semiring.times(flows[self._leaf_rows], at_leaves)
+        if self._among:
+            totals = self._among.sums(semiring, flows)
+        else:
+            totals = self._viewed.sums(semiring, flows)[self._total_of]
+        return Sums(roots, self._true.sums(semiring, flows), totals)
+
+    def cases_per_block(self, values_per_case: int = 0) -> int:
+        """Return how many cases to evaluate at once, if the caller holds so many values for each."""
+        least, most = self._costs.block_values
+        values = min(max(self._costs.values_per_join * len(self.circuit.joins), least), most)
+        return max(1, values // (self._rows_per_case + values_per_case + 1))
 
     @cached_property
-    def rows_per_case(self) -> int:
-        """About how many values are held at once for each member of a batch."""
-        largest = max((wiring.scratch for *_, wiring in self.circuit.joins.values()), default=0)
+    def _rows_per_case(self) -> int:
+        largest = max((wiring.scratch for _, wiring in self.circuit.joins.values()), default=0)
         return sum(self.circuit.sizes[table] for table in self._read_backward) + 3 * largest
 
     @cached_property
@@ -82,59 +137,33 @@ class Evaluator:
         return self.circuit.above(self._viewed_leaves.tables.tolist())
 
     @cached_property
+    def _cone_roots(self) -> set[Table]:
+        """The side roots that are there for the views of their leaves, and not for their own."""
+        roots = self._wanted.intersection(self.circuit.side_roots)
+        return roots and roots.difference(view.table for view in self.circuit.views.values())
+
+    @cached_property
     def _read_backward(self) -> set[Table]:
         kept = {*self.circuit.roots, *self._viewed.tables.tolist()}
         for table in self._wanted.intersection(self.circuit.joins):
-            left, right, _ = self.circuit.joins[table]
-            if left in self._wanted:
-                kept.add(right)
-            if right in self._wanted:
-                kept.add(left)
+            operands, wiring = self.circuit.joins[table]
+            if isinstance(wiring, Block):
+                kept.update(operands)
+            else:
+                kept.update(operands[1 - i] for i in (0, 1) if operands[i] in self._wanted)
         return kept
 
-    @cached_property
-    def _counted(self) -> Values:
-        counted = np.zeros(len(self.circuit.sizes))
-        counted[list(self.circuit.below(self.circuit.roots))] = 1
-        return counted
 
-    def _evaluate(
-        self,
-        semiring: Semiring,
-        weights: Values,
-        likelihoods: Mapping[Literal, Values],
-        monitor: Monitor,
-        gradient: bool,
-    ) -> Posterior:
-        weights = semiring.lift(weights)
-        lifted = {literal: semiring.lift(pair) for literal, pair in likelihoods.items()}
-        factors = leaf_factors(self.circuit, semiring, lifted)
-        batch = max(values.size // len(values) for values in (weights, *factors.values()))
-        small = _FOLDED_PRODUCTS >> batch.bit_length() - 1 if batch < 64 else 0
-        if small not in self._schedules:
-            self._schedules[small] = schedule(self.circuit, small)
-        passes = Passes(self._schedules[small], semiring, weights, factors, monitor)
-        passes.forward(None if gradient else self._read_backward)
-        sums = self._roots.sums(semiring, self._roots.read(passes, passes.values))
-        flows = self._viewed.read(passes, passes.values)
-        slopes = None
-        if gradient or self._wanted:
-            seeds = dict(zip(self.circuit.roots, semiring.invert(sums), strict=True))
-            seeds |= dict.fromkeys(self._wanted.intersection(self.circuit.side_roots), semiring.one)
-            slopes = passes.backward(seeds, None if gradient else self._wanted)
-            at_leaves = self._viewed_leaves.read(passes, slopes)
-            flows[self._leaf_rows] = semiring.times(flows[self._leaf_rows], at_leaves)
-        true = np.full((len(self._table_of), *passes.batch), semiring.zero)
-        semiring.accumulate(true, self._literal_of, flows[self._true_rows])
-        totals = self._viewed.sums(semiring, flows)[self._table_of]
-        if semiring.is_linear and not (np.isfinite(sums).all() and np.isfinite(totals).all()):
-            raise FloatingPointError("an overflow, which neither einsum nor BLAS's threads report")
-        with np.errstate(all="ignore"):
-            return Posterior(
-                semiring.log(sums).sum(axis=0) + passes.exponent(self._counted) * np.log(2),
-                semiring.ratio(true, totals),
-                _by_outcome(passes, slopes, factors) if gradient and slopes else None,
-            )
+class _Groups:
+    """Groups of the rows of an array, each of which is to be added up."""
+
+    def __init__(self, starts: Indices, groups: Sequence[Sequence[int]]) -> None:
+        self._count = len(groups)
+        self._group_of = np.arange(len(groups)).repeat(list(map(len, groups)))
+        self._rows = np.fromiter(chain.from_iterable(groups), np.intp) + starts[self._group_of]
+
+    def sums(self, semiring: Semiring, values: Values) -> Values:
+        return semiring.sums(values[self._rows], self._group_of, self._count)
 
 
 class _Tables:
@@ -147,31 +176,27 @@ class _Tables:
         self._table_of_row = np.arange(len(self.tables)).repeat(self.sizes)
         self._places: dict[Schedule, Indices | None] = {}
 
-    def read(self, passes: Passes, store: Store) -> Values:
-        if passes.schedule not in self._places:
-            starts = passes.schedule.starts[self.tables]
-            pooled = (starts >= 0).all()
-            self._places[passes.schedule] = ranges(starts, self.sizes) if pooled else None
-        if (places := self._places[passes.schedule]) is not None:
+    def read(self, fold: SemiringFold, store: Store) -> Values:
+        if fold.schedule not in self._places:
+            starts = fold.schedule.starts[self.tables]
+            self._places[fold.schedule] = ranges(starts, self.sizes) if (starts >= 0).all() else None
+        if (places := self._places[fold.schedule]) is not None:
             return store.pool.take(places, 0)
-        rows = np.empty((len(self._table_of_row), *passes.batch))
+        rows = fold.semiring.zeros((len(self._table_of_row), *fold.batch))
         for table, start, size in zip(self.tables.tolist(), self.starts, self.sizes, strict=True):
             rows[start : start + size] = store[table]
         return rows
 
     def sums(self, semiring: Semiring, rows: Values) -> Values:
-        totals = np.full((len(self.tables), *rows.shape[1:]), semiring.zero)
-        semiring.accumulate(totals, self._table_of_row, rows)
-        return totals
+        return semiring.sums(rows, self._table_of_row, len(self.tables))
 
 
-def _by_outcome(passes: Passes, slopes: Store, factors: Mapping[Table, Values]) -> Values:
-    layout, semiring = passes.schedule, passes.semiring
+def _by_outcome(fold: SemiringFold, gradients: Store, factors: Mapping[Table, Values]) -> Values:
+    layout, semiring = fold.schedule, fold.semiring
     for leaf, factor in factors.items():
-        slopes[leaf] = semiring.times(slopes[leaf], factor)
-    totals = np.full((len(layout.circuit.outcomes), *passes.batch), semiring.zero)
-    semiring.accumulate(totals, layout.pooled_sources, slopes.pool[: len(layout.pooled_sources)])
-    for leaf, sources in layout.sources.items():
-        if leaf != UNIT:
-            semiring.accumulate(totals, sources, slopes[leaf])
+        gradients[leaf] = semiring.times(gradients[leaf], factor)
+    pooled = gradients.pool[: len(layout.pooled_sources)]
+    totals = semiring.sums(pooled, layout.pooled_sources, len(layout.circuit.outcomes))
+    for leaf in layout.sources.keys() & gradients.keys():
+        semiring.accumulate(totals, layout.sources[leaf], gradients[leaf])
     return semiring.ratio(totals, semiring.one)

@@ -9,23 +9,24 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.circuit.circuit import Circuit, Table
-from plp.circuit.wiring import Indices, Wiring, ranges
+from plp.circuit.wiring import Block, Indices, Wiring, ranges
 
 
-class Fold(NamedTuple):
-    """Joins as one: `pool[out] += pool[left] * pool[right]`. They fill `pool[rows]`."""
+class Bundle(NamedTuple):
+    """Small joins as one: `pool[out] += pool[left] * pool[right]`. They fill `pool[rows]`."""
 
     left: Indices
     right: Indices
     out: Indices
     rows: slice
     tables: Indices
+    height: int
 
 
 class Level(NamedTuple):
     """The joins of one height, which do not read each other."""
 
-    fold: Fold | None
+    bundle: Bundle | None
     singles: Sequence[Table]
 
 
@@ -39,75 +40,80 @@ class Schedule:
 
     circuit: Circuit
     levels: Sequence[Level]
+    heights: Sequence[int]
     sizes: Indices
     starts: Indices
     """Where each table starts in the pool, or -1."""
     pool_size: int
     pooled_sources: Indices
     sources: dict[Table, Indices]
-    """Of the leaves outside the pool."""
+    """The same for each leaf outside the pool."""
     single_pairs: int
-    """The products of the joins that are not folded: a measure of a pass, for progress."""
-    readers: Indices
-    """How many joins read each table. Only the trees of side roots share any but `UNIT`."""
+    """The products of the joins that are not bundled: a measure of a pass, for progress."""
+    readers: Sequence[int]
+    """How many joins read each table."""
 
     def rows(self, tables: Indices) -> Indices:
-        """The places in the pool of all rows of these tables."""
+        """Return the places in the pool of all rows of these tables."""
         return ranges(self.starts[tables], self.sizes[tables])
 
 
 def schedule(circuit: Circuit, small: int) -> Schedule:
-    """Fold the joins that have at most `small` products. With 0, nothing is folded."""
+    """Bundle the joins that have at most `small` products. With 0, nothing is bundled."""
     sizes = np.array(circuit.sizes)
     pooled = sizes <= small
     if small:
         pooled[[view.table for view in circuit.views.values()]] = True
-    heights = np.array(_heights(circuit))
+    heights = np.array(listed_heights := _heights(circuit))
     joins = _indices(circuit.joins, len(circuit.joins))
-    left, right = (_indices(map(itemgetter(i), circuit.joins.values()), len(joins)) for i in (0, 1))
-    wirings, kinds = _distinct(list(map(itemgetter(2), circuit.joins.values())))
+    operands = list(map(itemgetter(0), circuit.joins.values()))
+    left, right = (_indices(map(itemgetter(i), operands), len(joins)) for i in (0, -1))
+    wirings, kinds = _distinct(list(map(itemgetter(1), circuit.joins.values())))
     pairs = _indices((wiring.pairs for wiring in wirings), len(wirings))[kinds]
-    folds = (pairs <= small) & pooled[joins] & pooled[left] & pooled[right]
+    is_binary = np.array([not isinstance(wiring, Block) for wiring in wirings], bool)[kinds]
+    bundles = is_binary & (pairs <= small) & pooled[joins] & pooled[left] & pooled[right]
     single = np.zeros(len(sizes), bool)
-    single[joins[~folds]] = True
+    single[joins[~bundles]] = True
 
     in_pool = np.flatnonzero(pooled)
     in_pool = in_pool[np.argsort(2 * heights[in_pool] + single[in_pool], kind="stable")]
     starts = np.full(len(sizes), -1)
     starts[in_pool] = np.cumsum(sizes[in_pool]) - sizes[in_pool]
 
-    folded = np.flatnonzero(folds)
-    folded = folded[np.argsort(heights[joins[folded]], kind="stable")]
-    tables = joins[folded]
-    products = _products(wirings, kinds[folded], starts[[left[folded], right[folded], tables]])
+    bundled = np.flatnonzero(bundles)
+    bundled = bundled[np.argsort(heights[joins[bundled]], kind="stable")]
+    tables = joins[bundled]
+    products = _products(wirings, kinds[bundled], starts[[left[bundled], right[bundled], tables]])
     ends = np.searchsorted(heights[tables], np.arange(heights.max() + 1), side="right")
-    product_ends = np.append(0, np.cumsum(pairs[folded]))[ends].tolist()
+    product_ends = np.append(0, np.cumsum(pairs[bundled]))[ends].tolist()
     singles: list[list[Table]] = [[] for _ in ends]
-    for table, height in zip(joins[~folds].tolist(), heights[single].tolist(), strict=True):
+    for table, height in zip(joins[~bundles].tolist(), heights[single].tolist(), strict=True):
         singles[height].append(table)
     first_rows, end_rows = starts[tables].tolist(), (starts[tables] + sizes[tables]).tolist()
     levels = []
     for (a, b), (p, q), alone in zip(
         pairwise(ends.tolist()), pairwise(product_ends), singles[1:], strict=True
     ):
-        fold = None
+        bundle = None
         if a < b:
             lefts, rights, outs = products[:, p:q]
-            fold = Fold(lefts, rights, outs, slice(first_rows[a], end_rows[b - 1]), tables[a:b])
-        levels.append(Level(fold, alone))
+            rows = slice(first_rows[a], end_rows[b - 1])
+            bundle = Bundle(lefts, rights, outs, rows, tables[a:b], len(levels) + 1)
+        levels.append(Level(bundle, alone))
 
     pooled_leaves = map(circuit.leaves.__getitem__, in_pool[heights[in_pool] == 0].tolist())
     apart = np.flatnonzero(~pooled & (heights == 0)).tolist()
     return Schedule(
         circuit,
         levels,
+        listed_heights,
         sizes,
         starts,
         int(sizes[in_pool].sum()),
         circuit.outcomes.searchsorted(_indices(chain.from_iterable(pooled_leaves))),
         {leaf: circuit.outcomes.searchsorted(circuit.leaves[leaf]) for leaf in apart},
-        int(pairs[~folds].sum()),
-        np.bincount(np.concatenate([left, right]), minlength=len(sizes)),
+        int(pairs[~bundles].sum()),
+        np.bincount(_indices(chain.from_iterable(operands)), minlength=len(sizes)).tolist(),
     )
 
 
@@ -117,9 +123,9 @@ def _indices(values: Iterable[int], count: int = -1) -> Indices:
 
 def _heights(circuit: Circuit) -> list[int]:
     heights = [0] * len(circuit.sizes)
-    for table, (left, right, _) in circuit.joins.items():
-        a, b = heights[left], heights[right]
-        heights[table] = (a if a > b else b) + 1
+    height_of = heights.__getitem__
+    for table, (operands, _) in circuit.joins.items():
+        heights[table] = max(map(height_of, operands)) + 1
     return heights
 
 
@@ -129,7 +135,7 @@ def _distinct(wirings: Collection[Wiring]) -> tuple[list[Wiring], Indices]:
 
 
 def _products(wirings: Sequence[Wiring], kinds: Indices, starts: Indices) -> Indices:
-    """The left, right and out places of all products of joins whose tables lie at `starts`."""
+    """Return the left, right and out places of all products of joins whose tables lie at `starts`."""
     if not len(kinds):
         return starts
     used, kinds = np.unique(kinds, return_inverse=True)

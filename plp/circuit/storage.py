@@ -3,6 +3,7 @@
 Nothing that is read is trusted: a file either gives a well-formed circuit or a `FileError`.
 """
 
+from collections import Counter
 import json
 import zipfile
 import zlib
@@ -15,15 +16,15 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.circuit.circuit import ONE, UNIT, Circuit, View
-from plp.circuit.wiring import Dense, Indices, Sparse, Wiring
+from plp.circuit.circuit import ONE, UNIT, Circuit, Join, Table, View
+from plp.circuit.wiring import ONE_NODE, Block, Dense, Indices, Sparse, Wiring
 from plp.errors import FileError
 from plp.files import FilePath, replacing
 from plp.limits import Monitor
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
-FORMAT, VERSION = "plp-circuit", 1
+FORMAT, VERSION = "plp-circuit", 2
 _MANIFEST = "manifest.json"
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
@@ -32,8 +33,9 @@ _DAMAGE = (
 
 
 def write_archive(path: FilePath, manifest: Mapping[str, object], arrays: Arrays) -> None:
-    """The same content always gives the same bytes."""
-    members = {_MANIFEST: json.dumps({"format": FORMAT, "version": VERSION, **manifest}).encode()}
+    """Write the oldest version that holds the content, which always gives the same bytes."""
+    version = VERSION if "blocks" in arrays else 1
+    members = {_MANIFEST: json.dumps({"format": FORMAT, "version": version, **manifest}).encode()}
     layout = {name: _stored_type(array) for name, array in arrays.items()}
     members |= {f"{n}.{t}": arrays[n].astype(f"<{t}").tobytes() for n, t in layout.items()}
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
@@ -49,7 +51,7 @@ def _stored_type(array: NDArray[Any]) -> str:
 
 @contextmanager
 def reading_archive(path: FilePath, monitor: Monitor) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """The manifest and the arrays. An error in making sense of them counts as damage."""
+    """Yield the manifest and the arrays. An error in making sense of them counts as damage."""
     try:
         with (
             open(path, "rb") as stream,
@@ -95,14 +97,14 @@ def expect(condition: object) -> None:
 
 
 def pack(name: str, lists: Iterable[Sequence[float]], kind: type = int) -> Arrays:
-    """Lists of any lengths, as their concatenation and the length of each."""
+    """Store lists of any lengths as their concatenation and the length of each."""
     lists = list(lists)
     values: NDArray[Any] = np.fromiter(chain.from_iterable(lists), kind)
     return {name: values, f"{name}-lengths": np.fromiter(map(len, lists), int)}
 
 
 def integers(arrays: Arrays) -> Arrays:
-    """Without those of doubles, which thus count as missing."""
+    """Leave out the arrays of doubles, which thus count as missing."""
     return {name: array for name, array in arrays.items() if array.dtype.kind == "i"}
 
 
@@ -117,18 +119,28 @@ def _bounds(lengths: Indices, total: int) -> Iterator[tuple[int, int]]:
 
 
 def circuit_to_arrays(circuit: Circuit) -> Arrays:
-    used = dict.fromkeys(wiring for *_, wiring in circuit.joins.values())
+    used = dict.fromkeys(wiring for _, wiring in circuit.joins.values())
+    blocks = {table: (x, w) for table, (x, w) in circuit.joins.items() if isinstance(w, Block)}
     sparse = [wiring for wiring in used if isinstance(wiring, Sparse)]
+    sparse += (layer for _, block in blocks.values() for layer in block.layers)
     dense = [wiring for wiring in used if isinstance(wiring, Dense)]
-    number = {wiring: index for index, wiring in enumerate([*sparse, *dense])}
-    joins = [(table, a, b, number[wiring]) for table, (a, b, wiring) in circuit.joins.items()]
+    number: dict[Wiring, int] = {wiring: index for index, wiring in enumerate([*sparse, *dense])}
+    joins = [(table, *x, number[w]) for table, (x, w) in circuit.joins.items() if table not in blocks]
+    among = [(literal, *view.among) for literal, view in circuit.views.items() if view.among]
+    since_version_2 = {
+        **pack("blocks", ((table, *operands) for table, (operands, _) in blocks.items())),
+        **pack("block-layers", ([number[x] for x in w.layers] for _, w in blocks.values())),
+        **pack("block-outputs", (block.outputs.tolist() for _, block in blocks.values())),
+        **pack("among", among),
+    }
     return {
+        **(since_version_2 if blocks or among else {}),
         "sizes": np.array(circuit.sizes, int),
         "roots": np.array(circuit.roots, int),
         "side-roots": np.array(circuit.side_roots, int),
         "joins": np.array(joins, int),
         **pack("leaves", ((table, *leaf) for table, leaf in circuit.leaves.items())),
-        **pack("views", ((x, table, *rows) for x, (table, rows) in circuit.views.items())),
+        **pack("views", ((x, table, *rows) for x, (table, rows, _) in circuit.views.items())),
         **pack("dense", (axes for w in dense for axes in (w.lengths, w.left, w.right, w.out))),
         "sparse-sizes": np.array([wiring.size for wiring in sparse], int),
         "sparse-lengths": np.array([wiring.pairs for wiring in sparse], int),
@@ -145,20 +157,25 @@ def circuit_from_arrays(arrays: Arrays, monitor: Monitor) -> Circuit:
     arrays = integers(arrays)
     wirings: list[Wiring] = [*_sparse_wirings(arrays), *_dense_wirings(arrays)]
     expect((arrays["joins"] >= 0).all())
-    joins = arrays["joins"].reshape(-1, 4).tolist()
+    sizes, listed = arrays["sizes"].tolist(), arrays["joins"].reshape(-1, 4).tolist()
+    joins: dict[Table, Join] = {table: ((left, right), wirings[kind]) for table, left, right, kind in listed}
+    among = {}
+    if "blocks" in arrays:
+        joins = dict(sorted({**joins, **dict(_blocks(arrays, wirings, sizes))}.items()))
+        among = {rows[0]: rows[1:] for rows in unpack("among", arrays)}
     circuit = Circuit(
         {leaf[0]: leaf[1:] for leaf in unpack("leaves", arrays)},
-        {table: (left, right, wirings[kind]) for table, left, right, kind in joins},
-        arrays["sizes"].tolist(),
+        joins,
+        sizes,
         arrays["roots"].tolist(),
         arrays["side-roots"].tolist(),
-        {view[0]: View(view[1], view[2:]) for view in unpack("views", arrays)},
+        {x[0]: View(x[1], x[2:], among.get(x[0])) for x in unpack("views", arrays)},
     )
     expect((arrays["leaves"] >= 0).all() and (arrays["sizes"] >= 0).all())
     if not monitor.fits(8 * max(*circuit.sizes, arrays["leaves"].max())):
         raise monitor.out_of_memory()
     _check(circuit)
-    _check_forest(circuit)
+    _check_roots(circuit)
     return circuit
 
 
@@ -181,43 +198,50 @@ def _dense_wirings(arrays: Arrays) -> Iterator[Dense]:
         yield Dense(lengths, *sides)
 
 
+def _blocks(
+    arrays: Arrays, wirings: Sequence[Wiring], sizes: Sequence[int]
+) -> Iterator[tuple[Table, Join]]:
+    lists = (unpack(name, arrays) for name in ("blocks", "block-layers", "block-outputs"))
+    for (table, *operands), numbers, outputs in zip(*lists, strict=True):
+        layers = [layer for x in numbers if isinstance(layer := wirings[x], Sparse)]
+        sources = ONE_NODE + 1 + sum(sizes[operand] for operand in operands)
+        block = Block(sources, layers, np.array(outputs, np.intp))
+        expect(operands and len(layers) == len(numbers))
+        for layer, start in zip(layers, block.starts, strict=False):
+            expect(layer.size <= layer.pairs and np.max([layer.left, layer.right]) < start)
+        expect(all(0 <= node < block.starts[-1] for node in outputs))
+        yield table, (tuple(operands), block)
+
+
 def _check(circuit: Circuit) -> None:
-    """Every table is made before it is read, and has the rows that are read."""
+    """Check that every table is made before it is read, and has the rows that are read."""
     sizes, made = circuit.sizes, set(circuit.leaves)
     expect(circuit.leaves[UNIT] == (ONE,))
     expect(all(sizes[table] == len(leaf) for table, leaf in circuit.leaves.items()))
     shapes = set()
-    for table, (left, right, wiring) in circuit.joins.items():
-        expect(left in made and right in made and table not in made and sizes[table] == wiring.size)
+    for table, (operands, wiring) in circuit.joins.items():
+        expect(made.issuperset(operands) and table not in made and sizes[table] == wiring.size)
         made.add(table)
-        shapes.add((wiring, sizes[left], sizes[right]))
+        if not isinstance(wiring, Block):
+            shapes.add((wiring, sizes[operands[0]], sizes[operands[1]]))
     for wiring, *inputs in shapes:
         for side, size in zip((wiring.left, wiring.right), inputs, strict=True):
             if isinstance(wiring, Dense):
                 expect(prod(wiring.lengths[axis] for axis in side) == size)
             else:
                 expect(np.max(side, initial=-1) < size)
-    expect(made >= {*circuit.roots, *circuit.side_roots})
+    expect(made >= {*circuit.roots, *circuit.side_roots} and len(made) == len(sizes))
 
 
-def _check_forest(circuit: Circuit) -> None:
-    """No table is used twice below the roots, and every view is of a table that counts."""
-    counted, reached = _below(circuit, circuit.roots), set(circuit.side_roots)
-    tables_below = dict.fromkeys(circuit.leaves, 1) | {UNIT: 0}
-    for table, (left, right, _) in circuit.joins.items():
-        tables_below[table] = 1 + tables_below[left] + tables_below[right]
-        expect(tables_below[table] <= len(circuit.sizes))
-    expect(len(counted) == sum(map(tables_below.__getitem__, circuit.roots)))
-    viewable = reached | (circuit.leaves.keys() & {UNIT, *counted, *_below(circuit, reached)})
-    for table, rows in circuit.views.values():
-        expect(table in viewable and len(set(rows)) == len(rows))
-        expect(all(0 <= row < circuit.sizes[table] for row in rows))
-
-
-def _below(circuit: Circuit, tops: Iterable[int]) -> set[int]:
-    """Unlike `Circuit.below`, this stays quick if tables are shared."""
-    found = set(tops)
-    for table, (left, right, _) in reversed(list(circuit.joins.items())):
-        if table in found:
-            found |= {left, right}
-    return found - {UNIT}
+def _check_roots(circuit: Circuit) -> None:
+    """Check that no table is used twice below the roots, and that each view's table counts."""
+    counted = circuit.below(circuit.roots)
+    uses = Counter(chain(circuit.roots, *(circuit.joins[x][0] for x in counted & {*circuit.joins})))
+    expect(all(count == 1 or table == UNIT for table, count in uses.items()))
+    reached = {UNIT, *counted, *circuit.below(circuit.side_roots)}
+    viewable = {*circuit.side_roots, *(circuit.leaves.keys() & reached)}
+    for table, rows, among in circuit.views.values():
+        expect(table in viewable and not (among and table in circuit.leaves))
+        for listed in (rows, among or ()):
+            expect(len(set(listed)) == len(listed))
+            expect(all(0 <= row < circuit.sizes[table] for row in listed))

@@ -1,19 +1,18 @@
 """What a walk from the roots down to one world needs: all values, and the products of a row."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from plp.circuit.circuit import Circuit, Table
-from plp.circuit.fold import Passes
+from plp.circuit.fold import SemiringFold
 from plp.circuit.schedule import schedule
-from plp.circuit.semiring import LOG, REAL, Semiring, Values
-from plp.circuit.wiring import Axes, Dense, Indices, Sparse, Wiring, ranges
+from plp.circuit.semiring import Semiring, without_underflow
+from plp.circuit.wiring import ONE_NODE, Axes, Block, Dense, Indices, Sparse, Values, Wiring, ranges
+from plp.costs import COSTS
 from plp.limits import Monitor
-
-FOLDED_PRODUCTS = 1024
 
 
 def forward(
@@ -22,30 +21,40 @@ def forward(
     weights: Values,
     factors: Mapping[Table, Values],
     monitor: Monitor,
-) -> Passes:
-    """A forward pass that keeps every table. `weights` are plain probabilities."""
-    layout = schedule(circuit, FOLDED_PRODUCTS)
-    passes = Passes(layout, semiring, semiring.lift(weights), factors, monitor)
-    passes.forward()
-    return passes
+    keep: Collection[Table] | None = None,
+) -> SemiringFold:
+    """Run a forward pass that by default keeps every table. `weights` are plain probabilities."""
+    layout = schedule(circuit, COSTS.folded_products)
+    fold = SemiringFold(layout, semiring, semiring.lift(weights), factors, monitor)
+    fold.forward(keep)
+    return fold
 
 
-def summed(circuit: Circuit, weights: Values, monitor: Monitor) -> Passes:
-    """The sums of all tables, in plain numbers unless these underflow."""
-    try:
-        with np.errstate(all="raise"):
-            return forward(circuit, REAL, weights, {}, monitor)
-    except FloatingPointError:
-        return forward(circuit, LOG, weights, {}, monitor)
+def summed(circuit: Circuit, weights: Values, monitor: Monitor) -> SemiringFold:
+    """Return the sums of all tables, in plain numbers unless these underflow."""
+    return without_underflow(lambda semiring: forward(circuit, semiring, weights, {}, monitor))
 
 
-def log_total(passes: Passes) -> float:
-    """The logarithm of the product of the roots' sums, with all that was taken out of any table."""
-    circuit, semiring = passes.schedule.circuit, passes.semiring
-    sums = np.array([semiring.plus.reduce(passes.values[root]) for root in circuit.roots])
+def log_total(fold: SemiringFold) -> float:
+    """Return the logarithm of the product of the roots' sums."""
+    sums = np.array([fold.semiring.plus.reduce(fold.values[root]) for root in fold.circuit.roots])
     with np.errstate(divide="ignore"):
-        scale = passes.exponent(np.ones(len(circuit.sizes))) * np.log(2)
-        return float(semiring.log(sums).sum() + scale)
+        return float(fold.semiring.log(sums).sum() + fold.exponent() * np.log(2))
+
+
+class Interior(NamedTuple):
+    """What lies inside a block: the value of each node, and where its sources come from."""
+
+    nodes: Values
+    tables: Indices
+    rows: Indices
+
+    @classmethod
+    def of(cls, fold: SemiringFold, operands: Sequence[Table], block: Block) -> "Interior":
+        sizes = np.array([ONE_NODE + 1, *(fold.circuit.sizes[table] for table in operands)])
+        with np.errstate(under="ignore"):
+            nodes = fold.semiring.nodes(block, [fold.values[table] for table in operands])
+        return cls(nodes, np.repeat([-1, *operands], sizes), ranges(0 * sizes, sizes))
 
 
 class Products(NamedTuple):
@@ -82,7 +91,7 @@ class _DenseRows:
         return Products(np.full(len(rows), self.most), left.ravel(), right.ravel())
 
     def _places(self, numbers: Indices, axes: Axes) -> Indices:
-        """How far into each operand these combinations of the values of `axes` lead."""
+        """Return how far into each operand these combinations of the values of `axes` lead."""
         lengths = self._wiring.lengths
         places = np.zeros((2, len(numbers)), np.intp)
         for axis in reversed(axes):
@@ -95,8 +104,11 @@ class _DenseRows:
 
 
 class ProductsByRow(dict[Wiring, _SparseRows | _DenseRows]):
-    """For a wiring, a function from rows to their `Products`; its `most` is the longest row."""
+    """For a wiring, a function from rows to their `Products`; its `most` is the longest row.
+
+    The rows of a block are its nodes here.
+    """
 
     def __missing__(self, wiring: Wiring) -> _SparseRows | _DenseRows:
-        self[wiring] = _DenseRows(wiring) if isinstance(wiring, Dense) else _SparseRows(wiring)
+        self[wiring] = _DenseRows(wiring) if isinstance(wiring, Dense) else _SparseRows(wiring.sparse)
         return self[wiring]

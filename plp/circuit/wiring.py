@@ -1,5 +1,7 @@
-"""How a table's rows follow from those of two others: `out[o] += left[l] * right[r]`."""
+"""How a table's rows follow from those of others, by sums of products of two rows."""
 
+from collections.abc import Sequence
+from itertools import accumulate
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -9,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 Indices: TypeAlias = NDArray[np.integer]
+Values: TypeAlias = NDArray[np.float64]
+"""A table's rows along the first axis. A second axis, if any, is a batch: full, or of length 1."""
 Axes: TypeAlias = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Sparse:
-    """Lists its products. A row that `out` never names is zero."""
+    """Lists its products, `out[o] += left[l] * right[r]`. A row that `out` never names is zero."""
 
     size: int
     left: Indices
@@ -35,11 +39,11 @@ class Sparse:
         return self
 
     def toward_left(self, size: int) -> "Sparse":
-        """The join of the derivative at `out` with the right table: the derivative at the left."""
+        """Return the join of the gradient at `out` and the right table: the left one's gradient."""
         return Sparse(size, self.out, self.right, self.left)
 
     def toward_right(self, size: int) -> "Sparse":
-        """The join of the left table with the derivative at `out`."""
+        """Return the join of the left table and the gradient at `out`."""
         return Sparse(size, self.left, self.out, self.right)
 
 
@@ -96,11 +100,55 @@ class Dense:
         return np.broadcast_to(rows.reshape(spread), self.lengths).ravel()
 
 
-Wiring: TypeAlias = Sparse | Dense
+Binary: TypeAlias = Sparse | Dense
+
+ZERO_NODE, ONE_NODE = 0, 1
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A d-DNNF over the rows of any number of tables, as decision diagrams and searches make it.
+
+    Its nodes are zero, one, the rows of each operand in turn, and then the rows of each layer. A
+    layer reads any earlier nodes, so nodes are shared and no vtree is followed.
+    """
+
+    sources: int
+    """The number of nodes before the first layer."""
+    layers: Sequence[Sparse]
+    outputs: Indices
+    """The node that each row of the table is."""
+
+    @property
+    def size(self) -> int:
+        return len(self.outputs)
+
+    @cached_property
+    def pairs(self) -> int:
+        return sum(layer.pairs for layer in self.layers)
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The first node of each layer, and then the number of nodes."""
+        return list(accumulate((layer.size for layer in self.layers), initial=self.sources))
+
+    @property
+    def scratch(self) -> int:
+        return max([self.starts[-1], *(layer.pairs for layer in self.layers)])
+
+    @property
+    def sparse(self) -> Sparse:
+        """All products, as a wiring from the nodes to themselves."""
+        layers = zip(self.layers, self.starts, strict=False)
+        listed = [(layer.left, layer.right, layer.out + start) for layer, start in layers]
+        return Sparse(self.starts[-1], *np.concatenate([np.zeros((3, 0), int), *listed], axis=1))
+
+
+Wiring: TypeAlias = Binary | Block
 
 
 def ranges(starts: Indices, lengths: Indices) -> Indices:
-    """The concatenation of `range(start, start + length)` for each pair."""
+    """Return the concatenation of `range(start, start + length)` for each pair."""
     shifts: Indices = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
     shifts += np.arange(len(shifts))
     return shifts

@@ -27,11 +27,3 @@ def atom_names(ground: GroundProgram) -> dict[Atom, str]:
         if atom not in names:
             give(atom, "true" if atom == TRUE else f"aux({atom})")
     return names
-
-
-def outcome_probabilities(ground: GroundProgram) -> dict[Atom, float]:
-    return {
-        outcome: probability
-        for choice in ground.choices
-        for outcome, probability in zip(choice.outcomes, choice.probabilities, strict=True)
-    }

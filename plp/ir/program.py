@@ -1,5 +1,7 @@
 """The ground program: independent choices, and rules over numbered atoms."""
 
+from collections import defaultdict
+from functools import cached_property
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import log
@@ -48,7 +50,7 @@ class Observation(NamedTuple):
     """What the likelihoods of virtual evidence were divided by, to make them probabilities."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class GroundProgram:
     """An atom is `TRUE`, an outcome of a choice, or true where the body of one of its rules is.
 
@@ -66,6 +68,40 @@ class GroundProgram:
     """Atoms whose evidence is given later, by their text."""
     subqueried: frozenset[Term] = frozenset()
     """Heads of the choices whose probabilities a `subquery` has read."""
+    draws: Sequence[Body] = ()
+    """The body of each instance of a probabilistic rule: its guard, and then its outcome."""
+
+    @cached_property
+    def bodies(self) -> dict[Atom, list[Body]]:
+        """The bodies of the rules, by their head."""
+        bodies = defaultdict(list)
+        for head, body, _ in self.rules:
+            bodies[head].append(body)
+        return dict(bodies)
+
+    @cached_property
+    def choice_of(self) -> dict[Atom, Choice]:
+        return {outcome: choice for choice in self.choices for outcome in choice.outcomes}
+
+    @cached_property
+    def probabilities(self) -> dict[Atom, float]:
+        """The probability of each outcome."""
+        return {
+            outcome: probability
+            for choice in self.choices
+            for outcome, probability in enumerate(choice.probabilities, choice.first)
+        }
+
+    @cached_property
+    def guards(self) -> dict[Atom, list[Body]]:
+        """A choice is made where one of its guards holds. They are listed by its first outcome.
+
+        A choice that is not listed is made in every world.
+        """
+        guards: defaultdict[Atom, dict[Body, None]] = defaultdict(dict)
+        for body in self.draws:
+            guards[self.choice_of[body[-1]].first][body[:-1]] = None
+        return {first: list(bodies) for first, bodies in guards.items() if () not in bodies}
 
     @property
     def log_scale(self) -> float:

@@ -1,101 +1,62 @@
-"""Cut a simplified program into the parts that can be compiled one by one."""
+"""Ways to cut a theory into parts that can be dealt with one by one."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 
+from plp.graphs import Partition
 from plp.ir.program import Atom, Literal
-from plp.theory.rewrites.simplify import Simplified
-from plp.theory.stratify import literals_of
-from plp.theory.theory import Part
-
-Node = Atom
-"""An atom that has rules, or the first outcome of a choice, which stands for the whole choice."""
+from plp.theory.theory import Node, Theory, literals_of
 
 
-class Partition:
-    """Disjoint sets of integers (union-find)."""
-
-    def __init__(self) -> None:
-        self._parent: dict[int, int] = {}
-
-    def find(self, member: int) -> int:
-        parent = self._parent
-        while (above := parent.get(member)) is not None:
-            parent[member] = member = parent.get(above, above)
-        return member
-
-    def unite(self, one: int, other: int) -> None:
-        one, other = self.find(one), self.find(other)
-        if one != other:
-            self._parent[other] = one
-
-
-class Dependencies:
-    """What each atom of a simplified program rests on."""
-
-    def __init__(self, program: Simplified) -> None:
-        self.program = program
-        self._first = {outcome: choice[0] for outcome, choice in program.choice_of.items()}
-        self._position = {atom: index for index, atom in enumerate(program.bodies)}
-        self._cycle_from = {cycle[0]: cycle for cycle in program.cycles}
-        self._direct: dict[Node, Collection[Node]] = {}
-
-    def nodes(self, literals: Iterable[Literal]) -> list[Node]:
-        atoms = list(map(abs, literals))
-        return list(map(self._first.get, atoms, atoms))
-
-    def direct(self, node: Node) -> Collection[Node]:
-        if node not in self._position:
-            return ()
-        if node not in self._direct:
-            self._direct[node] = set(self.nodes(literals_of(self.program.bodies[node])))
-        return self._direct[node]
-
-    def cone(self, literals: Iterable[Literal]) -> set[Node]:
-        """The nodes of these literals, and all that they depend on."""
-        found = set(self.nodes(literals))
-        queue = list(found)
+def independent_parts(
+    theory: Theory, evidence: Sequence[Literal], kept: Sequence[Literal]
+) -> list[Theory]:
+    """Return the connected pieces of the cone of these literals."""
+    pieces = Partition()
+    reached_from: dict[Node, Node] = {}
+    for root in theory.nodes([*evidence, *kept]):
+        queue, met = [root], set()
         for node in queue:
-            if node in self._position:
-                new = [other for other in self.direct(node) if other not in found]
-                found.update(new)
-                queue += new
-        return found
+            if node in reached_from:
+                met.add(reached_from[node])
+            else:
+                reached_from[node] = root
+                queue += theory.reads(node)
+        for other in met:
+            pieces.unite(other, root)
+    piece_of = {root: pieces.find(root) for root in set(reached_from.values())}
+    members: defaultdict[Node, tuple[list[int], ...]] = defaultdict(lambda: ([], [], []))
+    for node, root in reached_from.items():
+        members[piece_of[root]][0].append(node)
+    for index, literals in ((1, evidence), (2, kept)):
+        for literal, node in zip(literals, theory.nodes(literals), strict=True):
+            members[piece_of[reached_from[node]]][index].append(literal)
+    return [theory.restricted(*piece) for piece in members.values()]
 
-    def independent_parts(self, evidence: Sequence[Literal], kept: Sequence[Literal]) -> list[Part]:
-        """The connected pieces of the cone of these literals."""
-        pieces = Partition()
-        reached_from: dict[Node, Node] = {}
-        for root in self.nodes([*evidence, *kept]):
-            queue, met = [root], set()
-            for node in queue:
-                if node in reached_from:
-                    met.add(reached_from[node])
-                else:
-                    reached_from[node] = root
-                    queue += self.direct(node)
-            for other in met:
-                pieces.unite(other, root)
-        piece_of = {root: pieces.find(root) for root in set(reached_from.values())}
-        members: defaultdict[Node, tuple[list[int], ...]] = defaultdict(lambda: ([], [], []))
-        for node, root in reached_from.items():
-            members[piece_of[root]][0].append(node)
-        for index, literals in ((1, evidence), (2, kept)):
-            for literal, node in zip(literals, self.nodes(literals), strict=True):
-                members[piece_of[reached_from[node]]][index].append(literal)
-        return [self.part(*piece) for piece in members.values()]
 
-    def part(
-        self, nodes: Collection[Node], evidence: Sequence[Literal], kept: Sequence[Literal]
-    ) -> Part:
-        """The part made of `nodes`, which hold all that they depend on."""
-        program = self.program
-        atoms = sorted(filter(self._position.__contains__, nodes), key=self._position.__getitem__)
-        return Part(
-            {atom: program.bodies[atom] for atom in atoms},
-            [self._cycle_from[atom] for atom in atoms if atom in self._cycle_from],
-            [program.choice_of[node] for node in nodes if node not in self._position],
-            evidence,
-            kept,
-            program.names,
-        )
+def cones(theory: Theory) -> Iterator[tuple[Collection[Node], list[Literal]]]:
+    """Yield cones that each hold all the evidence, with the kept literals that first occur in it."""
+    given = theory.cone(theory.evidence)
+    waiting: dict[Node, list[Literal]] = {}
+    for literal, node in zip(theory.kept, theory.nodes(theory.kept), strict=True):
+        waiting.setdefault(node, []).append(literal)
+    for top in [*reversed(list(theory.bodies)), *waiting]:
+        if top in waiting:
+            nodes = given | theory.cone([top])
+            yield nodes, [literal for x in waiting.keys() & nodes for literal in waiting.pop(x)]
+
+
+def beyond(theory: Theory, literals: Iterable[Literal]) -> tuple[Theory, list[Atom]]:
+    """Return what these literals do not depend on, and the atoms that it reads of their cone."""
+    inner, names = theory.cone(literals), theory.ground.names
+    # The other heads of a disjunction go along, so that its table stays in one piece.
+    labels = {x for choice in theory.choices if choice[0] in inner for x in choice}
+    labels = {outcome for outcome in labels if names[outcome] is None}
+    heads = [a for a, bodies in theory.bodies.items() if not labels.isdisjoint(literals_of(bodies))]
+    if not inner.issuperset(heads):
+        inner |= theory.cone(heads)
+    outer = [x for x in chain(theory.bodies, (c[0] for c in theory.choices)) if x not in inner]
+    rest = theory.restricted(outer, (), theory.kept)
+    read = sorted(set(map(abs, rest.literals())))
+    return rest, [x for x, node in zip(read, theory.nodes(read), strict=True) if node in inner]

@@ -1,29 +1,148 @@
-"""What a compiler is given."""
+"""The rules and choices that some literals depend on, in the order of their dependencies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import TypeAlias
 
-from plp.ir.program import Atom, Body, Literal
-from plp.syntax.terms import Term
+from plp.graphs import reachable, strongly_connected
+from plp.ir.program import TRUE, Atom, Body, GroundProgram, Literal
+from plp.limits import Monitor
+
+Bodies: TypeAlias = Mapping[Atom, Sequence[Body]]
+Outcomes: TypeAlias = tuple[Atom, ...]
+Node: TypeAlias = Atom
+"""An atom that has rules, or the first outcome of a choice, which stands for the whole choice."""
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
-    """A stratified piece of a ground program that mentions nothing outside itself.
+class Contradiction(Exception):
+    """No world satisfies the evidence."""
 
-    Its atoms keep the numbers of the ground program. Each is a key of `bodies` or an outcome in
-    `choices`; `TRUE` does not occur.
+
+@dataclass(frozen=True, eq=False)
+class Theory:
+    """A piece of a ground program that mentions nothing outside itself.
+
+    Its atoms keep their numbers, and each is a key of `bodies` or an outcome in `choices`.
     """
 
-    bodies: Mapping[Atom, Sequence[Body]]
-    """An atom comes after those that it depends on; the atoms of one cycle stand together."""
+    ground: GroundProgram
+    """It supplies the names and the probabilities."""
+    bodies: Bodies
+    """An atom comes after those that it depends on, and the atoms of one cycle stand together."""
     cycles: Sequence[Sequence[Atom]]
-    """The strongly connected components that hold a cycle. No edge within one is negative."""
-    choices: Sequence[Sequence[Atom]]
-    """For each choice, the outcomes that can occur. Exactly one is true."""
+    """The strongly connected components that hold a cycle."""
+    choices: Sequence[Outcomes]
+    """For each choice, the outcomes that can occur. Exactly one of them is true."""
     evidence: Sequence[Literal]
     """Worlds in which one of these fails get no weight."""
     kept: Sequence[Literal]
-    """The literals that the circuit must have a view of."""
-    names: Sequence[Term | None] = ()
-    """Those of the ground program: a hint at which atoms are the states of one variable."""
+    """The literals that a task wants to know about."""
+
+    @cached_property
+    def rules(self) -> int:
+        return sum(map(len, self.bodies.values()))
+
+    @cached_property
+    def choice_of(self) -> dict[Atom, Outcomes]:
+        return {outcome: choice for choice in self.choices for outcome in choice}
+
+    @cached_property
+    def cycle_of(self) -> dict[Atom, Sequence[Atom]]:
+        return {atom: cycle for cycle in self.cycles for atom in cycle}
+
+    def literals(self) -> Iterator[Literal]:
+        """Yield every use of a literal: as evidence, as kept, or in a body."""
+        return chain(self.evidence, self.kept, *map(literals_of, self.bodies.values()))
+
+    def components(self) -> list[Sequence[Atom]]:
+        """Return each cycle, and each other derived atom alone, after all that it depends on."""
+        cycle_of = self.cycle_of
+        return [atoms for atom in self.bodies if (atoms := cycle_of.get(atom, [atom]))[0] == atom]
+
+    def negates(self, cycle: Sequence[Atom]) -> bool:
+        """Tell whether a cycle runs through negation, as none does after `stratify`."""
+        negations = {-atom for atom in cycle}
+        return any(not negations.isdisjoint(literals_of(self.bodies[atom])) for atom in cycle)
+
+    def nodes(self, literals: Iterable[Literal]) -> list[Node]:
+        atoms = list(map(abs, literals))
+        return list(map(self._first_outcome.get, atoms, atoms))
+
+    def reads(self, node: Node) -> Collection[Node]:
+        """Return the nodes that the rules of this one mention."""
+        if node not in self.bodies:
+            return ()
+        if node not in self._reads:
+            self._reads[node] = set(self.nodes(literals_of(self.bodies[node])))
+        return self._reads[node]
+
+    def cone(self, literals: Iterable[Literal]) -> set[Node]:
+        """Return the nodes of these literals, and all that they depend on."""
+        return reachable(self.nodes(literals), self.reads)
+
+    def restricted(
+        self, nodes: Collection[Node], evidence: Sequence[Literal], kept: Sequence[Literal]
+    ) -> "Theory":
+        """Return the part that is made of `nodes`, which must hold all that they depend on."""
+        position, cycle_of = self._position, self.cycle_of
+        atoms = sorted(filter(position.__contains__, nodes), key=position.__getitem__)
+        cycles = [cycle_of[a] for a in atoms if a in cycle_of and cycle_of[a][0] == a]
+        choices = [self.choice_of[node] for node in nodes if node not in position]
+        bodies = {atom: self.bodies[atom] for atom in atoms}
+        return Theory(self.ground, bodies, cycles, choices, evidence, kept)
+
+    @cached_property
+    def _first_outcome(self) -> dict[Atom, Atom]:
+        return {outcome: choice[0] for choice in self.choices for outcome in choice}
+
+    @cached_property
+    def _position(self) -> dict[Atom, int]:
+        return {atom: index for index, atom in enumerate(self.bodies)}
+
+    @cached_property
+    def _reads(self) -> dict[Node, Collection[Node]]:
+        return {}
+
+
+def literals_of(bodies: Iterable[Body]) -> Iterator[Literal]:
+    return chain.from_iterable(bodies)
+
+
+def as_written(
+    ground: GroundProgram, monitor: Monitor, kept: Sequence[Literal] | None = None
+) -> Theory:
+    """Return all that the evidence and `kept` depend on, by default the program's own questions.
+
+    An atom without a rule has no bodies there, and `TRUE` has one empty body.
+    """
+    evidence = [observation.literal for observation in ground.evidence]
+    kept = [*ground.queries.values(), *ground.observable.values()] if kept is None else kept
+    bodies, cycles = order_atoms(map(abs, chain(kept, evidence)), ground.bodies, monitor)
+    mentioned = set(map(abs, chain(evidence, kept, *map(literals_of, bodies.values()))))
+    outcomes = (tuple(choice.outcomes) for choice in ground.choices)
+    choices = [choice for choice in outcomes if not mentioned.isdisjoint(choice)]
+    undefined = sorted(mentioned.difference(bodies, chain.from_iterable(choices)))
+    constants: dict[Atom, Sequence[Body]] = {a: [()] if a == TRUE else [] for a in undefined}
+    return Theory(ground, constants | bodies, cycles, choices, evidence, kept)
+
+
+def order_atoms(
+    roots: Iterable[Atom], bodies: Bodies, monitor: Monitor
+) -> tuple[dict[Atom, Sequence[Body]], list[list[Atom]]]:
+    """Return the definitions that `roots` depend on, dependencies first, and their cycles."""
+    defined = set(bodies)
+    looping = set()
+
+    def dependencies(atom: Atom) -> set[Atom]:
+        if not atom % 1024:
+            monitor.check()
+        found = defined.intersection(map(abs, literals_of(bodies[atom])))
+        if atom in found:
+            looping.add(atom)
+        return found
+
+    components = strongly_connected(filter(defined.__contains__, roots), dependencies)
+    ordered = {atom: bodies[atom] for component in components for atom in component}
+    return ordered, [atoms for atoms in components if len(atoms) > 1 or atoms[0] in looping]

@@ -1,5 +1,7 @@
-"""Group the rules of a part by the atoms that one choice decides together."""
+"""Group the rules of a theory by the atoms that one choice decides together."""
 
+from plp.graphs import Partition, strongly_connected
+from plp.theory.theory import Bodies, Theory, literals_of
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,9 +10,6 @@ from typing import NamedTuple
 
 from plp.ir.program import Atom, Body
 from plp.theory.factors.graph import Mask, members
-from plp.theory.split import Partition
-from plp.theory.stratify import Bodies, literals_of, strongly_connected
-from plp.theory.theory import Part
 
 Effects = Mask | tuple[Mask, ...]
 """The atoms of a unit that a plain rule makes true, or that each outcome of a choice does."""
@@ -38,14 +37,14 @@ class Level(NamedTuple):
     cycles: list[list[Unit]]
 
 
-def levels(part: Part) -> list[Level]:
+def levels(part: Theory) -> list[Level]:
     units = _units(part)
     while True:
-        found, knotted = _sort(units, part.cycles)
-        if not knotted:
+        found, closing = _sort(units, part.cycles)
+        if not closing:
             return found
         units = [
-            new for i, old in enumerate(units) for new in (untie(old) if i in knotted else [old])
+            new for i, old in enumerate(units) for new in (untie(old) if i in closing else [old])
         ]
 
 
@@ -69,7 +68,7 @@ def _drawing(guard: Body, outcomes: Sequence[Atom], read: Sequence[Atom]) -> Uni
     return Unit(read, [Case(guard, outcomes, tuple([bit.get(outcome, 0) for outcome in outcomes]))])
 
 
-def _units(part: Part) -> list[Unit]:
+def _units(part: Theory) -> list[Unit]:
     choice_of = {outcome: index for index, choice in enumerate(part.choices) for outcome in choice}
     part = replace(part, bodies=_draws_last(part, choice_of))
     guards, readers, read = _private_choices(part, choice_of)
@@ -105,7 +104,7 @@ def _units(part: Part) -> list[Unit]:
     return units
 
 
-def _draws_last(part: Part, choice_of: dict[Atom, int]) -> Bodies:
+def _draws_last(part: Theory, choice_of: dict[Atom, int]) -> Bodies:
     """A fact that one rule alone reads moves to its end, as if it were the rule's own label."""
     uses = Counter(chain.from_iterable(map(literals_of, part.bodies.values())))
     once = {outcome for outcome in choice_of if uses.get(outcome) == 1}
@@ -121,7 +120,7 @@ def _draws_last(part: Part, choice_of: dict[Atom, int]) -> Bodies:
 
 
 def _private_choices(
-    part: Part, choice_of: dict[Atom, int]
+    part: Theory, choice_of: dict[Atom, int]
 ) -> tuple[dict[int, Body], dict[int, list[Atom]], set[Atom]]:
     """The choices that are read only as the last literal of rules whose other literals agree.
 
@@ -158,19 +157,19 @@ def _private_choices(
 
 
 def _sort(units: Sequence[Unit], cycles: Sequence[Sequence[Atom]]) -> tuple[list[Level], set[int]]:
-    """The levels, or else the units whose ties close a cycle that the atoms do not have."""
+    """Return the levels, or else the units whose ties close a cycle that the atoms do not have."""
     unit_of = {atom: index for index, unit in enumerate(units) for atom in unit.atoms}
     cyclic = {unit_of[atom] for cycle in cycles for atom in cycle}
     parents = [
         {unit_of[abs(literal)] for case in unit.cases for literal in case.guard} for unit in units
     ]
     found: list[Level] = []
-    knotted: set[int] = set()
+    closing: set[int] = set()
     depth = [-1] * len(units)
     for component in strongly_connected(range(len(units)), parents.__getitem__):
         first = component[0]
         if len(component) > 1 or first in parents[first]:
-            knotted.update(index for index in component if len(units[index].atoms) > 1)
+            closing.update(index for index in component if len(units[index].atoms) > 1)
         level = 1 + max([depth[other] for i in component for other in parents[i]], default=-1)
         for index in component:
             depth[index] = level
@@ -180,4 +179,4 @@ def _sort(units: Sequence[Unit], cycles: Sequence[Sequence[Atom]]) -> tuple[list
             found[level].cycles.append([units[index] for index in sorted(component)])
         else:
             found[level].units.append(units[first])
-    return found, knotted
+    return found, closing

@@ -4,17 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
 from plp.ir.program import Atom, Literal
 
 Variable: TypeAlias = int
 """Indexes `FactorGraph.sizes`. Its values count from 0; for a Boolean one, 1 is true."""
 Mask: TypeAlias = int
 """A set of values, as bits."""
-Columns: TypeAlias = NDArray[np.unsignedinteger]
-"""A column of values for each variable: shaped (variables, rows)."""
 
 CONSTANT: Variable = -1
 """Stands in for the variable of a literal that is always true (mask -1) or always false (0)."""
@@ -25,7 +20,7 @@ class Derivation(NamedTuple):
 
     atoms: tuple[int, ...]
     """The places in the scope of the head, and then of the premises on the same cycle."""
-    fires: NDArray[np.bool_]
+    fires: Sequence[bool]
     """The rows in which the body is true."""
 
 
@@ -37,7 +32,8 @@ class Layout:
     """
 
     lengths: tuple[int, ...]
-    columns: Columns
+    cells: Sequence[int]
+    """For each row, the place of its combination among all of them, in row-major order."""
     derivation: Derivation | None = None
 
 
@@ -73,16 +69,6 @@ class FactorGraph:
     gates: Sequence[WideGate]
     meaning: Mapping[Literal, tuple[Variable, Mask]]
     """For which values of which variable a literal holds."""
-
-
-def column_type(lengths: Sequence[int]) -> np.dtype[np.unsignedinteger]:
-    return np.min_scalar_type(max(lengths, default=1))
-
-
-def all_combinations(lengths: Sequence[int]) -> Columns:
-    """In row-major order."""
-    columns: Columns = np.indices(lengths, column_type(lengths))
-    return columns.reshape(len(lengths), -1 if lengths else 1)
 
 
 def members(mask: Mask) -> list[int]:

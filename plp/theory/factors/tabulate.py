@@ -1,21 +1,13 @@
 """The table of some atoms given their parents. It depends on shapes alone, so it can be cached."""
 
+from functools import cache
 from collections import defaultdict
 from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-import numpy as np
-
 from plp.theory.factors.choice_groups import Effects
-from plp.theory.factors.graph import (
-    Derivation,
-    Layout,
-    Mask,
-    all_combinations,
-    column_type,
-    members,
-)
+from plp.theory.factors.graph import Derivation, Layout, Mask, members
 
 Pattern = tuple[tuple[Mask, ...], Effects]
 """A case, with its guard as the values that it allows each parent (-1 for all)."""
@@ -52,7 +44,7 @@ def tabulate(
     observed_true: Mask,
     boolean: bool,
 ) -> Tabulated | None:
-    """None if two choices are drawn at once. A `boolean` variable keeps both values regardless."""
+    """Return None if two choices are drawn at once. A `boolean` variable keeps both values."""
     certain: defaultdict[int, Mask] = defaultdict(int)
     drawn: dict[int, Sequence[tuple[int, Mask]]] = {}
     pick = 1
@@ -72,19 +64,15 @@ def tabulate(
         for pick, heads in drawn.get(combination, [(0, 0)])
         if (true := heads | certain.get(combination, 0)) & observed == observed_true
     ]
-    given, trues, picks = zip(*rows, strict=True) if rows else ((), (), ())
-    values = [0, 1] if boolean else sorted(set(trues))
-    columns = all_combinations(lengths).take(np.array(given, np.intp), axis=1)
-    if len(values) > 1:
-        lengths = (*lengths, len(values))
-        number = {true: value for value, true in enumerate(values)}
-        own = np.array([number[true] for true in trues], column_type(lengths))
-        columns = np.concatenate([columns, own[None]])
+    values = [0, 1] if boolean else sorted({true for _, true, _ in rows})
+    number = {true: value for value, true in enumerate(values)}
+    cells = [combination * len(values) + number[true] for combination, true, _ in rows]
+    layout = Layout((*lengths, len(values)) if len(values) > 1 else lengths, cells)
     masks_by_atom: defaultdict[int, Mask] = defaultdict(int)
     for value, true in enumerate(values):
         for atom in members(true):
             masks_by_atom[atom] |= 1 << value
-    return Tabulated(Layout(lengths, columns), picks, values, dict(masks_by_atom))
+    return Tabulated(layout, [pick for *_, pick in rows], values, dict(masks_by_atom))
 
 
 def implication(
@@ -95,11 +83,22 @@ def implication(
     The head takes the last column, and the `observed` columns must be true. Also returns the row
     of `body` that each row came from.
     """
-    fires = body.columns[-1] == 1
-    rows = np.concatenate([np.flatnonzero(~fires), np.arange(len(fires))])
-    columns = body.columns.take(rows, axis=1)
-    columns[-1, -len(fires) :] = 1
-    allowed = columns[list(observed)].all(axis=0)
-    rows = rows[allowed]
-    derivation = Derivation((len(columns) - 1, *premises), fires[rows])
-    return Layout(body.lengths, columns[:, allowed], derivation), rows.tolist()
+    lengths, cells = body.lengths, body.cells
+    strides = [prod(lengths[column + 1 :]) for column in observed]
+    heads_false = [(row, cell) for row, cell in enumerate(cells) if not cell & 1]
+    rows = [
+        (row, cell)
+        for row, cell in (*heads_false, *enumerate(cell | 1 for cell in cells))
+        if all(cell // stride & 1 for stride in strides)
+    ]
+    derivation = Derivation((len(lengths) - 1, *premises), [cells[row] & 1 > 0 for row, _ in rows])
+    return Layout(lengths, [cell for _, cell in rows], derivation), [row for row, _ in rows]
+
+
+class Shapes:
+    """Remembers tables by their shape, for all the parts of one program."""
+
+    def __init__(self) -> None:
+        self.tabulate = cache(tabulate)
+        self.footprint = cache(footprint)
+        self.implication = cache(implication)

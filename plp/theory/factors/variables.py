@@ -1,26 +1,20 @@
 """Which atoms are the values of one variable, and whether one table can hold their rules."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain
 from math import prod
 from typing import NamedTuple
 
-from plp.ir.program import Atom
+from plp.ir.program import FALSE, TRUE, Atom, Literal
+from plp.costs import TableSize
 from plp.syntax.terms import Struct, Term
-from plp.theory.factors.choice_groups import Case, Effects
-from plp.theory.factors.graph import Mask, Variable
-from plp.theory.factors.tabulate import Pattern
-
-SMALL_TABLE = 32
-FEW_PARENTS = 4
-_COMBINATIONS_PER_CASE = 8
-_LARGE_TABLE = 4096
-_FAMILIES_TRIED = 4
+from plp.theory.factors.choice_groups import Case, Effects, Unit
+from plp.theory.factors.graph import CONSTANT, Mask, Variable
+from plp.theory.factors.tabulate import Pattern, Shapes
 
 Condition = dict[Variable, Mask]
 Parents = tuple[Variable, ...]
-Footprint = Callable[[tuple[int, ...], tuple[Pattern, ...]], frozenset[int]]
 
 
 class Guarded(NamedTuple):
@@ -37,7 +31,7 @@ class Family(NamedTuple):
     units: list[Guarded]
 
     def patterns(self) -> tuple[Pattern, ...]:
-        """The cases, with the atoms numbered one unit after the other."""
+        """Return the cases, with the atoms numbered one unit after the other."""
         anything, shift = [-1] * len(self.parents), 0
         found = []
         for unit in self.units:
@@ -56,39 +50,61 @@ def _shifted(effects: Effects, shift: int) -> Effects:
     return effects << shift if isinstance(effects, int) else tuple(e << shift for e in effects)
 
 
-class Grouping:
-    """Reads the sizes of the variables made so far."""
+class Variables:
+    """The variables that have been found so far, and what the next ones are."""
 
-    def __init__(
-        self, sizes: Sequence[int], names: Sequence[Term | None], footprint: Footprint
-    ) -> None:
-        self._sizes, self._names, self._footprint = sizes, names, footprint
+    def __init__(self, names: Sequence[Term | None], size: TableSize, shapes: Shapes) -> None:
+        self.sizes: list[int] = []
+        self.meaning: dict[Literal, tuple[Variable, Mask]] = {}
+        self.meaning[TRUE], self.meaning[FALSE] = (CONSTANT, -1), (CONSTANT, 0)
+        self._names, self._size, self._footprint = names, size, shapes.footprint
+
+    def add(self, size: int) -> Variable:
+        self.sizes.append(size)
+        return len(self.sizes) - 1
+
+    def record(self, atom: Atom, variable: Variable, mask: Mask) -> None:
+        """Note the values for which an atom holds."""
+        everything = -1 if variable == CONSTANT else (1 << self.sizes[variable]) - 1
+        self.meaning[atom], self.meaning[-atom] = (variable, mask), (variable, everything ^ mask)
+
+    def guarded(self, unit: Unit) -> Guarded:
+        cases, conditions = [], []
+        for case in unit.cases:
+            condition: Condition = {}
+            for variable, mask in map(self.meaning.__getitem__, case.guard):
+                condition[variable] = condition.get(variable, -1) & mask
+            if all(condition.values()):
+                condition.pop(CONSTANT, None)
+                cases.append(case)
+                conditions.append(condition)
+        return Guarded(unit.atoms, cases, conditions, tuple(sorted(set(chain(*conditions)))))
 
     def lengths(self, parents: Parents) -> tuple[int, ...]:
-        return tuple(map(self._sizes.__getitem__, parents))
+        return tuple(map(self.sizes.__getitem__, parents))
 
     def combinations(self, parents: Parents) -> int:
         return prod(self.lengths(parents[:64]))
 
     def fits(self, family: Family) -> bool:
-        """Whether one table is no worse than the pieces that it could be cut into."""
-        parents, units = family
+        """Tell whether one table is no worse than the pieces that it could be cut into."""
+        (parents, units), size = family, self._size
         combinations = self.combinations(parents)
-        if combinations <= SMALL_TABLE:
+        if combinations <= size.small:
             return True
         cases = sum(len(unit.cases) for unit in units)
-        if combinations <= _COMBINATIONS_PER_CASE * cases:
+        if combinations <= size.per_case * cases:
             return True
-        if len(parents) > FEW_PARENTS:
-            return combinations <= _LARGE_TABLE and cases > 1 and len(units[0].atoms) > 1
+        if len(parents) > size.few_parents:
+            return combinations <= size.large and cases > 1 and len(units[0].atoms) > 1
         if any(len(condition) < len(parents) for condition in units[0].conditions):
-            return combinations <= _LARGE_TABLE
-        return combinations <= max(_LARGE_TABLE, cases**2) or len(parents) == 1
+            return combinations <= size.large
+        return combinations <= max(size.large, cases**2) or len(parents) == 1
 
     def families(self, units: Sequence[Guarded]) -> Iterator[Family]:
         """Units of which at most one applies at a time are the values of one variable."""
         by_parents: defaultdict[Parents, list[Family]] = defaultdict(list)
-        for family in self._named_alike(units):
+        for family in self.named_alike(units):
             by_parents[family.parents].append(family)
         for parents, siblings in by_parents.items():
             everyone = Family(parents, [unit for family in siblings for unit in family.units])
@@ -97,7 +113,7 @@ class Grouping:
             else:
                 yield from siblings
 
-    def _named_alike(self, units: Sequence[Guarded]) -> Iterator[Family]:
+    def named_alike(self, units: Sequence[Guarded]) -> Iterator[Family]:
         """`state(3,a)` and `state(3,b)` are tried together first, even if their parents differ."""
         alike: defaultdict[Hashable, list[Guarded]] = defaultdict(list)
         for unit in units:
@@ -126,7 +142,7 @@ class Grouping:
         grown: dict[int, Family] = {}
         for sibling in siblings:
             applies = self._applies(sibling)
-            for family, taken in merged[-_FAMILIES_TRIED:]:
+            for family, taken in merged[-self._size.families_tried:]:
                 if taken.isdisjoint(applies):
                     family.units.extend(sibling.units)
                     taken |= applies

@@ -1,94 +1,52 @@
 """Propagate what is certain or observed, and merge atoms that are always equal."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import compress, filterfalse
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from plp.ir.program import FALSE, TRUE, Atom, Body, Choice, Literal
+from plp.graphs import least_model, strongly_connected
+from plp.ir.program import FALSE, TRUE, Atom, Body, Literal
 from plp.limits import Monitor
-from plp.syntax.terms import Term
-from plp.theory.stratify import Bodies, StratifiedProgram, literals_of, strongly_connected
-
-Outcomes = tuple[Atom, ...]
+from plp.theory.theory import Bodies, Contradiction, Theory, literals_of
 
 
-@dataclass(frozen=True, slots=True)
-class Simplified:
-    """A stratified program with the same worlds and weights, in which no body holds a constant.
+def simplify(theory: Theory, monitor: Monitor) -> Theory:
+    """Return a theory in which no body holds a constant, though a kept literal may be one.
 
     An observed atom keeps its definition, as a constraint, while later rules read its value.
     """
-
-    bodies: Bodies
-    cycles: Sequence[Sequence[Atom]]
-    choice_of: Mapping[Atom, Outcomes]
-    """For each outcome that can occur, all those of its choice that can."""
-    evidence: Sequence[Literal]
-    replaced: Mapping[Literal, Literal]
-    """What a literal of the ground program has become, where that is not itself."""
-    names: Sequence[Term | None]
-
-
-class Contradiction(Exception):
-    """No world satisfies the evidence."""
-
-
-def simplify(
-    program: StratifiedProgram, monitor: Monitor, adjustable: Collection[Choice] = ()
-) -> Simplified:
-    """Outcomes of probability zero go too, but for those of `adjustable` choices."""
-    simplifier = _Simplifier(program, monitor, {choice.first for choice in adjustable})
-    cycle_from = {cycle[0]: cycle for cycle in program.cycles}
-    cyclic = {atom for cycle in program.cycles for atom in cycle}
-    for atom, bodies in program.bodies.items():
-        if atom not in cyclic:
+    simplifier, cycle_of = _Simplifier(theory, monitor), theory.cycle_of
+    for atom, bodies in theory.bodies.items():
+        if atom not in cycle_of:
             simplifier.define(atom, bodies)
-        elif atom in cycle_from:
-            simplifier.define_cycle({atom: program.bodies[atom] for atom in cycle_from[atom]})
-    return Simplified(
-        simplifier.bodies,
-        simplifier.cycles,
-        simplifier.choice_of,
-        simplifier.evidence,
-        simplifier.replaced,
-        program.ground.names,
+        elif atom == cycle_of[atom][0]:
+            simplifier.define_cycle({atom: theory.bodies[atom] for atom in cycle_of[atom]})
+    return replace(
+        theory,
+        bodies=simplifier.bodies,
+        cycles=simplifier.cycles,
+        evidence=simplifier.evidence,
+        kept=list(map(simplifier.replaced.get, theory.kept, theory.kept)),
     )
 
 
 class _Simplifier:
-    def __init__(self, program: StratifiedProgram, monitor: Monitor, adjustable: set[Atom]) -> None:
-        self.monitor, self.names = monitor, program.ground.names
+    def __init__(self, theory: Theory, monitor: Monitor) -> None:
+        self.monitor, self.theory = monitor, theory
         self.bodies: dict[Atom, Sequence[Body]] = {}
         self.cycles: list[Sequence[Atom]] = []
-        self.choice_of: dict[Atom, Outcomes] = {}
         self.evidence: list[Literal] = []
         self.replaced = {TRUE: TRUE, FALSE: FALSE}
         self.gates: dict[frozenset[Body], Atom] = {}
-        self.states: set[Literal] = set()
+        self.states = {x for c in theory.ground.choices if c.heads[1:] for x in c.outcomes}
         """What rests on a disjunction may be one state of a many-valued variable. Merged with
         another atom, it would no longer be seen to exclude the other states."""
-        self.known = _implied(program)
-        for choice in program.ground.choices:
-            outcomes = tuple(choice.outcomes)
-            if len(outcomes) > 2:
-                self.states.update(outcomes)
-            if 0 in choice.probabilities and choice.first not in adjustable:
-                outcomes = tuple(compress(outcomes, choice.probabilities))
-                if len(outcomes) == 1:
-                    self.replace(outcomes[0], TRUE)
-                    continue
-            for outcome in outcomes:
-                self.choice_of[outcome] = outcomes
-        for atom in filterfalse(self.choice_of.__contains__, range(2, len(program.ground.names))):
-            if atom not in program.bodies and atom not in self.replaced:
-                self.replace(atom, FALSE)
+        self.known = _implied(theory)
         for literal in self.known:
             if self.replaced.get(literal) == FALSE:
                 raise Contradiction
-            if abs(literal) in self.choice_of:
+            if abs(literal) not in theory.bodies:
                 self.observe(literal)
-                for other in self.choice_of.get(literal, ()):
+                for other in theory.choice_of.get(literal, ()):
                     if other != literal:
                         self.replace(other, FALSE)
 
@@ -124,9 +82,9 @@ class _Simplifier:
             self.bodies[atom] = bodies
 
     def is_own_outcome(self, literal: Literal, bodies: Sequence[Body]) -> bool:
-        """Whether it stands for the label of one of these rules."""
-        is_label = literal in self.choice_of and self.names[literal] is None
-        return is_label and literal in literals_of(bodies)
+        """Tell whether the literal stands for the label of one of these rules."""
+        is_nameless = literal > 0 and self.theory.ground.names[literal] is None
+        return is_nameless and literal not in self.theory.bodies and literal in literals_of(bodies)
 
     def define_cycle(self, rules: Bodies) -> None:
         """An atom observed true is no constant inside its own cycle: it still needs a cause."""
@@ -154,9 +112,9 @@ def _components(rules: Bodies) -> list[Bodies]:
     return [{atom: rules[atom] for atom in atoms} for atoms in found]
 
 
-def _implied(program: StratifiedProgram) -> dict[Literal, None]:
-    """The evidence, and the literals that the completion forces through a single rule."""
-    queue = [observation.literal for observation in program.ground.evidence]
+def _implied(theory: Theory) -> dict[Literal, None]:
+    """Return the evidence, and the literals that the completion forces through a single rule."""
+    queue = list(theory.evidence)
     known: dict[Literal, None] = {}
     for literal in queue:
         if literal in known:
@@ -164,7 +122,7 @@ def _implied(program: StratifiedProgram) -> dict[Literal, None]:
         if -literal in known:
             raise Contradiction
         known[literal] = None
-        bodies = program.bodies.get(abs(literal), ())
+        bodies = theory.bodies.get(abs(literal), ())
         if literal < 0:
             queue += [-body[0] for body in bodies if len(body) == 1]
         elif len(bodies) == 1:
@@ -185,7 +143,7 @@ def _substitute(bodies: Sequence[Body], replaced: Mapping[Literal, Literal]) -> 
 
 
 def _substitute_all(rules: Bodies, replaced: Mapping[Literal, Literal]) -> Bodies:
-    """Also drops the rules that need their own head, as they never derive it."""
+    """Substitute, and drop the rules that need their own head, as they never derive it."""
     return {
         atom: [body for body in _substitute(bodies, replaced) if atom not in body]
         for atom, bodies in rules.items()
@@ -194,31 +152,14 @@ def _substitute_all(rules: Bodies, replaced: Mapping[Literal, Literal]) -> Bodie
 
 def _settle_constants(rules: Bodies) -> Bodies:
     """Find the atoms of a cycle that hold whatever is true outside it, and those that never do."""
-    certain = _least_model((atom, body) for atom, bodies in rules.items() for body in bodies)
-    possible = _least_model(
+    certain = least_model((atom, body) for atom, bodies in rules.items() for body in bodies)
+    possible = least_model(
         (atom, tuple(filter(rules.__contains__, body)))
         for atom, bodies in rules.items()
         for body in bodies
     )
     constants = dict.fromkeys(rules.keys() - possible, FALSE) | dict.fromkeys(certain, TRUE)
     return _substitute_all({**rules, **dict.fromkeys(certain, ((),))}, constants)
-
-
-def _least_model(rules: Iterable[tuple[Atom, Body]]) -> set[Atom]:
-    waiting: defaultdict[Literal, list[tuple[Atom, set[Literal]]]] = defaultdict(list)
-    queue = []
-    for head, body in rules:
-        missing = set(body)
-        if not missing:
-            queue.append(head)
-        for literal in missing:
-            waiting[literal].append((head, missing))
-    for atom in queue:
-        for head, missing in waiting.pop(atom, ()):
-            missing.remove(atom)
-            if not missing:
-                queue.append(head)
-    return set(queue)
 
 
 def _merge_equivalent(rules: Bodies) -> Bodies:

@@ -1,0 +1,189 @@
+"""Every threshold and price that decides how a program is compiled and evaluated.
+
+None changes an answer. Work is counted in *nominal seconds*: operations times a price that was
+measured once on the machine of docs/performance.md. No clock is read, so a run repeats.
+"""
+
+from typing import NamedTuple
+
+
+class TableSize(NamedTuple):
+    """When the rules of some atoms make one table, and when they are cut into pieces."""
+
+    small: int = 32
+    """Combinations of the parents' values that one table always holds: pieces would cost more."""
+    per_case: int = 8
+    """Combinations for each rule that a table may have, as it is then no larger than its text."""
+    few_parents: int = 4
+    """A table with so many parents may be `large`, and so many pieces are chained at once."""
+    large: int = 4096
+    """Combinations that Python still tabulates in a millisecond or two."""
+    families_tried: int = 4
+    """Earlier variables that an atom is tried as a value of, which keeps the search linear."""
+    most_premises: int = 10
+    """Premises of one rule on its own cycle. Its support takes a mask for each subset of them."""
+
+
+class Costs(NamedTuple):
+    # The router
+    first_trial: float = 0.02
+    """Seconds that each guess gets in the first round. Every round doubles them."""
+    trial_share: float = 0.6
+    """The share of the best sure offer's seconds that all guesses together may use."""
+    patience: float = 2.0
+    """Seconds after which a guess is given up, so that a hopeless program is refused quickly."""
+    per_part: float = 5e-4
+    """Seconds to set up the plan and the tables of a part, however small it is."""
+    per_factor: float = 4e-5
+    """Seconds to make, plan and join one small factor."""
+    worth_splitting: float = 0.1
+    """Seconds of a part below which its cones are not looked at."""
+    cone_penalty: float = 1.5
+    """The factor by which cones must win, as their plans are not improved before the choice."""
+
+    # Read-once formulas and Quickscore
+    deepest_factoring: int = 8
+    """Levels of common literals that are pulled out of one atom's rules."""
+    shared_per_literal: int = 40
+    """Members of sets of shared atoms for each literal, as those can grow quadratically."""
+    per_trigger: float = 2e-7
+    """Seconds for one trigger of one query in Quickscore."""
+    triggers_at_once: int = 1 << 20
+    """Pairs of a query and a trigger in one pass of Quickscore, which bounds its memory."""
+
+    # The search for an elimination order
+    search_share: float = 0.1
+    """The share of a plan's seconds that is spent looking for a better order."""
+    longest_search: float = 2.0
+    """Seconds. Later rounds hardly ever find a better order."""
+    hopeless: float = 1e11
+    """Seconds of a plan that no search is likely to rescue."""
+    hopeless_search: float = 0.3
+    """Seconds that such a plan is still searched for."""
+    per_edge: float = 2e-6
+    """Seconds for one edge of the graph in one round of min-fill and its pricing."""
+    portfolio_rounds: int = 12
+    """Rounds of min-fill that goatd's portfolio costs as much as."""
+    rounds_without_gain: int = 50
+    """Rounds after which a search that finds nothing better ends."""
+    widest_search: int = 100
+    """The width past which min-fill is not run, as it takes minutes on a large, wide graph."""
+
+    # Annealing the tree of joins
+    annealing_share: float = 0.12
+    """The share of a plan's seconds that one round of annealing takes."""
+    longest_annealing: float = 0.6
+    """Seconds of one round."""
+    annealing_rounds: int = 6
+    """Rounds at most. They end sooner once one leaves over `annealing_gain` of the seconds."""
+    annealing_gain: float = 0.9
+    worth_annealing: float = 1e6
+    """Seconds of a plan that is too slow for rotations to bring within reach."""
+    per_rotation: float = 1.5e-5
+    """Seconds to try one rotation."""
+    heat: float = 0.15
+    """The first temperature, as the logarithm of a ratio of seconds."""
+    costly_join: float = 5e-5
+    """Seconds of a join that is worth rotating."""
+    narrow_join: float = 1e-4
+    """Mean seconds of a join below which a plan's length costs more than its width."""
+
+    # Joins
+    table_size: TableSize = TableSize()
+    per_join: float = 1e-5
+    """Seconds to call numpy for a dense join."""
+    per_dense_pair: float = 6e-11
+    """Seconds for one product in BLAS."""
+    per_dense_entry: float = 2e-9
+    """Seconds to move one entry of a dense table."""
+    per_sparse_join: float = 8e-5
+    """Seconds of numpy calls to make a sparse join."""
+    per_sparse_pair: float = 5e-8
+    """Seconds to list one product of a sparse join."""
+    per_byte: float = 6e-10
+    """Seconds for each byte that a join handles. This is what a trial of tables is charged."""
+    sparse_density: float = 1 / 8
+    """A denser factor is planned as full: mild sparsities promise more than they keep."""
+    leeway_share: float = 0.1
+    """The share of a plan's seconds that is spent staying sparse: zeros keep later tables small."""
+    leeway_density: float = 0.6
+    """The share of filled entries past which a join gets none of that leeway."""
+    largest_remembered: int = 50_000
+    """Rows of a table whose joins are kept for reuse. Larger ones hardly ever recur."""
+    absorbing_pairs: int = 100_000
+    """Pairs of states past which a small table is first joined with the classes of a large one."""
+    absorbing_rows: int = 16
+    """Rows that the small table needs for its states to merge in that."""
+    patience_with_cycles: float = 0.2
+    """Seconds for a plan with cycles that is predicted not to fit: zeros seldom rescue it."""
+
+    # The states of a cycle in a table, fitted to reliability, one-way smokers and cascade
+    partitions_per_atom: float = 1.8
+    """The factor by which one more atom multiplies the states, if edges work both ways."""
+    order_bits_per_pair: float = 0.35
+    """Bits of state for each pair of atoms, if edges work one way."""
+    order_bits_per_rule: float = 0.4
+    """Bits of state for each rule that has been seen, which bounds those of the pairs."""
+    matching_share: float = 0.4
+    """The share of the pairs of one-way states that agree on their truth values."""
+    absorbed_share: float = 0.35
+    """The power of a small table's states that absorbing it saves."""
+    most_uses_of_an_edge: int = 4
+    """Factors that read a variable which still counts as the coin of one two-way edge."""
+
+    # Running forward
+    forward_gates: float = 0.2
+    """The share of logical gates among the variables from which states may well be few."""
+    per_forward_join: float = 2.5e-4
+    """Seconds for each factor, however few the states are."""
+    worth_a_trial: float = 0.05
+    """Seconds of a plan that is so quick that no other way is tried."""
+    forward_patience: float = 5.0
+    """Seconds after which a forward trial is given up."""
+    forward_peak: float = 4
+    """The largest join over the mean that would still win. Past it, the states are growing."""
+    forward_join: float = 1e7
+    """Bytes of one join that end a forward trial in any case."""
+    forward_columns: int = 80
+    """Mean columns of the table, beside `spare_columns` in all, past which even few rows are slow."""
+    spare_columns: int = 200_000
+
+    # The SDD compiler
+    tiny_rules: int = 120
+    """Rules, and outcomes, that the SDD library counts in less time than numpy takes to load."""
+    tiny_entries: int = 20_000
+    """Entries of all bags of such a program's plan."""
+    tiny_bits: float = 26
+    """Bits of choice and of length that bound its work, where a fixpoint defies the plan."""
+    most_loops: int = 15
+    """Loop formulas of one cycle. With more, its fixpoint is the quicker to compile."""
+    long_clause: int = 4
+    """Variables of a clause that the plan takes as a clique. A longer one carries a single bit."""
+    per_sdd_entry: float = 1.5e-6
+    """Seconds for one entry of a bag."""
+    sdd_entry_bytes: int = 400
+    """Bytes for one entry of a bag."""
+    sdd_patience: float = 15
+    """Processor seconds for a fixpoint, beyond the plan's: it can exceed that by any factor."""
+    sdd_trial: float = 4
+    """Processor seconds for an SDD that is predicted not to fit. The plan misses determinism."""
+
+    # Evaluation
+    folded_products: int = 1024
+    """Products of a join, batch included, below which a numpy call of its own costs more."""
+    values_per_join: int = 1 << 15
+    """Values of a join in a block of cases: enough to outweigh numpy's calls, and few for cache."""
+    block_values: tuple[int, int] = (1 << 20, 1 << 24)
+    """The least and the most values that one block of cases holds at once."""
+    per_row: float = 1e-8
+    """Seconds to evaluate one row of a table for one case."""
+    per_circuit: float = 3e-3
+    """Seconds to compile a case's own circuit, beside `per_rule` for each ground rule."""
+    per_rule: float = 2e-5
+    much_wider: float = 4
+    """The factor by which one circuit for all cases may be slower than a case's own."""
+    per_network_entry: float = 2e-5
+    """Seconds to turn one entry of a network's table into a rule and back into a factor."""
+
+
+COSTS = Costs()
