@@ -14,13 +14,13 @@ from pathlib import Path
 from time import perf_counter
 
 import torch
+from plp.compile.sdd.compiler import compile_sdd
+from plp.compile.sdd.diagram import SddPlan
 from timing import machine
 
 import plp
 from plp.batch.compiled_circuit import Reusable
 from plp.circuit.circuit import Circuit, CircuitBuilder
-from plp.compile.sdd.compiler import compile_sdd
-from plp.compile.sdd.diagram import SddPlan
 from plp.limits import Monitor
 from plp.scenarios.facts import Facts
 from plp.theory.stratify import stratify

@@ -16,7 +16,7 @@ from plp.limits import Limits
 
 if TYPE_CHECKING:
     from plp.api.compiled_model import CompiledModel
-    from plp.model import Model
+    from plp.api.model import Model
 
 _FORMAT_OF_EXTENSION = {
     "bifxml": "xmlbif",

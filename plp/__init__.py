@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from plp.api.compiled_model import CompiledModel as CompiledModel
+    from plp.api.model import Model as Model
+    from plp.api.model import import_network as import_network
+    from plp.api.model import load as load
+    from plp.api.model import parse as parse
     from plp.batch.results import Results as Results
     from plp.errors import PlpError as PlpError
     from plp.errors import PlpWarning as PlpWarning
     from plp.ground.external import predicate as predicate
     from plp.inference.answers import Answers as Answers
-    from plp.model import Model as Model
-    from plp.model import import_network as import_network
-    from plp.model import load as load
-    from plp.model import parse as parse
-    from plp.scope import limited as limited
+    from plp.limits import limited as limited
 
 __version__ = "0.1.0"
 
@@ -27,15 +27,15 @@ __version__ = "0.1.0"
 _HOMES = {
     "Answers": "inference.answers",
     "CompiledModel": "api.compiled_model",
-    "Model": "model",
+    "Model": "api.model",
     "PlpError": "errors",
     "PlpWarning": "errors",
     "Results": "batch.results",
-    "import_network": "model",
-    "limited": "scope",
-    "load": "model",
+    "import_network": "api.model",
+    "limited": "limits",
+    "load": "api.model",
     "predicate": "ground.external",
-    "parse": "model",
+    "parse": "api.model",
 }
 
 if not TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 class TableSize(NamedTuple):
     """When the rules of some atoms make one table, and when they are cut into pieces."""
 
-    small: int = 32
+    small: float = 32
     """Combinations of the parents' values that one table always holds: pieces would cost more."""
     per_case: int = 8
     """Combinations for each rule that a table may have, as it is then no larger than its text."""
@@ -30,14 +30,18 @@ class Costs(NamedTuple):
     """Seconds that each guess gets in the first round. Every round doubles them."""
     trial_share: float = 0.6
     """The share of the best sure offer's seconds that all guesses together may use."""
+    planning_lead: float = 4
+    """Before each round a plan is improved as if against a rival of so many times the allowance."""
     patience: float = 2.0
-    """Seconds after which a guess is given up, so that a hopeless program is refused quickly."""
+    """Seconds after which a plan that may not fit is given up, so that a refusal is quick."""
     per_part: float = 5e-4
     """Seconds to set up the plan and the tables of a part, however small it is."""
     per_factor: float = 4e-5
     """Seconds to make, plan and join one small factor."""
     worth_splitting: float = 0.1
     """Seconds of a part below which its cones are not looked at."""
+    longest_cones: float = 3600
+    """Seconds past which cones are not even listed, as listing them is quadratic."""
     cone_penalty: float = 1.5
     """The factor by which cones must win, as their plans are not improved before the choice."""
 
@@ -46,10 +50,12 @@ class Costs(NamedTuple):
     """Levels of common literals that are pulled out of one atom's rules."""
     shared_per_literal: int = 40
     """Members of sets of shared atoms for each literal, as those can grow quadratically."""
+    many_shared: int = 256
+    """Shared atoms from which the linear test for chains is worth its pass."""
     per_trigger: float = 2e-7
     """Seconds for one trigger of one query in Quickscore."""
-    triggers_at_once: int = 1 << 20
-    """Pairs of a query and a trigger in one pass of Quickscore, which bounds its memory."""
+    quickscore_choices: int = 25
+    """Choices below which the tables are quick, whatever the graph."""
 
     # The search for an elimination order
     search_share: float = 0.1
@@ -182,6 +188,10 @@ class Costs(NamedTuple):
     per_rule: float = 2e-5
     much_wider: float = 4
     """The factor by which one circuit for all cases may be slower than a case's own."""
+    expected_iterations: int = 10
+    """Evaluations of each example that learning is taken to need, in that choice."""
+    quick_network: float = 0.3
+    """Seconds of a network's plan that no rewriting of its rules would be worth saving."""
     per_network_entry: float = 2e-5
     """Seconds to turn one entry of a network's table into a rule and back into a factor."""
 

@@ -4,6 +4,7 @@ import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from time import perf_counter
@@ -84,8 +85,12 @@ class Monitor:
 
         return self.max_memory - psutil.Process().memory_info().rss
 
+    def allows(self, size: float) -> bool:
+        """Tell whether so many bytes are within the limit. Unlike `fits`, it repeats in every run."""
+        return size < _BYTES_WORTH_A_CHECK or size < self.max_memory
+
     def fits(self, size: float) -> bool:
-        """Whether `size` more bytes stay within the limit."""
+        """Tell whether `size` more bytes stay within the limit."""
         return size < _BYTES_WORTH_A_CHECK or size < self.memory_left()
 
     def check(self) -> None:
@@ -107,6 +112,37 @@ class Monitor:
             f"the stage `{self.current.name}` needs more than {format_bytes(self.max_memory)}",
             hint=Hint(_more_memory(self.max_memory), "ask about less"),
         )
+
+
+_monitor: ContextVar[Monitor | None] = ContextVar("monitor", default=None)
+
+
+@contextmanager
+def limited(
+    timeout: float | None = None, max_memory: int | None = None, max_grounding: int | None = None
+) -> Iterator[Monitor]:
+    """Hold what this thread does in the block to so many seconds, bytes and grounding steps.
+
+    Past one of them a `LimitError` is raised. The monitor's `stages` tell what each stage took.
+    """
+    for value, what in (
+        (timeout, "timeout is a number of seconds"),
+        (max_memory, "max_memory is a number of bytes"),
+        (max_grounding, "max_grounding is a number of steps"),
+    ):
+        if value is not None and (not hasattr(value, "__float__") or not value >= 0):
+            raise ValueError(f"{what}, not {value!r}")
+    monitor = Monitor(Limits(timeout, max_memory, max_grounding or Limits().max_grounding))
+    token = _monitor.set(monitor)
+    try:
+        yield monitor
+    finally:
+        _monitor.reset(token)
+
+
+def current_monitor() -> Monitor:
+    """Return the monitor of the enclosing `limited` block, or else a new one with the default limits."""
+    return _monitor.get() or Monitor()
 
 
 @cache

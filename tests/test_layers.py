@@ -4,37 +4,13 @@ import ast
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-LAYERS = [
-    "errors",
-    "hints",
-    "limits",
-    "files",
-    "extras",
-    "scope",
-    "arguments",
-    "plots",
-    "grammar",
-    "syntax",
-    "answers",
-    "ground",
-    "extern",
-    "scenarios",
-    "logic",
-    "graphical",
-    "circuit",
-    "algebra",
-    "compile",
-    "tasks",
-    "batch",
-    "tensor",
-    "compiled",
-    "model",
-    "cli",
-    "__main__",
-]
+LAYERS = """errors hints limits costs graphs files extras plots grammar syntax ir ground extern
+    scenarios theory graphical circuit algebra compile inference batch tasks tensor api cli
+    __main__""".split()  # noqa: SIM905
 
 
 def modules():
@@ -65,10 +41,30 @@ def test_no_module_imports_a_later_layer():
         f"{path.relative_to(ROOT)} imports {'.'.join(name)}"
         for path, layer in modules()
         for name in imports(path)
-        # Importing plp itself, or a public name from it, is importing the model.
-        if name[0] == "plp" and rank.get("".join(name[1:2]), rank["model"]) > rank.get(layer, 0)
+        # Importing plp itself, or a public name from it, is importing the API.
+        if name[0] == "plp" and rank.get("".join(name[1:2]), rank["api"]) > rank.get(layer, 0)
     ]
     assert backward == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    names = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path, layer in modules()
+        if layer != "cli"
+    }
+    needs = {
+        name: {".".join(x if ".".join(x) in names else x[:-1]) for x in imports(path)} - {name}
+        for name, path in names.items()
+    }
+    assert set(TopologicalSorter(needs).static_order()) >= set(names)
+
+
+def test_a_task_names_no_compiler():
+    allowed = {"offers", "router", "contest"}
+    for path, layer in modules():
+        used = {x[2] for x in imports(path) if x[:2] == ["plp", "compile"]}
+        assert layer != "tasks" or path.name == "export.py" or used <= allowed, path
 
 
 def test_only_the_tensor_layer_imports_the_tensor_libraries():
@@ -82,7 +78,7 @@ def test_a_small_query_loads_no_library_that_it_does_not_need():
     command = [sys.executable, "-c", script, "query", ROOT / "programs/alarm.pl"]
     output = subprocess.check_output(command, text=True)
     assert "0.58" in output
-    heavy = {"clingo", "distributed", "matplotlib", "numba", "pandas", "rich", "torch"}
+    heavy = {"clingo", "distributed", "matplotlib", "numba", "numpy", "pandas", "rich", "torch"}
     assert not heavy & set(output.split())
 
 

@@ -37,4 +37,9 @@ def test_the_sdd_is_held_to_its_allowance_behind_a_launcher(file, monkeypatch):
     monkeypatch.setattr(worker, "__file__", str(file("endless.py", "while True: pass")))
     with plp.limited(timeout=30) as monitor:
         allowance = process.Allowance(seconds=0.1)
-        assert process.run_job((), SimpleNamespace(depth=1), monitor, allowance, tiny=False) is None
+        assert (
+            process.run_schedule(
+                SimpleNamespace(vtree=SimpleNamespace(depth=1)), monitor, allowance, tiny=False
+            )
+            is None
+        )

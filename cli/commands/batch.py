@@ -21,9 +21,8 @@ from plp.cli import batch_formats, messages, options
 from plp.cli.batch_formats import Written
 from plp.cli.output import write
 from plp.errors import PlpWarning
-from plp.limits import Stage
-from plp.model.base import warn_of_no_query
-from plp.scope import current_monitor
+from plp.inference.subject import warn_of_no_query
+from plp.limits import Stage, current_monitor
 
 _ERRORS_SHOWN = 5
 

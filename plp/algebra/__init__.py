@@ -1,11 +1,10 @@
 """Circuits as polynomials: their four forms, their products, and the integrals of those."""
 
-from plp.algebra.arithmetic import ArithmeticCircuit
+from plp.algebra.circuits import ArithmeticCircuit, LayeredCircuit
 from plp.algebra.contiguous import restructure
 from plp.algebra.determinants import determinant, point_process, spanning_trees
 from plp.algebra.errors import PropertyError
 from plp.algebra.expressions import variables
-from plp.algebra.layered import LayeredCircuit
 from plp.algebra.products import cauchy_schwarz, expectation, integrate, multiply, squared_distance
 from plp.algebra.regions import Regions
 

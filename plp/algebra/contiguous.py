@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plp.algebra.circuits import LayeredCircuit
 from plp.algebra.errors import PropertyError
-from plp.algebra.layered import ONE, Layer, LayeredCircuit, matches, trimmed
+from plp.algebra.layered import ONE, Layer, matches, trimmed
 from plp.algebra.regions import Regions
 from plp.algebra.scaled import SCALED
-from plp.circuit.semiring import Values
-from plp.circuit.wiring import Indices, Sparse
+from plp.circuit.wiring import Indices, Sparse, Values
 
 
 class _Steps(NamedTuple):
@@ -44,7 +44,7 @@ def restructure(circuit: LayeredCircuit, regions: Regions) -> LayeredCircuit:
         automaton = _automaton(circuit, last_two_swapped)
         scopes = regions.scopes([steps.atom for steps in automaton])
         if not any(scope & (scope + (scope & -scope)) for scope in scopes):
-            return trimmed(regions, _intervals(automaton, regions, scopes))
+            return LayeredCircuit(regions, trimmed(regions, _intervals(automaton, regions, scopes)))
     message = "the regions are not contiguous in the order of the linear vtree"
     raise PropertyError("contiguous", message, "give the atoms of both in one order")
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from plp.algebra.layered import swapped
-from plp.circuit.semiring import LogSemiring, Semiring, Values
-from plp.circuit.wiring import Binary, Dense
+from plp.circuit.semiring import LogSemiring, Semiring
+from plp.circuit.wiring import Binary, Dense, Values
 from plp.limits import Monitor
 
 _ENTRIES_PER_PRODUCT = 64

@@ -53,7 +53,7 @@ def count_distribution(
     )
 
 
-def given_count(
+def marginals_given_count(
     circuit: Circuit,
     weights: Values,
     counted: Sequence[Literal],
@@ -122,7 +122,9 @@ class _Counter(Fold[_Polynomials]):
         self.backward(gradients, None)
         marginals = []
         for leaf, rows, _ in map(self.circuit.view, asked):
-            flows = semiring.plus.reduce(semiring.times(values[leaf].coefficients, gradients[leaf]), 1)
+            flows = semiring.plus.reduce(
+                semiring.times(values[leaf].coefficients, gradients[leaf]), 1
+            )
             true = semiring.plus.reduce(flows[list(rows)], initial=semiring.zero)
             marginals.append(float(semiring.ratio(true, semiring.plus.reduce(flows))))
         exponent = sum(value.exponent for value in values.values())
@@ -144,7 +146,11 @@ class _Counter(Fold[_Polynomials]):
 
     def gradients(self, table: Table, above: Values, wanted: Sequence[bool]) -> Iterable[Values]:
         tables, wiring = self.circuit.joins[table]
-        own, operands, zero = self.values[table], [self.values[x] for x in tables], self.semiring.zero
+        own, operands, zero = (
+            self.values[table],
+            [self.values[x] for x in tables],
+            self.semiring.zero,
+        )
         widths = [operand.coefficients.shape[1] for operand in operands]
         whole = self.semiring.zeros((wiring.size, sum(widths) - len(widths) + 1))
         start = own.lowest - sum(operand.lowest for operand in operands)

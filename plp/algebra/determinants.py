@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from plp.algebra.arithmetic import ArithmeticCircuit
+from plp.algebra.circuits import ArithmeticCircuit
 from plp.algebra.expressions import ONE, ZERO, Expression, Operand, expression, variables
 
 

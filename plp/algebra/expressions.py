@@ -8,7 +8,7 @@ from fractions import Fraction
 from numbers import Rational, Real
 from typing import Any, TypeAlias, TypeVar
 
-from plp.scope import current_monitor
+from plp.limits import current_monitor
 
 T = TypeVar("T")
 Operand: TypeAlias = "Expression | Fraction | float"

@@ -1,35 +1,19 @@
-"""A smooth and decomposable circuit over atoms, with a vector of sums for each region."""
+"""The layers of a smooth and decomposable circuit over atoms, with a vector of sums for each region."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from plp.algebra.regions import Regions
-from plp.algebra.scaled import SCALED, Number
-from plp.circuit.semiring import Values
-from plp.circuit.wiring import Indices, Sparse, ranges
-from plp.errors import InconsistentEvidenceError, TermTypeError
-from plp.scope import current_monitor
-
-if TYPE_CHECKING:
-    from plp.algebra.arithmetic import ArithmeticCircuit
+from plp.algebra.scaled import SCALED
+from plp.circuit.wiring import Indices, Sparse, Values, ranges
+from plp.errors import TermTypeError
+from plp.limits import current_monitor
 
 ONE = SCALED.lift(np.ones(1))
 """A table of one row."""
 BYTES_PER_PRODUCT = 120
-
-
-class Properties(NamedTuple):
-    smooth: bool
-    """The terms of a sum mention the same variables."""
-    decomposable: bool
-    """The factors of a product mention different variables."""
-    deterministic: bool
-    """No assignment reaches two terms of one sum."""
-    structured: bool
-    """All products divide their variables as one vtree does."""
 
 
 class Layer(NamedTuple):
@@ -57,76 +41,8 @@ class Layer(NamedTuple):
         return Layer(self.take(firsts).wiring, weights).take(np.flatnonzero(weights[:, 0]))
 
 
-@dataclass(frozen=True, eq=False)
-class LayeredCircuit:
-    """A function of its atoms' truth values: the one row of the last region. It may be negative."""
-
-    regions: Regions
-    layers: Sequence[Sequence[Layer]]
-    """For each region, one for each of its splits, or one for its atom. Their results add up."""
-
-    @property
-    def atoms(self) -> tuple[str, ...]:
-        return self.regions.atoms
-
-    @property
-    def size(self) -> int:
-        """The number of weighted products."""
-        return sum(layer.wiring.pairs for layers in self.layers for layer in layers)
-
-    def integrate(self, given: Mapping[str, bool] | None = None) -> Number:
-        """The sum over all assignments that agree with `given`."""
-        return Number(*self.total(given).tolist())
-
-    def total(self, given: Mapping[str, bool] | None = None) -> Values:
-        """`integrate`, as a scaled number."""
-        return forward(self.regions, self.layers, given or {})[-1].ravel()
-
-    def normalized(self) -> "LayeredCircuit":
-        """The multiple of this circuit that integrates to one."""
-        mantissa, exponent = self.total()
-        if not mantissa:
-            raise InconsistentEvidenceError("the circuit integrates to zero")
-        factor = np.array([1 / mantissa, -exponent])
-        last = [Layer(wiring, SCALED.times(weights, factor)) for wiring, weights in self.layers[-1]]
-        return LayeredCircuit(self.regions, [*self.layers[:-1], last])
-
-    def marginals(self, given: Mapping[str, bool] | None = None) -> dict[str, float]:
-        """For each atom, the share of `integrate(given)` in which it is true."""
-        given = given or {}
-        values = forward(self.regions, self.layers, given)
-        if not values[-1][0, 0]:
-            raise InconsistentEvidenceError("the circuit is zero wherever the evidence holds")
-        slopes = [*map(np.zeros_like, values[:-1]), ONE]
-        shares = {}
-        for region, node in reversed(list(enumerate(self.regions.nodes))):
-            for split, (wiring, weights) in enumerate(self.layers[region]):
-                above = SCALED.times(slopes[region][wiring.out], weights)
-                if isinstance(node, str):
-                    flows = SCALED.times(SCALED.sums(above, wiring.left, 2), _input(node, given))
-                    shares[node] = float(SCALED.ratio(flows[1], values[-1][0]))
-                    continue
-                sides = list(zip(node[split], (wiring.left, wiring.right), strict=True))
-                for (own, rows), (other, other_rows) in (sides, sides[::-1]):
-                    terms = SCALED.times(above, values[other][other_rows])
-                    SCALED.accumulate(slopes[own], rows, terms)
-        return {atom: shares[atom] for atom in self.atoms}
-
-    def properties(self) -> Properties:
-        from plp.algebra.products import is_deterministic
-
-        if self.regions.is_vtree:
-            return Properties(True, True, is_deterministic(self), True)
-        return self.arithmetic().properties()
-
-    def arithmetic(self) -> "ArithmeticCircuit":
-        """Its network polynomial, node by node."""
-        from plp.algebra.layering import to_arithmetic
-
-        return to_arithmetic(self)
-
-    def __repr__(self) -> str:
-        return f"<LayeredCircuit: {len(self.atoms)} atoms, {self.size} products>"
+Layers: TypeAlias = Sequence[Sequence[Layer]]
+"""For each region, one layer for each of its splits, or one for its atom. Their results add up."""
 
 
 def forward(
@@ -139,7 +55,7 @@ def forward(
     for node, own in zip(regions.nodes, layers, strict=True):
         monitor.check()
         if isinstance(node, str):
-            operands = [(_input(node, given), ONE)]
+            operands = [(input_rows(node, given), ONE)]
         else:
             operands = [(values[left], values[right]) for left, right in node]
         terms = [
@@ -151,7 +67,7 @@ def forward(
     return values
 
 
-def _input(atom: str, given: Mapping[str, bool]) -> Values:
+def input_rows(atom: str, given: Mapping[str, bool]) -> Values:
     return SCALED.lift(np.array([given.get(atom, value) == value for value in (0, 1)], float))
 
 
@@ -163,7 +79,7 @@ def check_given(atoms: Sequence[str], given: Mapping[str, bool]) -> None:
             raise TermTypeError(f"the circuit cannot take `{atom}` = {value!r}", hint=hint)
 
 
-def trimmed(regions: Regions, layers: Sequence[Sequence[Layer]]) -> LayeredCircuit:
+def trimmed(regions: Regions, layers: Layers) -> Layers:
     """The circuit without the rows that are always zero, or that the last region never reads."""
     kept = [list(own) for own in layers]
     alive: list[Indices] = []
@@ -189,7 +105,7 @@ def trimmed(regions: Regions, layers: Sequence[Sequence[Layer]]) -> LayeredCircu
                 ones, others = places[splits[split][0]][ones], places[splits[split][1]][others]
             size = int(read[region].sum())
             own[split] = Layer(Sparse(size, ones, others, places[region][wiring.out]), weights)
-    return LayeredCircuit(regions, kept)
+    return kept
 
 
 def swapped(wiring: Sparse) -> Sparse:

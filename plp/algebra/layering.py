@@ -1,33 +1,33 @@
 """Between a network polynomial's circuit of single nodes and its layers."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from heapq import heappop, heappush
 
 import numpy as np
 
-from plp.algebra.arithmetic import ArithmeticCircuit
 from plp.algebra.errors import PropertyError
 from plp.algebra.expressions import ONE, ZERO, Constant, Expression, Operation, Variable, variables
-from plp.algebra.layered import Layer, LayeredCircuit
+from plp.algebra.expressions import nodes as nodes_of
+from plp.algebra.layered import Layer, Layers
 from plp.algebra.properties import Structure
 from plp.algebra.regions import Regions, Scope, Split
 from plp.algebra.scaled import from_fraction
 from plp.circuit.wiring import Sparse
 from plp.errors import EvaluationError
-from plp.scope import current_monitor
+from plp.limits import current_monitor
 
 _Product = tuple[int, int, int, float, int]
 """Its left, right and out rows, and its scaled weight."""
 
 
-def to_arithmetic(circuit: LayeredCircuit) -> ArithmeticCircuit:
-    count = len(circuit.atoms)
+def to_expression(regions: Regions, every_layer: Layers) -> Expression:
+    count = len(regions.atoms)
     inputs = variables(2 * count)
-    pairs = {atom: [inputs[count + i], inputs[i]] for i, atom in enumerate(circuit.atoms)}
+    pairs = {atom: [inputs[count + i], inputs[i]] for i, atom in enumerate(regions.atoms)}
     tables: list[list[Expression]] = []
-    for node, layers in zip(circuit.regions.nodes, circuit.layers, strict=True):
+    for node, layers in zip(regions.nodes, every_layer, strict=True):
         current_monitor().check()
         rows: list[Expression] = [ZERO] * layers[0].wiring.size
         for split, (wiring, weights) in enumerate(layers):
@@ -40,12 +40,12 @@ def to_arithmetic(circuit: LayeredCircuit) -> ArithmeticCircuit:
                 weight = Fraction(mantissa) * Fraction(2) ** int(exponent)
                 rows[out] += lefts[left] * rights[right] * weight
         tables.append(rows)
-    return ArithmeticCircuit.trusted(tables[-1][0], "network", circuit.atoms)
+    return tables[-1][0]
 
 
-def to_layered(circuit: ArithmeticCircuit) -> LayeredCircuit:
+def to_layers(root: Expression, atoms: Sequence[str]) -> tuple[Regions, Layers]:
     """A row for the root and for each factor of a product; the sums between are flattened."""
-    count, structure = len(circuit.atoms), Structure(circuit.nodes, len(circuit.atoms))
+    count, structure = len(atoms), Structure(order := nodes_of(root), len(atoms))
     for name, holds in (
         ("decomposable", structure.is_decomposable),
         ("smooth", structure.is_smooth),
@@ -54,13 +54,13 @@ def to_layered(circuit: ArithmeticCircuit) -> LayeredCircuit:
             message = f"products need a smooth and decomposable circuit, and this is not {name}"
             raise PropertyError(name, message)
     scopes = structure.scopes
-    if not scopes[circuit.root]:
+    if not scopes[root]:
         raise EvaluationError("the circuit is a constant, and has no layers")
-    place = {node: index for index, node in enumerate(circuit.nodes)}
+    place = {node: index for index, node in enumerate(order)}
     rows: defaultdict[Scope, dict[Expression, int]] = defaultdict(dict)
     products: defaultdict[Scope, dict[Scope, list[_Product]]] = defaultdict(dict)
-    queue = [circuit.root]
-    rows[scopes[circuit.root]][circuit.root] = 0
+    queue = [root]
+    rows[scopes[root]][root] = 0
     for node in queue:
         current_monitor().check()
         scope = scopes[node]
@@ -78,11 +78,11 @@ def to_layered(circuit: ArithmeticCircuit) -> LayeredCircuit:
     nodes: list[str | tuple[Split, ...]] = [
         tuple((region[left], region[scope ^ left]) for left in products[scope])
         if scope.bit_count() > 1
-        else circuit.atoms[scope.bit_length() - 1]
+        else atoms[scope.bit_length() - 1]
         for scope in region
     ]
     layers = [[_layer(len(rows[x]), listed) for listed in products[x].values()] for x in region]
-    return LayeredCircuit(Regions(tuple(nodes), circuit.atoms), layers)
+    return Regions(tuple(nodes), tuple(atoms)), layers
 
 
 def _terms(root: Expression, place: Mapping[Expression, int]) -> dict[Expression, Fraction]:

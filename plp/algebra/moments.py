@@ -5,8 +5,7 @@ from functools import partial
 import numpy as np
 
 from plp.algebra.scaled import Scaled, aligned, row_sums, signed_contract
-from plp.circuit.semiring import Values
-from plp.circuit.wiring import Dense, Indices
+from plp.circuit.wiring import Dense, Indices, Values
 
 _ROUNDING = 1e-15
 

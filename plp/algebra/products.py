@@ -5,17 +5,14 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from plp.algebra.circuits import LayeredCircuit
 from plp.algebra.contiguous import is_linear, restructure
 from plp.algebra.errors import PropertyError
-from plp.algebra.layered import Layer, LayeredCircuit, forward, matches, swapped, trimmed
+from plp.algebra.layered import Layer, forward, trimmed
+from plp.algebra.pairing import pairings
 from plp.algebra.scaled import SCALED, Number
-from plp.circuit.semiring import Values
-from plp.circuit.wiring import Indices, Sparse
+from plp.circuit.wiring import Values
 from plp.errors import EvaluationError
-
-_KEY = 1 << 32
-_AT_AN_ATOM = np.array([0, _KEY + 1]), np.array([0])
-"""The keys of "both false" and "both true", and that of the one row on the right."""
 
 
 def multiply(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit:
@@ -24,7 +21,7 @@ def multiply(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit:
     Otherwise one of them must be on a linear vtree, and the other contiguous in its order.
     """
     one, other = _on_shared_regions(one, other)
-    return trimmed(other.regions, list(_layers(one, other)))
+    return LayeredCircuit(other.regions, trimmed(other.regions, list(_layers(one, other))))
 
 
 def integrate(circuit: LayeredCircuit, given: Mapping[str, bool] | None = None) -> Number:
@@ -97,64 +94,12 @@ def _aligned(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit | Non
     return LayeredCircuit(other.regions, layers)
 
 
-def is_deterministic(circuit: LayeredCircuit) -> bool:
-    """For a circuit on a vtree: whether no assignment reaches two products of one row."""
-    return not any(
-        ((ones != others) & (layer.wiring.out[ones] == layer.wiring.out[others])).any()
-        for (layer,), ((ones, others, _),) in zip(
-            circuit.layers, _pairings(circuit, circuit), strict=True
-        )
-    )
-
-
 def _layers(one: LayeredCircuit, other: LayeredCircuit) -> Iterator[list[Layer]]:
     """Of the product, region by region."""
-    for region in zip(one.layers, other.layers, _pairings(one, other), strict=True):
+    for region in zip(
+        one.layers, other.layers, pairings(other.regions, one.layers, other.layers), strict=True
+    ):
         yield [
             Layer(wiring, SCALED.times(ours.weights.take(ones, 0), theirs.weights.take(others, 0)))
             for ours, theirs, (ones, others, wiring) in zip(*region, strict=True)
         ]
-
-
-def _pairings(
-    one: LayeredCircuit, other: LayeredCircuit
-) -> Iterator[list[tuple[Indices, Indices, Sparse]]]:
-    """For each layer of two circuits on the same regions, their products that can hold together.
-
-    They are wired among the pairs of rows that can, each of which is known by a key.
-    """
-    keys: list[Indices] = []
-    for region, layers in enumerate(zip(one.layers, other.layers, strict=True)):
-        operands = [(keys[left], keys[right]) for left, right in other.regions.splits(region)]
-        meetings = [
-            _meet(ours.wiring, theirs.wiring, *pair)
-            for ours, theirs, pair in zip(*layers, operands or [_AT_AN_ATOM], strict=True)
-        ]
-        keys.append(np.unique(np.concatenate([meeting[-1] for meeting in meetings])))
-        yield [
-            (ones, others, Sparse(len(keys[-1]), left, right, keys[-1].searchsorted(out)))
-            for ones, others, left, right, out in meetings
-        ]
-
-
-def _meet(ours: Sparse, theirs: Sparse, lefts: Indices, rights: Indices) -> tuple[Indices, ...]:
-    """Pairs are listed by the side on which fewer meet, and then sifted by the other."""
-    if _candidates(ours.right, theirs.right, rights) < _candidates(ours.left, theirs.left, lefts):
-        ones, others, right, left, out = _meet(swapped(ours), swapped(theirs), rights, lefts)
-        return ones, others, left, right, out
-    left, ones = matches(lefts // _KEY, ours.left)
-    repeated, others = matches(lefts[left] % _KEY, theirs.left)
-    left, ones = left[repeated], ones[repeated]
-    alive, right = matches(_key(ours.right[ones], theirs.right[others]), rights)
-    ones, others = ones[alive], others[alive]
-    return ones, others, left[alive], right, _key(ours.out[ones], theirs.out[others])
-
-
-def _candidates(ours: Indices, theirs: Indices, keys: Indices) -> int:
-    sides = zip((ours, theirs), np.divmod(keys, _KEY), strict=True)
-    ones, others = (np.bincount(read, None, rows.max(initial=0) + 1)[rows] for read, rows in sides)
-    return int(ones @ others)
-
-
-def _key(ours: Indices, theirs: Indices) -> Indices:
-    return ours.astype(np.int64) * _KEY + theirs

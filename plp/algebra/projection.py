@@ -1,7 +1,5 @@
 """A compiled circuit as a function of some of its atoms, with all else summed into the weights."""
 
-from plp.circuit.fold import Fold
-from plp.circuit.schedule import schedule
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import reduce
@@ -9,14 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.algebra.layered import BYTES_PER_PRODUCT, ONE, Layer, LayeredCircuit, matches, swapped, trimmed
+from plp.algebra.circuits import LayeredCircuit
+from plp.algebra.layered import BYTES_PER_PRODUCT, ONE, Layer, matches, swapped, trimmed
 from plp.algebra.regions import Regions, Split
 from plp.algebra.scaled import SCALED
 from plp.circuit.circuit import Circuit, Table
-from plp.circuit.semiring import Values
-from plp.circuit.wiring import Indices, Sparse, Wiring
+from plp.circuit.fold import Fold
+from plp.circuit.schedule import schedule
+from plp.circuit.wiring import Indices, Sparse, Values, Wiring
 from plp.ir.program import Literal
-from plp.scope import current_monitor
+from plp.limits import current_monitor
 
 
 class _Mixture(NamedTuple):
@@ -88,7 +88,8 @@ class _Projector(Fold[_Operand]):
     def finish(self, root: _Operand, atoms: tuple[str, ...]) -> LayeredCircuit:
         assert isinstance(root, _Mixture)
         self._absorb(root)
-        return trimmed(Regions(tuple(self._nodes), atoms), [[x] for x in self._layers]).normalized()
+        regions = Regions(tuple(self._nodes), atoms)
+        return LayeredCircuit(regions, trimmed(regions, [[x] for x in self._layers])).normalized()
 
     def _add(self, node: str | tuple[Split, ...], layer: Layer) -> _Mixture:
         self._nodes.append(node)

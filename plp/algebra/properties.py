@@ -2,13 +2,24 @@
 
 from collections.abc import Collection, Sequence
 from operator import or_
+from typing import NamedTuple
 
 from plp.algebra.expressions import Expression, Operation, Variable, fold
-from plp.algebra.layered import Properties
 from plp.algebra.regions import Scope
-from plp.scope import current_monitor
+from plp.limits import current_monitor
 from plp.theory.cnf.clauses import CnfBuilder
 from plp.theory.cnf.sat import open_solver
+
+
+class Properties(NamedTuple):
+    smooth: bool
+    """The terms of a sum mention the same variables."""
+    decomposable: bool
+    """The factors of a product mention different variables."""
+    deterministic: bool
+    """No assignment reaches two terms of one sum."""
+    structured: bool
+    """All products divide their variables as one vtree does."""
 
 
 class Structure:

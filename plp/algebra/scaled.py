@@ -1,22 +1,22 @@
 """Signed doubles of unbounded range, as a semiring."""
 
-from collections.abc import Mapping
-from plp.circuit.circuit import Circuit
-from plp.circuit.fold import leaf_factors
-from plp.circuit.top_down import forward
-from plp.ir.program import Literal
-from plp.limits import Monitor
-from contextlib import suppress
 import math
+from collections.abc import Mapping
+from contextlib import suppress
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
 
+from plp.circuit.circuit import Circuit
 from plp.circuit.dense import contract
+from plp.circuit.fold import leaf_factors
 from plp.circuit.semiring import Semiring
+from plp.circuit.top_down import forward
 from plp.circuit.wiring import Dense, Indices, Values
+from plp.ir.program import Literal
+from plp.limits import Monitor
 
 _BELOW_ANY_DOUBLE = -1100
 _WIDEST_SPREAD = 400
@@ -114,7 +114,11 @@ class Scaled(Semiring):
         return super().contract(wiring, left, right)
 
     def total_of(
-        self, circuit: Circuit, weights: Values, likelihoods: Mapping[Literal, Values], monitor: Monitor
+        self,
+        circuit: Circuit,
+        weights: Values,
+        likelihoods: Mapping[Literal, Values],
+        monitor: Monitor,
     ) -> Values:
         """Return the weight of a circuit. Its weights are plain numbers, and a likelihood is not."""
         factors = leaf_factors(circuit, self, likelihoods)

@@ -7,22 +7,24 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from plp.batch import stored
-from plp.batch.compiled_circuit import Reusable, without_excess
+from plp.batch.compiled_circuit import CompiledCircuit, without_excess
 from plp.batch.results import Results, gathered, unchanged
 from plp.batch.workers import answer_all
 from plp.errors import InconsistentEvidenceError, warn
 from plp.extras import require
 from plp.files import FilePath
 from plp.inference.answers import Answers
-from plp.inference.arguments import Atoms, Compiler, Evidence, atom_texts, by_atom, truth_values
-from plp.ir.program import FALSE, GroundProgram
+from plp.inference.arguments import Atoms, Evidence, atom_texts, by_atom, truth_values
+from plp.inference.cases import likelihoods
+from plp.inference.problem import Problem
+from plp.ir.program import FALSE
+from plp.limits import current_monitor
 from plp.scenarios.atoms import read_pattern
 from plp.scenarios.chunk import Chunk
 from plp.scenarios.facts import Facts
 from plp.scenarios.reader import Scenarios, read_scenarios
 from plp.scenarios.records import Record, read_records
 from plp.scenarios.vocabulary import Vocabulary
-from plp.scope import current_monitor
 from plp.tensor import require_torch
 
 if TYPE_CHECKING:
@@ -38,14 +40,13 @@ _LIKELIHOODS = {True: np.array([0.0, 1.0]), False: np.array([1.0, 0.0])}
 
 
 def compile_model(
-    ground: GroundProgram,
+    problem: Problem,
     observable: Sequence[str],
     adjustable: Atoms,
-    compiler: Compiler,
     as_grounded: Sequence[str] = (),
 ) -> "CompiledModel":
-    """`observable` is what `ground` was asked to keep observable."""
-    facts = Facts.of(ground)
+    """`observable` is what the grounder was asked to keep observable."""
+    facts = Facts.of(ground := problem.ground)
     possible = [atom for atom, literal in ground.observable.items() if literal != FALSE]
     vocabulary = Vocabulary(ground.queries, dict.fromkeys(possible), (), facts)
     patterns = [pattern for pattern in map(read_pattern, observable) if not pattern.is_ground]
@@ -55,26 +56,29 @@ def compile_model(
     named = [vocabulary.changed(read_pattern(text)) for text in atom_texts(adjustable)]
     plain = {first for first, outcomes in facts.choices.items() if len(outcomes) == 2}
     free = facts.choices_of(chain(*named)) | plain
-    reusable = Reusable.compile(ground, facts, free, compiler, current_monitor())
-    return CompiledModel(reusable, [pattern.text for pattern in patterns], as_grounded)
+    compiled = CompiledCircuit.of(problem.compile(CompiledCircuit.needs(ground, free)), facts, free)
+    return CompiledModel(compiled, [pattern.text for pattern in patterns], as_grounded)
 
 
 class CompiledModel:
     """Made by `Model.compile` or `load`. It never changes, so threads may share it."""
 
     def __init__(
-        self, reusable: Reusable, patterns: Sequence[str] = (), as_grounded: Sequence[str] = ()
+        self,
+        compiled: CompiledCircuit,
+        patterns: Sequence[str] = (),
+        as_grounded: Sequence[str] = (),
     ) -> None:
-        self.reusable = reusable
-        self.queries = tuple(reusable.queries)
+        self.compiled = compiled
+        self.queries = tuple(compiled.queries)
         """The atoms that every answer is about."""
-        self.observable = tuple(reusable.observable)
+        self.observable = tuple(compiled.observable)
         """The atoms that evidence can be about."""
         self._patterns = patterns
         self._as_grounded = as_grounded
         """The order of `observable` in a `state_dict` that holds no names."""
         self._vocabulary = Vocabulary(
-            reusable.queries, reusable.observable, patterns, reusable.facts
+            compiled.queries, compiled.observable, patterns, compiled.facts
         )
 
     @classmethod
@@ -84,10 +88,10 @@ class CompiledModel:
 
     def save(self, path: FilePath) -> None:
         """Write a `.plpc` file, which every later release of plp can read."""
-        stored.save(self.reusable, self._patterns, path)
+        stored.save(self.compiled, self._patterns, path)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return CompiledModel, (self.reusable, self._patterns, self._as_grounded)
+        return CompiledModel, (self.compiled, self._patterns, self._as_grounded)
 
     def __repr__(self) -> str:
         return f"<CompiledModel: {len(self.queries)} queries, {len(self.observable)} observable>"
@@ -113,7 +117,7 @@ class CompiledModel:
             return answers
         sections = dict(evidence), noisy, changed
         (scenario,) = read_records([Record(0, 0, *sections)], None, self._vocabulary)
-        results = self.reusable.answer(scenario, atoms, current_monitor())
+        results = self.compiled.answer(scenario, atoms, current_monitor())
         if isinstance(results.errors.get(0), InconsistentEvidenceError):
             raise self._impossible(scenario)
         return results[0]
@@ -146,7 +150,7 @@ class CompiledModel:
     ) -> Iterator[T]:
         """Like `batch`, in bounded memory: what `finish` makes of each chunk's results."""
         chunks = read_scenarios(scenarios, self._vocabulary, columns)
-        planned = zip(repeat(self.reusable), chunks)
+        planned = zip(repeat(self.compiled), chunks)
         return answer_all(
             planned, self._common(queries), finish, current_monitor(), jobs, scheduler
         )
@@ -158,7 +162,7 @@ class CompiledModel:
         require_torch()
         from plp.tensor.layer import CircuitLayer
 
-        return CircuitLayer(self.reusable, self._heads(inputs), log=log, backend=backend)
+        return CircuitLayer(self.compiled, self._heads(inputs), log=log, backend=backend)
 
     def semantic_layer(
         self, features: int, rank: int = 1, *, backend: "Backend" = "auto"
@@ -167,7 +171,7 @@ class CompiledModel:
         require_torch()
         from plp.tensor.semantic import SemanticLayer
 
-        return SemanticLayer(self.reusable, features, rank, backend, self._as_grounded)
+        return SemanticLayer(self.compiled, features, rank, backend, self._as_grounded)
 
     def to_cirkit(self) -> "CirkitConstraint":
         """The distribution of the observable atoms, as a circuit and region graph of cirkit."""
@@ -175,23 +179,23 @@ class CompiledModel:
         require_torch()
         from plp.tensor.cirkit_backend import CirkitConstraint
 
-        return CirkitConstraint(self.reusable)
+        return CirkitConstraint(self.compiled)
 
     def export_circuit(self, inputs: Atoms | None = None) -> dict[str, Any]:
         """The layers that `to_torch` runs, as NumPy arrays by name."""
         from plp.tensor.export import layer_arrays
 
-        return layer_arrays(self.reusable, self._heads(inputs), current_monitor())
+        return layer_arrays(self.compiled, self._heads(inputs), current_monitor())
 
     def _heads(self, inputs: Atoms | None) -> "list[Head]":
+        from plp.syntax.order import natural_key
         from plp.tensor.columns import heads_of
-        from plp.tensor.order import natural_key
 
         if inputs is None:
-            return heads_of(self.reusable, None)
+            return heads_of(self.compiled, None)
         patterns = map(self._vocabulary.predicates.read, atom_texts(inputs))
         named = (sorted(self._vocabulary.changed(x), key=natural_key) for x in patterns)
-        return heads_of(self.reusable, list(chain(*named)))
+        return heads_of(self.compiled, list(chain(*named)))
 
     def _common(self, queries: Atoms) -> tuple[str, ...]:
         if not queries:
@@ -204,22 +208,22 @@ class CompiledModel:
         self, atoms: tuple[str, ...], evidence: Mapping[str, bool | None]
     ) -> Answers | None:
         """The usual case, without a chunk: possible evidence, on atoms as plp writes them."""
-        reusable = self.reusable
+        compiled = self.compiled
         try:
             pairs = {
                 atom: _LIKELIHOODS[seen] for atom, seen in evidence.items() if seen is not None
             }
-            likelihoods = reusable.likelihoods(pairs)
+            seen = likelihoods(pairs, compiled.observable)
         except (KeyError, TypeError):
             return None
-        posterior = reusable.evaluator(atoms)(reusable.weights, likelihoods, current_monitor())
+        posterior = compiled.evaluator(atoms)(compiled.weights, seen, current_monitor())
         if (log_evidence := float(without_excess(posterior.log_evidence))) == -np.inf:
             return None
         return Answers(zip(atoms, posterior.marginals.tolist(), strict=True), log_evidence)
 
     def _impossible(self, scenario: Chunk) -> InconsistentEvidenceError:
         names = ", ".join(
-            f"`{text}`" for text in self.reusable.conflict(scenario, current_monitor())
+            f"`{text}`" for text in self.compiled.conflict(scenario, current_monitor())
         )
         hint = f"no world has {names}" if names else "no world has the model's own evidence"
         return InconsistentEvidenceError("the evidence has probability zero", hint=hint)

@@ -1,25 +1,58 @@
 """The model, and the ways to get one."""
 
 import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import wraps
+from types import MethodType
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    ParamSpec,
+    Self,
+    TypedDict,
+    TypeVar,
+    Unpack,
+)
 
-from plp.errors import FileError, Source
+from plp import tasks
+from plp.compile.router import Router
+from plp.errors import FileError, Source, Span
 from plp.files import FilePath, is_stored
 from plp.graphical.formats import network_extension
 from plp.ground.engine import Options
+from plp.inference.arguments import (
+    Atoms,
+    Compiler,
+    Evidence,
+    Likelihoods,
+    atom_texts,
+    fact_probabilities,
+    fact_rows,
+    truth_values,
+)
 from plp.inference.subject import Subject
-from plp.model.algebra import Algebra
-from plp.model.compiling import Compiling
-from plp.model.exports import Exports
-from plp.model.inference import Inference
-from plp.model.worlds import Worlds
-from plp.scope import current_monitor
+from plp.ir.program import GroundProgram
+from plp.limits import current_monitor
+from plp.syntax.program import Program
 from plp.syntax.reader import read_program, read_source
 
 if TYPE_CHECKING:
+    from plp.api.compiled_model import CompiledModel
+    from plp.batch.results import Results
     from plp.graphical.network import Network
+    from plp.scenarios.reader import Scenarios
+    from plp.scenarios.vocabulary import ProgramVocabulary
+    from plp.tasks.entropy import Divergence
+    from plp.tensor.function import Backend
+    from plp.tensor.neural import NeuralProgram
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_CNF_EXTENSIONS = (".cnf", ".dimacs")
 _DATA_EXTENSIONS = (".csv", ".tsv", ".jsonl", ".xlsx")
 
 
@@ -34,29 +67,258 @@ class Surroundings(TypedDict, total=False):
     """Functions decorated with `plp.predicate`."""
 
 
-class Model(Inference, Worlds, Algebra, Compiling, Exports):
+class _Task(Generic[P, T]):
+    """A task as a method of a model. Its module is imported when the method is first looked up."""
+
+    def __init__(self, load: Callable[[], Callable[Concatenate[Subject, P], T]]) -> None:
+        self._load = load
+
+    def __get__(self, model: "Model | None", owner: type | None = None) -> Callable[P, T]:
+        task: Any = self._load()
+        method: Any = wraps(task)(lambda own, /, *args, **kw: task(own._subject, *args, **kw))
+        bound: Callable[P, T] = method if model is None else MethodType(method, model)
+        return bound
+
+
+class Model:
     """A program that has been read. It never changes, and can be asked any number of things.
 
     Queries and evidence given to a method are added to the program's own.
     """
 
+    query = _Task(lambda: tasks.query.query)
+    bounds = _Task(lambda: tasks.bounds.bounds)
+    approximate = _Task(lambda: tasks.approximate.approximate)
+    explain = _Task(lambda: tasks.explain.explain)
+    mpe = _Task(lambda: tasks.mpe.mpe)
+    map = _Task(lambda: tasks.map.map)
+    sample = _Task(lambda: tasks.sample.sample)
+    stream_samples = _Task(lambda: tasks.sample.stream_samples)
+    learn = _Task(lambda: tasks.learning.learn)
+    decide = _Task(lambda: tasks.decisions.decide)
+    count = _Task(lambda: tasks.count.count)
+    given_count = _Task(lambda: tasks.count.given_count)
+    suggest = _Task(lambda: tasks.suggest.suggest)
+    entropy = _Task(lambda: tasks.entropy.entropy)
+    utility = _Task(lambda: tasks.utility.utility)
+    polynomial = _Task(lambda: tasks.polynomial.polynomial)
+    circuit = _Task(lambda: tasks.polynomial.circuit)
+    analyze = _Task(lambda: tasks.analyze.analyze)
+    export_ground = _Task(lambda: tasks.export.export_ground)
+    export_cnf = _Task(lambda: tasks.export.export_cnf)
+    export_sdd = _Task(lambda: tasks.export.export_sdd)
+    export_bn = _Task(lambda: tasks.export.export_bn)
+    export_graph = _Task(lambda: tasks.export.export_graph)
+    export_chain_graph = _Task(lambda: tasks.export.export_chain_graph)
+
+    def __init__(self, subject: Subject) -> None:
+        if not isinstance(subject, Subject):
+            raise TypeError("a model is made by plp.load(path) or plp.parse(text)")
+        self._subject = subject
+
     @classmethod
     def load(cls, *paths: FilePath | Source, **surroundings: Unpack[Surroundings]) -> Self:
         """Read files that together form one program.
 
-        A Bayesian network's file counts as the program that `import_network` makes of it.
+        A Bayesian network's file counts as the program that `import_network` makes of it, and a
+        weighted CNF as a program whose evidence has the CNF's weighted model count.
         """
         if not paths:
             raise TypeError("load() needs the path of a program")
         networks = [x for x in paths if not isinstance(x, Source) and network_extension(x)]
         sources = [x if isinstance(x, Source) else _source(x) for x in paths if x not in networks]
-        program, options = read_program(sources, current_monitor()), _options(surroundings)
+        cnfs = [source for source in sources if source.name.lower().endswith(_CNF_EXTENSIONS)]
+        program = read_program([x for x in sources if x not in cnfs], current_monitor())
+        program, options = _with_cnf(program, *cnfs) if cnfs else program, _options(surroundings)
         if not networks:
             return cls(Subject(program, options))
         from plp.graphical.bayesian.loading import network_states
 
         read = list(map(_network, networks))
         return cls(Subject(program, options, read, network_states(program, read)))
+
+    @property
+    def program(self) -> Program:
+        """The clauses and directives, as they were read."""
+        return self._subject.program
+
+    def with_facts(
+        self, name: str, rows: Iterable[Any], probabilities: Iterable[float] | None = None
+    ) -> Self:
+        """Return a model with a further fact for each row of tuples, an array or a data frame."""
+        from plp.syntax.values import make_facts
+
+        return type(self)(
+            self._subject.extended(
+                make_facts(name, fact_rows(rows), fact_probabilities(probabilities))
+            )
+        )
+
+    def with_virtual_evidence(self, likelihoods: Likelihoods) -> Self:
+        """Return a model with a noisy observation of each atom: its likelihood if true, if false."""
+        return type(self)(self._subject.with_virtual_evidence(likelihoods))
+
+    def ground(
+        self,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        observable: Atoms = (),
+        own_queries: bool = True,
+    ) -> GroundProgram:
+        """Return the rules and choices that the queries, evidence and observable atoms reach."""
+        return self._subject.ground(queries, evidence, observable, own_queries)
+
+    def divergence(
+        self,
+        against: "Model | None" = None,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        against_evidence: Evidence = (),
+        compiler: Compiler = "auto",
+    ) -> "Divergence":
+        """Compare the worlds with those of the same program under other probabilities or evidence."""
+        if not isinstance(against, Model | None):
+            raise TypeError(f"`against` is a model, from plp.load or plp.parse, not {against!r}")
+        settings = (self._subject, evidence), ((against or self)._subject, against_evidence)
+        return tasks.entropy.divergence(settings, queries, compiler)
+
+    def compile(
+        self,
+        queries: Atoms = (),
+        observable: Atoms = (),
+        *,
+        evidence: Evidence = (),
+        adjustable: Atoms = (),
+        compiler: Compiler = "auto",
+        own_queries: bool = True,
+    ) -> "CompiledModel":
+        """Return a model that answers these queries quickly, for any evidence on `observable`.
+
+        The probability of any fact can be changed later. The heads of a disjunction can only
+        leave zero, or a sum of one, if they are `adjustable`.
+        """
+        from plp.api.compiled_model import compile_model
+
+        queries, observable = atom_texts(queries), atom_texts(observable)
+        both = set(queries) & set(observable)
+        read = self._subject.predicates().read
+        observable, adjustable = (
+            [read(source.text).text for source in self._subject.goals(atoms)]
+            for atoms in (observable, adjustable)
+        )
+        grounded = self._subject.ground(
+            queries, evidence, observable=observable, own_queries=own_queries
+        )
+        ordered = self._in_natural_order(grounded, [x for x in queries if x in both], observable)
+        return compile_model(
+            self._subject.problem(ordered, compiler),
+            observable,
+            adjustable,
+            tuple(grounded.observable),
+        )
+
+    def to_torch(
+        self,
+        queries: Atoms = (),
+        observable: Atoms = (),
+        *,
+        networks: Mapping[str, Any] | None = None,
+        evidence: Evidence = (),
+        log: bool = False,
+        compiler: Compiler = "auto",
+        backend: "Backend" = "auto",
+    ) -> "NeuralProgram":
+        """Return a module whose `nn(...)` labels call `networks`, and whose `t(_)` are learnt."""
+        from plp.tensor import require_torch
+
+        require_torch()
+        from plp.tensor.labels import weigh
+        from plp.tensor.neural import NeuralProgram
+
+        queries, observable = atom_texts(queries), atom_texts(observable)
+        grounder = self._subject.grounder(
+            evidence, queries=queries, observable=observable, own_queries=True, weigh=weigh
+        )
+        grounded, labels = grounder.finish(), grounder.labels
+        grounded = self._in_natural_order(grounded, queries, observable)
+        return NeuralProgram(
+            self._subject.problem(grounded, compiler),
+            labels,
+            networks or {},
+            log=log,
+            backend=backend,
+        )
+
+    def batch(
+        self,
+        scenarios: "Scenarios",
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        columns: Sequence[str] | None = None,
+        compiler: Compiler = "auto",
+        jobs: int = 1,
+        scheduler: str | None = None,
+    ) -> "Results":
+        """Do what `CompiledModel.batch` does, and compile whatever the scenarios turn out to need."""
+        from plp.batch.results import gathered, unchanged
+
+        options: dict[str, Any] = {"columns": columns, "jobs": jobs, "scheduler": scheduler}
+        pieces = self.stream(scenarios, unchanged, queries, evidence, compiler=compiler, **options)
+        return gathered(pieces)
+
+    def stream(
+        self,
+        scenarios: "Scenarios",
+        finish: Callable[["Results"], T],
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        columns: Sequence[str] | None = None,
+        compiler: Compiler = "auto",
+        jobs: int = 1,
+        scheduler: str | None = None,
+    ) -> Iterator[T]:
+        """Run a `batch` in bounded memory, and yield what `finish` makes of each chunk's results."""
+        from plp.batch.planning import planned
+        from plp.batch.workers import answer_all
+        from plp.scenarios.reader import read_scenarios
+
+        vocabulary, monitor = self._vocabulary(queries, evidence), current_monitor()
+        chunks = read_scenarios(scenarios, vocabulary, columns)
+        plan = planned(chunks, vocabulary, Router.named(compiler))
+        return answer_all(plan, vocabulary.common_queries, finish, monitor, jobs, scheduler)
+
+    def _in_natural_order(
+        self, ground: GroundProgram, queries: Atoms, observable: Atoms
+    ) -> GroundProgram:
+        """Sort the instances of each pattern, since they become the columns of tensors."""
+        from plp.scenarios.atoms import read_pattern
+        from plp.scenarios.order import in_natural_order
+
+        operators = self._subject.predicates().operators
+        asked, observed = (
+            [read_pattern(goal.text, operators) for goal in self._subject.goals(atoms)]
+            for atoms in (queries, observable)
+        )
+        return replace(
+            ground,
+            queries=in_natural_order(ground.queries, asked),
+            observable=in_natural_order(ground.observable, observed),
+        )
+
+    def _vocabulary(self, queries: Atoms, evidence: Evidence) -> "ProgramVocabulary":
+        """Return what scenarios are read with. Its `ground` program grows to hold all that they name."""
+        from plp.scenarios.vocabulary import ProgramVocabulary
+
+        common, seen = self._subject.or_all_nodes(queries), truth_values(evidence)
+
+        def ground(asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
+            return self._subject.ground_scenarios(common, seen, asked, observed)
+
+        return ProgramVocabulary(ground, self._subject.predicates())
 
     def __repr__(self) -> str:
         clauses = len(self._subject.written.clauses)
@@ -65,7 +327,7 @@ class Model(Inference, Worlds, Algebra, Compiling, Exports):
 
 
 def load(*paths: FilePath | Source, **surroundings: Unpack[Surroundings]) -> Model | Any:
-    """`Model.load`, or for a `.plpc` file `CompiledModel.load`. Those two have exact types."""
+    """Do `Model.load`, or for a `.plpc` file `CompiledModel.load`. Those have exact types."""
     stored = [path for path in paths if not isinstance(path, Source) and is_stored(path)]
     if not stored:
         return Model.load(*paths, **surroundings)
@@ -86,7 +348,7 @@ def parse(text: str, name: str = "<text>", **surroundings: Unpack[Surroundings])
 
 
 def import_network(path: FilePath) -> str:
-    """The text of a program for a BIF, XMLBIF, Hugin, XDSL or UAI file, which may be gzipped."""
+    """Return a program's text for a BIF, XMLBIF, Hugin, XDSL or UAI file, perhaps gzipped."""
     from plp.graphical.bayesian.to_program import write_program
 
     return "".join(write_program(_network(path)))
@@ -113,6 +375,16 @@ def _source(path: FilePath) -> Source:
         hint = "give a program's text to plp.parse, or on standard input as the file `-`"
         raise FileError("this is the text of a program, not the name of a file", hint=hint)
     return read_source(name)
+
+
+def _with_cnf(program: Program, source: Source, *others: Source) -> Program:
+    from plp.theory.cnf.dimacs import read_dimacs
+    from plp.theory.cnf.to_program import cnf_clauses
+
+    if others:
+        raise FileError(f"`{others[0].name}` is a second CNF, and a model can hold only one")
+    with (monitor := current_monitor()).stage("parse"):
+        return program.extended(cnf_clauses(read_dimacs(source, monitor), Span(source, 0)))
 
 
 def _network(path: FilePath) -> "Network":

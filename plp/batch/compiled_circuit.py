@@ -2,36 +2,34 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from plp.batch.results import Results
-from plp.circuit.circuit import Circuit, View
-from plp.circuit.marginals import Evaluator, Posterior
-from plp.compile.router import compile_program
+from plp.circuit.circuit import Circuit
+from plp.circuit.marginals import Evaluation, Evaluator
+from plp.compile.offers import Needs
 from plp.errors import InconsistentEvidenceError, InvalidProbabilityError
+from plp.ground.formula import is_rounding
 from plp.hints import Hint
-from plp.inference.arguments import Compiler
+from plp.inference.cases import likelihoods
+from plp.inference.problem import Posterior
 from plp.ir.program import Atom, GroundProgram, Literal
-from plp.limits import Monitor, Stage
+from plp.limits import Monitor
 from plp.scenarios.atoms import read_pattern
 from plp.scenarios.cells import shown
 from plp.scenarios.chunk import Chunk, Numbers
 from plp.scenarios.facts import Facts
 
-_VALUES_PER_JOIN = 1 << 15
-"""In a block of scenarios: enough to outweigh the calls to numpy, and no more, for the cache."""
-_LEAST_VALUES, _MOST_VALUES = 1 << 20, 1 << 24
 _EVALUATORS_KEPT = 16
 _ROUNDING = 1e-11
 """How far the probabilities of a disjunction may miss 1 and still be meant to add up to it."""
 
 
 @dataclass(frozen=True, eq=False)
-class Reusable:
+class CompiledCircuit:
     """A circuit with its weights, and the names of what can be asked, observed and changed."""
 
     circuit: Circuit
@@ -44,55 +42,43 @@ class Reusable:
     """The choices, by first outcome, that have their outcomes of probability zero compiled in."""
     _evaluators: dict[tuple[str, ...], Evaluator] = field(default_factory=dict, init=False)
 
-    @classmethod
-    def compile(
-        cls,
-        ground: GroundProgram,
-        facts: Facts,
-        adjustable: Collection[Atom],
-        compiler: Compiler,
-        monitor: Monitor,
-    ) -> "Reusable":
+    @staticmethod
+    def needs(ground: GroundProgram, adjustable: Collection[Atom]) -> Needs:
         choices = [choice for choice in ground.choices if choice.first in adjustable]
-        circuit = compile_program(ground, monitor, compiler=compiler, adjustable=choices)
-        circuit, weights = _scaled(circuit, circuit.weights(ground.choices), ground)
+        return Needs(ground.queries.values(), ground.observable.values(), adjustable=choices)
+
+    @classmethod
+    def of(
+        cls, posterior: Posterior, facts: Facts, adjustable: Collection[Atom]
+    ) -> "CompiledCircuit":
+        """The posterior was compiled for `needs`."""
+        ground = posterior.problem.ground
+        circuit, weights = _scaled(posterior.circuit, posterior.weights, ground)
         return cls(circuit, weights, ground.queries, ground.observable, facts, adjustable)
 
     def __reduce__(self) -> tuple[object, ...]:
         names = self.queries, self.observable, self.facts, self.adjustable
-        return Reusable, (self.circuit, self.weights, *names)
+        return CompiledCircuit, (self.circuit, self.weights, *names)
 
     def evaluator(self, atoms: tuple[str, ...]) -> Evaluator:
         """For these queries or observable atoms, or their negations."""
         if (evaluator := self._evaluators.get(atoms)) is None:
             if len(self._evaluators) >= _EVALUATORS_KEPT:
                 self._evaluators.clear()
-            literals, circuit = list(map(self._literal, atoms)), self.circuit
-            if negations := {x: _negated(circuit, -x) for x in literals if x not in circuit.views}:
-                circuit = replace(circuit, views={**circuit.views, **negations})
-            evaluator = self._evaluators[atoms] = Evaluator(circuit, literals)
+            evaluator = Evaluator(self.circuit, list(map(self._literal, atoms)))
+            self._evaluators[atoms] = evaluator
         return evaluator
 
     def _literal(self, text: str) -> Literal:
         literal = self.queries.get(text) or self.observable.get(text)
         return literal or -self._literal(read_pattern(text).text)
 
-    def likelihoods(self, by_atom: Mapping[str, Numbers]) -> dict[Literal, Numbers]:
-        """By literal, which atoms that are always equal share."""
-        found: dict[Literal, Numbers] = {}
-        for atom, pair in by_atom.items():
-            literal = self.observable[atom]
-            found[literal] = found[literal] * pair if literal in found else pair
-        return found
-
     def answer(self, chunk: Chunk, common: Sequence[str], monitor: Monitor) -> Results:
         """The queries in `common` for every scenario, and each one's own."""
         atoms = tuple(dict.fromkeys([*common, *sorted(set().union(*chunk.queries.values()))]))
-        per_scenario = self.evaluator(atoms).rows_per_case + len(atoms)
-        per_scenario += len(self.weights) * bool(chunk.probabilities)
+        per_scenario = len(atoms) + len(self.weights) * bool(chunk.probabilities)
         per_scenario += 2 * (len(chunk.evidence) + len(chunk.virtual_evidence))
-        values = min(max(_VALUES_PER_JOIN * len(self.circuit.joins), _LEAST_VALUES), _MOST_VALUES)
-        size = max(1, values // max(per_scenario, 1))
+        size = self.evaluator(atoms).cases_per_block(per_scenario)
         results = Results.empty(chunk.ids, common, chunk.may_ask)
         for rows, block in chunk.blocks(size):
             results.put(rows, self._answer_block(block, common, atoms, monitor))
@@ -101,7 +87,7 @@ class Reusable:
     def _answer_block(
         self, block: Chunk, common: Sequence[str], atoms: tuple[str, ...], monitor: Monitor
     ) -> Results:
-        posterior = self._posterior(block, atoms, monitor)
+        posterior = self._evaluate(block, atoms, monitor)
         marginals = np.broadcast_to(posterior.marginals, (len(atoms), len(block)))
         results = Results.empty(block.ids, common, block.may_ask)
         results.probabilities[:] = marginals[: len(common)].T
@@ -119,11 +105,9 @@ class Reusable:
             results.fail(row, error)
         return results
 
-    def _posterior(self, block: Chunk, atoms: tuple[str, ...], monitor: Monitor) -> Posterior:
-        uncounted = copy(monitor)  # progress is shown in scenarios, not in products
-        uncounted.current = Stage(monitor.current.name)
-        likelihoods = self.likelihoods(block.likelihoods())
-        return self.evaluator(atoms)(self.weights_for(block), likelihoods, uncounted)
+    def _evaluate(self, block: Chunk, atoms: tuple[str, ...], monitor: Monitor) -> Evaluation:
+        seen = likelihoods(block.likelihoods(), self.observable)
+        return self.evaluator(atoms)(self.weights_for(block), seen, monitor)
 
     def weights_for(self, chunk: Chunk) -> Numbers:
         """A column for each scenario, or one for all. Marks those whose probabilities are wrong."""
@@ -155,6 +139,9 @@ class Reusable:
         values = np.where(np.isnan(given).all(axis=0), own, values)
         fact = next(iter(facts.values()))
         for row in np.flatnonzero(rest < -_ROUNDING).tolist():
+            if is_rounding(-rest[row], values[:-1, row].tolist()):
+                values[:, row] /= 1 - rest[row]
+                continue
             message = f"the disjunction of `{fact}` adds up to {1 - rest[row]:.10g}, more than 1"
             chunk.fail(row, InvalidProbabilityError(message, hint="lower its other heads as well"))
         if first not in self.adjustable:
@@ -170,7 +157,7 @@ class Reusable:
         """Observations of one impossible scenario that are impossible, with none to spare."""
         for atom in list(scenario.evidence):
             seen = scenario.evidence.pop(atom)
-            if self._posterior(scenario, (), monitor).log_evidence.item() > -np.inf:
+            if self._evaluate(scenario, (), monitor).log_evidence.item() > -np.inf:
                 scenario.evidence[atom] = seen
         return scenario.literals(0)
 
@@ -189,8 +176,3 @@ def _scaled(circuit: Circuit, weights: Numbers, ground: GroundProgram) -> tuple[
 def without_excess(log_evidence: Numbers) -> Numbers:
     """Rounding can take a probability of 1 just above it."""
     return np.where((log_evidence > 0) & (log_evidence < _ROUNDING), 0.0, log_evidence)
-
-
-def _negated(circuit: Circuit, literal: Literal) -> View:
-    rows = np.flatnonzero(circuit.truth(literal) == 0)
-    return View(circuit.views[literal].table, tuple(rows.tolist()))

@@ -2,29 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from plp.batch.compiled_circuit import Reusable
+from plp.batch.compiled_circuit import CompiledCircuit
 from plp.batch.jobs import Answerer
 from plp.batch.results import Results
-from plp.compile.router import predict
+from plp.compile.router import Route, Router
 from plp.errors import Source, Span
-from plp.inference.arguments import Compiler
+from plp.inference.cases import is_worth_sharing, observations
+from plp.inference.problem import Problem
 from plp.ir.program import Atom, GroundProgram, Observation
 from plp.limits import Monitor, TooWideError
-from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
+from plp.scenarios.chunk import Chunk
 from plp.scenarios.facts import Facts
 from plp.scenarios.vocabulary import ProgramVocabulary
 from plp.syntax.program import Clause
 
-T = TypeVar("T")
-
-_SECONDS_TO_COMPILE, _SECONDS_TO_COMPILE_A_RULE = 3e-3, 2e-5
-_SECONDS_PER_ROW = 1e-8
-_MUCH_WIDER = 4
 _QUESTIONS_REMEMBERED = 32
 
 
@@ -33,14 +30,14 @@ class Question(NamedTuple):
 
     queries: tuple[str, ...]
     observable: tuple[str, ...]
-    fixed: tuple[tuple[str, int], ...] = ()
-    """Atoms that are conditioned on, each with the sign of its value."""
+    fixed: tuple[Observation, ...] = ()
+    """The evidence that it is conditioned on."""
 
 
 def planned(
-    chunks: Iterable[Chunk], vocabulary: ProgramVocabulary, compiler: Compiler, monitor: Monitor
+    chunks: Iterable[Chunk], vocabulary: ProgramVocabulary, router: Router
 ) -> Iterator[tuple[Answerer, Chunk]]:
-    """Each chunk with its answerer, which changes only when scenarios name something new."""
+    """Yield each chunk with its answerer, which changes only when scenarios name something new."""
     vocabulary.may_forget = True
     changed: set[str] = set()
     groups: Groups | None = None
@@ -49,8 +46,8 @@ def planned(
         if not groups or groups.ground is not ground or not changed >= chunk.probabilities.keys():
             changed = {*chunk.probabilities, *filter(vocabulary.facts.outcomes.get, changed)}
             adjustable = vocabulary.facts.choices_of(changed)
-            groups = Groups(ground, vocabulary.facts, adjustable, compiler)
-            answerer = groups.best_answerer(chunk, vocabulary.common_queries, monitor)
+            groups = Groups(ground, vocabulary.facts, adjustable, router)
+            answerer = groups.best_answerer(chunk, vocabulary.common_queries, router.monitor)
         yield answerer, chunk
 
 
@@ -61,108 +58,97 @@ class Groups:
     ground: GroundProgram
     facts: Facts
     adjustable: Collection[Atom]
-    compiler: Compiler
-    _circuits: dict[Question, Reusable] = field(default_factory=dict, init=False)
-    _predictions: dict[Question, float] = field(default_factory=dict, init=False)
+    router: Router
+    _circuits: dict[Question, CompiledCircuit] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Without the terms and the clauses, which are only for messages and may be very deep."""
+        """Leave out the terms and the clauses, which are only for messages and may be very deep."""
         nowhere, ground = Clause(Span(Source("", ""), 0)), self.ground
         bare = replace(
             ground,
             names=[None] * len(ground.names),
+            draws=(),
             rules=[(head, body, nowhere) for head, body, _ in ground.rules],
             choices=[
                 choice._replace(heads=("",) * len(choice.heads), clause=nowhere)
                 for choice in ground.choices
             ],
         )
-        return Groups, (bare, self.facts, self.adjustable, self.compiler)
+        return Groups, (bare, self.facts, self.adjustable, replace(self.router, monitor=Monitor()))
 
     def best_answerer(self, sample: Chunk, common: Sequence[str], monitor: Monitor) -> Answerer:
-        """One circuit with everything open, unless that is much wider than the sample needs."""
+        """Return one circuit with everything open, unless the sample needs far less."""
         everything = Question(tuple(self.ground.queries), tuple(self.ground.observable))
         groups = _grouped(sample)
         typical = sample.take(max(groups, key=len, default=[]))
-        narrower = _question(typical, common, fix=True)
-        if self._is_worth(everything, narrower, len(sample), len(groups), monitor):
-            return self._compile(everything, monitor)
-        return self
+        narrower = self._question(typical, common, fix=True)
+        return self._shared(everything, narrower, len(sample), len(groups), monitor) or self
 
     def answer(self, chunk: Chunk, common: Sequence[str], monitor: Monitor) -> Results:
         results = Results.empty(chunk.ids, common, chunk.may_ask)
         for rows in _grouped(chunk):
-            group = chunk.take(rows)
-            question = _question(group, common, fix=False)
-            alone = _question(group.take([0]), common, fix=True)
-            if len(rows) > 1 and self._is_worth(question, alone, len(rows), len(rows), monitor):
-                results.put(rows, self._answer(question, group, common, monitor))
-                continue
-            for row in rows:
+            group, shared = chunk.take(rows), None
+            if len(rows) > 1:
+                questions = (self._question(group, common, fix=fix) for fix in (False, True))
+                with suppress(TooWideError):
+                    shared = self._shared(
+                        next(questions), next(questions), len(rows), len(rows), monitor
+                    )
+            if shared:
+                results.put(rows, shared.answer(group, common, monitor))
+            for row in () if shared else rows:
                 scenario = chunk.take([row])
-                question = _question(scenario, common, fix=True)
-                results.put([row], self._answer(question, scenario, common, monitor))
+                try:
+                    own = self._compile(
+                        *self._route(self._question(scenario, common, fix=True), monitor)
+                    )
+                    results.put([row], own.answer(scenario, common, monitor))
+                except TooWideError as refusal:
+                    results.fail(row, chunk.located(row, refusal))
         for row, error in chunk.errors.items():
             results.fail(row, error)
         return results
 
-    def _answer(
-        self, question: Question, chunk: Chunk, common: Sequence[str], monitor: Monitor
-    ) -> Results:
-        try:
-            reusable = self._circuits.get(question) or self._compile(question, monitor)
-        except TooWideError as error:
-            results = Results.empty(chunk.ids, common, chunk.may_ask)
-            for row in range(len(chunk)):
-                results.fail(row, chunk.located(row, error))
-            return results
-        if not question.fixed:
-            _remember(self._circuits, question, reusable)
-        return reusable.answer(chunk, common, monitor)
-
-    def _compile(self, question: Question, monitor: Monitor) -> Reusable:
-        program = self._program(question)
-        return Reusable.compile(program, self.facts, self.adjustable, self.compiler, monitor)
-
-    def _program(self, question: Question) -> GroundProgram:
-        ground = self.ground
-        seen = [Observation(sign * ground.observable[a], a, None) for a, sign in question.fixed]
-        # What is conditioned on stays observable, as a constant, so a chunk may still name it.
-        atoms = [*question.observable, *(atom for atom, _ in question.fixed)]
-        return replace(
-            ground,
-            queries={atom: ground.queries[atom] for atom in question.queries},
-            observable={atom: ground.observable[atom] for atom in atoms},
-            evidence=[*ground.evidence, *seen],
-        )
-
-    def _is_worth(
+    def _shared(
         self, wide: Question, narrow: Question, scenarios: int, circuits: int, monitor: Monitor
-    ) -> bool:
-        """Whether one circuit for `wide` beats so many `circuits` that are like `narrow`."""
-        to_compile = _SECONDS_TO_COMPILE + _SECONDS_TO_COMPILE_A_RULE * len(self.ground.rules)
-        allowed, seconds = max(circuits, 1) * to_compile, scenarios * self._seconds(wide, monitor)
-        if seconds <= allowed:
-            return True
-        return seconds <= allowed + _MUCH_WIDER * scenarios * self._seconds(narrow, monitor)
+    ) -> CompiledCircuit | None:
+        """Return one circuit for `wide`, if that beats so many `circuits` that are like `narrow`."""
+        if wide not in self._circuits:
+            problem, route = self._route(wide, monitor)
+            own = lambda: self._route(narrow, monitor)[1]  # noqa: E731
+            if not is_worth_sharing(problem, route, own, scenarios, circuits):
+                return None
+            if len(self._circuits) >= _QUESTIONS_REMEMBERED:
+                self._circuits.clear()
+            self._circuits[wide] = self._compile(problem, route)
+        return self._circuits[wide]
 
-    def _seconds(self, question: Question, monitor: Monitor) -> float:
-        if (seconds := self._predictions.get(question)) is None:
-            choices = [choice for choice in self.ground.choices if choice.first in self.adjustable]
-            prediction = predict(self._program(question), monitor, adjustable=choices)
-            seconds = prediction.rows * _SECONDS_PER_ROW
-            _remember(self._predictions, question, seconds)
-        return seconds
+    def _compile(self, problem: Problem, route: Route) -> CompiledCircuit:
+        return CompiledCircuit.of(problem.compile(route), self.facts, self.adjustable)
 
+    def _route(self, question: Question, monitor: Monitor) -> tuple[Problem, Route]:
+        # What is conditioned on stays observable, as a constant, so a chunk may still name it.
+        atoms = [*question.observable, *(seen.text for seen in question.fixed)]
+        ground = replace(
+            self.ground,
+            queries={atom: self.ground.queries[atom] for atom in question.queries},
+            observable={atom: self.ground.observable[atom] for atom in atoms},
+            evidence=[*self.ground.evidence, *question.fixed],
+        )
+        problem = Problem(ground, replace(self.router, monitor=monitor))
+        return problem, problem.route(CompiledCircuit.needs(ground, self.adjustable))
 
-def _remember(memory: dict[Question, T], question: Question, value: T) -> None:
-    if len(memory) >= _QUESTIONS_REMEMBERED:
-        memory.clear()
-    memory[question] = value
+    def _question(self, group: Chunk, common: Sequence[str], *, fix: bool) -> Question:
+        """With `fix`, the evidence of the group's first scenario is conditioned on."""
+        queries = tuple(dict.fromkeys([*common, *group.queries.get(0, ())]))
+        if not fix:
+            return Question(queries, (*group.evidence, *group.virtual_evidence))
+        fixed = observations(group, self.ground.observable)
+        return Question(queries, tuple(group.virtual_evidence), fixed)
 
 
 def _grouped(chunk: Chunk) -> list[list[int]]:
-    """The scenarios without an error, by what they observe and ask about."""
+    """Group the scenarios without an error, by what they observe and ask about."""
     used = [seen != 0 for seen in chunk.evidence.values()]
     used += [(pair != 1).any(axis=0) for pair in chunk.virtual_evidence.values()]
     masks = np.packbits(np.array(used, bool).reshape(len(used), len(chunk)).T, axis=1)
@@ -171,15 +157,3 @@ def _grouped(chunk: Chunk) -> list[list[int]]:
         if row not in chunk.errors:
             groups[mask.tobytes(), chunk.queries.get(row)].append(row)
     return list(groups.values())
-
-
-def _question(group: Chunk, common: Sequence[str], *, fix: bool) -> Question:
-    """With `fix`, the evidence of the group's first scenario is conditioned on."""
-    queries = tuple(dict.fromkeys([*common, *group.queries.get(0, ())]))
-    if not fix:
-        return Question(queries, (*group.evidence, *group.virtual_evidence))
-    signs = ((SEEN_TRUE, 1), (SEEN_FALSE, -1))
-    fixed = [
-        (a, sign) for a, seen in group.evidence.items() for bit, sign in signs if seen[0] & bit
-    ]
-    return Question(queries, tuple(group.virtual_evidence), tuple(fixed))

@@ -1,6 +1,5 @@
 """The circuit that every compiler makes and every task reads."""
 
-from plp.graphs import reachable
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from plp.circuit.wiring import Block, Indices, Values, Wiring, ranges
+from plp.graphs import reachable
 from plp.ir.program import TRUE, Atom, Choice, Literal
 
 Table: TypeAlias = int

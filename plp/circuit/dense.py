@@ -151,7 +151,11 @@ def _smallest(values: Values) -> float:
 
 
 def contract_termwise(
-    plus: np.ufunc, times: Callable[[Values, Values], Values], wiring: Dense, left: Values, right: Values
+    plus: np.ufunc,
+    times: Callable[[Values, Values], Values],
+    wiring: Dense,
+    left: Values,
+    right: Values,
 ) -> Values:
     """Join values that BLAS cannot multiply."""
     shared, own, summed, other = _group(wiring.left, wiring.right, wiring.out)

@@ -170,7 +170,10 @@ class SemiringFold(Fold[Values]):
         left, right = pool.take(bundle.left, 0), pool.take(bundle.right, 0)
         self.semiring.add_products(pool, bundle.out, left, right)
         if self._is_rescaled(bundle.height):
-            rows, firsts = pool[bundle.rows], self.schedule.starts[bundle.tables] - bundle.rows.start
+            rows, firsts = (
+                pool[bundle.rows],
+                self.schedule.starts[bundle.tables] - bundle.rows.start,
+            )
             exponents = np.frexp(np.maximum.reduceat(rows, firsts))[1]
             self._bundle_exponents[bundle.height] = bundle.tables, exponents
             rows *= self._scales(bundle)

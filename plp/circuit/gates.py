@@ -107,10 +107,12 @@ class Gates(Semiring):
         own = np.flatnonzero(sets >= 0)
         own = own[np.lexsort((weights[own], sets[own], others[own], rows[own]))]
         keys = np.stack([rows[own], others[own], sets[own]])
-        is_first = np.diff(keys, prepend=-1).any(axis=0)
+        is_first = np.abs(np.diff(keys, prepend=-1)).sum(axis=0) > 0
         group = np.cumsum(is_first) - 1
         repeats = np.bincount(group, ~is_first & (np.diff(weights[own], prepend=-1) == 0))
-        is_whole = (np.bincount(group) == np.take(self._set_sizes, keys[2, is_first])) & (repeats == 0)
+        is_whole = (np.bincount(group) == np.take(self._set_sizes, keys[2, is_first])) & (
+            repeats == 0
+        )
         weights[own[is_whole[group]]] = is_first[is_whole[group]]
 
     def products(self, lists: Sequence[Sequence[int]]) -> Nodes:
@@ -139,7 +141,9 @@ class Gates(Semiring):
             used = needed[first:].take(step.out)
             needed[step.left[used]] = needed[step.right[used]] = True
         for step, first in steps:
-            np.maximum.at(depth[first:], step.out, np.maximum(depth[step.left], depth[step.right]) + 1)
+            np.maximum.at(
+                depth[first:], step.out, np.maximum(depth[step.left], depth[step.right]) + 1
+            )
         listed = block.sparse
         counts, left, right = np.bincount(listed.out)[self._sources :], listed.left, listed.right
         depth, gates = depth[self._sources :], np.flatnonzero(needed[self._sources :])

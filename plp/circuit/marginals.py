@@ -87,7 +87,7 @@ class Evaluator:
                 return Evaluation(
                     semiring.log(roots).sum(axis=0) + fold.exponent() * np.log(2),
                     semiring.ratio(true, totals),
-                    _by_outcome(fold, gradients, factors) if gradient else np.zeros(0),
+                    by_outcome(fold, gradients, factors) if gradient else np.zeros(0),
                 )
 
         return without_underflow(evaluate)
@@ -179,7 +179,9 @@ class _Tables:
     def read(self, fold: SemiringFold, store: Store) -> Values:
         if fold.schedule not in self._places:
             starts = fold.schedule.starts[self.tables]
-            self._places[fold.schedule] = ranges(starts, self.sizes) if (starts >= 0).all() else None
+            self._places[fold.schedule] = (
+                ranges(starts, self.sizes) if (starts >= 0).all() else None
+            )
         if (places := self._places[fold.schedule]) is not None:
             return store.pool.take(places, 0)
         rows = fold.semiring.zeros((len(self._table_of_row), *fold.batch))
@@ -191,7 +193,7 @@ class _Tables:
         return semiring.sums(rows, self._table_of_row, len(self.tables))
 
 
-def _by_outcome(fold: SemiringFold, gradients: Store, factors: Mapping[Table, Values]) -> Values:
+def by_outcome(fold: SemiringFold, gradients: Store, factors: Mapping[Table, Values]) -> Values:
     layout, semiring = fold.schedule, fold.semiring
     for leaf, factor in factors.items():
         gradients[leaf] = semiring.times(gradients[leaf], factor)

@@ -38,7 +38,9 @@ class Sampler:
         for root in filter(wanted.__contains__, circuit.roots):
             every = np.arange(circuit.sizes[root])
             first = np.zeros(count, np.intp)
-            rows[root] = _pick(self._logs(self._fold.values[root], every), np.array([len(every)]), first, rng)
+            rows[root] = _pick(
+                self._logs(self._fold.values[root], every), np.array([len(every)]), first, rng
+            )
         for table in sorted(wanted.intersection(circuit.joins), reverse=True):
             self._monitor.check()
             operands, wiring = circuit.joins[table]
@@ -46,7 +48,9 @@ class Sampler:
                 rows |= self._through(table, operands, wiring, rows.pop(table), rng)
                 continue
             left, right = (self._fold.values[read] for read in operands)
-            below = zip(operands, self._step(wiring, left, right, rows.pop(table), rng), strict=True)
+            below = zip(
+                operands, self._step(wiring, left, right, rows.pop(table), rng), strict=True
+            )
             rows |= {read: picked for read, picked in below if read in wanted}
         truths = np.empty((len(self._literals), count), bool)
         for place, literal in enumerate(self._literals):

@@ -90,7 +90,7 @@ def schedule(circuit: Circuit, small: int) -> Schedule:
     for table, height in zip(joins[~bundles].tolist(), heights[single].tolist(), strict=True):
         singles[height].append(table)
     first_rows, end_rows = starts[tables].tolist(), (starts[tables] + sizes[tables]).tolist()
-    levels = []
+    levels: list[Level] = []
     for (a, b), (p, q), alone in zip(
         pairwise(ends.tolist()), pairwise(product_ends), singles[1:], strict=True
     ):

@@ -104,7 +104,9 @@ class Semiring:
         if not isinstance(wiring, Block):
             return (
                 self.join(wiring.toward_left(sizes[0]), (above, operand(1))) if wanted[0] else None,
-                self.join(wiring.toward_right(sizes[1]), (operand(0), above)) if wanted[1] else None,
+                self.join(wiring.toward_right(sizes[1]), (operand(0), above))
+                if wanted[1]
+                else None,
             )
         nodes = self.nodes(wiring, list(map(operand, range(len(sizes)))))
         found = self.zeros((len(nodes), *above.shape[1:]))

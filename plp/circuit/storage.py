@@ -3,10 +3,10 @@
 Nothing that is read is trusted: a file either gives a well-formed circuit or a `FileError`.
 """
 
-from collections import Counter
 import json
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, pairwise
@@ -124,8 +124,10 @@ def circuit_to_arrays(circuit: Circuit) -> Arrays:
     sparse = [wiring for wiring in used if isinstance(wiring, Sparse)]
     sparse += (layer for _, block in blocks.values() for layer in block.layers)
     dense = [wiring for wiring in used if isinstance(wiring, Dense)]
-    number: dict[Wiring, int] = {wiring: index for index, wiring in enumerate([*sparse, *dense])}
-    joins = [(table, *x, number[w]) for table, (x, w) in circuit.joins.items() if table not in blocks]
+    number = {wiring: index for index, wiring in enumerate([*sparse, *dense])}
+    joins = [
+        (table, *x, number[w]) for table, (x, w) in circuit.joins.items() if table not in blocks
+    ]
     among = [(literal, *view.among) for literal, view in circuit.views.items() if view.among]
     since_version_2 = {
         **pack("blocks", ((table, *operands) for table, (operands, _) in blocks.items())),
@@ -158,7 +160,9 @@ def circuit_from_arrays(arrays: Arrays, monitor: Monitor) -> Circuit:
     wirings: list[Wiring] = [*_sparse_wirings(arrays), *_dense_wirings(arrays)]
     expect((arrays["joins"] >= 0).all())
     sizes, listed = arrays["sizes"].tolist(), arrays["joins"].reshape(-1, 4).tolist()
-    joins: dict[Table, Join] = {table: ((left, right), wirings[kind]) for table, left, right, kind in listed}
+    joins: dict[Table, Join] = {
+        table: ((left, right), wirings[kind]) for table, left, right, kind in listed
+    }
     among = {}
     if "blocks" in arrays:
         joins = dict(sorted({**joins, **dict(_blocks(arrays, wirings, sizes))}.items()))

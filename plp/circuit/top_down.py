@@ -110,5 +110,7 @@ class ProductsByRow(dict[Wiring, _SparseRows | _DenseRows]):
     """
 
     def __missing__(self, wiring: Wiring) -> _SparseRows | _DenseRows:
-        self[wiring] = _DenseRows(wiring) if isinstance(wiring, Dense) else _SparseRows(wiring.sparse)
+        self[wiring] = (
+            _DenseRows(wiring) if isinstance(wiring, Dense) else _SparseRows(wiring.sparse)
+        )
         return self[wiring]

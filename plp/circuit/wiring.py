@@ -1,9 +1,9 @@
 """How a table's rows follow from those of others, by sums of products of two rows."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from math import prod
 from typing import TypeAlias
 

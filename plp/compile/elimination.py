@@ -11,19 +11,11 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import goatd
 
+from plp.costs import Costs
 from plp.limits import Monitor
 
 Order = list[int]
 
-_SHARE_SPENT_SEARCHING = 0.1
-_MOST_SECONDS_SEARCHING = 2.0
-_BEYOND_ANY_SEARCH = 1e11
-_SECONDS_ON_THE_HOPELESS = 0.3
-_SECONDS_PER_EDGE = 2e-6
-"""Searching is charged by the size of the graph and not by a clock, so that a run repeats."""
-_PORTFOLIO_ROUNDS = 12
-_ROUNDS_WITHOUT_GAIN = 50
-_WIDTH_WORTH_SEARCHING = 100
 _HOPELESS_ENTRIES = 2.0**200
 
 
@@ -91,11 +83,12 @@ def positions(order: Order) -> list[int]:
 def eliminate(
     sizes: Sequence[int],
     scopes: Sequence[Collection[int]],
+    costs: Costs,
     monitor: Monitor,
     seconds_per_entry: float,
     last: Collection[int] = (),
 ) -> Elimination:
-    """A good elimination of variables with these numbers of values, those of `last` at the end."""
+    """Find a good elimination of variables with these numbers of values, those of `last` at the end."""
     graph = Graph(sizes, scopes)
 
     @dataclass
@@ -107,7 +100,7 @@ def eliminate(
         elimination = graph.eliminate(order)
         return Priced(elimination, elimination.entries * seconds_per_entry)
 
-    search = Search(graph, price, monitor, last)
+    search = Search(graph, price, costs, monitor, last)
     search.run()
     return search.best.elimination
 
@@ -128,47 +121,46 @@ class Search(Generic[Candidate]):
         self,
         graph: Graph,
         price: Callable[[Order, float], Candidate],
+        costs: Costs,
         monitor: Monitor,
         last: Collection[int] = (),
     ) -> None:
-        self._price, self._monitor = price, monitor
-        self._round = _SECONDS_PER_EDGE * (sum(len(scope) ** 2 + 4 for scope in graph.scopes) + 50)
-        self._orders = _constrained_orders(graph, last) if last else _orders(graph)
+        self._price, self._costs, self._monitor = price, costs, monitor
+        self._round = costs.per_edge * (sum(len(scope) ** 2 + 4 for scope in graph.scopes) + 50)
+        self._orders = _constrained_orders(graph, costs, last) if last else _orders(graph, costs)
         self._spent, first = next(self._orders)
-        self._patience: float = _ROUNDS_WITHOUT_GAIN
+        self._patience: float = costs.rounds_without_gain
         self.best = price(first(), inf)
 
     def run(self, rival: float = inf) -> None:
         """Search on for a share of the seconds that the best, or else a rival way, would take."""
+        costs = self._costs
         for rounds, make in self._orders:
-            allowed = _SHARE_SPENT_SEARCHING * min(self.best.seconds, rival)
-            if self.best.seconds > _BEYOND_ANY_SEARCH:
-                allowed = min(allowed, _SECONDS_ON_THE_HOPELESS)
+            allowed = costs.search_share * min(self.best.seconds, rival)
+            if self.best.seconds > costs.hopeless:
+                allowed = min(allowed, costs.hopeless_search)
             spent = self._spent + rounds
-            if (
-                spent * self._round > min(allowed, _MOST_SECONDS_SEARCHING)
-                or spent > self._patience
-            ):
+            if spent * self._round > min(allowed, costs.longest_search) or spent > self._patience:
                 self._orders = chain([(rounds, make)], self._orders)
                 return
             self._monitor.check()
             self._spent = spent
             candidate = self._price(make(), self.best.seconds)
             if candidate.seconds < self.best.seconds:
-                self.best, self._patience = candidate, 2 * spent + _ROUNDS_WITHOUT_GAIN
+                self.best, self._patience = candidate, 2 * spent + costs.rounds_without_gain
 
 
-def _orders(graph: Graph) -> Iterator[tuple[float, Callable[[], Order]]]:
-    """Ways to make an order, likeliest first, each with its cost in rounds of min-fill."""
+def _orders(graph: Graph, costs: Costs) -> Iterator[tuple[float, Callable[[], Order]]]:
+    """Yield ways to make an order, likeliest first, each with its cost in rounds of min-fill."""
     size = len(graph.sizes)
     if size < 4:
         yield 0, lambda: list(range(size))
         return
     native = goatd.Graph(size, graph.edges)
-    if size > _WIDTH_WORTH_SEARCHING:
+    if size > costs.widest_search:
         # Min-fill takes minutes on a graph that is both large and wide; min-degree does not.
         quick = goatd.decompose(native, order="mindegree", budget_ms=200 + size // 100)
-        if quick.treewidth > _WIDTH_WORTH_SEARCHING:
+        if quick.treewidth > costs.widest_search:
             yield 0, lambda: list(range(size))
             yield 1, lambda: _frontier_order(graph, Random(0))
             return
@@ -183,17 +175,17 @@ def _orders(graph: Graph) -> Iterator[tuple[float, Callable[[], Order]]]:
         yield 1, lambda: _frontier_order(graph, random)
         yield 1, decomposed(order="minfill", seed=seed)
         if len(set(graph.sizes) - {1}) > 1:
-            yield 2, lambda: _lightest_bag_order(graph, random, ())
+            yield 2, lambda: _lightest_bag_order(graph, costs, random, ())
         if seed.bit_count() == 1:
-            yield _PORTFOLIO_ROUNDS, decomposed(order="portfolio", seed=seed - 1)
+            yield costs.portfolio_rounds, decomposed(order="portfolio", seed=seed - 1)
 
 
 def _constrained_orders(
-    graph: Graph, last: Collection[int]
+    graph: Graph, costs: Costs, last: Collection[int]
 ) -> Iterator[tuple[float, Callable[[], Order]]]:
     random = Random(0)
     while True:
-        yield 2, lambda: _lightest_bag_order(graph, random, last)
+        yield 2, lambda: _lightest_bag_order(graph, costs, random, last)
 
 
 def _order_of(decomposition: goatd.TreeDecomposition) -> Order:
@@ -217,17 +209,17 @@ def _order_of(decomposition: goatd.TreeDecomposition) -> Order:
 
 
 def _frontier_order(graph: Graph, random: Random) -> Order:
-    """Sweep across the graph behind one narrow front, so that no two large tables ever meet."""
+    """Sweep across the graph behind one narrow frontier, so that no two large tables ever meet."""
     near = graph.neighbours()
     unreached = [set(others) for others in near]
     reached = [False] * len(near)
     done: dict[int, None] = {}
     tie = count(0, random.choice((1, -1)))
-    front: list[tuple[float, int, int]] = []
+    frontier: list[tuple[float, int, int]] = []
 
     def offer(variable: int) -> None:
         growth = sum(map(graph.bits.__getitem__, unreached[variable])) - graph.bits[variable]
-        heappush(front, (growth, next(tie), variable))
+        heappush(frontier, (growth, next(tie), variable))
 
     def reach(variable: int) -> None:
         reached[variable] = True
@@ -240,8 +232,8 @@ def _frontier_order(graph: Graph, random: Random) -> Order:
     for start in random.sample(range(len(near)), len(near)):
         if not reached[start]:
             reach(_farthest(near, start))
-        while front:
-            variable = heappop(front)[2]
+        while frontier:
+            variable = heappop(frontier)[2]
             if variable not in done:
                 done[variable] = None
                 for other in list(unreached[variable]):
@@ -257,7 +249,7 @@ def _farthest(near: Sequence[set[int]], start: int) -> int:
     return queue[-1]
 
 
-def _lightest_bag_order(graph: Graph, random: Random, last: Collection[int]) -> Order:
+def _lightest_bag_order(graph: Graph, costs: Costs, random: Random, last: Collection[int]) -> Order:
     """Always eliminate the variable that leaves the smallest table, give or take some noise."""
     near = graph.neighbours()
     late = set(last)
@@ -275,7 +267,7 @@ def _lightest_bag_order(graph: Graph, random: Random, last: Collection[int]) -> 
         variable = entry[2]
         if variable in done or entry != rank(variable):
             continue
-        if len(near[variable]) > _WIDTH_WORTH_SEARCHING:
+        if len(near[variable]) > costs.widest_search:
             return [*done, *sorted(set(range(len(near))) - set(done), key=rank)]
         done[variable] = None
         for other in near[variable]:

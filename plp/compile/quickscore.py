@@ -1,151 +1,243 @@
-"""Marginals in the polynomial classes of Cozman and Mauá (2016), however wide the program's graph.
+"""The polynomial classes of Cozman and Mauá (2016), however wide the program's graph.
 
 In a noisy-or network with negative findings, and with one rule per atom and positive findings, each
-finding says that none of some *triggers* fires. A trigger is a value of a probabilistic fact,
-perhaps with a coin of its own. So the facts stay independent given the findings, and each query is
-a product over facts (Heckerman's Quickscore).
+finding says that none of some *triggers* fires. A trigger is a value of a probabilistic fact, its
+*cause*, perhaps with a coin of its own. So the causes stay independent given the findings, and each
+query is a product over causes (Heckerman's Quickscore). Nothing is subtracted on the way.
 """
 
 from collections import Counter
-from collections.abc import Sequence
-from functools import reduce
-from operator import or_
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
+from itertools import chain
+from math import inf
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from plp.ir.program import FALSE, Body, Literal
-from plp.limits import Monitor
-from plp.theory.stratify import StratifiedProgram
+from plp.circuit.circuit import UNIT, View
+from plp.circuit.gates import Gates
+from plp.circuit.semiring import Semiring, without_underflow
+from plp.circuit.wiring import ONE_NODE, ZERO_NODE, Indices, Sparse, Values
+from plp.compile.offers import Job, Offer, Result, Work
+from plp.graphs import reachable
+from plp.ir.program import Body, Literal
+from plp.theory.theory import Theory
 
-_Set: TypeAlias = int
-"""Of triggers, a bit for each."""
-_Floats: TypeAlias = NDArray[np.float64]
+_Pair: TypeAlias = tuple[Values, Values]
+"""For some sets of triggers, the weights with which none fires and with which one does."""
 
-_LEAST_CHOICES = 25
-"""With fewer, the compilers are quick whatever the graph."""
-_MOST_BITS = 2e9
-"""Of all sets together. A larger program is left to the compilers."""
+_QUERIES_AT_ONCE = 256
+_NODES_PER_STEP = 5
+"""A step of a walk in Python costs as much as so many triggers do in numpy."""
 
 
-def quickscore(
-    program: StratifiedProgram, monitor: Monitor, least_choices: int = _LEAST_CHOICES
-) -> tuple[dict[str, float], float] | None:
-    """The answers and the logarithm of P(evidence); None outside the classes or if it is 0."""
-    ground = program.ground
-    choices = len(ground.choices)
-    if program.cycles or choices < least_choices or len(program.bodies) * choices > _MOST_BITS:
-        return None
-    triggers = _Triggers(program)
-    if not all(map(triggers.define, program.bodies, program.bodies.values())):
-        return None
-    against = [triggers.of(-observation.literal) for observation in ground.evidence]
-    asked = {text: x if triggers.of(-x) is None else -x for text, x in ground.queries.items()}
-    sets = list(map(triggers.of, asked.values()))
-    if None in against or None in sets:
-        return None
-    with monitor.stage("quickscore"), np.errstate(divide="ignore"):
-        silent = reduce(or_, filter(None, against), 0)
-        facts = triggers.facts(reduce(or_, filter(None, sets), silent))
-        if facts is None or (log_evidence := facts.observe(silent)) == -np.inf:
-            return None
-        answers = {}
-        for (text, literal), own in zip(asked.items(), sets, strict=True):
-            monitor.check()
-            log_none = facts.log_silence((own or 0) & ~silent)
-            same = literal == ground.queries[text]
-            answers[text] = float(0.0 - np.expm1(log_none) if same else np.exp(log_none))
-        return answers, log_evidence + ground.log_scale
+def offers(job: Job) -> Iterator[Offer]:
+    part, needs = job.part, job.context.needs
+    if part.cycles or needs.structured or job.maximised or len(job.joint) == len(part.kept):
+        return
+    if len(part.choices) < job.context.costs.quickscore_choices:
+        return
+    triggers = _Triggers(part)
+    if all(map(triggers.define, part.bodies, part.bodies.values())):
+        asked = [literal for literal in part.kept if literal not in needs.joint]
+        sides = [-x if triggers.covers(-x) else x for x in asked]
+        silent = [-literal for literal in part.evidence]
+        if all(map(triggers.covers, [*sides, *silent, *job.joint])) and triggers.sort(
+            [*sides, *silent], job.joint
+        ):
+            run = partial(_run, job, triggers, asked, sides, silent)
+            yield Offer("quickscore", run, 0.0, is_guess=True)
 
 
 class _Triggers:
-    def __init__(self, program: StratifiedProgram) -> None:
-        choices = [choice for choice in program.ground.choices if len(choice.heads) == 1]
-        self._chance = {choice.first: choice.probabilities for choice in choices}
-        self._plain = {x: x for choice in choices for x in (choice.first, -choice.first)}
-        """The literals that only repeat an outcome or its negation."""
-        self._numbers: dict[Body, int] = {}
-        self._sets: dict[Literal, _Set] = {FALSE: 0}
+    """The literals that hold just where one of their triggers fires."""
 
-    def of(self, literal: Literal) -> _Set | None:
-        """Triggers such that the literal holds just where one of them fires, if there are any."""
-        return self._any([(literal,)])
+    def __init__(self, part: Theory) -> None:
+        self.facts = [choice for choice in part.choices if len(choice) == 2]
+        self.row: dict[Literal, int] = {}
+        """For a literal of a fact, the row of the facts' leaves in which it holds."""
+        for number, (first, second) in enumerate(self.facts):
+            self.row[first] = self.row[-second] = 2 * number
+            self.row[second] = self.row[-first] = 2 * number + 1
+        self.below: dict[Literal, tuple[list[Literal], list[int]]] = {}
+        """For a derived literal, those that it is the disjunction of, and its own triggers."""
+        self._numbers: dict[tuple[int, ...], int] = {}
+        self._position: dict[Literal, int] = {}
+
+    def covers(self, literal: Literal) -> bool:
+        return literal in self.below or (literal in self.row and self._add(literal, [(literal,)]))
 
     def define(self, atom: Literal, bodies: Sequence[Body]) -> bool:
-        """False if neither the atom nor its negation is of that kind."""
-        if len(bodies) == 1 and len(bodies[0]) == 1 and bodies[0][0] in self._plain:
-            self._plain[atom] = self._plain[bodies[0][0]]
-            self._plain[-atom] = -self._plain[atom]
-        if (causes := self._any(bodies)) is not None:
-            self._sets[atom] = causes
-        if len(bodies) == 1 and (failures := self._any([(-x,) for x in bodies[0]])) is not None:
-            self._sets[-atom] = failures
-        return atom in self._sets or -atom in self._sets
+        """Return False if neither the atom nor its negation is of that kind."""
+        negation = len(bodies) == 1 and self._add(-atom, [(-x,) for x in bodies[0]])
+        return self._add(atom, bodies) or negation
 
-    def facts(self, used: _Set) -> "_Facts | None":
-        """None if some trigger with two parts has no coin of its own."""
-        listed = list(self._numbers)
-        members = _members(used).tolist()
-        readers = Counter(abs(x) for member in members for x in listed[member])
-        number = {outcome: place for place, outcome in enumerate(self._chance)}
-        cells, misses = np.zeros(len(listed), np.intp), np.zeros(len(listed))
-        for member in members:
-            cause, *coins = sorted(listed[member], key=lambda x: -readers[abs(x)])
-            cells[member] = 2 * number[abs(cause)] + (cause < 0)
-            for coin in coins:
-                if readers[abs(coin)] > 1:
-                    return None
-                fires, fails = self._chance[abs(coin)][:: 1 if coin > 0 else -1]
-                misses[member] = np.log1p(-fires) if fires < 0.5 else np.log(fails)
-            if not coins:
-                misses[member] = -np.inf
-        return _Facts(np.log(list(self._chance.values())).reshape(-1, 2), cells, misses)
-
-    def _any(self, bodies: Sequence[Body]) -> _Set | None:
-        found = 0
+    def _add(self, literal: Literal, bodies: Iterable[Body]) -> bool:
+        others, own = list[Literal](), list[int]()
         for body in bodies:
-            if len(body) == 1 and body[0] in self._sets:
-                found |= self._sets[body[0]]
-            elif 1 <= len(body) <= 2 and all(x in self._plain for x in body):
-                trigger = tuple(sorted({self._plain[x] for x in body}))
-                found |= 1 << self._numbers.setdefault(trigger, len(self._numbers))
+            if len(body) in (1, 2) and all(map(self.row.__contains__, body)):
+                rows = tuple(sorted(set(map(self.row.__getitem__, body))))
+                own.append(self._numbers.setdefault(rows, len(self._numbers)))
+            elif len(body) == 1 and body[0] in self.below:
+                others += body
             else:
-                return None
-        return found
+                return False
+        self._position[literal], self.below[literal] = len(self.below), (others, own)
+        return True
+
+    def sort(self, literals: Sequence[Literal], joint: Sequence[Literal]) -> bool:
+        """Tell each trigger's cause from its coin, or return False if one has no coin of its own."""
+        listed = list(self._numbers)
+        used = {x for literal in self._reached(literals) for x in self.below[literal][1]}
+        readers = Counter(row // 2 for trigger in used for row in listed[trigger])
+        readers.update(2 * [self.row[literal] // 2 for literal in joint if literal in self.row])
+        self.causes, self.coins = np.zeros(len(listed), np.intp), np.full(len(listed), -1)
+        for trigger in used:
+            self.causes[trigger], *coin = sorted(listed[trigger], key=lambda x: -readers[x // 2])
+            if coin:
+                self.coins[trigger] = coin[0]
+                if readers[coin[0] // 2] > 1:
+                    return False
+        return all(map(self.row.__contains__, joint))
+
+    def pairs(self, sets: Sequence[Sequence[Literal]]) -> tuple[Indices, Indices, int]:
+        """Return each set's number with each of its triggers, and the literals that this walked."""
+        masks = dict.fromkeys(reached := self._reached(chain(*sets)), 0)
+        for number, literals in enumerate(sets):
+            masks |= {literal: masks[literal] | 1 << number for literal in literals}
+        found: dict[int, int] = {}
+        for literal in sorted(reached, key=self._position.__getitem__, reverse=True):
+            (others, own), mask = self.below[literal], masks[literal]
+            for other in others:
+                masks[other] |= mask
+            for trigger in own:
+                found[trigger] = found.get(trigger, 0) | mask
+        size = (len(sets) + 7) // 8
+        packed = np.frombuffer(
+            b"".join(x.to_bytes(size, "little") for x in found.values()), np.uint8
+        )
+        filled = np.flatnonzero(packed)
+        places, bits = np.unpackbits(packed[filled, None], axis=1, bitorder="little").nonzero()
+        triggers, sets_of = np.divmod(filled[places], size)
+        return 8 * sets_of + bits, np.array(list(found), np.intp)[triggers], len(reached)
+
+    def _reached(self, literals: Iterable[Literal]) -> set[Literal]:
+        return reachable(literals, lambda literal: self.below[literal][0])
 
 
-class _Facts:
-    """Independent facts, with a row of two logarithms each: for true, and for false."""
+class _Scorer:
+    """Works in any semiring, given the values of zero, one and the rows of the facts' leaves."""
 
-    def __init__(self, logs: _Floats, cells: NDArray[np.intp], misses: _Floats) -> None:
-        self._logs = logs
-        self._cells, self._misses = cells, misses
-        """For each trigger, its cell of `logs`, and the logarithm of its chance to miss there."""
+    def __init__(self, triggers: _Triggers, silent: Indices, semiring: Semiring, values: Values):
+        self._triggers, self._semiring, self._values = triggers, semiring, values
+        self.rows = values[ONE_NODE + 1 :].copy()
+        """The weight of each row together with the silence of the evidence's triggers."""
+        rows, (off, _) = self._by_cause(np.zeros_like(silent), silent)
+        self.rows[rows] = semiring.times(self.rows[rows], off)
 
-    def log_silence(self, triggers: _Set) -> float:
-        """That none of them fires."""
-        return float(self._silence(triggers)[2].sum())
+    def totals(self, facts: Indices) -> Values:
+        rows = _both_rows(facts)
+        return self._semiring.sums(self.rows[rows], np.arange(len(rows)) // 2, len(facts))
 
-    def observe(self, triggers: _Set) -> float:
-        """Condition on the silence of these, and give its logarithm."""
-        facts, joint, totals = self._silence(triggers)
-        if totals.min(initial=0) > -np.inf:
-            self._logs[facts] = joint - totals[:, None]
-        return float(totals.sum())
+    def score(self, count: int, sets: Indices, triggers: Indices) -> _Pair:
+        keys, (off, on) = self._by_cause(sets, triggers)
+        facts, places = np.unique(keys // 2, return_inverse=True)
+        offs, ons = self._constants(2 * len(facts))
+        offs[2 * places + keys % 2], ons[2 * places + keys % 2] = off, on
+        rows = self.rows[_both_rows(facts) % len(self.rows)]
+        out = np.arange(len(rows)) // 2
+        off, on = (self._semiring.sums_of_products(len(facts), out, rows, x) for x in (offs, ons))
+        sets, (off, on) = self._any(2 * facts // len(self.rows), off, on)
+        offs, ons = self._constants(count)
+        offs[sets], ons[sets] = off, on
+        return offs, ons
 
-    def _silence(self, triggers: _Set) -> tuple[NDArray[np.intp], _Floats, _Floats]:
-        members = _members(triggers)
-        cells = self._cells[members]
-        facts, rows = np.unique(cells // 2, return_inverse=True)
-        misses = np.bincount(2 * rows + cells % 2, self._misses[members], 2 * len(facts))
-        logs, by_value = self._logs[facts], misses.reshape(-1, 2)
-        joint = logs + by_value
-        fires = np.minimum(-(np.exp(logs) * np.expm1(by_value)).sum(axis=1), 1)
-        # Each form keeps the digits of a probability near zero that the other would lose.
-        return facts, joint, np.where(fires < 0.5, np.log1p(-fires), np.logaddexp(*joint.T))
+    def _constants(self, count: int) -> _Pair:
+        return self._values[ONE_NODE].repeat(count), self._values[ZERO_NODE].repeat(count)
+
+    def _by_cause(self, sets: Indices, triggers: Indices) -> tuple[Indices, _Pair]:
+        """Combine the coins of one set and one value of one cause, which make up the key."""
+        keys = sets * len(self.rows) + self._triggers.causes[triggers]
+        order = np.argsort(keys, kind="stable")
+        coins = self._triggers.coins[triggers[order]]
+        off = self._values[np.where(coins < 0, ZERO_NODE, ONE_NODE + 1 + (coins ^ 1))]
+        on = self._values[np.where(coins < 0, ONE_NODE, ONE_NODE + 1 + coins)]
+        return self._any(keys[order], off, on)
+
+    def _any(self, keys: Indices, off: Values, on: Values) -> tuple[Indices, _Pair]:
+        """Combine the independent events of each of the sorted keys, two neighbours at a time."""
+        while True:
+            places = np.arange(len(keys))
+            firsts = np.maximum.accumulate(np.where(np.diff(keys, prepend=-1) != 0, places, 0))
+            is_left = (places - firsts) % 2 == 0
+            if not len(right := np.flatnonzero(~is_left)):
+                return keys, (off, on)
+            left, out = right - 1, np.tile(np.arange(len(right)), 3)
+            ones, others = (on[left], off[left], on[left]), (off[right], on[right], on[right])
+            products = np.concatenate(ones), np.concatenate(others)
+            on[left] = self._semiring.sums_of_products(len(right), out, *products)
+            off[left] = self._semiring.times(off[left], off[right])
+            keys, off, on = keys[is_left], off[is_left], on[is_left]
 
 
-def _members(triggers: _Set) -> NDArray[np.intp]:
-    packed = np.frombuffer(triggers.to_bytes(triggers.bit_length() // 8 + 1, "little"), np.uint8)
-    return np.flatnonzero(np.unpackbits(packed, bitorder="little").view(np.bool_))
+def _both_rows(facts: Indices) -> Indices:
+    return np.stack([2 * facts, 2 * facts + 1], axis=1).ravel()
+
+
+def _run(
+    job: Job,
+    triggers: _Triggers,
+    asked: Sequence[Literal],
+    sides: Sequence[Literal],
+    findings: Sequence[Literal],
+) -> Work:
+    """Each side is a query or its negation, whichever is a disjunction of triggers."""
+    context, outcomes = job.context, list(chain(*triggers.facts))
+    silent = triggers.pairs([findings])[1]
+    joint = [triggers.row[literal] for literal in job.joint]
+    observed = np.unique(np.append(triggers.causes[silent], joint).astype(np.intp) // 2)
+    gates, nodes = Gates(2 + len(outcomes), context.monitor), np.arange(2 + len(outcomes))
+
+    @cache
+    def scorer(semiring: Semiring) -> _Scorer:
+        if semiring is gates:
+            return _Scorer(triggers, silent, gates, nodes.astype(np.int32))
+        weights = np.array([0, 1, *map(job.part.ground.probabilities.__getitem__, outcomes)])
+        return _Scorer(triggers, silent, semiring, semiring.lift(weights))
+
+    def shares(count: int, sets: Indices, own: Indices, semiring: Semiring) -> Values:
+        off, on = scorer(semiring).score(count, sets, own)
+        return semiring.ratio(np.stack([off, on]), semiring.add(off, on))
+
+    if context.needs.once:
+        with np.errstate(divide="ignore"):
+            log_weight = without_underflow(lambda s: s.log(scorer(s).totals(observed)).sum())
+        if not log_weight > -inf:
+            return Result(log_weight=-inf, marginals=dict.fromkeys(asked, 1.0))
+    is_silent, found, pairs = np.isin(np.arange(len(triggers.causes)), silent), [], 0
+    for start in range(0, len(sides), _QUERIES_AT_ONCE):
+        some = [[literal] for literal in sides[start : start + _QUERIES_AT_ONCE]]
+        sets, own, walked = triggers.pairs(some)
+        yield context.costs.per_trigger * (len(own) + _NODES_PER_STEP * walked)
+        arguments = len(some), sets[~is_silent[own]], own[~is_silent[own]]
+        if context.needs.once:
+            found.append(without_underflow(partial(shares, *arguments)))
+        else:
+            gates.expect(pairs := pairs + 8 * len(own))
+            found.append(np.stack(scorer(gates).score(*arguments)))
+    rows = [2 * i + (x == side) for i, (x, side) in enumerate(zip(asked, sides, strict=True))]
+    outputs = np.hstack(found).T.ravel()
+    if context.needs.once:
+        marginals = dict(zip(asked, outputs[rows].tolist(), strict=True))
+        return Result(log_weight=float(log_weight), marginals=marginals)
+    builder = context.builder
+    weight = gates.products([[ONE_NODE, *scorer(gates).totals(observed).tolist()]])
+    leaves = tuple(map(builder.leaf, triggers.facts))
+    block = builder.block(leaves, gates.block(np.append(outputs, weight)))
+    root = builder.join(block, UNIT, Sparse(1, *np.array([[len(outputs)], [0], [0]])))
+    views = {x: View(block, (row,), (row, row ^ 1)) for x, row in zip(asked, rows, strict=True)}
+    views |= {
+        x: View(leaves[row // 2], (row % 2,)) for x, row in zip(job.joint, joint, strict=True)
+    }
+    return Result([root], [block], views)

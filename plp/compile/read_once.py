@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -11,17 +11,14 @@ import numpy as np
 
 from plp.circuit.circuit import UNIT, CircuitBuilder, Table, View
 from plp.circuit.wiring import Sparse
+from plp.compile.offers import Job, Offer, Result, at_once
+from plp.costs import Costs
 from plp.ir.program import Atom, Body, Literal
 from plp.limits import Monitor
-from plp.theory.split import Dependencies, Node
-from plp.theory.stratify import literals_of
+from plp.theory.theory import Node, Theory, literals_of
 
-_DEEPEST_FACTORING = 8
-_MANY_SHARED = 256
 _BRANCHES = 16
 """A wide choice is narrowed by this factor at a time, in tables that its outcomes share."""
-_SET_MEMBERS_PER_LITERAL = 40
-"""Bounds the work on sets of shared atoms, which is quadratic where everything is shared."""
 
 Signed = int
 """A table whose two rows are false and true, or its negation."""
@@ -34,50 +31,49 @@ class _Product(NamedTuple):
     terms: "Sequence[_Product | Body]"
 
 
-def compile_trees(
-    dependencies: Dependencies,
-    queries: Sequence[Literal],
-    entangled: set[Node],
-    builder: CircuitBuilder,
-    monitor: Monitor,
-) -> dict[Literal, View]:
-    """Views of the queries that are trees and rest on nothing `entangled`, each of a side root."""
-    program = dependencies.program
-    queries = [query for query in queries if abs(query) in program.bodies]
-    if entangled.issuperset(map(abs, queries)):
-        return {}
-    formulas = _read_once_formulas(dependencies, entangled, monitor)
-    queries = [query for query in queries if abs(query) in formulas]
+def offers(job: Job) -> Iterator[Offer]:
+    """Offer side roots for the queries that rest on nothing observed or joint."""
+    part, context = job.part, job.context
+    queries = [x for x in part.kept if abs(x) in part.bodies and x not in context.needs.joint]
+    entangled = part.cone([*part.evidence, *job.joint]) if queries else set()
+    if not entangled.issuperset(map(abs, queries)):
+        formulas = _read_once_formulas(part, entangled, context.costs, context.monitor)
+        if queries := [query for query in queries if abs(query) in formulas]:
+            run = at_once(lambda: _compile(job, formulas, queries))
+            yield Offer("read-once", run, 0.0, takes_evidence=False)
+
+
+def _compile(job: Job, formulas: dict[Atom, _Product], queries: Sequence[Literal]) -> Result:
     needed = set(map(abs, queries))
     for atom in reversed(formulas):
         if atom in needed:
             needed.update(map(abs, _literals(formulas[atom])))
-    gates = _Gates(builder, len(program.names))
+    gates = _Gates(job.context.builder, len(job.part.ground.names))
     for outcome in sorted(needed.difference(formulas)):
-        gates.add_outcome(outcome, program.choice_of[outcome])
+        gates.add_outcome(outcome, job.part.choice_of[outcome])
     for atom in filter(needed.__contains__, formulas):
         if not atom % 1024:
-            monitor.check()
+            job.context.monitor.check()
         gates.add(atom, gates.product(formulas[atom]))
-    return {query: gates.view(query) for query in queries}
+    views = {query: gates.view(query) for query in queries}
+    return Result((), list(dict.fromkeys(view.table for view in views.values())), views)
 
 
 def _read_once_formulas(
-    dependencies: Dependencies, entangled: set[Node], monitor: Monitor
+    part: Theory, entangled: set[Node], costs: Costs, monitor: Monitor
 ) -> dict[Atom, _Product]:
     """Two operands are independent when no atom or choice that has several uses is under both."""
-    program = dependencies.program
-    unfit = entangled.union(*program.cycles)
-    free = {atom: bodies for atom, bodies in program.bodies.items() if atom not in unfit}
-    uses = Counter(dependencies.nodes(chain.from_iterable(map(literals_of, free.values()))))
-    budget = _SET_MEMBERS_PER_LITERAL * (uses.total() + 10_000)
+    unfit = entangled.union(*part.cycles)
+    free = {atom: bodies for atom, bodies in part.bodies.items() if atom not in unfit}
+    uses = Counter(part.nodes(chain.from_iterable(map(literals_of, free.values()))))
+    budget = costs.shared_per_literal * (uses.total() + 10_000)
     shared = {node for node, count in uses.items() if count > 1}
     factored = {}
     for atom, bodies in free.items():
         monitor.check()
-        factored[atom] = _factor(bodies, _DEEPEST_FACTORING)
-    is_large = len(shared) > _MANY_SHARED
-    in_order = _read_in_order(factored, unfit, dependencies, monitor) if is_large else set()
+        factored[atom] = _factor(bodies, costs.deepest_factoring)
+    is_large = len(shared) > costs.many_shared
+    in_order = _read_in_order(factored, unfit, part, monitor) if is_large else set()
     if len(in_order) == len(free):
         return factored
     shared_below: dict[Node, set[Node]] = {}
@@ -87,7 +83,7 @@ def _read_once_formulas(
         if budget < 0 and atom in in_order:
             formulas[atom] = formula
             continue
-        nodes = dependencies.nodes(_literals(formula))
+        nodes = part.nodes(_literals(formula))
         if budget < 0 or not unfit.isdisjoint(nodes):
             unfit.add(atom)
             continue
@@ -105,9 +101,9 @@ def _read_once_formulas(
 
 
 def _read_in_order(
-    formulas: dict[Atom, _Product], unfit: set[Node], dependencies: Dependencies, monitor: Monitor
+    formulas: dict[Atom, _Product], unfit: set[Node], part: Theory, monitor: Monitor
 ) -> set[Atom]:
-    """The atoms that pass a stricter test in linear time, as those of a long chain do.
+    """Return the atoms that pass a stricter test in linear time, as those of a long chain do.
 
     Choices are numbered as gates first read them, and operands must cover disjoint ranges.
     """
@@ -116,7 +112,7 @@ def _read_in_order(
     same: dict[Node, Node] = {}
     for atom, formula in formulas.items():
         monitor.check()
-        nodes = dependencies.nodes(_literals(formula))
+        nodes = part.nodes(_literals(formula))
         if any(node in unfit or (node in formulas and node not in passed) for node in nodes):
             continue
         nodes = [same.get(node, node) for node in nodes]
@@ -175,7 +171,7 @@ class _Gates:
             self.add(outcome, self._block(choice, bisect_left(choice, outcome), 1))
 
     def _block(self, choice: tuple[Atom, ...], start: int, width: int) -> Table:
-        """A table with one row for all the other outcomes, and then one for each of a block."""
+        """Return a table with one row for all the other outcomes, and then one for each of a block."""
         key, wider = (choice[0], start, width), width * _BRANCHES
         if key not in self._narrowed:
             if wider >= len(choice):
@@ -207,7 +203,7 @@ class _Gates:
         return View(table, (int(signed > 0),))
 
     def _all(self, operands: list[Signed]) -> Signed:
-        """A balanced tree of conjunctions."""
+        """Make a balanced tree of conjunctions."""
         queue = iter(operands)
         for left in queue:
             if not (right := next(queue, 0)):
@@ -224,7 +220,7 @@ def _conjunction(left_row: int, right_row: int) -> Sparse:
 
 @cache
 def _rows(first: int, count: int, size: int) -> Sparse:
-    """Keeps some consecutive rows, after a row that sums all the others."""
+    """Keep some consecutive rows, after a row that sums all the others."""
     rows = np.arange(size)
     kept = np.where((first <= rows) & (rows < first + count), rows - first + 1, 0)
     return Sparse(count + 1, rows, np.zeros(size, np.intp), kept)

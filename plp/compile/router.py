@@ -1,230 +1,178 @@
-"""From a stratified program to its circuit."""
+"""The one road from a theory to its circuit: rewrite it, split it, and hold a contest for each part."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib import import_module
 from math import inf
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from plp.circuit.circuit import ONE, ZERO, Circuit, CircuitBuilder, Compiled, Table, View
-from plp.compile.cones import Piece, pieces
-from plp.compile.read_once import compile_trees
-from plp.compile.tables.joins import TableCompiler
-from plp.compile.tables.plan import Plan
-from plp.inference.arguments import Compiler
-from plp.ir.program import FALSE, TRUE, Choice, GroundProgram, Literal
-from plp.limits import Monitor, TooWideError, collector_paused
-from plp.theory.rewrites.simplify import Contradiction, simplify
-from plp.theory.rewrites.symmetric_edges import share_coins
-from plp.theory.split import Dependencies
-from plp.theory.stratify import StratifiedProgram, stratify
-from plp.theory.theory import Part
+from plp.compile.contest import Contest
+from plp.compile.offers import Compiler, Context, Job, Needs, Result
+from plp.costs import COSTS, Costs
+from plp.ir.program import FALSE, TRUE, Literal
+from plp.limits import Monitor, current_monitor
+from plp.theory.rewrites import REWRITES, Preserves, Rewrite, rewritten
+from plp.theory.split import independent_parts
+from plp.theory.theory import Contradiction, Theory
 
-_HOPELESS_SECONDS = 1e4
+if TYPE_CHECKING:
+    from plp.circuit.circuit import Circuit
 
 
-class Prediction(NamedTuple):
-    """What compiling would make, from the plans and their quick trials."""
-
-    width: int
-    """The largest table, as a number of Boolean variables."""
-    rows: float
-    """Of all tables together: about the work and, in doubles, the memory of one evaluation."""
-    compilers: frozenset[Compiler]
+def _compiler(name: str, home: str, price: Callable[[Job], float] = lambda _: 0.0) -> Compiler:
+    """Describe a compiler whose module, and so numpy, is loaded only once it is asked."""
+    module, _, function = home.partition(":")
+    return Compiler(name, lambda job: getattr(import_module(module), function)(job), price)
 
 
-@collector_paused()
-def compile_program(
-    program: GroundProgram | StratifiedProgram,
-    monitor: Monitor,
-    *,
-    compiler: Compiler = "auto",
-    joint: bool = False,
-    adjustable: Collection[Choice] = (),
-    last: Collection[Literal] = (),
-    marginals_only: bool = False,
-) -> Circuit:
-    """A circuit with a view of every query and observable atom, conditioned on the evidence.
-
-    A `joint` circuit holds them all in one distribution; otherwise queries may be compiled apart.
-    The probabilities of `adjustable` choices may later change from or to zero. For the queries or
-    observable literals of `last`, the joins above their leaves sum over their values alone, and
-    all other joins over everything else; that circuit is joint. One made for `marginals_only`
-    may merge choices, so it says nothing of single worlds or of derivatives.
-    """
-    if isinstance(program, GroundProgram):
-        program = stratify(program, monitor, adjustable)
-    assembly = _Assembly(program.ground, monitor, compiler, marginals_only)
-    try:
-        for piece in assembly.divide(program, joint or bool(last), adjustable, last):
-            assembly.add(piece)
-    except Contradiction:
-        assembly = _Assembly(program.ground, monitor, compiler)
-        assembly.roots.append(assembly.builder.leaf((ZERO,)))
-    return assembly.circuit()
+def _planning(job: Job) -> float:
+    costs = job.context.costs
+    return costs.per_part + costs.per_factor * len(job.part.bodies)
 
 
-@collector_paused()
-def predict(
-    program: GroundProgram | StratifiedProgram,
-    monitor: Monitor,
-    *,
-    joint: bool = False,
-    adjustable: Collection[Choice] = (),
-    marginals_only: bool = False,
-) -> Prediction:
-    """For `compile_program` with these arguments and the compiler `auto`."""
-    if isinstance(program, GroundProgram):
-        program = stratify(program, monitor, adjustable)
-    assembly = _Assembly(program.ground, monitor, "auto", marginals_only)
-    width, rows, compilers = 0, 0.0, set[Compiler]()
-    try:
-        for piece in assembly.divide(program, joint, adjustable):
-            piece.improve()
-            compilers.add("tables" if piece.tables_are_faster else "sdd")
-            width = max(width, piece.plan.width if piece.plan else 0)
-            rows += sum(piece.plan.rows) if piece.plan else 1 if piece.is_one_leaf else inf
-    except Contradiction:
-        return Prediction(0, 0, frozenset())
-    rows += sum(assembly.builder.sizes)
-    return Prediction(max(width, assembly.width), rows, frozenset(compilers or {"tables"}))
+COMPILERS = {
+    compiler.name: compiler
+    for compiler in (
+        _compiler("sdd count", "plp.compile.sdd.tiny:offers"),
+        _compiler("read-once", "plp.compile.read_once:offers"),
+        _compiler("choice", "plp.compile.lone_choice:offers"),
+        _compiler("quickscore", "plp.compile.quickscore:offers", lambda job: _planning(job) / 2),
+        _compiler("tables", "plp.compile.tables.offers:planned", _planning),
+        _compiler(
+            "forward",
+            "plp.compile.tables.offers:forward",
+            lambda job: job.context.costs.worth_a_trial,
+        ),
+        _compiler(
+            "cones", "plp.compile.cones:offers", lambda job: job.context.costs.worth_splitting
+        ),
+        _compiler("sdd", "plp.compile.sdd.offers:offers", lambda _: inf),
+    )
+}
+"""In the order in which they are asked. One of infinite price is asked when no offer is left."""
+
+SHORT_CUTS = ("sdd count", "read-once", "quickscore")
+"""These need no plan, so they get the whole theory in turn, before it is split."""
+_WHOLE_ONLY = ("sdd count", "read-once")
+
+CHOICES: Mapping[str, Sequence[str]] = {
+    "auto": tuple(COMPILERS),
+    "sdd": ("choice", "sdd"),
+    "tables": ("read-once", "choice", "tables", "forward", "cones", "sdd"),
+}
+"""The compilers behind each value of the user's `compiler`."""
 
 
-class _Assembly:
-    """The circuit in the making."""
+@dataclass(frozen=True)
+class Router:
+    """How to compile. A test may pass in a single compiler, other costs or fewer rewrites."""
 
-    def __init__(
-        self,
-        ground: GroundProgram,
-        monitor: Monitor,
-        compiler: Compiler,
-        marginals_only: bool = False,
-    ) -> None:
-        self.monitor, self.compiler, self.marginals_only = monitor, compiler, marginals_only
-        self.queries, self.observable = ground.queries.values(), ground.observable.values()
-        self.meaning = dict.fromkeys([*self.queries, *self.observable], TRUE)
-        self.builder = CircuitBuilder()
-        self.tables = TableCompiler(self.builder, monitor)
-        self.width = 0
-        """Of the pieces that are tables by now."""
-        certain = self.builder.leaf((ONE,))
-        self.roots: list[Table] = [certain]
-        self.side_roots: list[Table] = []
-        self.views = {TRUE: View(certain, (0,)), FALSE: View(certain, ())}
+    compilers: Sequence[str] = CHOICES["auto"]
+    costs: Costs = COSTS
+    rewrites: Sequence[Rewrite] = REWRITES
+    monitor: Monitor = field(default_factory=current_monitor)
 
-    def divide(
-        self,
-        program: StratifiedProgram,
-        joint: bool,
-        adjustable: Collection[Choice],
-        last: Collection[Literal] = (),
-    ) -> Iterator[Piece]:
-        """The pieces left to compile, once the queries that are trees are done."""
-        with self.monitor.stage("simplify") as stage:
-            simple = simplify(program, self.monitor, adjustable)
-            self.meaning = {x: simple.replaced.get(x, x) for x in self.meaning}
-            if self.marginals_only:
-                simple = share_coins(simple, program.ground.choices, self.meaning.values())
-            dependencies = Dependencies(simple)
-            stage.figures["atoms"] = len(simple.bodies)
-        together = self._unviewed(self.meaning if joint else self.observable)
-        apart = [literal for literal in self._unviewed(self.queries) if literal not in together]
-        if apart and self.compiler != "sdd":
-            with self.monitor.stage("trees") as stage:
-                entangled = dependencies.cone([*simple.evidence, *together])
-                trees = compile_trees(dependencies, apart, entangled, self.builder, self.monitor)
-                stage.figures["queries"] = len(trees)
-            self.views |= trees
-            self.side_roots += dict.fromkeys(view.table for view in trees.values())
-            apart = [literal for literal in apart if literal not in trees]
-        last = self._unviewed(last)
-        return pieces(dependencies, list(together), apart, last, self.monitor, self._run_forward)
+    @classmethod
+    def named(cls, choice: "str | Router") -> "Router":
+        """Return the router for the user's `compiler`, under the limits that are now in force."""
+        if isinstance(choice, Router):
+            return replace(choice, monitor=current_monitor())
+        if not isinstance(choice, str) or choice not in CHOICES:
+            raise ValueError(f"compiler must be one of {', '.join(CHOICES)}, not {choice!r}")
+        return cls(CHOICES[choice])
 
-    def _run_forward(self, piece: Piece) -> bool:
-        """Whether the piece proved to have so few states that it is now compiled."""
-        with self.monitor.stage("plan"):
-            for plan in piece.forward_plans() if self.compiler != "sdd" else ():
-                with suppress(TooWideError):
-                    self._keep(piece, self._tables(piece, plan, trial=piece.seconds))
-                    return True
-        return False
+    def route(self, theory: Theory, needs: Needs) -> "Route":
+        """Run the short cuts for a theory that keeps the literals of `needs`, and split the rest."""
+        route = Route(self.context(needs), {literal: literal for literal in theory.kept})
+        try:
+            if needs.vtree:
+                route.contests.append(Contest(Job(theory, route.context)))
+            else:
+                self._split(route, self._rewritten(route, theory))
+        except Contradiction:
+            route.is_impossible = True
+        return route
 
-    def _unviewed(self, literals: Iterable[Literal]) -> dict[Literal, None]:
-        simpler = map(self.meaning.__getitem__, literals)
-        return dict.fromkeys(literal for literal in simpler if literal not in self.views)
+    def context(self, needs: Needs) -> Context:
+        names = (name for name in COMPILERS if name in self.compilers and name not in _WHOLE_ONLY)
+        return Context(needs, [COMPILERS[name] for name in names], self.costs, self.monitor)
 
-    def add(self, piece: Piece) -> None:
-        compiled = self._lone_choice(piece.part) if piece.is_one_leaf else self._compile(piece)
-        self._keep(piece, compiled)
+    def _rewritten(self, route: "Route", theory: Theory) -> Theory:
+        needs = route.context.needs
+        needed = Preserves.DISTRIBUTION if needs.fixed_weights else Preserves.FUNCTION
+        simple = rewritten(theory, needed, self.monitor, self.rewrites)
+        route.meaning = dict(zip(theory.kept, simple.kept, strict=True))
 
-    def _keep(self, piece: Piece, compiled: Compiled) -> None:
-        (self.roots if piece.counts else self.side_roots).append(compiled.root)
-        self.views |= compiled.views
+        def now(*literals: Iterable[Literal]) -> dict[Literal, None]:
+            found = (route.meaning[literal] for some in literals for literal in some)
+            return {literal: None for literal in found if literal not in (TRUE, FALSE)}
 
-    def _compile(self, piece: Piece) -> Compiled:
-        """The plan knows graphs and not functions, so a slow one is first given to the SDD."""
-        if self.compiler == "sdd":
-            return self._sdd(piece)
-        if trial := piece.sdd_trial_seconds() if self.compiler == "auto" else 0:
-            with suppress(TooWideError):
-                return self._sdd(piece, trial)
-        piece.improve()
-        if piece.plan:
-            try:
-                return self._tables(piece, piece.plan)
-            except TooWideError:
-                if not piece.part.cycles and piece.sdd_seconds > _HOPELESS_SECONDS:
-                    raise
-        return self._sdd(piece, tried=trial)
+        joint = now(needs.joint, needs.maximised)
+        route.context.needs = needs._replace(asked=(), joint=joint, maximised=now(needs.maximised))
+        return simple.asking(simple.evidence, list(joint | now(needs.asked)))
 
-    def _tables(self, piece: Piece, plan: Plan, trial: float | None = None) -> Compiled:
-        first = len(self.builder.sizes)
-        with self.monitor.stage("tables") as stage:
-            try:
-                compiled = self.tables.compile(plan, piece.part.kept, trial)
-            except TooWideError:
-                self.builder.discard_from(first)
-                raise
-            width = (max(self.builder.sizes[first:]) - 1).bit_length() if trial else plan.width
-            self.width = max(self.width, width)
-            stage.figures["width"] = max(int(stage.figures.get("width", 0)), width)
-        return compiled
+    def _split(self, route: "Route", rest: Theory) -> None:
+        for name in filter(self.compilers.__contains__, SHORT_CUTS):
+            contest = Contest(job := Job(rest, route.context), [COMPILERS[name]])
+            if (rest.kept or rest.evidence) and (found := contest.attempt(_planning(job))):
+                route.contests.append(contest)
+                left = [x for x in rest.kept if x not in found.views and x not in found.marginals]
+                rest = rest.asking(() if job.offers[0].takes_evidence else rest.evidence, left)
+        with self.monitor.stage("split"):
+            route.contests += (Contest(Job(x, route.context)) for x in independent_parts(rest))
 
-    def _sdd(self, piece: Piece, trial: float | None = None, tried: float = 0) -> Compiled:
-        from plp.compile.sdd.compiler import compile_sdd
 
-        top = list(dict.fromkeys(map(abs, piece.last)))
-        compiled = compile_sdd(
-            piece.part,
-            self.builder,
-            self.monitor,
-            top=top,
-            apart=piece.apart,
-            trial=trial,
-            tried=tried,
+@dataclass
+class Route:
+    """How a theory gets compiled: a contest for each of its parts."""
+
+    context: Context
+    meaning: Mapping[Literal, Literal]
+    """What each literal that the task named has become."""
+    contests: list[Contest] = field(default_factory=list)
+    is_impossible: bool = False
+
+    def decide(self) -> list[Contest]:
+        """Run the trials, but no sure offer, and return the contests with their winners."""
+        try:
+            for contest in () if self.is_impossible else self.contests:
+                contest.decide()
+        except Contradiction:
+            self.is_impossible = True
+        return [] if self.is_impossible else self.contests
+
+    def rows(self) -> float:
+        """Return the predicted size of all tables, which is infinite if some part has no offer."""
+        return sum(contest.rows for contest in self.decide()) + self.context.rows
+
+    def finish(self) -> Result:
+        """Return a result for the literals that the task named."""
+        try:
+            if self.is_impossible:
+                raise Contradiction
+            found = Result.product(contest.finish() for contest in self.contests)
+        except Contradiction:
+            return Result(log_weight=-inf, marginals=dict.fromkeys(self.meaning, 1.0))
+        with self.context.monitor.stage("route") as stage:
+            taken = Counter(contest.winner.name for contest in self.contests if contest.winner)
+            stage.figures |= {
+                name: int(stage.figures.get(name, 0)) + n for name, n in taken.items()
+            }
+        views, known = found.views, {TRUE: 1.0, FALSE: 0.0, **found.marginals}
+        return found._replace(
+            views={old: views[new] for old, new in self.meaning.items() if new in views},
+            marginals={old: known[new] for old, new in self.meaning.items() if new not in views},
         )
-        viewed = (view.table for view in compiled.views.values())
-        self.side_roots += filter(self.builder.joins.__contains__, viewed)
-        return compiled
 
-    def _lone_choice(self, part: Part) -> Compiled:
-        """With no rule to compile, the part is one leaf."""
-        (choice,) = part.choices
-        ruled_out = {-literal for literal in part.evidence}
-        observed = [literal for literal in part.evidence if literal > 0]
-        outcomes = tuple(outcome for outcome in observed or choice if outcome not in ruled_out)
-        if not outcomes:
-            raise Contradiction
-        leaf = self.builder.leaf(outcomes)
-        rows = {outcome: (row,) for row, outcome in enumerate(outcomes)}
-        views = {
-            literal: View(
-                leaf, rows.get(literal) or tuple(r for r, o in enumerate(outcomes) if o != -literal)
-            )
-            for literal in part.kept
-        }
-        return Compiled(leaf, views)
+    def circuit(self, result: Result) -> "Circuit":
+        """Return the circuit of a finished result. Its constants get views of a leaf of one row."""
+        from plp.circuit.circuit import ONE, ZERO, CircuitBuilder, View
 
-    def circuit(self) -> Circuit:
-        views = {literal: self.views[simpler] for literal, simpler in self.meaning.items()}
-        made = self.builder
-        return Circuit(made.leaves, made.joins, made.sizes, self.roots, self.side_roots, views)
+        is_possible = result.log_weight > -inf
+        builder = self.context.builder if is_possible else CircuitBuilder()
+        certain = builder.leaf((ONE,))
+        roots = [certain, *result.roots] if is_possible else [certain, builder.leaf((ZERO,))]
+        constants = {} if self.context.needs.once else result.marginals
+        views = {x: View(certain, (0,) if holds else ()) for x, holds in constants.items()}
+        return builder.build(roots, result.side_roots, {**views, **result.views})

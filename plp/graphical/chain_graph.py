@@ -19,13 +19,14 @@ from plp.graphical.dependencies import Marginals, atom_vertices
 from plp.graphical.drawing import Drawing, Edge, Vertex
 from plp.graphical.formats.uai import write_factors
 from plp.graphical.network import BOOLEAN
+from plp.graphs import Partition
 from plp.hints import Hint
 from plp.ir.names import atom_names
 from plp.ir.program import Atom, GroundProgram, Literal
 from plp.limits import Monitor
-from plp.theory.formulas import Formula, as_written, formulas
-from plp.theory.split import Partition
-from plp.theory.stratify import Bodies, stratify
+from plp.theory.formulas import Formula, formulas, readable
+from plp.theory.stratify import stratify
+from plp.theory.theory import Bodies
 
 MOST_EDGES = 5_000_000
 MOST_TABLE_ENTRIES = 1 << 24
@@ -53,7 +54,7 @@ class ChainGraph:
         self, ground: GroundProgram, monitor: Monitor, marginals: Marginals | None = None
     ) -> None:
         stratify(ground, monitor)  # only for its errors
-        self._ground, part = as_written(ground, monitor)
+        self._ground = (part := readable(ground, monitor)).ground
         self._names, self._bodies = atom_names(self._ground), part.bodies
         self._formulas, self._marginals = formulas(part, monitor), marginals
         self.nodes: list[Node] = []

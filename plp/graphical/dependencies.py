@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 
 from plp.graphical.drawing import Drawing, Edge, Vertex
-from plp.ir.names import atom_names, outcome_probabilities
-from plp.ir.program import TRUE, Atom, Body, GroundProgram, Literal
+from plp.ir.names import atom_names
+from plp.ir.program import TRUE, Atom, GroundProgram, Literal
 from plp.limits import Monitor
-from plp.theory.stratify import Bodies, literals_of, order_atoms
+from plp.theory.theory import as_written, literals_of
 
 Marginals = Callable[[Sequence[Literal]], Mapping[Literal, float]]
 """Gives the probabilities of some literals."""
@@ -25,21 +25,11 @@ def asked_literals(ground: GroundProgram) -> dict[str, Literal]:
     }
 
 
-def rules_as_written(ground: GroundProgram, monitor: Monitor) -> tuple[Bodies, list[list[Atom]]]:
-    """What the questions depend on, and its cycles. Those through negation are left as they are."""
-    bodies: defaultdict[Atom, list[Body]] = defaultdict(list)
-    for head, body, _ in ground.rules:
-        bodies[head].append(body)
-    observed = (seen.literal for seen in ground.evidence)
-    asked = chain(ground.observable.values(), ground.queries.values(), observed)
-    return order_atoms(map(abs, asked), bodies, monitor)
-
-
 def atom_vertices(
     ground: GroundProgram, atoms: Iterable[Atom], marginals: Mapping[Atom, float] | None = None
 ) -> list[Vertex]:
     """A vertex for each atom, which says whether it is a fact, is asked about or is observed."""
-    names, chance = atom_names(ground), outcome_probabilities(ground)
+    names, chance = atom_names(ground), ground.probabilities
     queried = set(map(abs, ground.queries.values()))
     observed = {abs(seen.literal): str(seen.literal > 0).lower() for seen in ground.evidence}
     return [
@@ -61,8 +51,9 @@ def dependency_graph(
 
     A choice has no vertex: it makes its head a fact, or puts its probability on the rule's edges.
     """
-    chance = outcome_probabilities(ground)
-    ordered, cycles = rules_as_written(ground, monitor)
+    chance = ground.probabilities
+    theory = as_written(ground, monitor)
+    ordered, cycles = {x: own for x, own in theory.bodies.items() if x != TRUE}, theory.cycles
     mentioned = chain(ordered, asked_literals(ground).values(), *map(literals_of, ordered.values()))
     atoms = [
         atom

@@ -1,6 +1,6 @@
 """Grounds a program to be looked at: all of it, if nothing in particular is asked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from plp.errors import (
@@ -13,39 +13,25 @@ from plp.errors import (
     warn,
 )
 from plp.ground.analysis import CHANCE, META, traits_of
-from plp.ground.engine import Options
 from plp.ground.grounder import Grounder
 from plp.hints import Hint
 from plp.ir.program import TRUE, GroundProgram
-from plp.limits import Monitor
-from plp.syntax.program import Program
-from plp.syntax.terms import Signature, compound, signature, variable
+from plp.syntax.order import natural_key
+from plp.syntax.reader import read_term
+from plp.syntax.terms import Signature, compound, is_ground, signature, variable
 from plp.syntax.writer import write_atom
 
 _ASK = Hint("say which atoms are wanted with `query` clauses", "name them with {queries}")
 
 
-def ground_whole(
-    program: Program,
-    monitor: Monitor,
-    queries: Sequence[Source] = (),
-    evidence: Sequence[tuple[Source, bool]] = (),
-    *,
-    options: Options | None = None,
-    all_heads: bool = False,
-) -> GroundProgram:
+def ground_whole(new_grounder: Callable[[], Grounder], all_heads: bool) -> GroundProgram:
     """With no query, every atom that is uncertain or has no arguments is made observable.
 
     With `all_heads`, so is each head of every disjunction that is reached.
     """
     unlisted: dict[Signature, PlpError] = {}
     while True:
-        grounder = Grounder(program, monitor, options)
-        grounder.add_own()
-        for source in queries:
-            grounder.add_query(source)
-        for source, value in evidence:
-            grounder.add_evidence(source, value)
+        grounder = new_grounder()
         if grounder.queries or _add_all(grounder, unlisted):
             break
     for choice in grounder.engine.formula.choices if all_heads else ():  # the list grows meanwhile
@@ -55,6 +41,25 @@ def ground_whole(
     _report(ground, unlisted)
     shown = {t: x for t, x in ground.observable.items() if abs(x) != TRUE or not t.endswith(")")}
     return replace(ground, observable=shown)
+
+
+def ground_patterns(grounder: Grounder, patterns: Iterable[Source]) -> GroundProgram:
+    """Make the instances of the patterns the observable atoms, each pattern's in natural order."""
+    asked, grounder.observable = grounder.queries, {}
+    for source in patterns:
+        rows = grounder.queries = {}
+        grounder.add_query(source)
+        text, literal = next(iter(rows.items()))
+        if (
+            len(rows) == 1
+            and abs(literal) == TRUE
+            and not is_ground(read_term(Source("<pattern>", text)))
+        ):
+            warn(f"no atom matches `{source.text}`")
+        else:
+            grounder.observable |= {text: rows[text] for text in sorted(rows, key=natural_key)}
+    grounder.queries = asked
+    return grounder.finish()
 
 
 def _add_all(grounder: Grounder, unlisted: dict[Signature, PlpError]) -> bool:

@@ -1,4 +1,4 @@
-"""How the machine calls a procedure.
+"""How the machine runs goals and calls procedures.
 
 Calls go to tables. The clauses of a procedure without choices are tried in place only where
 Prolog's order of events matters (before a cut, in a condition, around side effects), or where
@@ -6,9 +6,10 @@ copying the call or its answers would cost too much.
 """
 
 from collections.abc import Generator, Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from plp.errors import PlpError
 from plp.ground.analysis import BRANCHING, CHANCE, EFFECT, META
+from plp.ground.arithmetic import FAILURES
 from plp.ground.bindings import (
     Env,
     deref,
@@ -19,22 +20,77 @@ from plp.ground.bindings import (
     resolve,
     undo,
 )
-from plp.ground.frames import FIRST, PROOFS, Frame, Scope, Sink, Step, recursion_through
+from plp.ground.builtins import Builtin
 from plp.ground.goals import goal_arguments
+from plp.ground.machine import FIRST, PROOFS, Frame, Machine, Scope, Sink, Step, recursion_through
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.tables import Answers, Consumer, Request, Table, Work
 from plp.syntax.terms import CONS, Struct, Term, Terms, Var, arguments, is_ground, struct
 
-if TYPE_CHECKING:
-    from plp.ground.machine import Machine
-
+_STEPS_BETWEEN_CHARGES = 256
 _FEW_CLAUSES = 4
 _LONG = 24
 _STEPS_PER_CLAUSE = 4
 
 
-def call(
-    machine: "Machine", procedure: Procedure, frame: Frame
+def run(machine: Machine, frame: Frame | None) -> Work:
+    """Find every solution. The list of frames ends in a `Sink`."""
+    choices, trail, budget = machine.choices, machine.trail, machine.engine.budget
+    steps = 0
+    current = frame
+    try:
+        while frame is not None or choices:
+            steps += 1
+            if steps == _STEPS_BETWEEN_CHARGES:
+                steps = 0
+                _pulse(machine)
+            if frame is None:
+                alternatives, mark, machine.body = choices[-1]
+                while len(trail) > mark:
+                    trail.pop().value = None
+                frame = next(alternatives, None)
+                if frame is None:
+                    choices.pop()
+                continue
+            goal, env, scope, rest = frame
+            if isinstance(goal, Step):
+                frame = goal.run(machine, frame)
+                continue
+            current = frame
+            if type(goal) is Struct:
+                key = goal.name, len(goal.args)
+            elif type(goal) is str:
+                key = goal, 0
+            else:
+                goal = resolve(goal if env is None else instantiate(goal, env))
+                frame = machine.meta_call(goal, scope, rest)
+                continue
+            target = scope.namespace[key]
+            if type(target) is Builtin:
+                frame = machine.builtin(target, frame)
+            elif type(target) is Procedure:
+                frame = yield from _call(machine, target, frame)
+            elif machine.engine.database.unknown_fails:
+                frame = None
+            else:
+                raise machine.engine.database.unknown(key, scope.namespace)
+        budget.used += steps // 4
+    except (PlpError, *FAILURES) as failure:
+        if current is None:
+            raise
+        raise machine.engine.located(failure, current[2].clause, current[0]) from None
+    return machine.was_cut
+
+
+def _pulse(machine: Machine) -> None:
+    machine.engine.budget.spend(_STEPS_BETWEEN_CHARGES)
+    if machine.table is not None:
+        machine.table.pattern.procedure.spent += _STEPS_BETWEEN_CHARGES
+        machine.engine.scheduler.account(machine.table)
+
+
+def _call(
+    machine: Machine, procedure: Procedure, frame: Frame
 ) -> Generator[Request, None, Frame | None]:
     goal, env, scope, rest = frame
     engine, args = machine.engine, machine.arguments(goal, env)
@@ -74,7 +130,7 @@ def call(
     return machine.consume(free, table.answers, table.open, rest)
 
 
-def _is_in_place(machine: "Machine", procedure: Procedure, args: Terms, scope: Scope) -> bool:
+def _is_in_place(machine: Machine, procedure: Procedure, args: Terms, scope: Scope) -> bool:
     traits, is_effectful = procedure.traits or 0, machine.engine.is_effectful_closure
     if traits & CHANCE or procedure.is_relation or procedure.loops:
         return False
@@ -106,12 +162,12 @@ def _is_long_and_open(args: Terms) -> bool:
     return False
 
 
-def _fingerprint(machine: "Machine", procedure: Procedure, args: Terms) -> object:
+def _fingerprint(machine: Machine, procedure: Procedure, args: Terms) -> object:
     return procedure, machine.engine.changes, [None if type(arg) is Var else arg for arg in args]
 
 
 def _try_in_place(
-    machine: "Machine", procedure: Procedure, args: Terms, scope: Scope, rest: Frame | None
+    machine: Machine, procedure: Procedure, args: Terms, scope: Scope, rest: Frame | None
 ) -> None:
     entries: Sequence[Entry] = procedure.entries
     if len(entries) > _FEW_CLAUSES:
@@ -127,7 +183,7 @@ def _try_in_place(
 
 
 def _clauses(
-    machine: "Machine", entries: Sequence[Entry], args: Terms, outer: Scope, rest: Frame | None
+    machine: Machine, entries: Sequence[Entry], args: Terms, outer: Scope, rest: Frame | None
 ) -> Iterator[Frame]:
     trail, mark = machine.trail, len(machine.trail)
     for entry in entries:
@@ -146,7 +202,7 @@ def _clauses(
 
 
 def _suspend(
-    machine: "Machine", table: Table, free: list[Var], scope: Scope, frame: Frame | None
+    machine: Machine, table: Table, free: list[Var], scope: Scope, frame: Frame | None
 ) -> None:
     """Leave a copy of what is left to do with the table, to be run for each of its answers."""
     goals: list[Term] = []
@@ -161,7 +217,7 @@ def _suspend(
         raise recursion_through("a cut or the condition of an if-then-else")
     sink.defer()
     frozen, names = freeze([*free, *goals, *(sink.terms(frame) or ())])
-    engine, owner, body, make = machine.engine, machine.table, machine.body, type(machine)
+    engine, owner, body = machine.engine, machine.table, machine.body
     wanted, needed = frozen[: len(free)], frozen[len(free) + len(goals) :]
 
     def resume(answers: Answers) -> Work:
@@ -169,7 +225,7 @@ def _suspend(
         rest: Frame = sink, list(instantiate_all(needed, env)), sink_scope, None
         for position in reversed(range(len(scopes))):
             rest = frozen[len(wanted) + position], env, scopes[position], rest
-        again = make(engine, owner, body)
-        return again.run(again.consume(instantiate_all(wanted, env), answers, table.open, rest))
+        again = Machine(engine, owner, body)
+        return run(again, again.consume(instantiate_all(wanted, env), answers, table.open, rest))
 
     engine.scheduler.subscribe(Consumer(owner, table, resume))

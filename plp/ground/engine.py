@@ -12,7 +12,8 @@ from plp.ground.budget import Budget
 from plp.ground.builtins import Builtin
 from plp.ground.database import LIBRARY, Database, Namespace
 from plp.ground.formula import Formula, Weigher
-from plp.ground.goals import called_by, choice_variables
+from plp.ground.goals import called_by, choice_variables, goal_arguments
+from plp.ground.nontermination import check_recursion
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.relations import Relations
 from plp.ground.shapes import Shape, abstract, abstract_whole, flat_shape
@@ -44,7 +45,6 @@ Inference: TypeAlias = Callable[[GroundProgram], Mapping[str, float]]
 
 _UNITS_PER_OPEN_SUBTERM = 4
 _FEW_REPEATS = 8
-_CONNECTIVES = ((",", 2), (";", 2), ("->", 2), ("\\+", 1), ("forall", 2), ("$in", 2))
 
 
 class Options(NamedTuple):
@@ -76,7 +76,9 @@ class Engine:
         self.formula = Formula(options.weigh)
         self.budget = Budget(monitor, self.formula.rules, self._overrun)
         self.relations = Relations(self.formula, self.budget)
-        self.scheduler = Scheduler(self.formula, self.budget, lambda table: fill(self, table))
+        self.scheduler = Scheduler(
+            self.formula, self.budget, lambda table: fill(self, table), check_recursion
+        )
         self.patterns: dict[tuple[Procedure, Terms, bool], Pattern] = {}
         self.known: defaultdict[str, dict[Term, Literal]] = defaultdict(dict)
         """The literals of ground goals, by module."""
@@ -274,7 +276,7 @@ class Engine:
         key = signature(closure)
         if key is None or key[0] == CONS:
             return False
-        if (key, namespace.name) not in self._effectful or key in _CONNECTIVES:
+        if (key, namespace.name) not in self._effectful or goal_arguments(key):
             calls = [struct("call", (closure, *[NIL] * extra)) for extra in range(4)]
             found = any(self.goal_traits(call, namespace) & EFFECT for call in calls)
             self._effectful[key, namespace.name] = found

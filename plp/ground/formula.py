@@ -31,6 +31,8 @@ class Formula:
         self.choices: list[Choice] = []
         self.labels: list[Terms] = []
         """Of each choice."""
+        self.draws: list[Body] = []
+        """As in `GroundProgram`."""
         self.instances: defaultdict[int, dict[Terms, Atom]] = defaultdict(dict)
         """The first outcome of each choice, by the `id` of its clause and then by its values."""
         self.ground_instances: dict[int, Atom] = {}
@@ -83,6 +85,11 @@ class Formula:
             first = self.choose(clause, clause.heads, clause.labels)
             self.ground_instances[id(clause)] = first
         return first
+
+    def draw(self, guard: Body, outcome: Atom) -> Body:
+        """Return the body of a probabilistic rule's instance, and record it."""
+        self.draws.append(body := (*guard, outcome))
+        return body
 
     def _weights(self, clause: Clause, labels: Terms) -> tuple[float, ...]:
         given = self._weigh and self._weigh(labels, clause)

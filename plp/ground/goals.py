@@ -1,6 +1,6 @@
 """What can be told about a body without running it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from plp.syntax.program import Clause
@@ -18,6 +18,8 @@ from plp.syntax.terms import (
 
 _TRANSPARENT = ((",", 2), (";", 2), ("->", 2), ("*->", 2))
 
+CONNECTIVES = frozenset((*_TRANSPARENT, ("\\+", 1), ("not", 1), ("once", 1)))
+"""Goals that do nothing but run their arguments."""
 COLLECTORS = frozenset((name, 3) for name in ("findall", "all", "all_or_none", "bagof", "setof"))
 PICKS = frozenset((("select_uniform", 4), ("select_weighted", 4), ("select_weighted", 5)))
 UNUSED = "$unused"
@@ -25,10 +27,8 @@ UNUSED = "$unused"
 
 # Which arguments are goals, each with the number of arguments that it is given when called.
 _CALLED: dict[Signature, dict[int, int]] = {
-    **{key: {0: 0, 1: 0} for key in (*_TRANSPARENT, ("forall", 2))},
-    **{
-        (name, 1): {0: 0} for name in ("\\+", "not", "once", "ignore", "possible", "initialization")
-    },
+    **{key: dict.fromkeys(range(key[1]), 0) for key in (*CONNECTIVES, ("forall", 2))},
+    **{(name, 1): {0: 0} for name in ("ignore", "possible", "initialization")},
     **{key: {1: 0} for key in COLLECTORS},
     **{(name, n + 1): {0: n} for name in ("call", "call_nc", "try_call") for n in range(9)},
     **{("maplist", n + 1): {0: n} for n in range(1, 7)},
@@ -62,8 +62,9 @@ def called_by(goals: Iterable[Term]) -> Iterator[Signature | None]:
             pending += ((goal.args[i], n) for i, n in inner.items() if i < len(goal.args))
 
 
-def goal_arguments(key: Signature) -> Iterable[int]:
-    return _CALLED.get(key, ())
+def goal_arguments(key: Signature) -> Mapping[int, int]:
+    """Return the places of the arguments that are goals, and how many arguments each is given."""
+    return _CALLED.get(key, {})
 
 
 @lru_cache(maxsize=4096)

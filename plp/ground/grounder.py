@@ -1,6 +1,6 @@
 """Grounds a program for its queries and evidence, and for the goals that a task adds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from plp.errors import NonGroundError, Source, Span, TermTypeError
@@ -11,7 +11,7 @@ from plp.ground.resolution import fill
 from plp.ground.rewrite import rewrite
 from plp.ground.solver import Solver
 from plp.ground.spelling import Spelling
-from plp.ir.program import FALSE, TRUE, GroundProgram, Literal, Observation
+from plp.ir.program import FALSE, TRUE, Body, GroundProgram, Literal, Observation
 from plp.limits import Monitor, collector_paused
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause, Program
@@ -28,31 +28,6 @@ from plp.syntax.watchdog import watched_stage
 from plp.syntax.writer import show
 
 _QUESTIONS = (("query", 1), ("evidence", 1), ("evidence", 2), ("virtual_evidence", 3))
-
-
-def ground(
-    program: Program,
-    monitor: Monitor,
-    *,
-    queries: Sequence[Source] = (),
-    evidence: Sequence[tuple[Source, bool]] = (),
-    observable: Sequence[Source] = (),
-    own_queries: bool = True,
-    options: Options | None = None,
-) -> GroundProgram:
-    """The part of the program that its own questions, and those given here, depend on."""
-    with collector_paused():
-        grounder = Grounder(program, monitor, options)
-        grounder.add_own(queries=own_queries)
-        for source in queries:
-            grounder.add_query(source)
-        for source, value in evidence:
-            grounder.add_evidence(source, value)
-        for source in observable:
-            grounder.add_observable(source)
-        finished = grounder.finish()
-        grounder.engine.release()
-        return finished
 
 
 class Grounder:
@@ -140,6 +115,7 @@ class Grounder:
                 [seen._replace(literal=self.final(seen.literal)) for seen in self.evidence],
                 {text: self.final(literal) for text, literal in self.observable.items()},
                 frozenset(self.engine.subqueried),
+                list(_settled(formula.draws, self._replaced)),
             )
 
     def final(self, literal: Literal) -> Literal:
@@ -219,3 +195,11 @@ class Grounder:
             self.spelling.check_impossible(goal, clause.span)
         if is_ground(goal) or not is_impossible:
             self.observable.update(rows)
+
+
+def _settled(bodies: Sequence[Body], replaced: Mapping[Literal, Literal]) -> Iterator[Body]:
+    for body in bodies:
+        if replaced.keys().isdisjoint(body):
+            yield body
+        elif FALSE not in (literals := list(map(replaced.get, body, body))):
+            yield tuple(literal for literal in literals if literal != TRUE)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from plp.errors import PlpError
 from plp.ground.bindings import Env, freeze, instantiate_all, match, resolve
+from plp.ground.calls import run
 from plp.ground.engine import Engine
-from plp.ground.frames import PROOFS, SETS, Frame, Scope, Sink
-from plp.ground.machine import Machine
+from plp.ground.machine import PROOFS, SETS, Frame, Machine, Scope, Sink
 from plp.ground.procedures import Entry
 from plp.ground.tables import Answers, Table, Work
 from plp.ir.program import TRUE, Body
@@ -27,7 +27,7 @@ class _Answer(Sink):
         terms, free = self.terms(frame), table.pattern.shape.free
         answer: Terms = tuple(map(resolve, terms[:free]))
         if clause.labels:
-            body += (engine.choose(clause, list(terms[free:])) + position,)
+            body = engine.formula.draw(body, engine.choose(clause, list(terms[free:])) + position)
         if not all(map(is_ground, answer)):
             if not table.open:
                 engine.scheduler.mark_open(table, clause)
@@ -59,7 +59,7 @@ def interpret(engine: Engine, entry: Entry, table: Table, key: Terms) -> Work:
         matches = match(arguments(head), shape.fill(key, free), env, machine.trail)
     except PlpError as error:
         raise engine.located(error, clause, None) from None
-    return machine.run(_frames(machine, entry, free, env, 0) if matches else None)
+    return run(machine, _frames(machine, entry, free, env, 0) if matches else None)
 
 
 def interpret_rest(
@@ -76,8 +76,8 @@ def interpret_rest(
     machine = Machine(engine, table, body)
     frame = _frames(machine, entry, instantiate_all(outputs, env), env, start)
     if feed is None:
-        return machine.run(frame)
-    return machine.run(machine.consume(instantiate_all(feed[0], env), feed[1], True, frame))
+        return run(machine, frame)
+    return run(machine, machine.consume(instantiate_all(feed[0], env), feed[1], True, frame))
 
 
 def _frames(machine: Machine, entry: Entry, answer: Terms, env: Env, start: int) -> Frame:

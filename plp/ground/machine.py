@@ -1,18 +1,17 @@
-"""Runs any body, depth first, keeping the literals that each solution depends on.
+"""The state of a depth-first search through a body, with the literals that each solution needs.
 
-What is left to do is a list of frames, and each open alternative is an iterator of such lists,
-so nothing here recurses.
+What is left to do is a linked list of frames that ends in a sink, and each open alternative is an
+iterator of such lists, so nothing here recurses.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias, cast
 
-from plp.errors import PlpError, TermTypeError
-from plp.ground.arithmetic import FAILURES
+from plp.errors import NegativeCycleError, TermTypeError
 from plp.ground.bindings import (
     Env,
     Trail,
     deref,
-    instantiate,
     instantiate_all,
     resolve,
     thaw,
@@ -21,14 +20,12 @@ from plp.ground.bindings import (
 )
 from plp.ground.builtins import Builtin
 from plp.ground.builtins.checks import expected
-from plp.ground.calls import call
 from plp.ground.database import Namespace
 from plp.ground.engine import Engine
-from plp.ground.frames import FIRST, Frame, Scope, Step
 from plp.ground.goals import last_cut
-from plp.ground.procedures import Procedure
-from plp.ground.tables import Answers, Table, Work
+from plp.ground.tables import Answers, Table
 from plp.ir.program import FALSE, TRUE, Body, Literal
+from plp.syntax.program import Clause
 from plp.syntax.terms import (
     Struct,
     Term,
@@ -36,7 +33,60 @@ from plp.syntax.terms import (
     signature,
 )
 
-_STEPS_BETWEEN_CHARGES = 256
+Frame: TypeAlias = tuple[Any, Env | None, "Scope", "Frame | None"]
+"""A goal or a `Step`, the environment if the goal is a clause's, its scope, and what follows."""
+Lineage: TypeAlias = tuple[int, object]
+"""How many clauses are being tried in place, and one of their calls, by which to notice a loop."""
+
+SETS, PROOFS, FIRST = range(3)
+"""Modes: whether distinct answers are wanted, or every proof in order, or likely just the first."""
+
+
+class Scope:
+    """What the goals of one use of a clause have in common."""
+
+    __slots__ = ("barrier", "clause", "lineage", "mode", "namespace", "start")
+
+    def __init__(
+        self,
+        clause: Clause,
+        namespace: Namespace,
+        mode: int,
+        barrier: int = 0,
+        start: int = 0,
+        lineage: Lineage = (0, None),
+    ) -> None:
+        self.clause, self.namespace, self.mode, self.lineage = clause, namespace, mode, lineage
+        self.barrier, self.start = barrier, start
+        """How many alternatives and literals there were on entry: what a cut goes back to."""
+
+    def varied(self, clause: Clause, mode: int) -> "Scope":
+        return Scope(clause, self.namespace, mode, self.barrier, self.start, self.lineage)
+
+
+class Step:
+    """Something to do in place of a goal."""
+
+    def run(self, machine: "Machine", frame: Frame) -> Frame | None:
+        raise NotImplementedError
+
+
+class Sink(Step):
+    """The last step, which takes each solution. The terms it needs are in place of the `env`."""
+
+    def terms(self, frame: Frame) -> Sequence[Term]:
+        return cast(Sequence[Term], frame[1])
+
+    def defer(self) -> None:
+        """Get ready for solutions that come after the machine has gone on."""
+        raise recursion_through("a goal that collects all answers")
+
+
+def recursion_through(what: str) -> NegativeCycleError:
+    return NegativeCycleError(
+        f"this call depends on itself through {what}",
+        hint="that needs the call's answers before they are known; move it out of the recursion",
+    )
 
 
 class Machine:
@@ -89,60 +139,6 @@ class Machine:
         if goal.ground:
             return goal.args
         return tuple(map(deref, goal.args)) if env is None else instantiate_all(goal.args, env)
-
-    def run(self, frame: Frame | None) -> Work:
-        """Find every solution. The list of frames ends in a `Sink`."""
-        choices, trail, budget = self.choices, self.trail, self.engine.budget
-        steps = 0
-        current = frame
-        try:
-            while frame is not None or choices:
-                steps += 1
-                if steps == _STEPS_BETWEEN_CHARGES:
-                    steps = 0
-                    self._pulse()
-                if frame is None:
-                    alternatives, mark, self.body = choices[-1]
-                    while len(trail) > mark:
-                        trail.pop().value = None
-                    frame = next(alternatives, None)
-                    if frame is None:
-                        choices.pop()
-                    continue
-                goal, env, scope, rest = frame
-                if isinstance(goal, Step):
-                    frame = goal.run(self, frame)
-                    continue
-                current = frame
-                if type(goal) is Struct:
-                    key = goal.name, len(goal.args)
-                elif type(goal) is str:
-                    key = goal, 0
-                else:
-                    goal = resolve(goal if env is None else instantiate(goal, env))
-                    frame = self.meta_call(goal, scope, rest)
-                    continue
-                target = scope.namespace[key]
-                if type(target) is Builtin:
-                    frame = self.builtin(target, frame)
-                elif type(target) is Procedure:
-                    frame = yield from call(self, target, frame)
-                elif self.engine.database.unknown_fails:
-                    frame = None
-                else:
-                    raise self.engine.database.unknown(key, scope.namespace)
-            budget.used += steps // 4
-        except (PlpError, *FAILURES) as failure:
-            if current is None:
-                raise
-            raise self.engine.located(failure, current[2].clause, current[0]) from None
-        return self.was_cut
-
-    def _pulse(self) -> None:
-        self.engine.budget.spend(_STEPS_BETWEEN_CHARGES)
-        if self.table is not None:
-            self.table.pattern.procedure.spent += _STEPS_BETWEEN_CHARGES
-            self.engine.scheduler.account(self.table)
 
     def builtin(self, builtin: Builtin, frame: Frame) -> Frame | None:
         if builtin.effect and not self.engine.allows_effects:

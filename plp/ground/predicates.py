@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from plp.graphs import strongly_connected
+from plp.ground.goals import goal_arguments
 from plp.syntax.program import Program
-from plp.syntax.terms import Signature, Term, Terms, arguments, is_a, is_negation, signature
-from plp.theory.stratify import strongly_connected
-
-_META_CALLS = frozenset(
-    ("aggregate_all", "all", "all_or_none", "bagof", "findall", "forall", "once", "setof", "^")
+from plp.syntax.terms import (
+    Signature,
+    Term,
+    Terms,
+    arguments,
+    compound,
+    is_a,
+    is_negation,
+    signature,
+    variable,
 )
 
 
@@ -20,7 +27,6 @@ def calls(body: Terms) -> Iterator[tuple[Term, bool]]:
             continue
         seen.add(entry)
         goal, negated = entry
-        name, _ = signature(goal) or ("", 0)
         if is_negation(goal):
             pending.append((goal.args[0], not negated))
         elif is_a(goal, ",", 2) or is_a(goal, ";", 2) or is_a(goal, "call", 1):
@@ -30,8 +36,10 @@ def calls(body: Terms) -> Iterator[tuple[Term, bool]]:
             pending += ((then, negated), (condition, True), (condition, False))
         else:
             yield entry
-            if name in _META_CALLS:
-                pending += ((part, sign) for part in arguments(goal) for sign in (True, False))
+            for place, extra in goal_arguments(signature(goal) or ("", 0)).items():
+                if key := signature(inner := arguments(goal)[place]):
+                    called = compound(key[0], *arguments(inner), *map(variable, range(extra)))
+                    pending += ((called, True), (called, False))
 
 
 def atom_of(head: Term) -> Term:

@@ -4,6 +4,7 @@ from collections.abc import Generator
 from functools import partial
 from typing import Any
 
+from plp.ground.codegen.generator import generate
 from plp.ground.codegen.runtime import Join
 from plp.ground.codegen.terms import is_small
 from plp.ground.engine import Engine
@@ -34,7 +35,8 @@ def fill(engine: Engine, table: Table) -> Work:
                 body = yield from _ground_body(engine, clause)
             if body is not None and FALSE not in body:
                 if clause.labels:
-                    body += (engine.formula.choose_ground(clause) + position,)
+                    outcome = engine.formula.choose_ground(clause) + position
+                    body = engine.formula.draw(body, outcome)
                 if body:
                     engine.scheduler.derive(table, answer, body, clause)
                 else:
@@ -97,6 +99,6 @@ def _runner(engine: Engine, pattern: Pattern, entry: Entry) -> Runner:
         return runner  # such shapes can be many, and each be called only once
     parts = pattern.shape.split(arguments(head))
     if clause.variables and parts and parts.exact and is_small(head):
-        runner = Join(engine, entry, parts, pattern).runner()
+        runner = Join(engine, entry, parts, pattern, generate).runner()
     pattern.runners[rank] = runner
     return runner

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from plp.errors import NonGroundError
 from plp.ground.bindings import Env, freeze, instantiate, resolve
+from plp.ground.calls import run
 from plp.ground.engine import Engine
-from plp.ground.frames import SETS, Frame, Scope, Sink
-from plp.ground.machine import Machine
+from plp.ground.machine import SETS, Frame, Machine, Scope, Sink
 from plp.ground.resolution import ground_literal
 from plp.ir.program import FALSE, TRUE, Body, Literal
 from plp.syntax.program import Clause
@@ -49,7 +49,7 @@ class Solver:
         scope = Scope(clause, engine.database.namespace(clause.module), SETS)
         machine = Machine(engine, None)
         last: Frame = solutions, [instantiate(template, env)], scope, None
-        engine.scheduler.run(machine.run(machine.sequence(clause.body, env, scope, last)))
+        engine.scheduler.run(run(machine, machine.sequence(clause.body, env, scope, last)))
         either = engine.formula.either
         return {term: either(bodies, clause) for term, bodies in solutions.bodies.items()}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from plp.ground.builtins import find_builtin
 from plp.ground.database import LIBRARY, Namespace
-from plp.ground.goals import COLLECTORS, PICKS, UNUSED, goal_arguments
+from plp.ground.goals import COLLECTORS, CONNECTIVES, PICKS, UNUSED, goal_arguments
 from plp.ground.procedures import Procedure
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
@@ -26,8 +26,13 @@ from plp.syntax.terms import (
 DISTINCT = "distinct"
 """Among the summaries, says that they are of the list without its repeats."""
 
-_CONNECTIVES = (",", ";", "->", "*->", "\\+", "not", "once")
-_BLIND_TO_VARIABLES = (*_CONNECTIVES, "findall", "forall", "aggregate_all", "$summarised")
+_BLIND_TO_VARIABLES = (
+    *(name for name, _ in CONNECTIVES),
+    "findall",
+    "forall",
+    "aggregate_all",
+    "$summarised",
+)
 """Unlike `bagof`, these give the same whatever a variable that occurs once in them is bound to."""
 _DEEPEST = 50
 _NEEDS = {
@@ -70,7 +75,7 @@ def mark_summaries(clause: Clause, namespace: Namespace) -> Clause:
     def marked(goal: Term, depth: int) -> Term:
         if type(goal) is not Struct or goal.ground:
             return goal
-        if goal.name in _CONNECTIVES and depth < _DEEPEST:
+        if signature(goal) in CONNECTIVES and depth < _DEEPEST:
             return struct(goal.name, tuple(marked(arg, depth + 1) for arg in goal.args))
         if signature(goal) in COLLECTORS and _is_ours((goal.name, 3), namespace):
             kinds = uses.summaries(goal.args[2], goal)
@@ -121,7 +126,7 @@ class _Uses:
 def _simple_goals(body: Sequence[Term]) -> Iterator[Term]:
     pending = list(body)
     for goal in pending:
-        if type(goal) is Struct and goal.name in _CONNECTIVES and not goal.ground:
+        if type(goal) is Struct and signature(goal) in CONNECTIVES and not goal.ground:
             pending += goal.args
         else:
             yield goal

@@ -103,7 +103,14 @@ class Restart(Exception):
 
 
 class Scheduler:
-    def __init__(self, formula: Formula, budget: Budget, fill: Callable[[Table], Work]) -> None:
+    def __init__(
+        self,
+        formula: Formula,
+        budget: Budget,
+        fill: Callable[[Table], Work],
+        check_recursion: Callable[[list[Table]], None],
+    ) -> None:
+        self.check_recursion = check_recursion
         self.formula, self.budget, self.fill = formula, budget, fill
         self.stack: list[tuple[Table, Iterator[Request]]] = []
         self.incomplete: list[Table] = []
@@ -130,9 +137,7 @@ class Scheduler:
                     if len(stack) > deepest:
                         raise self.budget.blame()
                     if len(stack) == _SUSPECT_DEPTH:
-                        from plp.ground.nontermination import check_recursion
-
-                        check_recursion([table for table, _ in stack[-_SUSPECT_CALLS:]])
+                        self.check_recursion([table for table, _ in stack[-_SUSPECT_CALLS:]])
                     callee = Table(pattern, key, len(incomplete), len(self.agenda))
                     if self.formula.deferred:
                         callee.negations_before = len(self.formula.deferred)

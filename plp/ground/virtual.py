@@ -55,7 +55,7 @@ def observe_noisily(
         if guard != FALSE:
             rule = clause._replace(labels=(Real(value / scale),), body=(goal,))
             outcome = formula.choose(rule, (name,), rule.labels)
-            formula.rules[reading, (outcome,) if guard == TRUE else (guard, outcome)] = rule
+            formula.rules[reading, formula.draw(() if guard == TRUE else (guard,), outcome)] = rule
     return Observation(reading, write_term(stated), clause.span, scale)
 
 

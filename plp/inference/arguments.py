@@ -17,10 +17,9 @@ Compiler: TypeAlias = Literal["auto", "sdd", "tables"]
 COMPILERS: tuple[Compiler, ...] = get_args(Compiler)
 
 
-def checked_compiler(compiler: Compiler) -> Compiler:
-    if compiler not in COMPILERS:
-        raise ValueError(f"compiler must be one of {', '.join(COMPILERS)}, not {compiler!r}")
-    return compiler
+def check_count(name: str, value: int) -> None:
+    if value != int(value) or value < 1:
+        raise ValueError(f"{name} must be a whole number above zero, not {value!r}")
 
 
 def checked_seed(seed: int | None) -> int | None:
@@ -55,10 +54,6 @@ def truth_values(evidence: Evidence) -> dict[str, bool]:
         return dict.fromkeys(atom_texts(evidence), True)
     pairs = by_atom(evidence, "evidence").items()
     return {atom: _truth(atom, value) for atom, value in pairs if not _is_missing(value)}
-
-
-def observations(evidence: Evidence) -> list[tuple[str, bool]]:
-    return list(truth_values(evidence).items())
 
 
 def fact_rows(rows: Any) -> Iterator[Sequence[object]]:

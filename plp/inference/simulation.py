@@ -9,12 +9,11 @@ from typing import TypeAlias
 import numpy as np
 
 from plp.circuit.sampling import Truths
-from plp.circuit.semiring import Values
-from plp.circuit.wiring import Indices
+from plp.circuit.wiring import Indices, Values
 from plp.ir.program import TRUE, Atom, Body, Literal
 from plp.limits import Monitor
-from plp.theory.stratify import literals_of
-from plp.theory.theory import Part
+from plp.theory.factors.choice_groups import private_choices
+from plp.theory.theory import Theory, literals_of
 
 Worlds: TypeAlias = int
 """A set of the worlds of a batch, as bits: one operation on it serves them all."""
@@ -38,44 +37,35 @@ def unpack(sets: Iterable[Worlds], count: int) -> Truths:
 
 
 class Simulator:
-    """For a part in which, as after simplifying, only a cycle's own rules read an observed atom."""
+    """In its part, as after simplifying, only a cycle's own rules may read an observed atom."""
 
-    def __init__(self, part: Part, probabilities: Mapping[Atom, float], monitor: Monitor) -> None:
+    def __init__(self, part: Theory, monitor: Monitor) -> None:
         self.part, self.monitor = part, monitor
         self.observed = {abs(literal): literal > 0 for literal in part.evidence}
-        self.choice_of = {outcome: choice for choice in part.choices for outcome in choice}
-        self.chances = {choice[0]: self._chances(choice, probabilities) for choice in part.choices}
+        self.choice_of = part.choice_of
+        self.chances = {choice[0]: self._chances(choice) for choice in part.choices}
         """Of each choice's outcomes, given what is observed of the outcomes themselves."""
         sums = {first: chances.cumsum() for first, chances in self.chances.items()}
         self.bounds = {first: below[:-1] / (below[-1] or 1) for first, below in sums.items()}
-        self.guards = self._guards()
+        guards, readers, _ = private_choices(part)
+        self.guards = {
+            x: guard for x, guard in guards.items() if readers[x][0] not in part.cycle_of
+        }
         """By first outcome, what holds wherever a choice is read, if that is known beforehand."""
         self.steps = list(self._steps())
         atoms = len(part.bodies) + len(self.choice_of) + 1
         self.batch = min(max(_BITS_PER_BATCH // (2 * atoms), _LEAST_WORLDS), _MOST_WORLDS)
         """How many worlds to run at once."""
 
-    def _chances(self, choice: Outcomes, probabilities: Mapping[Atom, float]) -> Values:
+    def _chances(self, choice: Outcomes) -> Values:
+        probabilities = self.part.ground.probabilities
         otherwise = not any(map(self.observed.get, choice))
         return np.array([probabilities[x] * self.observed.get(x, otherwise) for x in choice])
-
-    def _guards(self) -> dict[Atom, Body]:
-        choice_of, cyclic = self.choice_of, {atom for cycle in self.part.cycles for atom in cycle}
-        guards: dict[Atom, Body] = {}
-        read = list(self.part.kept)
-        for atom, bodies in self.part.bodies.items():
-            for body in bodies:
-                choice = choice_of.get(body[-1]) if body and atom not in cyclic else None
-                is_label = choice and guards.setdefault(choice[0], body[:-1]) == body[:-1]
-                read += body[:-1] if is_label else body
-        for outcome in choice_of.keys() & map(abs, read):
-            guards.pop(choice_of[outcome][0], None)
-        return guards
 
     def _steps(self) -> Iterator[tuple[Sequence[Atom], bool]]:
         """Atoms and cycles in order. What is observed comes early, to steer its choices."""
         bodies = self.part.bodies
-        cycle_of = {atom: cycle for cycle in self.part.cycles for atom in cycle}
+        cycle_of = self.part.cycle_of
         position = {atom: index for index, atom in enumerate(bodies)}
         position |= {atom: position[cycle[-1]] for atom, cycle in cycle_of.items()}
 

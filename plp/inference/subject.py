@@ -3,27 +3,43 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from plp.errors import NonGroundError, Source, Span, TermTypeError
+from plp.compile.router import Router
+from plp.errors import NonGroundError, Source, Span, TermTypeError, warn
 from plp.ground.engine import Options
-from plp.ground.grounder import Grounder, ground
-from plp.inference.arguments import Atoms, Evidence, atom_texts, observations
+from plp.ground.grounder import Grounder
+from plp.hints import Hint
+from plp.inference.arguments import (
+    Atoms,
+    Compiler,
+    Evidence,
+    Likelihoods,
+    atom_texts,
+    by_atom,
+    truth_values,
+)
+from plp.inference.problem import Problem
 from plp.ir.program import GroundProgram
-from plp.limits import collector_paused
-from plp.scope import current_monitor
-from plp.syntax.program import Program
+from plp.limits import collector_paused, current_monitor
+from plp.syntax.program import Clause, Program
+from plp.syntax.terms import signature
 
 if TYPE_CHECKING:
     from plp.graphical.network import Network
     from plp.ground.formula import Weigher
+    from plp.inference.network import NetworkQuestion
     from plp.scenarios.atoms import Predicates
     from plp.syntax.states import States
 
+_LABELS_WITH_STAND_INS = ("?", "t", "nn")
+"""Decisions, parameters and networks are grounded with probabilities that mean nothing."""
+
 
 class Subject:
-    """What a model's methods ask about. Atoms and evidence arrive as the user gave them."""
+    """What a task asks about. Atoms and evidence arrive as the user gave them."""
 
     def __init__(
         self,
@@ -36,19 +52,49 @@ class Subject:
 
     @cached_property
     def program(self) -> Program:
-        """With the networks as clauses, which a query of a lone network does without."""
+        """It has the networks as clauses, which a query of a lone network does without."""
         if not self.networks:
             return self.written
         from plp.graphical.bayesian.loading import with_networks
 
         return with_networks(self.written, self.networks, current_monitor())
 
-    @property
-    def lone_network(self) -> "Network | None":
-        return self.networks[0] if len(self.networks) == 1 and self.written == Program() else None
-
     def with_program(self, program: Program) -> "Subject":
         return Subject(program, self.options, states=self.states)
+
+    def extended(self, clauses: Iterable[Clause]) -> "Subject":
+        return self.with_program(self.program.extended(clauses))
+
+    def with_virtual_evidence(self, likelihoods: Likelihoods) -> "Subject":
+        from plp.ground.virtual import virtual_clauses
+
+        likelihoods = by_atom(likelihoods, "virtual evidence")
+        goals = self.goals(list(likelihoods), "<virtual evidence>")
+        return self.extended(virtual_clauses(self.program, goals, likelihoods.values()))
+
+    def problem(self, ground: GroundProgram, compiler: Compiler = "auto") -> Problem:
+        return Problem(ground, Router.named(compiler))
+
+    def asked(
+        self, queries: Atoms, evidence: Evidence, compiler: Compiler, own_queries: bool = True
+    ) -> Problem:
+        """Pose the problem of a task that has nothing to say without a query."""
+        router, ground = Router.named(compiler), self.ground(queries, evidence, (), own_queries)
+        if not ground.queries:
+            warn_of_no_query()
+        return Problem(replace(ground, observable={}), router)
+
+    def network_question(
+        self, queries: Atoms, evidence: Evidence, compiler: Compiler, own_queries: bool = True
+    ) -> "NetworkQuestion | None":
+        """Pose a question straight to the tables of a lone network, if that is the quicker way."""
+        if len(self.networks) != 1 or self.written != Program():
+            return None
+        from plp.inference.network import network_question
+
+        goals = self.goals(self.or_all_nodes(queries, own_queries))
+        router = Router.named(compiler)
+        return network_question(self.networks[0], goals, self.observed(evidence), router)
 
     def predicates(self) -> "Predicates":
         from plp.scenarios.atoms import Predicates
@@ -61,7 +107,7 @@ class Subject:
         return list(map(self.states.checked if self.states else _checked, sources))
 
     def observed(self, evidence: Evidence) -> list[tuple[Source, bool]]:
-        pairs = ((Source("<evidence>", x), value) for x, value in observations(evidence))
+        pairs = ((Source("<evidence>", x), value) for x, value in truth_values(evidence).items())
         if self.states:
             return [(self.states.checked(goal, observed=True), value) for goal, value in pairs]
         return [(_checked(goal), value) for goal, value in pairs]
@@ -71,17 +117,13 @@ class Subject:
         nodes = self.states.default_queries if self.states and own_queries else ()
         return atom_texts(queries) or list(nodes)
 
+    @collector_paused()
     def ground(
         self, queries: Atoms, evidence: Evidence, observable: Atoms = (), own_queries: bool = True
     ) -> GroundProgram:
-        return ground(
-            self.program,
-            current_monitor(),
-            queries=self.goals(self.or_all_nodes(queries, own_queries)),
-            evidence=self.observed(evidence),
-            observable=self.goals(observable, "<observable>"),
-            own_queries=own_queries,
-            options=self._options(),
+        queries = self.or_all_nodes(queries, own_queries)
+        return _finished(
+            self.grounder(evidence, queries=queries, observable=observable, own_queries=own_queries)
         )
 
     def ground_whole(
@@ -90,19 +132,17 @@ class Subject:
         """With no query at all, every uncertain atom is made observable."""
         from plp.ground.all_atoms import ground_whole
 
-        question = self.goals(queries), self.observed(evidence)
-        return ground_whole(
-            self.program, current_monitor(), *question, options=self._options(), all_heads=all_heads
-        )
+        asked, seen = atom_texts(queries), truth_values(evidence)
+        return ground_whole(lambda: self.grounder(seen, queries=asked, own_queries=True), all_heads)
 
     def ground_atoms(
         self, atoms: Atoms, evidence: Evidence, queries: Atoms = (), own_queries: bool = False
     ) -> GroundProgram:
-        """With the instances of `atoms` as the observable atoms, for their joint distribution."""
-        from plp.inference.joint import ground_atoms
+        """The instances of `atoms` become the observable atoms, for their joint distribution."""
+        from plp.ground.all_atoms import ground_patterns
 
-        goals = self.goals(atoms, "<atoms>"), self.goals(queries)
-        return ground_atoms(self.grounder(evidence), *goals, own_queries=own_queries)
+        grounder = self.grounder(evidence, queries=queries, own_queries=own_queries)
+        return ground_patterns(grounder, self.goals(atoms, "<atoms>"))
 
     def grounder(
         self,
@@ -114,11 +154,12 @@ class Subject:
         weigh: "Weigher | None" = None,
         first: Iterable[Source] = (),
     ) -> Grounder:
-        """For a task that adds goals, or that gives the labels a meaning of its own with `weigh`.
+        """Serve a task that adds goals, or that gives the labels a meaning of its own with `weigh`.
 
         The queries `first` are grounded before anything else, which fixes their atoms' numbers.
         """
-        grounder = Grounder(self.program, current_monitor(), self._options(weigh))
+        options = self.options._replace(output=sys.stdout, infer=_subquery, weigh=weigh)
+        grounder = Grounder(self.program, current_monitor(), options)
         for goal in first:
             grounder.add_query(goal)
         grounder.add_own(queries=own_queries)
@@ -130,15 +171,13 @@ class Subject:
             grounder.add_observable(goal)
         return grounder
 
+    @collector_paused()
     def ground_scenarios(
         self, queries: Atoms, evidence: Evidence, asked: Atoms, observed: Atoms
     ) -> GroundProgram:
-        """Like `ground`, with what scenarios ask and observe as well."""
-        with collector_paused():
-            grounder = self.grounder(evidence, queries=queries, own_queries=True)
-            finished = self.with_scenarios(grounder, asked, observed).finish()
-            grounder.engine.release()
-        return finished
+        """Ground what scenarios ask and observe as well."""
+        grounder = self.grounder(evidence, queries=queries, own_queries=True)
+        return _finished(self.with_scenarios(grounder, asked, observed))
 
     def with_scenarios(self, grounder: Grounder, asked: Atoms, observed: Atoms) -> Grounder:
         """Add the goals of scenarios, after all others. These are data, and may have no effect."""
@@ -149,14 +188,27 @@ class Subject:
             grounder.add_observable(goal)
         return grounder
 
-    def _options(self, weigh: "Weigher | None" = None) -> Options:
-        return self.options._replace(output=sys.stdout, infer=_subquery, weigh=weigh)
+
+def warn_of_no_query() -> None:
+    hint = Hint("add a clause such as `query(alarm).`", "ask with {queries}")
+    warn("the program has no query", hint=hint)
+
+
+def _finished(grounder: Grounder) -> GroundProgram:
+    ground = grounder.finish()
+    grounder.engine.release()
+    return ground
 
 
 def _subquery(program: GroundProgram) -> dict[str, float]:
-    from plp.inference.subquery import answer_subquery
-
-    return answer_subquery(program, current_monitor())
+    """Run the inference that `subquery` needs in the middle of grounding."""
+    for choice in program.choices:
+        names = (found[0] for label in choice.clause.labels if (found := signature(label)))
+        if any(name in _LABELS_WITH_STAND_INS for name in names):
+            message = "a `subquery` depends on this label, whose value is not known while grounding"
+            raise TermTypeError(message, choice.clause.span, "call the goal itself instead")
+    marginals = Problem(program, Router()).marginals(program.queries.values()).of
+    return {text: marginals[literal] for text, literal in program.queries.items()}
 
 
 def _checked(goal: Source) -> Source:

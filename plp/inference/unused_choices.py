@@ -1,83 +1,129 @@
-"""Lets the choice of a rule whose body is false stay unmade.
+"""What a choice does in the worlds where it has no effect, whichever compiler made the circuit.
 
-Marginals are the same whether such a choice is made or not, and compilers do either. The best
-world and expected counts are not, so the choice gets one more outcome, *idle*, which is ruled out
-where the body holds. A compiler that never makes the choice elsewhere never uses that outcome.
+A circuit may make such a choice there or leave it unmade, as marginals are the same either way. The
+best world and expected counts are not. So a choice with a guard gets one more outcome, *idle*, which
+is ruled out where the guard holds. A compiler that never makes the choice elsewhere never uses it.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import NamedTuple
 
-from plp.ir.program import Atom, Body, Choice, GroundProgram, Literal, Observation, Rule
-from plp.tasks.cones import asked_literals
+import numpy as np
+
+from plp.circuit.circuit import Circuit
+from plp.circuit.wiring import Values
+from plp.compile.offers import Needs
+from plp.inference.problem import Posterior, Problem
+from plp.ir.builder import ProgramBuilder
+from plp.ir.program import Atom, Body, Choice, GroundProgram, Literal, Observation
+from plp.theory.split import beyond
+from plp.theory.theory import Theory
 
 
-class Guard(NamedTuple):
-    """A choice is made where one of `bodies` holds. `head` is one of the atoms that it causes."""
-
-    head: Atom
-    bodies: Collection[Body]
-
-
-def guards_of(ground: GroundProgram, reached: Collection[Atom]) -> dict[Atom, Guard]:
-    """By first outcome, for the choices behind these atoms that are not made in every world."""
-    choice_of = {outcome: choice for choice in ground.choices for outcome in choice.outcomes}
-    bodies: defaultdict[Atom, dict[Body, None]] = defaultdict(dict)
-    heads: dict[Atom, Atom] = {}
-    read = asked_literals(ground)
-    for head, body, clause in ground.rules:
-        if head in reached:
-            choice = choice_of.get(body[-1]) if len(body) > 1 else None
-            if choice and choice.clause.span == clause.span and ground.names[body[-1]] is None:
-                body = body[:-1]
-                bodies[choice.first][body] = None
-                heads.setdefault(choice.first, head)
-            read += body
-    for outcome in choice_of.keys() & map(abs, read):
-        bodies.pop(choice_of[outcome].first, None)
-    return {first: Guard(heads[first], found) for first, found in bodies.items()}
+def reached_guards(theory: Theory) -> dict[Atom, list[Body]]:
+    """Return by first outcome the guards of the theory's choices that not every world makes."""
+    reached, guards = theory.atoms, {}
+    for first, bodies in theory.ground.guards.items():
+        if not reached.isdisjoint(theory.ground.choice_of[first].outcomes):
+            guards[first] = [
+                body for body in bodies if reached.issuperset(map(abs, body))
+            ] or bodies
+    return guards
 
 
 def with_idle_outcomes(
-    ground: GroundProgram, guards: Mapping[Atom, Guard], strict: Collection[Atom] = ()
+    ground: GroundProgram, guards: Mapping[Atom, Sequence[Body]], strict: Collection[Atom] = ()
 ) -> tuple[GroundProgram, dict[Atom, Choice]]:
-    """The program, and what each guarded choice has become. Its last outcome is idle, at weight 1.
+    """Return the program, and what each guarded choice has become: its last outcome is idle.
 
-    Where its body is false, a `strict` choice must be idle, and any other one may be.
+    That has the weight 1. Where no guard holds, a `strict` choice must be idle and any other may be.
     """
-    names, changed = list(ground.names), {}
-    renamed: dict[Literal, Literal] = {}
-    added: list[Rule] = []
+    program, changed, renamed = ProgramBuilder(ground), {}, dict[Literal, Literal]()
+    caused = {body[-1]: head for head, body, _ in ground.rules if body}
     broken: dict[Atom, Atom] = {}  # one for each head, which keeps the rows of a table together
-
-    def new_atom() -> Atom:
-        names.append(None)
-        return len(names) - 1
-
-    for choice in ground.choices:
-        if guard := guards.get(choice.first):
-            first, clause = len(names), choice.clause
-            names += [None] * len(choice.probabilities)
-            idle = new_atom()
-            renamed.update(zip(choice.outcomes, range(first, idle), strict=True))
-            probabilities, heads = (*choice.probabilities, 1.0), (*choice.heads, "none")
-            changed[choice.first] = Choice(first, probabilities, heads, clause)
-            if guard.head not in broken:
-                broken[guard.head] = new_atom()
-            added += [(broken[guard.head], (*body, idle), clause) for body in guard.bodies]
-            if choice.first in strict:
-                holds, wasted = new_atom(), new_atom()
-                added += [(holds, body, clause) for body in guard.bodies]
-                added.append((wasted, (-holds, -idle), clause))
-                broken[wasted] = wasted
-    renamed |= {-old: -new for old, new in renamed.items()}
-    rules = [(h, tuple(map(renamed.get, body, body)), clause) for h, body, clause in ground.rules]
-    kept = (choice for choice in ground.choices if choice.first not in changed)
+    for first, bodies in guards.items():
+        choice = ground.choice_of[first]
+        *outcomes, idle = (program.atom() for _ in range(len(choice.probabilities) + 1))
+        renamed |= {
+            s * x: s * y for x, y in zip(choice.outcomes, outcomes, strict=True) for s in (1, -1)
+        }
+        probabilities, heads = (*choice.probabilities, 1.0), (*choice.heads, "none")
+        changed[first] = Choice(outcomes[0], probabilities, heads, choice.clause)
+        head = min(filter(None, map(caused.get, choice.outcomes)), default=first)
+        if head not in broken:
+            broken[head] = program.atom()
+        for body in bodies:
+            program.add(broken[head], (*body, idle), choice.clause)
+        if first in strict:
+            wasted = program.define(
+                [(-program.define(bodies, choice.clause), -idle)], choice.clause
+            )
+            broken[wasted] = wasted
+    choices = [*(x for x in ground.choices if x.first not in changed), *changed.values()]
     evidence = [*ground.evidence, *(Observation(-atom, "", None) for atom in broken.values())]
-    choices = list(chain(kept, changed.values()))
-    return replace(
-        ground, names=names, rules=rules + added, choices=choices, evidence=evidence
-    ), changed
+    built = replace(program.build(), choices=choices, evidence=evidence, draws=())
+    return built.renumbered(renamed), changed
+
+
+class Worlds(NamedTuple):
+    """A circuit whose best worlds are those of the program."""
+
+    posterior: Posterior
+    for_sums: Values
+    """The weights under which its worlds add up to the probability of the evidence."""
+    rest: Theory
+    """What neither the evidence nor a choice depends on, and so follows from a world."""
+    border: list[Atom]
+    """The atoms of the circuit that the rest reads."""
+
+
+def compile_worlds(problem: Problem, *, runners_up: bool) -> Worlds:
+    """A world settles each choice that the problem's questions depend on and whose guard holds."""
+    ground, reached = problem.theory.ground, problem.theory.atoms
+    guards = reached_guards(problem.theory)
+    # Kept in view, the other choices are made even where the evidence leaves them no effect.
+    always: list[Literal] = [
+        choice.first + choice.probabilities.index(max(choice.probabilities))
+        for choice in ground.choices
+        if choice.first not in guards and not reached.isdisjoint(choice.outcomes)
+    ]
+    # Idle outweighs every other outcome, so the best world takes it wherever it may. Its
+    # runners-up must be made to, or they would repeat it with choices that have no effect.
+    strict: set[Atom] = set()
+    while True:
+        program, changed = with_idle_outcomes(ground, guards, strict)
+        own = problem.about(program)
+        rest, border = beyond(own.theory, [*own.theory.evidence, *always])
+        posterior = own.compile(Needs(joint=[*border, *always]))
+        lax = {c.outcomes[-1]: first for first, c in changed.items() if first not in strict}
+        is_lax = np.isin(posterior.circuit.outcomes, list(lax))
+        if not runners_up or not is_lax.any():
+            return Worlds(posterior, np.where(is_lax, 0, posterior.weights), rest, border)
+        strict.update(map(lax.__getitem__, posterior.circuit.outcomes[is_lax].tolist()))
+
+
+class Uses:
+    """Turns a circuit's gradient into how often each outcome of some choices is chosen."""
+
+    def __init__(self, circuit: Circuit, choices: Sequence[Choice], idle: Collection[Atom] = ()):
+        """`idle` holds the idle outcomes among theirs, which must be given the weight zero."""
+        row_of = {outcome: row for row, outcome in enumerate(circuit.outcomes.tolist())}
+        listed = [(row_of.get(x, -1), n) for n, c in enumerate(choices) for x in c.outcomes]
+        self.rows, self.choices = np.array(listed, np.intp).reshape(-1, 2).T
+        """For each outcome in turn, its row of the weights or else -1, and its choice's number."""
+        self._lasts = np.cumsum([len(choice.probabilities) for choice in choices], dtype=int) - 1
+        self._has_idle = np.array([choice.outcomes[-1] in idle for choice in choices], bool)
+
+    def rates(self, gradient: Values, weights: Values, cases: Values, made: Values) -> Values:
+        """Return for each outcome what its probability is multiplied by to give its expected uses.
+
+        The gradient has a column for each case, and `cases` says how often each counts for each
+        choice. `made` is how often each choice without an idle outcome is expected to be made.
+        Making a choice where it has no effect adds the same to the gradient of all its outcomes.
+        """
+        gradient = np.where(self.rows[:, None] < 0, 0, gradient[self.rows])
+        own: Values = np.einsum("ij,ij->i", gradient, cases[self.choices])
+        unmade = made - np.bincount(self.choices, own * weights[self.rows], len(made))
+        rates: Values = own + np.where(self._has_idle, -own[self._lasts], unmade)[self.choices]
+        return np.where(rates > 1e-12 * own, rates, 0)

@@ -1,13 +1,14 @@
 """Worlds as users see them: truth values of the program's own atoms."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from math import exp
 from typing import NamedTuple
 
 from plp.circuit.best import Scored
-from plp.ir.program import GroundProgram, Literal
+from plp.inference.problem import Problem
 from plp.syntax.writer import write_term
-from plp.tasks.cones import reached_atoms
+from plp.theory.theory import as_written
 
 
 class World(NamedTuple):
@@ -42,17 +43,12 @@ def ranking(atoms: Collection[str], found: Iterable[Scored], log_evidence: float
     return worlds
 
 
-def shown_atoms(ground: GroundProgram, full: bool) -> dict[str, Literal]:
-    """The queries; and with `full`, or without any, every uncertain atom that is reached."""
-    if ground.queries and not full:
-        return dict(ground.queries)
-    names, reached = ground.names, reached_atoms(ground)
-    named = {
-        write_term(name): atom for atom in sorted(reached) if (name := names[atom]) is not None
-    }
-    return {**named, **ground.observable, **ground.queries}
-
-
-def check_count(name: str, value: int) -> None:
-    if value != int(value) or value < 1:
-        raise ValueError(f"{name} must be a whole number above zero, not {value!r}")
+def showing(problem: Problem, full: bool) -> Problem:
+    """Ask just the queries or, with `full` or without any, every uncertain atom that is reached."""
+    ground = problem.ground
+    shown = dict(ground.queries)
+    if full or not shown:
+        names, reached = ground.names, sorted(as_written(ground, problem.monitor).atoms)
+        named = {write_term(name): x for x in reached if (name := names[x]) is not None}
+        shown = {**named, **ground.observable, **shown}
+    return problem.about(replace(ground, queries=shown, observable={}))

@@ -4,20 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from plp.ir.program import FALSE, TRUE, Atom, Body, Choice, GroundProgram, Literal
+from plp.ir.program import FALSE, TRUE, Atom, Body, GroundProgram, Literal
 from plp.syntax.program import Clause
 
 
-class Extension:
+class ProgramBuilder:
     def __init__(self, ground: GroundProgram) -> None:
         self._ground = ground
         self._names = list(ground.names)
         self.bodies: defaultdict[Atom, list[Body]] = defaultdict(list)
         self.clauses: defaultdict[Atom, list[Clause]] = defaultdict(list)
         """Beside each body, the clause that it comes from."""
-        self.choice_of: dict[Atom, Choice] = {
-            outcome: choice for choice in ground.choices for outcome in choice.outcomes
-        }
+        self.choice_of = ground.choice_of
         for head, body, clause in ground.rules:
             self.bodies[head].append(body)
             self.clauses[head].append(clause)

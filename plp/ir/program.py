@@ -1,9 +1,9 @@
 """The ground program: independent choices, and rules over numbered atoms."""
 
 from collections import defaultdict
-from functools import cached_property
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import log
 from typing import NamedTuple, TypeAlias
 
@@ -107,3 +107,14 @@ class GroundProgram:
     def log_scale(self) -> float:
         """What the logarithm of the probability of `evidence` lacks of the user's likelihoods."""
         return sum(log(observation.scale) for observation in self.evidence)
+
+    def renumbered(self, moved: Mapping[Literal, Literal]) -> "GroundProgram":
+        """Put other literals in place of these, in the bodies and the questions."""
+        return replace(
+            self,
+            rules=[(head, tuple(map(moved.get, x, x)), clause) for head, x, clause in self.rules],
+            queries={text: moved.get(x, x) for text, x in self.queries.items()},
+            evidence=[x._replace(literal=moved.get(x.literal, x.literal)) for x in self.evidence],
+            observable={text: moved.get(x, x) for text, x in self.observable.items()},
+            draws=[tuple(map(moved.get, body, body)) for body in self.draws],
+        )

@@ -1,31 +1,28 @@
-"""A short cut past the parser for clauses without lists, nested goals or nested operators.
+"""A short cut past the parser for ground clauses without lists, nested goals or operators.
 
-Large programs consist almost wholly of these, and are read ten times faster so; small ones
-are spared loading the parser. Whatever is not plainly of this form, every mistake included, is
-left to the parser.
+Large programs consist almost wholly of these, and are read ten times faster so. Any other clause,
+and so every variable and every mistake, is left to the parser.
 """
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from plp.errors import ParseError, Source, Span
 from plp.syntax.constants import number
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause
-from plp.syntax.terms import Real, String, Struct, Term, Terms, is_ground, struct, variable
+from plp.syntax.terms import Real, String, Struct, Term, Terms, struct
 
 _QUOTED = r"""'[^'\\\n]*'|"[^"\\\n]*\""""
 _ARGUMENTS = rf"[^()'\"]*(?:(?:{_QUOTED})[^()'\"]*)*"
-_OPERAND = r"[A-Z_]\w*|\d+(?:\.\d+)?"
-_SIDE = rf"\s*(?:({_OPERAND})\s*([-+*/])\s*({_OPERAND})|({_OPERAND}|[a-z]\w*))\s*"
-_COMPARISON = r"\sis\s|=[:\\]=|\\?==?|=<|>=?|<"
 
 _LAYOUT = re.compile(r"\s*(?:%.*\s*)*")
 _FACT = re.compile(r"(?:([\d.]+) ?:: ?)?([a-z]\w*)\(([^()\n'\"]*)\)\.\s+")
 _CLAUSE = re.compile(rf"([^.%'\"]*(?:(?:\.\d|{_QUOTED})[^.%'\"]*)*)\.(?:\s+|\Z)")
 _PIECE = re.compile(rf"(?:[^,()'\"]+|{_QUOTED})+(?:\({_ARGUMENTS}\)\s*)?")
 _TERM = re.compile(
-    r"\s*(?:([a-z]\w*|'\w[^'\\\n]*')\((.+)\)|([a-z]\w*)|([A-Z_]\w*)"
+    r"\s*(?:([a-z]\w*|'\w[^'\\\n]*')\((.+)\)|([a-z]\w*)"
     rf"|(-?\d+(?:\.\d+)?(?:e-?\d+)?)|({_QUOTED}))\s*",
     re.DOTALL,
 )
@@ -38,41 +35,22 @@ class _NotPlain(Exception):
 
 
 class _Terms(dict[str, Term]):
-    """Terms by their text. Only ground ones are kept, since variables belong to one clause."""
-
-    def __init__(self) -> None:
-        self.names: list[str] = []
-        self.indices: dict[str, int] = {}
+    """Terms by their text."""
 
     def __missing__(self, text: str) -> Term:
         match = _TERM.fullmatch(text)
         if match is None:
             raise _NotPlain
-        functor, args, name, variable_name, digits, quoted = match.groups()
+        functor, args, name, digits, quoted = match.groups()
         term: Term
-        if variable_name:
-            return self._variable(variable_name)
         if args:
             term = struct(functor.strip("'"), tuple(map(self.__getitem__, _pieces(args))))
-            if not term.ground:
-                return term
         elif digits:
             term = number(digits)
         else:
             term = name or (quoted[1:-1] if quoted[0] == "'" else String(quoted[1:-1]))
         self[text] = term
         return term
-
-    def _variable(self, name: str) -> Term:
-        if name == "_" or name not in self.indices:
-            self.indices[name] = len(self.names)
-            self.names.append(name)
-        return variable(self.indices[name])
-
-    def take_names(self) -> tuple[str, ...]:
-        names = tuple(self.names)
-        self.names, self.indices = [], {}
-        return names
 
 
 class _Goals(dict[str, Term]):
@@ -86,30 +64,15 @@ class _Goals(dict[str, Term]):
         negation = "\\+" if stripped.startswith("\\+") else ""
         if stripped.startswith("not ") and not self.operators.declared:
             negation = "not"
-        positive = stripped.removeprefix(negation)
-        goal = self.terms[positive] if _TERM.fullmatch(positive) else self._comparison(positive)
+        goal = self.terms[stripped.removeprefix(negation)]
         if type(goal) is not Struct and type(goal) is not str:
             raise _NotPlain
-        if negation:
-            goal = struct(negation, (goal,))
-        if is_ground(goal):
-            self[text] = goal
+        self[text] = goal = struct(negation, (goal,)) if negation else goal
         return goal
-
-    def _comparison(self, text: str) -> Term:
-        """Such as `X \\= Y` or `M is N - 1`."""
-        match = re.fullmatch(f"{_SIDE}({_COMPARISON}){_SIDE}", text)
-        if match is None or self.operators.declared:
-            raise _NotPlain
-        sides = self._side(*match.groups()[:4]), self._side(*match.groups()[5:])
-        return struct(match[5].strip(), sides)
-
-    def _side(self, left: str, operator: str, right: str, lone: str) -> Term:
-        return self.terms[lone] if lone else struct(operator, (self.terms[left], self.terms[right]))
 
 
 def _pieces(text: str) -> list[str]:
-    """The text split at the commas outside brackets."""
+    """Return the text split at the commas outside brackets."""
     if "(" not in text and "'" not in text and '"' not in text:
         return text.split(",")
     pieces = _PIECE.findall(text)
@@ -127,10 +90,10 @@ class PlainReader:
         self._goals = _Goals(self._terms, operators)
 
     def read(self, offset: int, module: str, clauses: list[Clause]) -> int:
-        """Append clauses from `offset` on. Gives the offset of the first that is not plain."""
+        """Append clauses from `offset` on. Return the offset of the first that is not plain."""
         source, text, terms = self.source, self.source.text, self._terms
         match_fact, term_of = _FACT.match, terms.__getitem__
-        try:
+        with suppress(_NotPlain, ParseError):
             while True:
                 labels: Terms
                 body: Terms = ()
@@ -145,14 +108,11 @@ class PlainReader:
                     heads, labels, body = self._rule(match[1])
                 else:
                     break
-                names = terms.take_names() if terms.names else ()
                 span = _new(Span, (source, offset))
-                clauses.append(_new(Clause, (span, heads, labels, body, names, module)))
+                clauses.append(_new(Clause, (span, heads, labels, body, (), module)))
                 offset = match.end()
                 if not len(clauses) % _CLAUSES_BETWEEN_CHECKS:
                     self.check()
-        except (_NotPlain, ParseError):
-            terms.take_names()
         return offset
 
     def _rule(self, text: str) -> tuple[Terms, Terms, Terms]:

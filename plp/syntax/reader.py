@@ -74,7 +74,7 @@ def read_goal(source: Source, operators: Operators = STANDARD) -> Clause:
     ):
         clause = plain[0]
         if not clause.labels and not clause.body:
-            return Clause(span, body=clause.heads, variables=clause.variables)
+            return Clause(span, body=clause.heads)
     from plp.syntax.parser import parse_clause, start_of
     from plp.syntax.precedence import TermBuilder
 

@@ -76,11 +76,6 @@ class Struct:
     def __reduce__(self) -> tuple[object, ...]:
         return struct, (self.name, self.args)
 
-    def __repr__(self) -> str:
-        from plp.syntax.writer import show
-
-        return show(self)
-
 
 Term: TypeAlias = str | int | Real | String | Struct | Var
 Terms: TypeAlias = tuple[Term, ...]

@@ -180,3 +180,6 @@ def _separated(terms: Sequence[Term], separator: str) -> list[_Part]:
     for term in terms:
         parts += (term, _ARGUMENT), separator
     return parts[:-1]
+
+
+Struct.__repr__ = show  # type: ignore[assignment, method-assign]

@@ -1,29 +1,41 @@
 """What kind of program this is, and what answering it is predicted to cost."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from math import isfinite
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import inf, isfinite
 from warnings import catch_warnings
 
-from plp.compile.quickscore import quickscore
-from plp.compile.router import Prediction, predict
+from plp.compile.contest import Contest
+from plp.compile.router import Route
 from plp.errors import NegativeCycleError
 from plp.ground.keep_cycles import with_cycles_kept
+from plp.inference.arguments import Atoms, Evidence, atom_texts, truth_values
+from plp.inference.problem import Problem, asking_once
+from plp.inference.subject import Subject
 from plp.ir.names import atom_names
 from plp.ir.program import Atom, GroundProgram
-from plp.limits import Monitor, format_bytes
-from plp.scope import limited
+from plp.limits import current_monitor, format_bytes, limited
 from plp.syntax.program import Program
-from plp.tasks.cones import components
 from plp.theory.classes import complexity, polynomial_classes, syntax_of
-from plp.theory.formulas import as_written, formulas
-from plp.theory.stratify import literals_of, stratify
-from plp.theory.theory import Part
+from plp.theory.formulas import formulas as formulas_of
+from plp.theory.formulas import readable
+from plp.theory.theory import Theory, literals_of
 
 _MOST_STEPS_FOR_CERTAIN_CYCLES = 20_000
 _BYTES_PER_ROW = 8
 _LINES_SHOWN, _ATOMS_SHOWN = 8, 8
+
+
+@dataclass(frozen=True)
+class Offered:
+    """An offer that the router was made."""
+
+    compiler: str
+    seconds: float | None
+    """The predicted work in nominal seconds, or None for a guess, which only a trial prices."""
+    width: int | None
+    outcome: str
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,9 @@ class Analysis:
     memory: int | None
     """Bytes. None, like `width`, if there is no plan."""
     compilers: Sequence[str]
+    """Those that `query` takes."""
+    offers: Sequence[Offered]
+    """Those for the dearest part."""
     formulas: Sequence[str] | None
 
     def __str__(self) -> str:
@@ -82,6 +97,10 @@ class Analysis:
             yield "memory", format_bytes(self.memory)
         if self.two_valued:
             yield "compiler", " and ".join(self.compilers) or "none is needed"
+        for offer in self.offers:
+            cost = "a guess" if offer.seconds is None else f"{offer.seconds:.2g} s"
+            width = "" if offer.width is None else f", width {offer.width}"
+            yield "offer", f"{offer.compiler}: {cost}{width}, {offer.outcome}"
 
 
 def _listed(title: str, groups: Sequence[Sequence[str]]) -> Iterator[tuple[str, str]]:
@@ -93,65 +112,76 @@ def _listed(title: str, groups: Sequence[Sequence[str]]) -> Iterator[tuple[str, 
 
 
 def analyze(
-    ground: Callable[[Program], GroundProgram],
-    program: Program,
-    monitor: Monitor,
-    *,
-    with_formulas: bool = False,
+    subject: Subject, queries: Atoms = (), evidence: Evidence = (), *, formulas: bool = False
 ) -> Analysis:
+    """Say what kind of program this is, and what answering it is predicted to cost."""
+    queries, evidence = atom_texts(queries), truth_values(evidence)
+
+    def ground(program: Program) -> GroundProgram:
+        return subject.with_program(program).ground_whole(queries, evidence)
+
+    program, monitor = subject.program, current_monitor()
     grounded = ground(program)
     with limited(max_grounding=_MOST_STEPS_FOR_CERTAIN_CYCLES), catch_warnings(action="ignore"):
         literal = with_cycles_kept(ground, program, certain_too=True)
-    written, part = as_written(literal or grounded, monitor)
+    written = (part := readable(literal or grounded, monitor)).ground
     names, syntax = atom_names(written), syntax_of(program)
     acyclic = not part.cycles
-    stratified = not any(_negates(part, set(cycle)) for cycle in part.cycles)
-    prediction = _predict(grounded, monitor)
-    planned = prediction if prediction and isfinite(prediction.rows) else None
+    stratified = not any(map(part.negates, part.cycles))
+    network = subject.network_question(queries, evidence, "auto")
+    route = network.route if network else _route(subject.problem(grounded))
+    contests, rows = (route.decide(), route.rows()) if route else ([], inf)
+    winners = [contest.winner for contest in contests]
+    dearest = max(contests, key=lambda x: x.winner.seconds if x.winner else inf, default=None)
     return Analysis(
         definite=syntax.definite,
         acyclic=acyclic,
         stratified=stratified,
-        two_valued=prediction is not None,
+        two_valued=route is not None,
         propositional=syntax.propositional,
         largest_arity=syntax.largest_arity,
         complexity=complexity(syntax, acyclic=acyclic, stratified=stratified),
         polynomial_classes=list(polynomial_classes(part)),
         choices=len(part.choices),
         atoms=len(part.bodies),
-        rules=sum(map(len, part.bodies.values())),
+        rules=part.rules,
         strata=[
             named
             for atoms in _strata(part)
             if (named := sorted(names[x] for x in atoms if written.names[x] is not None))
         ],
         loops=[sorted(names[atom] for atom in cycle) for cycle in part.cycles],
-        width=planned.width if planned else None,
-        memory=round(planned.rows * _BYTES_PER_ROW) if planned else None,
-        compilers=sorted(prediction.compilers) if prediction else [],
-        formulas=[f.text(names) for f in formulas(part, monitor)] if with_formulas else None,
+        width=max((x.width or 0 for x in winners if x), default=0) if isfinite(rows) else None,
+        memory=round(rows * _BYTES_PER_ROW) if isfinite(rows) else None,
+        compilers=sorted({offer.name if offer else "none can take it" for offer in winners}),
+        offers=list(_offers(dearest)) if dearest else [],
+        formulas=[f.text(names) for f in formulas_of(part, monitor)] if formulas else None,
     )
 
 
-def _predict(ground: GroundProgram, monitor: Monitor) -> Prediction | None:
-    """For the queries, or else for all atoms. None if some world leaves atoms undefined."""
-    asked = replace(ground, queries=ground.queries or ground.observable, observable={})
+def _route(problem: Problem) -> Route | None:
+    """Route the queries, or else all atoms. Return None if some world leaves atoms undefined."""
     try:
-        program = stratify(asked, monitor)
+        return problem.route(
+            asking_once((problem.ground.queries or problem.ground.observable).values())
+        )
     except NegativeCycleError:
         return None
-    if quickscore(program, monitor):
-        return Prediction(0, len(ground.rules) + 2 * len(ground.choices), frozenset())
-    return predict(program, monitor, marginals_only=True)
 
 
-def _negates(part: Part, cycle: set[Atom]) -> bool:
-    return any(-literal in cycle for atom in cycle for literal in literals_of(part.bodies[atom]))
+def _offers(contest: Contest) -> Iterator[Offered]:
+    for offer in contest.made:
+        outcome = "not taken" if offer in contest.job.offers else "given up"
+        if offer is contest.winner:
+            outcome = (
+                "taken" if offer.is_guess or offer.patience == inf else "tried, but may not fit"
+            )
+        yield Offered(offer.name, None if offer.is_guess else offer.seconds, offer.width, outcome)
 
 
-def _strata(part: Part) -> list[list[Atom]]:
+def _strata(part: Theory) -> list[list[Atom]]:
     level = {outcome: 0 for outcomes in part.choices for outcome in outcomes}
-    for atoms in components(part.bodies, part.cycles):
+    for atoms in part.components():
         read = (x for atom in atoms for x in literals_of(part.bodies[atom]) if abs(x) in level)
         level |= dict.fromkeys(atoms, max((level[abs(x)] + (x < 0) for x in read), default=0))
     strata = defaultdict(list)

@@ -5,26 +5,24 @@ compile all the same. The samples are then exact ones, which all weigh alike.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from math import exp, inf, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from plp.circuit.semiring import Values
+from plp.circuit.wiring import Values
 from plp.errors import LimitError, PlpError, warn
 from plp.hints import Hint
 from plp.inference.answers import Answers
+from plp.inference.arguments import Atoms, Evidence, check_count, checked_seed
+from plp.inference.exact_worlds import ExactWorlds
+from plp.inference.problem import Problem
 from plp.inference.simulation import Simulator, Worlds, unpack
-from plp.inference.worlds import check_count
-from plp.ir.names import outcome_probabilities
-from plp.ir.program import FALSE, TRUE, GroundProgram, Literal
+from plp.inference.subject import Subject
+from plp.ir.program import FALSE, TRUE, Literal
 from plp.limits import Monitor
-from plp.tasks.query import impossible_evidence
-from plp.tasks.sample import ExactWorlds
-from plp.theory.rewrites.simplify import Contradiction, simplify
-from plp.theory.split import Dependencies
-from plp.theory.stratify import StratifiedProgram, stratify
+from plp.theory.rewrites import Preserves, rewritten
+from plp.theory.theory import Contradiction
 
 CONFIDENCE = 0.95
 _DEVIATIONS = 1.959964
@@ -49,25 +47,34 @@ class Estimates(Answers):
     """How many unweighted samples the weighted ones are worth."""
 
 
-def estimate(
-    ground: GroundProgram, monitor: Monitor, tolerance: float, samples: int, seed: int | None
+def approximate(
+    subject: Subject,
+    queries: Atoms = (),
+    evidence: Evidence = (),
+    *,
+    tolerance: float = 0.005,
+    samples: int = 10_000_000,
+    seed: int | None = 0,
 ) -> Estimates:
-    """Draws until each interval lies within the tolerance of its estimate, or `samples` times."""
+    """Return estimates with confidence intervals, for what is too wide to compile.
+
+    It draws until each interval lies within the tolerance of its estimate, or `samples` times.
+    """
     check_count("samples", samples)
     if not tolerance > 0:
         raise ValueError(f"the tolerance must be above zero, not {tolerance!r}")
-    stratified = stratify(replace(ground, observable={}), monitor)
-    source, rng = _weighted(stratified, monitor), np.random.default_rng(seed)
+    problem = subject.asked(queries, evidence, "auto")
+    ground, monitor = problem.ground, problem.monitor
+    source, rng = _weighted(problem), np.random.default_rng(checked_seed(seed))
     tally = _Tally(len(ground.queries), source.log_weight_limit)
     _sample(source, tally, tolerance, min(int(samples), _FIRST_SAMPLES), rng, monitor)
     is_wasteful = tally.assured_samples < _LEAST_EFFICIENCY * tally.samples
-    if is_wasteful and ExactWorlds.rows(stratified, monitor) <= _MOST_ROWS_COMPILED:
-        exact = ExactWorlds(stratified, monitor, "auto")
-        source = _Source(exact, list(ground.queries.values()), exact.log_evidence, 0.0)
+    if is_wasteful and (exact := ExactWorlds(problem)).route.rows() <= _MOST_ROWS_COMPILED:
+        source = _Source(exact, list(ground.queries.values()), exact.sampler.log_evidence, 0.0)
         tally = _Tally(len(ground.queries), source.log_weight_limit)
     _sample(source, tally, tolerance, int(samples), rng, monitor)
     if not tally.weight:
-        raise _no_sample_agrees(stratified, tally.samples, monitor)
+        raise _no_sample_agrees(problem, tally.samples)
     if tally.shortfall(tolerance) > 1:
         message = (
             f"the tolerance {tolerance:g} is not reached: {tally.samples:,} samples"
@@ -82,7 +89,7 @@ def estimate(
         if literal in (TRUE, FALSE):
             row[:] = [float(literal == TRUE)] * 3
     found = dict(zip(ground.queries, rows, strict=True))
-    log_evidence = min(tally.log_mean_weight + source.log_factor, 0.0) + ground.log_scale
+    log_evidence = problem.log_evidence(tally.log_mean_weight + source.log_factor)
     estimates = Estimates({text: p for text, (p, _, _) in found.items()}, log_evidence)
     estimates.intervals = {text: (low, high) for text, (_, low, high) in found.items()}
     estimates.samples, estimates.effective_samples = tally.samples, tally.effective_samples
@@ -98,27 +105,25 @@ class _Source(NamedTuple):
     log_weight_limit: float
 
 
-def _weighted(program: StratifiedProgram, monitor: Monitor) -> _Source:
+def _weighted(problem: Problem) -> _Source:
     try:
-        simple = simplify(program, monitor)
+        simple = rewritten(problem.theory, Preserves.DISTRIBUTION, problem.monitor)
     except Contradiction:
-        raise impossible_evidence(program, monitor) from None
-    asked = [simple.replaced.get(x, x) for x in program.ground.queries.values()]
-    kept = list(dict.fromkeys(x for x in asked if x not in (TRUE, FALSE)))
-    dependencies = Dependencies(simple)
-    part = dependencies.part(dependencies.cone([*simple.evidence, *kept]), simple.evidence, kept)
-    simulator = Simulator(part, outcome_probabilities(program.ground), monitor)
+        raise problem.impossible() from None
+    kept = list(dict.fromkeys(x for x in simple.kept if x not in (TRUE, FALSE)))
+    part = simple.restricted(simple.cone([*simple.evidence, *kept]), simple.evidence, kept)
+    simulator = Simulator(part, problem.monitor)
     masses = [simulator.chances[c[0]].sum() for c in part.choices if simulator.observed.keys() & c]
     if not all(masses):
-        raise impossible_evidence(program, monitor)
-    return _Source(simulator, asked, sum(map(log, masses)), simulator.log_weight_limit())
+        raise problem.impossible()
+    return _Source(simulator, simple.kept, sum(map(log, masses)), simulator.log_weight_limit())
 
 
-def _no_sample_agrees(program: StratifiedProgram, samples: int, monitor: Monitor) -> PlpError:
+def _no_sample_agrees(problem: Problem, samples: int) -> PlpError:
     from plp.theory.cnf.conflict import minimal_conflict
 
-    if minimal_conflict(program, program.ground.evidence, monitor):
-        return impossible_evidence(program, monitor)
+    if minimal_conflict(problem.theory, problem.monitor):
+        return problem.impossible()
     message = f"none of {samples:,} samples agrees with the evidence"
     return LimitError(message, hint=Hint("it is possible but rare: raise {samples}"))
 

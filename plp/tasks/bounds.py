@@ -3,49 +3,50 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from plp.ground.builtins import find_builtin
 from plp.ground.keep_cycles import Ground, ground_predicates
 from plp.ground.predicates import PredicateGraph, calls
-from plp.inference.arguments import Compiler
+from plp.inference.arguments import Atoms, Compiler, Evidence, atom_texts, truth_values
+from plp.inference.subject import Subject, warn_of_no_query
 from plp.ir.program import TRUE, Body, GroundProgram
-from plp.limits import Monitor
+from plp.limits import current_monitor
 from plp.syntax.program import USER, Clause, Program
 from plp.syntax.terms import Signature, compound, signature
 from plp.syntax.writer import write_term
-from plp.tasks.cones import numbered
-from plp.tasks.query import answer
 from plp.theory.negation.credal import CredalProgram
 
 _VIOLATED = "$violated"
-_ACTIONS = frozenset(
-    (
-        *("assert", "asserta", "assertz", "retract", "retractall", "recorda", "recordz", "erase"),
-        *("write", "writeln", "writenl", "print", "nl", "format", "debugprint", "error"),
-        *("use_module", "csv_load", "sqlite_load"),
-    )
-)
 
 
 class Bounds(NamedTuple):
-    """Over all ways to share each world's probability among its stable models."""
+    """They range over all ways to share each world's probability among its stable models."""
 
     lower: float
     upper: float
 
 
-def credal_bounds(
-    ground: Ground, program: Program, monitor: Monitor, compiler: Compiler = "auto"
+def bounds(
+    subject: Subject, queries: Atoms = (), evidence: Evidence = (), *, compiler: Compiler = "auto"
 ) -> dict[str, Bounds]:
-    """The bounds on each query, given the evidence."""
-    grounded, constraints = _ground_with_constraints(ground, program)
+    """Return each query's lower and upper probability over stable models: the credal semantics."""
+    queries, evidence, monitor = atom_texts(queries), truth_values(evidence), current_monitor()
+    grounded, constraints = _ground_with_constraints(
+        lambda program, observable: subject.with_program(program).ground(
+            queries, evidence, observable
+        ),
+        subject.program,
+    )
+    if not grounded.queries:
+        warn_of_no_query()
     with monitor.stage("stable models"):
         credal = CredalProgram(grounded, constraints, monitor)
         extremes = {text: credal.extremes(query) for text, query in grounded.queries.items()}
-    asked = numbered(literal for pair in extremes.values() for x in pair for literal in x)
-    mass = answer(credal.stratified(asked), monitor, compiler).answers
+    asked = [literal for pair in extremes.values() for x in pair for literal in x]
+    mass = subject.problem(credal.stratified(), compiler).marginals(asked).of
 
     def share(own: int, rival: int, *, alone: float) -> float:
-        total = mass[str(own)] + mass[str(rival)]
-        return mass[str(own)] / total if total else alone
+        total = mass[own] + mass[rival]
+        return mass[own] / total if total else alone
 
     # The query is least likely if it gets only the worlds that it must, and its negation all that
     # it can. Where neither gets any, the other bound's worlds are the only ones with the evidence.
@@ -85,7 +86,8 @@ def _ground_with_constraints(
 
 
 def _is_constraint(directive: Clause, defined: Collection[Signature]) -> bool:
-    """A directive that asks about the program's own predicates, and does nothing else."""
+    """Tell whether a directive asks about the program's own predicates and does nothing else."""
     called = [signature(goal) or ("", 0) for goal, _ in calls(directive.body)]
-    acts = any(name in _ACTIONS for name, _ in set(called).difference(defined))
+    others = set(called).difference(defined)
+    acts = any(key[0] == "use_module" or (x := find_builtin(key)) and x.effect for key in others)
     return directive.module == USER and not acts and any(key in defined for key in called)

@@ -1,21 +1,19 @@
 """How many of some atoms are true: the whole distribution, and marginals given the number."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 
 import numpy as np
 
-from plp.algebra.counting import count_distribution, given_count
-from plp.circuit.marginals import Evaluator
+from plp.algebra.counting import count_distribution, marginals_given_count
+from plp.compile.offers import Needs
 from plp.errors import InconsistentEvidenceError
 from plp.files import FilePath
 from plp.inference.answers import Answers
-from plp.inference.arguments import Compiler
-from plp.inference.joint import Joint
-from plp.ir.program import GroundProgram
-from plp.limits import Monitor
+from plp.inference.arguments import Atoms, Compiler, Evidence
+from plp.inference.subject import Subject
 
 _LEAST_SHARE_DRAWN = 1e-4
 
@@ -37,7 +35,7 @@ class Counts:
 
     @cached_property
     def at_most(self) -> list[float]:
-        """For each k. A tail is summed from its far end, so a tiny one keeps its digits."""
+        """It has an entry for each k. A tail is summed from its far end, to keep its digits."""
         return list(np.minimum(np.cumsum(self.counts), 1).tolist())
 
     @cached_property
@@ -64,30 +62,42 @@ class Counts:
         return f"<Counts: {len(self.atoms)} atoms, mean {self.mean:.6g}>"
 
 
-def count(ground: GroundProgram, monitor: Monitor, compiler: Compiler) -> Counts:
-    """Of the observable atoms."""
-    joint, counted = Joint.compile(ground, monitor, compiler), list(ground.observable.values())
-    with monitor.stage("count"):
-        counts = count_distribution(joint.circuit, joint.weights, counted, monitor)
+def count(
+    subject: Subject, atoms: Atoms, evidence: Evidence = (), *, compiler: Compiler = "auto"
+) -> Counts:
+    """Return the distribution of how many of these atoms are true, given the evidence."""
+    problem = subject.problem(subject.ground_atoms(atoms, evidence), compiler)
+    counted = list(problem.ground.observable.values())
+    _, circuit, weights = problem.compile(Needs(joint=counted, fixed_weights=True))
+    with problem.monitor.stage("count"):
+        counts = count_distribution(circuit, weights, counted, problem.monitor)
     if not counts.any():
-        raise joint.impossible()
-    return Counts(counts.tolist(), list(ground.observable))
+        raise problem.impossible()
+    return Counts(counts.tolist(), list(problem.ground.observable))
 
 
-def given(ground: GroundProgram, number: int, monitor: Monitor, compiler: Compiler) -> Answers:
-    """The queries and the observable atoms, given that so many of the latter are true."""
-    if number != int(number) or number < 0:
-        raise ValueError(f"a count is a whole number from zero up, not {number!r}")
-    counted, asked = list(ground.observable.values()), {**ground.observable, **ground.queries}
-    joint = Joint.compile(replace(ground, queries={}, observable=asked), monitor, compiler)
-    with monitor.stage("count"):
-        if Evaluator(joint.circuit, ())(joint.weights, monitor=monitor).log_evidence == -inf:
-            raise joint.impossible()
-        literals = list(asked.values())
-        found = given_count(joint.circuit, joint.weights, counted, number, literals, monitor)
+def given_count(
+    subject: Subject,
+    atoms: Atoms,
+    count: int,
+    queries: Atoms = (),
+    evidence: Evidence = (),
+    *,
+    compiler: Compiler = "auto",
+) -> Answers:
+    """Return the probability of these atoms and the queries, if exactly `count` of the atoms hold."""
+    if count != int(count) or count < 0:
+        raise ValueError(f"a count is a whole number from zero up, not {count!r}")
+    ground = subject.ground_atoms(atoms, evidence, queries, own_queries=True)
+    problem, asked = subject.problem(ground, compiler), {**ground.observable, **ground.queries}
+    counted, literals = list(ground.observable.values()), list(asked.values())
+    _, circuit, weights = posterior = problem.compile(Needs(joint=literals, fixed_weights=True))
+    posterior.evaluate()
+    with problem.monitor.stage("count"):
+        found = marginals_given_count(circuit, weights, counted, count, literals, problem.monitor)
     if found.log_weight == -inf:
         raise InconsistentEvidenceError(
-            f"in no world are exactly {number} of the {len(counted):,} atoms true",
+            f"in no world are exactly {count} of the {len(counted):,} atoms true",
             hint="the distribution of the count shows which counts can occur",
         )
     answers = zip(asked, found.marginals, strict=True)

@@ -6,26 +6,29 @@ quantity here follows from how probable it is that each outcome is chosen.
 """
 
 import math
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from plp.circuit.marginals import Evaluator
-from plp.compile.router import compile_program
+from plp.compile.offers import Needs
 from plp.errors import EvaluationError, Source, Span, TermTypeError
 from plp.ground.virtual import is_noise
-from plp.inference.arguments import Compiler
-from plp.inference.unused_choices import guards_of
-from plp.ir.builder import Extension
+from plp.inference.arguments import (
+    Atoms,
+    Compiler,
+    Evidence,
+    atom_texts,
+    truth_values,
+)
+from plp.inference.problem import Problem
+from plp.inference.subject import Subject
+from plp.inference.unused_choices import Uses, reached_guards
+from plp.ir.builder import ProgramBuilder
 from plp.ir.program import Atom, Body, Choice, GroundProgram, Observation
-from plp.limits import Monitor
 from plp.syntax.program import Clause
 from plp.syntax.writer import write_term
-from plp.tasks.cones import reached_atoms
-from plp.tasks.query import answer, impossible_evidence
-from plp.theory.stratify import stratify
+from plp.theory.theory import as_written
 
 _Event = frozenset[Body]
 """Holds where one of the bodies does."""
@@ -41,17 +44,24 @@ class Divergence(NamedTuple):
     """Of P: the cross-entropy less the divergence."""
 
 
-def entropy(ground: GroundProgram, monitor: Monitor, compiler: Compiler) -> float:
-    """In nats."""
-    setting = _Setting(ground, monitor, compiler)
+def entropy(
+    subject: Subject, queries: Atoms = (), evidence: Evidence = (), *, compiler: Compiler = "auto"
+) -> float:
+    """Return the entropy in nats of the worlds that `mpe` ranks, given the evidence."""
+    setting = _Setting(subject.problem(subject.ground_whole(queries, evidence), compiler))
     return setting.cross_entropy(setting)
 
 
 def divergence(
-    ground: GroundProgram, other: GroundProgram, monitor: Monitor, compiler: Compiler
+    settings: Sequence[tuple[Subject, Evidence]], queries: Atoms, compiler: Compiler
 ) -> Divergence:
-    """For two groundings that began with what is `mentioned` in either."""
-    ours, theirs = _Setting(ground, monitor, compiler), _Setting(other, monitor, compiler)
+    """Return that of the first of two settings from the second."""
+    queries, settings = atom_texts(queries), [(x, truth_values(seen)) for x, seen in settings]
+    shared = _mentioned(subject.ground_whole(queries, seen) for subject, seen in settings)
+    ours, theirs = (
+        _Setting(subject.problem(subject.grounder(seen, first=shared).finish(), compiler))
+        for subject, seen in settings
+    )
     if ours.outline() != theirs.outline():
         raise TermTypeError(
             "the two programs differ in more than their probabilities and evidence",
@@ -61,8 +71,8 @@ def divergence(
     return Divergence(max(cross - own, 0.0), cross, own)
 
 
-def mentioned(grounds: Iterable[GroundProgram]) -> list[Source]:
-    """All that their questions name. Grounded first, it gives two settings the same numbers."""
+def _mentioned(grounds: Iterable[GroundProgram]) -> list[Source]:
+    """Return all that their questions name. Grounded first, it gives both the same numbers."""
     texts: list[str] = []
     for ground in grounds:
         noise = list(filter(is_noise, ground.choices))
@@ -84,20 +94,25 @@ def _failure(observation: Observation) -> _Event:
 
 
 class _Setting:
-    def __init__(self, ground: GroundProgram, monitor: Monitor, compiler: Compiler) -> None:
-        self.ground, self.monitor, self.compiler = ground, monitor, compiler
-        self.reached = reached_atoms(ground)
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.ground = problem, (ground := problem.ground)
+        self.reached = (written := as_written(ground, problem.monitor)).atoms
         choices = [x for x in ground.choices if not self.reached.isdisjoint(x.outcomes)]
         self.choices = [choice for choice in choices if not is_noise(choice)]
         self.noise = list(filter(is_noise, choices))
         self.readings = _readings(ground, self.noise)
-        guards = guards_of(ground, self.reached)
+        guards = reached_guards(written)
         self.made = {
-            x.first: frozenset(guards[x.first].bodies) if x.first in guards else _ALWAYS
-            for x in choices
+            x.first: frozenset(guards[x.first]) if x.first in guards else _ALWAYS for x in choices
         }
         self._known = {_ALWAYS: 1.0, **{_failure(seen): 0.0 for seen in ground.evidence}}
-        self._evaluate_evidence()
+        self._posterior = problem.compile(Needs())
+        found = self._posterior.evaluate(gradient=True)
+        self.log_evidence = float(found.log_evidence)
+        self._gradient = np.where(self._posterior.weights, found.gradient, 0)[:, None]
+        if np.isinf(self._gradient[2:]).any():
+            message = "the evidence rests on a probability below 1e-308, too small for this"
+            raise EvaluationError(message)
 
     def outline(self) -> object:
         """What two settings of one program share."""
@@ -113,9 +128,13 @@ class _Setting:
         if any(map(self._known.__getitem__, forbidden)):
             return math.inf
         terms = [other.log_evidence]
-        for ours, theirs in pairs:
-            chances = zip(self._chosen(ours), theirs.probabilities, strict=True)
-            terms += (-chance * math.log(weight) for chance, weight in chances if weight)
+        _, circuit, weights = self._posterior
+        made = np.array([self._known[self.made[choice.first]] for choice in self.choices])
+        rates = Uses(circuit, self.choices).rates(
+            self._gradient, weights, np.ones((len(made), 1)), made
+        )
+        chances = (x for c, d in pairs for x in zip(c.probabilities, d.probabilities, strict=True))
+        terms += (-rate * p * math.log(q) for rate, (p, q) in zip(rates, chances, strict=True) if q)
         for choice in other.noise:
             if likelihood := choice.probabilities[0]:
                 terms.append(-self._known[other.made[choice.first]] * math.log(likelihood))
@@ -134,44 +153,11 @@ class _Setting:
                 if p and not q:
                     yield frozenset((*body, outcome) for body in self.made[own.first])
 
-    def _chosen(self, choice: Choice) -> list[float]:
-        """The probability that the body holds and each outcome is chosen.
-
-        A compiler may draw a choice where its body fails, or leave it out where it has no effect.
-        There it keeps its prior, so the difference is made up with that.
-        """
-        drawn = [self._drawn.get(outcome, 0.0) for outcome in choice.outcomes]
-        missing = self._known[self.made[choice.first]] - math.fsum(drawn)
-        return [
-            own + missing * prior for own, prior in zip(drawn, choice.probabilities, strict=True)
-        ]
-
-    def _evaluate_evidence(self) -> None:
-        observed = replace(self.ground, queries={}, observable={})
-        circuit = compile_program(observed, self.monitor, compiler=self.compiler)
-        weights = circuit.weights(observed.choices)
-        with self.monitor.stage("evaluate"):
-            posterior = Evaluator(circuit, ())(weights, monitor=self.monitor, gradient=True)
-        self.log_evidence = float(posterior.log_evidence)
-        if self.log_evidence == -math.inf or posterior.gradient is None:
-            raise impossible_evidence(stratify(observed, self.monitor), self.monitor)
-        drawn = (weights * np.where(weights, posterior.gradient, 0)).tolist()  # it may be infinite
-        if math.inf in drawn:
-            raise EvaluationError(
-                "the evidence rests on a probability below 1e-308, too small for this"
-            )
-        self._drawn = dict(zip(circuit.outcomes.tolist(), drawn, strict=True))
-
     def _find(self, events: Iterable[_Event]) -> None:
-        """Their probabilities given the evidence, as queries."""
+        """Work out the probabilities of events given the evidence."""
         if not (new := list(dict.fromkeys(x for x in events if x not in self._known))):
             return
-        extension, queries = Extension(self.ground), {}
-        clause = Clause(Span(Source("<entropy>", ""), 0))
-        for index, event in enumerate(new):
-            literals = [literal for body in event for literal in body]
-            is_literal = len(event) == len(literals) == 1
-            queries[str(index)] = literals[0] if is_literal else extension.define(event, clause)
-        program = replace(extension.build(), queries=queries, observable={})
-        answers = answer(program, self.monitor, self.compiler).answers
-        self._known |= {event: answers[str(index)] for index, event in enumerate(new)}
+        program, clause = ProgramBuilder(self.ground), Clause(Span(Source("<entropy>", ""), 0))
+        literals = [program.define(event, clause) for event in new]
+        found = self.problem.about(program.build()).marginals(literals).of
+        self._known.update(zip(new, map(found.__getitem__, literals), strict=True))

@@ -2,25 +2,24 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
 from itertools import pairwise
 from math import log
 
 import numpy as np
 
 from plp.circuit.best import Scored, best_worlds, halves
-from plp.circuit.semiring import Values
 from plp.circuit.top_down import log_total, summed
-from plp.circuit.wiring import Indices
-from plp.compile.router import compile_program, predict
-from plp.inference.arguments import Compiler
-from plp.inference.joint import MOST_ATOMS, Joint
-from plp.inference.worlds import Ranking, check_count, ranking
-from plp.ir.program import Atom, GroundProgram
-from plp.limits import Monitor, TooWideError
-from plp.tasks.query import impossible_evidence
-from plp.theory.split import Partition
-from plp.theory.stratify import StratifiedProgram, literals_of, stratify
+from plp.circuit.wiring import Indices, Values
+from plp.compile.offers import Needs
+from plp.graphs import Partition
+from plp.inference.arguments import Atoms, Compiler, Evidence, check_count
+from plp.inference.joint import MOST_ATOMS, grown
+from plp.inference.problem import Problem
+from plp.inference.subject import Subject
+from plp.inference.worlds import Ranking, ranking
+from plp.ir.program import Atom
+from plp.limits import TooWideError
+from plp.theory.theory import Theory, literals_of
 
 _ALWAYS_NARROW = 16
 """So many linked queries fit one table. More may not, so a search is tried first."""
@@ -32,24 +31,32 @@ _WIDE = (
 )
 
 
-def most_probable_values(
-    ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: int = 1
+def map(
+    subject: Subject,
+    queries: Atoms = (),
+    evidence: Evidence = (),
+    *,
+    k: int = 1,
+    compiler: Compiler = "auto",
 ) -> Ranking:
+    """Return the `k` most probable joint values of the queries, with all else summed out."""
     check_count("k", k)
-    stratified = stratify(replace(ground, observable={}), monitor)
-    if len(ground.queries) <= MOST_ATOMS and _most_linked(stratified) > _ALWAYS_NARROW:
+    problem = subject.asked(queries, evidence, compiler)
+    if len(problem.ground.queries) <= MOST_ATOMS and _most_linked(problem.theory) > _ALWAYS_NARROW:
         with suppress(_Spread):
-            return ranking(ground.queries, _searched(stratified.ground, monitor, compiler, k), 0.0)
-    return _planned(stratified, monitor, compiler, k)
+            return ranking(problem.ground.queries, _searched(problem, k), 0.0)
+    return _planned(problem, k)
 
 
-def _most_linked(program: StratifiedProgram) -> int:
-    """How many queries, at most, are linked through atoms that are neither queried nor observed."""
-    part, links = program.whole(), Partition()
-    queried = set(map(abs, part.kept))
-    known = queried.union(map(abs, part.evidence))
-    families = [{atom, *map(abs, literals_of(found))} for atom, found in part.bodies.items()]
-    families += map(set, part.choices)
+def _most_linked(part: Theory) -> int:
+    """Count the most queries that are linked through atoms neither queried nor observed."""
+    links = Partition()
+    queried = {abs(literal) for literal in part.kept}
+    known = queried.union(abs(literal) for literal in part.evidence)
+    families = [
+        {atom, *(abs(x) for x in literals_of(found))} for atom, found in part.bodies.items()
+    ]
+    families += (set(choice) for choice in part.choices)
     for family in families:
         for one, other in pairwise(family - known):
             links.unite(one, other)
@@ -57,24 +64,24 @@ def _most_linked(program: StratifiedProgram) -> int:
     for family in families:
         if hidden := family - known:
             around[links.find(hidden.pop())] |= family & queried
-    return max(map(len, around.values()), default=0)
+    return max((len(linked) for linked in around.values()), default=0)
 
 
 class _Spread(Exception):
     """Too many values are about as probable as the best ones for a search to tell."""
 
 
-def _searched(ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: int) -> list[Scored]:
+def _searched(problem: Problem, k: int) -> list[Scored]:
     """The value of some atoms is at least as probable as any value of all that agrees with it.
 
     So what a narrow beam finds tells which values of the first atoms are not worth going on with.
     """
-    asked = replace(ground, queries={}, observable=ground.queries)
-    budget = _MOST_ROWS_SEARCHED / (predict(asked, monitor).rows + len(ground.queries))
-    width = k + _SPARES
-    if budget < 2 * width * len(ground.queries):
+    literals = list(problem.ground.queries.values())
+    route = problem.route(Needs(joint=literals, fixed_weights=True))
+    budget, width = _MOST_ROWS_SEARCHED / (route.rows() + len(literals)), k + _SPARES
+    if budget < 2 * width * len(literals):
         raise _Spread
-    joint = Joint.compile(asked, monitor, compiler, negations=True)
+    posterior = problem.compile(route)
 
     def likeliest(chances: Values) -> Indices:
         best = np.argsort(-chances, kind="stable")[:width]
@@ -89,27 +96,22 @@ def _searched(ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: in
             raise _Spread
         return kept
 
-    with monitor.stage("search"):
-        if not (least := joint.grown(likeliest).chances[:k].min()):
+    with problem.monitor.stage("search"):
+        if not (least := grown(posterior, literals, likeliest).chances[:k].min()):
             raise _Spread
-        truths, chances = joint.grown(promising)
+        truths, chances = grown(posterior, literals, promising)
     return [Scored(log(chances[i]), truths[:, i].tolist()) for i in np.argsort(-chances)[:k]]
 
 
-def _planned(
-    stratified: StratifiedProgram, monitor: Monitor, compiler: Compiler, k: int
-) -> Ranking:
-    """From a circuit that sums over all else before it comes to the queries."""
-    ground = stratified.ground
-    last = list(ground.queries.values())
+def _planned(problem: Problem, k: int) -> Ranking:
+    """Use a circuit that sums over all else before it comes to the queries."""
+    ground, monitor, last = problem.ground, problem.monitor, list(problem.ground.queries.values())
     try:
-        circuit = compile_program(stratified, monitor, compiler=compiler, joint=True, last=last)
+        _, circuit, weights = problem.compile(Needs(maximised=last, fixed_weights=True))
     except TooWideError as error:
         raise TooWideError(error.message, error.span, _WIDE) from None
     with monitor.stage("evaluate"):
-        log_evidence = log_total(summed(circuit, circuit.weights(ground.choices), monitor))
-        if log_evidence == -np.inf:
-            raise impossible_evidence(stratified, monitor)
+        problem.log_evidence(log_evidence := log_total(summed(circuit, weights, monitor)))
         lower, upper, frontier = halves(circuit, last)
         sums = summed(lower, lower.weights(ground.choices), monitor)
         with np.errstate(divide="ignore"):

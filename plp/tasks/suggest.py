@@ -1,18 +1,17 @@
 """Which observation would say most about the queries: their mutual information with each."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from plp.circuit.marginals import Evaluator
-from plp.circuit.semiring import Values
+from plp.circuit.wiring import Values
+from plp.compile.offers import Needs
 from plp.errors import TermTypeError
 from plp.hints import Hint
-from plp.inference.arguments import Compiler
-from plp.inference.joint import Joint
-from plp.ir.program import GroundProgram
-from plp.limits import Monitor
+from plp.inference.arguments import Atoms, Compiler, Evidence, atom_texts
+from plp.inference.joint import given_each, joint_table
+from plp.inference.subject import Subject
 
 _ROUNDING = 1e-15
 
@@ -25,17 +24,31 @@ class Suggestion(NamedTuple):
     """That it is true, given the evidence so far."""
 
 
-def suggest(ground: GroundProgram, monitor: Monitor, compiler: Compiler) -> list[Suggestion]:
-    """The observable atoms, the best first. Several queries count as one many-valued one."""
+def suggest(
+    subject: Subject,
+    queries: Atoms = (),
+    evidence: Evidence = (),
+    *,
+    among: Atoms,
+    compiler: Compiler = "auto",
+) -> list[Suggestion]:
+    """Rank what to observe next, to learn most about these atoms or else the program's queries.
+
+    Several queries count as one with many values.
+    """
+    queries = atom_texts(queries)
+    ground = subject.ground_atoms(among, evidence, queries, own_queries=not queries)
     if not ground.queries:
         raise TermTypeError("there is no query to learn about", hint=Hint("name it with {queries}"))
     candidates = {text: x for text, x in ground.observable.items() if text not in ground.queries}
-    swapped = replace(ground, queries=candidates, observable=ground.queries)
-    joint = Joint.compile(swapped, monitor, compiler, negations=True)
-    with monitor.stage("evaluate"):
-        truths, weights = joint.table(Hint("name just the queries that matter, with {queries}"))
-        evaluator = Evaluator(joint.circuit, list(candidates.values()))
-        given = np.hstack(list(joint.given_each(evaluator, truths)))
+    targets, asked = list(ground.queries.values()), list(candidates.values())
+    problem = subject.problem(ground, compiler)
+    posterior = problem.compile(Needs(asked, joint=targets, fixed_weights=True))
+    with problem.monitor.stage("evaluate"):
+        hint = Hint("name just the queries that matter, with {queries}")
+        truths, weights = joint_table(posterior, targets, hint)
+        evaluator = Evaluator(posterior.circuit, asked)
+        given = np.hstack(list(given_each(posterior, evaluator, targets, truths)))
     overall = np.minimum(given @ weights, 1)
     gains = _surprise(given, overall) + _surprise(1 - given, 1 - overall)
     information = np.where(gains @ weights > _ROUNDING, gains @ weights, 0)
@@ -44,7 +57,7 @@ def suggest(ground: GroundProgram, monitor: Monitor, compiler: Compiler) -> list
 
 
 def _surprise(given: Values, overall: Values) -> Values:
-    """`given * log(given / overall)`, and zero where either is."""
+    """Return `given * log(given / overall)`, and zero where either is."""
     overall = np.broadcast_to(overall[:, None], given.shape)
     both = (given > 0) & (overall > 0)
     ratios: Values = np.divide(given, overall, out=np.ones_like(given), where=both)

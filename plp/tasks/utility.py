@@ -2,21 +2,17 @@
 
 import math
 from collections import defaultdict
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from plp.algebra.moments import MomentSemiring
-from plp.algebra.totals import total
+from plp.compile.offers import Needs
 from plp.errors import EvaluationError, warn
-from plp.ground.grounder import Grounder
 from plp.ground.utilities import ground_utilities
-from plp.inference.arguments import Compiler
-from plp.inference.joint import Joint
+from plp.inference.arguments import Compiler, Evidence
+from plp.inference.subject import Subject
 from plp.ir.program import Literal
-from plp.limits import Monitor
-from plp.tasks.cones import numbered
 
 _TOLERANCE = 1e-10
 
@@ -30,27 +26,28 @@ class Moments(NamedTuple):
         return math.sqrt(self.variance)
 
 
-def total_utility(grounder: Grounder, monitor: Monitor, compiler: Compiler) -> Moments:
-    """The grounder has the evidence."""
+def utility(subject: Subject, evidence: Evidence = (), *, compiler: Compiler = "auto") -> Moments:
+    """Return the mean and the variance of the total `utility/2`, given the evidence."""
+    grounder = subject.grounder(evidence)
     if not (utilities := ground_utilities(grounder)):
         hint = "add a clause such as `utility(wet, -10).`"
         warn("the program has no utility", hint=hint)
     ground, payoffs = grounder.finish(), defaultdict[Literal, float](float)
     for literal, payoff in utilities:
         payoffs[grounder.final(literal)] += payoff
-    paying = numbered(payoffs)
-    joint = Joint.compile(replace(ground, queries={}, observable=paying), monitor, compiler)
+    problem, circuit, weights = subject.problem(ground, compiler).compile(
+        Needs(joint=payoffs, fixed_weights=True)
+    )
+    monitor = problem.monitor
     for subtracts in (True, False):  # the first is much the faster on wide programs
         semiring = MomentSemiring(subtracts=subtracts)
         factors = {literal: semiring.lift(np.ones(2)) for literal in payoffs}
         for literal, payoff in payoffs.items():
             factors[literal][1, 2] = payoff
         with monitor.stage("evaluate"), np.errstate(over="ignore", invalid="ignore"):
-            weight, _, mean, variance = total(
-                joint.circuit, semiring, joint.weights, factors, monitor
-            )
+            weight, _, mean, variance = semiring.total_of(circuit, weights, factors, monitor)
         if not weight:
-            raise joint.impossible()
+            raise problem.impossible()
         if semiring.rounding <= _TOLERANCE * variance < math.inf:
             return Moments(float(mean), float(variance))
     raise EvaluationError("the variance of the utility is too large for a double")

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from plp.algebra.errors import PropertyError
 from plp.algebra.projection import project
-from plp.batch.compiled_circuit import Reusable
+from plp.batch.compiled_circuit import CompiledCircuit
 from plp.tensor.contraction import Contraction
 from plp.tensor.semantic import Constraint, check_has_labels
 from plp.tensor.vtree import Node, check_size, nodes_of
@@ -31,10 +31,10 @@ _DENSE = "cirkit's layers are dense: use `constrain`, which needs far less"
 class CirkitConstraint:
     """The distribution of the observable atoms given the evidence. Variable `i` is `labels[i]`."""
 
-    def __init__(self, reusable: Reusable) -> None:
-        check_has_labels(reusable)
-        self.labels, self._reusable = tuple(reusable.observable), reusable
-        layered = project(reusable.circuit, reusable.weights, reusable.observable)
+    def __init__(self, compiled: CompiledCircuit) -> None:
+        check_has_labels(compiled)
+        self.labels, self._reusable = tuple(compiled.observable), compiled
+        layered = project(compiled.circuit, compiled.weights, compiled.observable)
         self._nodes = nodes_of(layered, self.labels)
 
     @cached_property
@@ -147,13 +147,17 @@ class ConstrainedCircuit(nn.Module):
     """A distribution over the labels, with the parameters of cirkit's `circuits`."""
 
     def __init__(
-        self, reusable: Reusable, nodes: Sequence[Node], circuits: Sequence[Any], squared: bool
+        self,
+        compiled: CompiledCircuit,
+        nodes: Sequence[Node],
+        circuits: Sequence[Any],
+        squared: bool,
     ) -> None:
         super().__init__()
         semiring = "complex-lse-sum" if squared else "lse-sum"
         context = PipelineContext(backend="torch", semiring=semiring, fold=False, optimize=False)
         self.circuits = nn.ModuleList(map(context.compile, circuits))
-        self.constraint = Constraint(reusable)
+        self.constraint = Constraint(compiled)
         self.labels, self._power = self.constraint.observable, 1 + squared
         self._contractions = [Contraction(nodes, circuit, squared) for circuit in self.circuits]
         self._log_evidence = self.constraint.log_evidence(torch.empty(0).double()).item()

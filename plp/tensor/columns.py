@@ -4,24 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plp.batch.compiled_circuit import Reusable
+from plp.batch.compiled_circuit import CompiledCircuit
 from plp.circuit.flat import Flat, Sources, flatten
-from plp.circuit.gates import ONE_NODE, ZERO_NODE
+from plp.circuit.wiring import ONE_NODE, ZERO_NODE
 from plp.ir.program import Atom
 from plp.limits import Monitor
+from plp.scenarios.order import sorted_in_groups
 from plp.tasks.learning.parameters import Parameters
-from plp.tensor.order import sorted_in_groups
 
 Head = tuple[str, Atom, int]
 """A fact, the first outcome of its choice, and which head of that choice it is."""
 
 
-def heads_of(reusable: Reusable, facts: Sequence[str] | None) -> list[Head]:
+def heads_of(compiled: CompiledCircuit, facts: Sequence[str] | None) -> list[Head]:
     """These facts, and the other heads of their disjunctions. None is all that have one label.
 
     The choices of one predicate that are not named come in natural order.
     """
-    outcomes, choices = reusable.facts
+    outcomes, choices = compiled.facts
     every = sorted((at, head, fact) for fact, places in outcomes.items() for at, head in places)
     if facts is None:
         ambiguous = {first for first, _, fact in every if len(outcomes[fact]) > 1}
@@ -39,7 +39,7 @@ def heads_of(reusable: Reusable, facts: Sequence[str] | None) -> list[Head]:
     return [
         (fact, first, head)
         for fact, first, head in dict.fromkeys([*named, *rest])
-        if first in reusable.adjustable or choices[first][head]
+        if first in compiled.adjustable or choices[first][head]
     ]
 
 
@@ -49,29 +49,29 @@ class Columns:
     """
 
     def __init__(
-        self, reusable: Reusable, heads: Sequence[Head], learnt: Parameters | None = None
+        self, compiled: CompiledCircuit, heads: Sequence[Head], learnt: Parameters | None = None
     ) -> None:
-        self.reusable, self.heads, self._learnt = reusable, heads, learnt or Parameters((), ())
-        labels = reusable.facts.choices
+        self.compiled, self.heads, self._learnt = compiled, heads, learnt or Parameters((), ())
+        labels = compiled.facts.choices
         self.choices = list(dict.fromkeys(first for _, first, _ in heads))
         place = {first: index for index, first in enumerate(self.choices)}
         self.choice_of = np.array([place[first] for _, first, _ in heads], np.int64)
         self.defaults = np.array([labels[first][head] for _, first, head in heads], float)
         self.rests = np.array([labels[first][-1] for first in self.choices], float)
         self.closed = np.array(
-            [not labels[first][-1] and first not in reusable.adjustable for first in self.choices],
+            [not labels[first][-1] and first not in compiled.adjustable for first in self.choices],
             bool,
         )
         """For each choice, whether it was compiled without the outcome "no head"."""
         self.first_learnt = len(heads) + len(self.choices)
         self.first_likelihood = self.first_learnt + len(self._learnt.family_of)
-        self.count = self.first_likelihood + 2 * len(reusable.observable)
-        self.log_scale = float(np.log(np.maximum(reusable.weights, 1)).sum())
+        self.count = self.first_likelihood + 2 * len(compiled.observable)
+        self.log_scale = float(np.log(np.maximum(compiled.weights, 1)).sum())
         """Weights above 1 only scale virtual evidence. The flat circuit is without them."""
 
     def flatten(self, queries: Sequence[str], monitor: Monitor) -> Flat:
-        literals = [self.reusable.queries[query] for query in queries]
-        return flatten(self.reusable.circuit, self._sources(), literals, monitor)
+        literals = [self.compiled.queries[query] for query in queries]
+        return flatten(self.compiled.circuit, self._sources(), literals, monitor)
 
     def _given_choices(self) -> list[dict[Atom, int]]:
         """For each choice of the heads, the column of each outcome that can occur."""
@@ -80,12 +80,12 @@ class Columns:
             free[first][first + head] = column
         for index, first in enumerate(self.choices):
             if not self.closed[index]:
-                none = first + len(self.reusable.facts.choices[first]) - 1
+                none = first + len(self.compiled.facts.choices[first]) - 1
                 free[first][none] = len(self.heads) + index
         return list(free.values())
 
     def _sources(self) -> Sources:
-        circuit, weights = self.reusable.circuit, np.minimum(self.reusable.weights, 1)
+        circuit, weights = self.compiled.circuit, np.minimum(self.compiled.weights, 1)
         free = self._given_choices()
         column = {outcome: at for choice in free for outcome, at in choice.items()}
         exhaustive = set(map(frozenset, free))
@@ -100,7 +100,7 @@ class Columns:
         numbers = np.cumsum(~is_plain) + 1 + self.count
         numbers[is_plain] = ZERO_NODE, ONE_NODE
         nodes[fixed] = numbers[places[2:]]
-        observable = self.reusable.observable.values()
+        observable = self.compiled.observable.values()
         likelihoods = [
             (literal, node, node + len(observable))
             for node, literal in enumerate(observable, 2 + self.first_likelihood)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.batch.compiled_circuit import Reusable
+from plp.batch.compiled_circuit import CompiledCircuit
 from plp.limits import Monitor
 from plp.tensor.columns import Columns, Head
 
@@ -14,12 +14,12 @@ VERSION = 1
 
 
 def layer_arrays(
-    reusable: Reusable, heads: Sequence[Head], monitor: Monitor
+    compiled: CompiledCircuit, heads: Sequence[Head], monitor: Monitor
 ) -> dict[str, NDArray[Any]]:
     """In the form that docs/tensors.md describes."""
-    columns, queries = Columns(reusable, heads), list(reusable.queries)
+    columns, queries = Columns(compiled, heads), list(compiled.queries)
     flat = columns.flatten(queries, monitor)
-    unobserved = np.ones(2 * len(reusable.observable))
+    unobserved = np.ones(2 * len(compiled.observable))
     if_false, if_true = (2 + columns.first_likelihood + np.arange(len(unobserved))).reshape(2, -1)
     return {
         "version": np.array(VERSION),
@@ -29,7 +29,7 @@ def layer_arrays(
         "inputs": np.array([fact for fact, *_ in heads], str),
         "input_nodes": 2 + np.arange(len(heads)),
         "rest_nodes": 2 + len(heads) + columns.choice_of,
-        "observable": np.array(list(reusable.observable), str),
+        "observable": np.array(list(compiled.observable), str),
         "false_nodes": if_false,
         "true_nodes": if_true,
         "left": flat.layers.left,

@@ -12,7 +12,7 @@ from numba import njit
 from torch import Tensor
 
 from plp.circuit.flat import Flat
-from plp.circuit.gates import ONE_NODE, ZERO_NODE
+from plp.circuit.wiring import ONE_NODE, ZERO_NODE
 from plp.tensor.native import cached_njit
 from plp.tensor.precision import SMALLEST_TRUSTED
 from plp.tensor.scratch import VECTOR_BYTES, scratch

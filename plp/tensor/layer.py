@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from plp.batch.compiled_circuit import Reusable
+from plp.batch.compiled_circuit import CompiledCircuit
 from plp.errors import InconsistentEvidenceError, InvalidProbabilityError
-from plp.inference.arguments import Evidence, observations
+from plp.inference.arguments import Evidence, truth_values
+from plp.limits import current_monitor
 from plp.scenarios.vocabulary import Vocabulary
-from plp.scope import current_monitor
 from plp.tensor.columns import Columns, Head
 from plp.tensor.eager import uncompiled, verified
 from plp.tensor.function import Backend, CircuitFunction
@@ -38,7 +38,7 @@ class CircuitLayer(nn.Module):
 
     def __init__(
         self,
-        reusable: Reusable,
+        compiled: CompiledCircuit,
         heads: Sequence[Head],
         *,
         log: bool = False,
@@ -49,15 +49,15 @@ class CircuitLayer(nn.Module):
         if backend not in get_args(Backend):
             raise ValueError(f"backend must be 'auto' or 'torch', not {backend!r}")
         self.inputs = tuple(fact for fact, *_ in heads)
-        self.outputs = tuple(reusable.queries)
-        self.observable = tuple(reusable.observable)
+        self.outputs = tuple(compiled.queries)
+        self.observable = tuple(compiled.observable)
         self.learnt = learnt
         """The parameters of the `t(_)` labels, if there are any."""
-        self.columns = columns = Columns(reusable, heads, learnt.shares if learnt else None)
+        self.columns = columns = Columns(compiled, heads, learnt.shares if learnt else None)
         self._log, self._backend = log, backend
-        self._vocabulary = Vocabulary((), reusable.observable, (), reusable.facts)
+        self._vocabulary = Vocabulary((), compiled.observable, (), compiled.facts)
         self._all_plain = len(columns.choices) == len(heads) and not columns.closed.any()
-        weights = np.concatenate((reusable.weights, columns.defaults, columns.rests))
+        weights = np.concatenate((compiled.weights, columns.defaults, columns.rests))
         self._needs_double = bool(((weights > 0) & (weights < np.finfo(np.float32).tiny)).any())
         self.register_buffer("_defaults_like", torch.empty(0), persistent=False)
         self.register_buffer("_choice_of", torch.tensor(columns.choice_of), persistent=False)
@@ -94,7 +94,7 @@ class CircuitLayer(nn.Module):
 
     def observe(self, cases: Iterable[Evidence]) -> Tensor:
         """The evidence tensor for cases such as `{"a": True}` or `["sum(7)", "\\\\+b"]`."""
-        observed = list(map(observations, cases))
+        observed = list(map(truth_values, cases))
         rows = np.full((len(observed), len(self.observable)), np.nan)
         for case, pairs in enumerate(observed):
             for text, value in pairs:

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from plp.batch.compiled_circuit import Reusable
+from plp.batch.compiled_circuit import CompiledCircuit
 from plp.errors import UnknownPredicateError
-from plp.inference.arguments import Compiler, Evidence
-from plp.ir.program import Choice, GroundProgram
+from plp.inference.arguments import Evidence
+from plp.inference.problem import Problem
+from plp.ir.program import Choice
 from plp.scenarios.cells import nearest
 from plp.scenarios.facts import Facts
-from plp.scope import current_monitor
 from plp.syntax.terms import Terms
 from plp.syntax.writer import write_term
 from plp.tasks.learning.parameters import Parameters
@@ -30,14 +30,14 @@ class NeuralProgram(nn.Module):
 
     def __init__(
         self,
-        ground: GroundProgram,
+        problem: Problem,
         labels: Sequence[Terms],
         networks: Mapping[str, nn.Module],
         *,
         log: bool = False,
-        compiler: Compiler = "auto",
         backend: Backend = "auto",
     ) -> None:
+        ground = problem.ground
         super().__init__()
         calls = _calls(ground.choices, labels, networks)
         self._calls = {
@@ -50,9 +50,10 @@ class NeuralProgram(nn.Module):
         facts = Facts({}, {choice.first: choice.probabilities for choice in neural})
         adjustable = {choice.first for choice, _ in parameters.instances}
         adjustable.update(choice.first for choice in neural if choice.probabilities[-1])
-        reusable = Reusable.compile(ground, facts, adjustable, compiler, current_monitor())
+        posterior = problem.compile(CompiledCircuit.needs(ground, adjustable))
+        compiled = CompiledCircuit.of(posterior, facts, adjustable)
         self.networks = nn.ModuleDict(networks)
-        self.layer = CircuitLayer(reusable, heads, log=log, backend=backend, learnt=learnt)
+        self.layer = CircuitLayer(compiled, heads, log=log, backend=backend, learnt=learnt)
         every_call = (call for members in self._calls.values() for call in members)
         self.inputs = tuple(dict.fromkeys(name for call in every_call for name in call))
         self.outputs, self.observable = self.layer.outputs, self.layer.observable

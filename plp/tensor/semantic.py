@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from plp.batch.compiled_circuit import Reusable
+from plp.batch.compiled_circuit import CompiledCircuit
 from plp.errors import InconsistentEvidenceError, InvalidProbabilityError, TermTypeError
 from plp.tensor.descent import descend
 from plp.tensor.eager import verified
@@ -20,9 +20,9 @@ from plp.tensor.names import Loading, Named
 class Constraint(CircuitLayer):
     """A program as a function of its observable atoms, the labels."""
 
-    def __init__(self, reusable: Reusable, backend: Backend = "auto") -> None:
-        check_has_labels(reusable)
-        super().__init__(reusable, (), backend=backend)
+    def __init__(self, compiled: CompiledCircuit, backend: Backend = "auto") -> None:
+        check_has_labels(compiled)
+        super().__init__(compiled, (), backend=backend)
         if self.log_evidence().isinf():
             raise InconsistentEvidenceError("no labels satisfy the program's evidence")
 
@@ -37,8 +37,8 @@ def _check_binary(labels: Tensor) -> None:
         raise InvalidProbabilityError("a label is neither 0 nor 1")
 
 
-def check_has_labels(reusable: Reusable) -> None:
-    if not reusable.observable:
+def check_has_labels(compiled: CompiledCircuit) -> None:
+    if not compiled.observable:
         hint = "the labels are the observable atoms: compile with observable='edge(_, _)', say"
         raise TermTypeError("the compiled model has no labels", hint=hint)
 
@@ -53,7 +53,7 @@ class SemanticLayer(Named):
 
     def __init__(
         self,
-        reusable: Reusable,
+        compiled: CompiledCircuit,
         features: int,
         rank: int = 1,
         backend: Backend = "auto",
@@ -62,7 +62,7 @@ class SemanticLayer(Named):
         super().__init__()
         if rank < 1:
             raise ValueError(f"the rank must be at least 1, not {rank}")
-        self.constraint = Constraint(reusable, backend)
+        self.constraint = Constraint(compiled, backend)
         self.labels, self.rank = self.constraint.observable, rank
         self.names, self._as_grounded = self.labels, as_grounded or self.labels
         self._places: list[int] = []

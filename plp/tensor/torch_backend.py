@@ -16,7 +16,8 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from plp.circuit.flat import Flat
-from plp.circuit.gates import ZERO_NODE, Layers
+from plp.circuit.gates import Layers
+from plp.circuit.wiring import ZERO_NODE
 from plp.tensor.precision import EXPONENT_OF_ZERO, SMALLEST_TRUSTED
 from plp.tensor.scratch import scratch
 

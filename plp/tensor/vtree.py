@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.algebra.layered import LayeredCircuit
+from plp.algebra.circuits import LayeredCircuit
 from plp.circuit.wiring import Indices
 from plp.errors import LimitError
 

@@ -8,8 +8,7 @@ from plp.ground.predicates import atom_of, calls
 from plp.ir.program import Body
 from plp.syntax.program import Program
 from plp.syntax.terms import Struct, Term, arguments, is_negation, signature
-from plp.theory.stratify import literals_of
-from plp.theory.theory import Part
+from plp.theory.theory import Theory, literals_of
 
 _OUTSIDE_THE_PROGRAM = ("query", "evidence", "virtual_evidence")
 _ARITHMETIC = ("is", 2)
@@ -60,7 +59,7 @@ def complexity(syntax: Syntax, *, acyclic: bool, stratified: bool) -> dict[str, 
     return {"inferential": inferential, "query": f"#P-equivalent (Theorem {4 if acyclic else 5})"}
 
 
-def polynomial_classes(part: Part) -> Iterator[str]:
+def polynomial_classes(part: Theory) -> Iterator[str]:
     """Judged on the ground rules that the questions reach, and on the evidence on derived atoms."""
     literals = Counter(x for bodies in part.bodies.values() for x in literals_of(bodies))
     if part.cycles or min(literals, default=1) < 0 or any(len(c) > 2 for c in part.choices):

@@ -1,24 +1,15 @@
 """The completion and the loop formulas over a program's own atoms, for people to read."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
 from typing import Literal as OneOf
 from typing import NamedTuple
 
 from plp.ir.program import TRUE, Atom, Body, GroundProgram, Literal
 from plp.limits import Monitor
-from plp.theory.cnf.completion import LOOP_BUDGET
-from plp.theory.cnf.loops import Loop, loop_of, needed_loops
-from plp.theory.stratify import (
-    Bodies,
-    StratifiedProgram,
-    literals_of,
-    order_atoms,
-    strongly_connected,
-)
-from plp.theory.theory import Part
+from plp.theory.cnf.loops import all_loops, needed_loops
+from plp.theory.theory import Theory, as_written, literals_of
 
 _MOST_ATOMS_FOR_ALL_LOOPS = 6
 
@@ -57,19 +48,14 @@ class Formula(NamedTuple):
         return f"~({some_body}) => {none}" if self.bodies else none
 
 
-def as_written(ground: GroundProgram, monitor: Monitor) -> tuple[GroundProgram, Part]:
-    """What the questions depend on, with each plain probabilistic fact as its own outcome.
+def readable(ground: GroundProgram, monitor: Monitor) -> Theory:
+    """Return what the questions depend on, with each plain probabilistic fact as its own outcome.
 
-    Cycles through negation stay as they are, so the part is only for reading.
+    Cycles through negation stay as they are, so the theory is only for reading.
     """
-    ground = _with_facts_folded(ground)
-    bodies: defaultdict[Atom, list[Body]] = defaultdict(list)
-    for head, body, _ in ground.rules:
-        bodies[head].append(tuple(dict.fromkeys(body)))
-    observed = (observation.literal for observation in ground.evidence)
-    asked = map(abs, (*ground.queries.values(), *ground.observable.values(), *observed))
-    part = StratifiedProgram(ground, *order_atoms(asked, bodies, monitor)).whole()
-    return ground, replace(part, bodies={a: b for a, b in part.bodies.items() if a != TRUE})
+    theory = as_written(_with_facts_folded(ground), monitor)
+    bodies = {a: [tuple(dict.fromkeys(x)) for x in own] for a, own in theory.bodies.items()}
+    return replace(theory, bodies={atom: own for atom, own in bodies.items() if atom != TRUE})
 
 
 def _with_facts_folded(ground: GroundProgram) -> GroundProgram:
@@ -84,40 +70,23 @@ def _with_facts_folded(ground: GroundProgram) -> GroundProgram:
         if len(body) == rules_of[head] == 1 and head_of.get(body[0], ()) == names[head]:
             renamed[head], renamed[-head] = body[0], -body[0]
             names[body[0]], names[head] = names[head], None
-    return replace(
-        ground,
-        names=names,
-        rules=[
-            (head, tuple(map(renamed.get, body, body)), clause)
-            for head, body, clause in ground.rules
-            if head not in renamed
-        ],
-        queries={text: renamed.get(x, x) for text, x in ground.queries.items()},
-        evidence=[o._replace(literal=renamed.get(o.literal, o.literal)) for o in ground.evidence],
-        observable={text: renamed.get(x, x) for text, x in ground.observable.items()},
-    )
+    rules = [rule for rule in ground.rules if rule[0] not in renamed]
+    return replace(ground, names=names, rules=rules).renumbered(renamed)
 
 
-def formulas(part: Part, monitor: Monitor) -> list[Formula]:
+def formulas(part: Theory, monitor: Monitor) -> list[Formula]:
     """A small component lists all its loops, and a larger one those that it needs."""
     bodies = part.bodies
     found = [Formula("completion", (atom,), bodies[atom]) for atom in bodies]
     for atoms in part.cycles:
-        if len(atoms) <= _MOST_ATOMS_FOR_ALL_LOOPS:
-            loops: Sequence[Loop] | None = list(_all_loops(bodies, sorted(atoms)))
-        else:
-            loops = needed_loops(bodies, atoms, monitor, LOOP_BUDGET)
+        is_small = len(atoms) <= _MOST_ATOMS_FOR_ALL_LOOPS
+        loops = (
+            all_loops(bodies, atoms, 1 << len(atoms))
+            if is_small
+            else needed_loops(bodies, atoms, monitor)
+        )
         if loops is None:
             found.append(Formula("least model", atoms, [b for a in atoms for b in bodies[a]]))
         else:
             found += (Formula("loop", *loop) for loop in loops)
     return found
-
-
-def _all_loops(bodies: Bodies, component: Sequence[Atom]) -> Iterator[Loop]:
-    needs = {atom: set(literals_of(bodies[atom])) for atom in component}
-    for size in range(len(component), 0, -1):
-        for atoms in combinations(component, size):
-            within = {atom: needs[atom].intersection(atoms) for atom in atoms}
-            if all(within.values()) and len(strongly_connected(atoms, within.__getitem__)) == 1:
-                yield loop_of(bodies, atoms)

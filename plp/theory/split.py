@@ -1,7 +1,7 @@
 """Ways to cut a theory into parts that can be dealt with one by one."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 
 from plp.graphs import Partition
@@ -9,10 +9,9 @@ from plp.ir.program import Atom, Literal
 from plp.theory.theory import Node, Theory, literals_of
 
 
-def independent_parts(
-    theory: Theory, evidence: Sequence[Literal], kept: Sequence[Literal]
-) -> list[Theory]:
-    """Return the connected pieces of the cone of these literals."""
+def independent_parts(theory: Theory) -> list[Theory]:
+    """Return the connected pieces of what the evidence and the kept literals depend on."""
+    evidence, kept = theory.evidence, theory.kept
     pieces = Partition()
     reached_from: dict[Node, Node] = {}
     for root in theory.nodes([*evidence, *kept]):

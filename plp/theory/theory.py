@@ -1,6 +1,7 @@
 """The rules and choices that some literals depend on, in the order of their dependencies."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -52,6 +53,11 @@ class Theory:
     def cycle_of(self) -> dict[Atom, Sequence[Atom]]:
         return {atom: cycle for cycle in self.cycles for atom in cycle}
 
+    @cached_property
+    def atoms(self) -> set[Atom]:
+        """The atoms that are mentioned, which need not be all the outcomes of a choice."""
+        return set(map(abs, self.literals()))
+
     def literals(self) -> Iterator[Literal]:
         """Yield every use of a literal: as evidence, as kept, or in a body."""
         return chain(self.evidence, self.kept, *map(literals_of, self.bodies.values()))
@@ -68,7 +74,7 @@ class Theory:
 
     def nodes(self, literals: Iterable[Literal]) -> list[Node]:
         atoms = list(map(abs, literals))
-        return list(map(self._first_outcome.get, atoms, atoms))
+        return list(map(self.first_outcome.get, atoms, atoms))
 
     def reads(self, node: Node) -> Collection[Node]:
         """Return the nodes that the rules of this one mention."""
@@ -93,8 +99,14 @@ class Theory:
         bodies = {atom: self.bodies[atom] for atom in atoms}
         return Theory(self.ground, bodies, cycles, choices, evidence, kept)
 
+    def asking(self, evidence: Sequence[Literal], kept: Sequence[Literal]) -> "Theory":
+        """Return the same rules and choices, with their indices, for other questions."""
+        other = copy(self)
+        vars(other).update(evidence=evidence, kept=kept)
+        return other
+
     @cached_property
-    def _first_outcome(self) -> dict[Atom, Atom]:
+    def first_outcome(self) -> dict[Atom, Atom]:
         return {outcome: choice[0] for choice in self.choices for outcome in choice}
 
     @cached_property

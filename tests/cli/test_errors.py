@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from plp.model import Model
+from plp import Model
 
 GOOD = "0.5::a. query(a)."
 

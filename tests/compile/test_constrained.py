@@ -1,4 +1,4 @@
-"""With `last`, maximising above the leaves of those literals gives their best joint value."""
+"""With `maximised`, maximising above the leaves of those literals gives their best joint value."""
 
 from collections import Counter
 
@@ -7,14 +7,15 @@ import pytest
 from random_programs import draw
 
 import plp
-from plp.compile.router import compile_program
-from plp.limits import Monitor
+from plp.compile.offers import Needs
+from plp.compile.router import Router
+from plp.inference.problem import Problem
 
 
 def best_weight(circuit, weights, last):
     maximising = circuit.above(circuit.views[literal].table for literal in last)
     values = {t: weights[circuit.outcomes.searchsorted(leaf)] for t, leaf in circuit.leaves.items()}
-    for table, (left, right, wiring) in circuit.joins.items():
+    for table, ((left, right), wiring) in circuit.joins.items():
         listed, values[table] = wiring.sparse, np.zeros(wiring.size)
         terms = values[left][listed.left] * values[right][listed.right]
         (np.maximum if table in maximising else np.add).at(values[table], listed.out, terms)
@@ -28,7 +29,7 @@ def test_the_best_joint_value_matches_enumeration(compiler):
         program = draw(seed, most_worlds=100)
         ground = plp.parse(str(program)).ground()
         last = list(ground.queries.values())
-        circuit = compile_program(ground, Monitor(), compiler=compiler, last=last)
+        circuit = Problem(ground, Router.named(compiler)).compile(Needs(maximised=last)).circuit
         joint = Counter()
         for world in program.worlds_with_evidence:
             joint[tuple(str(q.atom) in world.true for q in program.queries)] += world.probability

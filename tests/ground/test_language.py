@@ -143,7 +143,7 @@ ERRORS = [
     ("q. ^X = 1.", "type", "built in"),
     ("q. ^:- use_module(library(missing)).", "io", "lists"),
     ("q. ^:- consult(missing).", "io", "missing.pl"),
-    ("q. ^:- use_module('x.py').", "io", "--allow-python"),
+    ("q. ^:- use_module('x.py').", "io", "allow_python=True"),
 ]
 
 

@@ -64,7 +64,7 @@ def test_a_circuit_for_each_example_counts_the_same(monkeypatch):
         if "t(_)" in text:
             together = plp.parse(text).learn(examples[:6], iterations=2)
             with monkeypatch.context() as patch, plp.limited() as monitor:
-                patch.setattr("plp.tasks.learning.expectation._ROWS_WORTH_A_CIRCUIT", -100)
+                patch.setattr("plp.tasks.learning.expectation.is_worth_sharing", lambda *_: False)
                 apart = plp.parse(text).learn(examples[:6], iterations=2)
             assert "circuits" in monitor.stages
             assert labels_of(apart.program) == pytest.approx(labels_of(together.program)), text
@@ -72,7 +72,7 @@ def test_a_circuit_for_each_example_counts_the_same(monkeypatch):
 
 def test_plain_steps_never_fall_either(monkeypatch):
     """The history holds the best point so far, which could hide a wrong step."""
-    from plp.tasks.learning import ascent as learn
+    from plp.tasks.learning import em as learn
 
     objectives, at = [], learn._Ascent._at
     monkeypatch.setattr(learn, "_leap", lambda _, __, second, ___: (second, 1.0))

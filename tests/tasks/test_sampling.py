@@ -6,6 +6,7 @@ from math import exp, sqrt
 
 import pytest
 from random_programs import draw
+from routes import ROUTES
 
 import plp
 from plp.errors import InconsistentEvidenceError, LimitError
@@ -14,9 +15,8 @@ from plp.tasks.approximate import _Tally
 pytestmark = pytest.mark.filterwarnings("ignore::plp.PlpWarning")
 SAMPLES = 4000
 DENSE = {
-    "compile.tables._is_sparse": lambda *_: False,
-    "circuit.draws._LONGEST_SCAN": 1,
-    "circuit.draws._PRODUCTS_AT_ONCE": 4,
+    "circuit.sampling._LONGEST_SCAN": 1,
+    "circuit.sampling._PRODUCTS_AT_ONCE": 4,
 }
 
 
@@ -25,7 +25,9 @@ def programs():
     return [draw(seed, most_worlds=100) for seed in range(200, 320)]
 
 
-@pytest.mark.parametrize(("compiler", "settings"), [("tables", {}), ("tables", DENSE), ("sdd", {})])
+@pytest.mark.parametrize(
+    ("compiler", "settings"), [("tables", {}), (ROUTES["dense"][1], DENSE), ("sdd", {})]
+)
 def test_samples_fit_the_joint_distribution(programs, compiler, settings, monkeypatch):
     for name, value in settings.items():
         monkeypatch.setattr(f"plp.{name}", value)

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from plp.compile.sdd.diagram import Diagram, SddPlan
+from plp.compile.offers import Job, Needs
+from plp.compile.router import Router
+from plp.compile.sdd.offers import Sdd
 from plp.ir.names import atom_names
-from plp.ir.program import Atom, GroundProgram
-from plp.limits import Monitor
-from plp.theory.cnf.dimacs import describe_variables
+from plp.ir.program import GroundProgram
+from plp.theory.cnf.dimacs import comments, weighted
 from plp.theory.stratify import stratify
 
 
@@ -15,41 +16,29 @@ from plp.theory.stratify import stratify
 class SddExport:
     """An SDD whose weighted model count is the probability of the evidence."""
 
-    _ground: GroundProgram
-    _diagram: Diagram
-    _bits: Mapping[Atom, int]
-    """Of the program's atoms. The compiler may have added others."""
-
-    @property
-    def sdd(self) -> str:
-        """In the SDD library's format. Comments name and weigh the variables, as in DIMACS."""
-        bits = self._diagram.layout.vtree.bits
-        comments = describe_variables(self._ground, self._bits, bits)
-        return "".join(f"{line}\n" for line in comments) + self._diagram.text
-
-    @property
-    def vtree(self) -> str:
-        return str(self._diagram.layout.vtree)
+    sdd: str
+    """In the SDD library's format. Comments name and weigh the variables, as in DIMACS."""
+    vtree: str
+    _labels: Mapping[int, str]
 
     @property
     def dot(self) -> str:
         """A circle is a disjunction, and a pair of boxes a prime and its sub."""
-        names = atom_names(self._ground)
-        labels = {bit: f"bit {bit}" for bit in range(1, self._diagram.layout.vtree.bits + 1)}
-        labels |= {bit: names[atom] for atom, bit in self._bits.items() if bit > 0}
-        labels |= {-bit: f"¬{name}" for bit, name in labels.items()}
-        return "\n".join(["digraph sdd {", *_draw(self._diagram.text, labels), "}\n"])
+        return "\n".join(["digraph sdd {", *_draw(self.sdd, self._labels), "}\n"])
 
 
-def export_sdd(ground: GroundProgram, monitor: Monitor) -> SddExport:
-    part = stratify(ground, monitor).whole()
-    with monitor.stage("plan"):
-        plan = SddPlan(part, monitor)
-    with monitor.stage("sdd") as stage:
-        stage.figures["width"] = plan.width
-        diagram = plan.build()
-    own = set(part.bodies).union(*part.choices)
-    return SddExport(ground, diagram, {a: bit for a, bit in diagram.bits().items() if a in own})
+def whole_sdd(ground: GroundProgram) -> SddExport:
+    router = Router()
+    theory = stratify(ground, router.monitor)
+    with router.monitor.stage("plan"):
+        sdd = Sdd(Job(theory, router.context(Needs())))
+    with router.monitor.stage("sdd"):
+        schedule, text = sdd.build()
+    names, labels = atom_names(ground), {x: f"bit {x}" for x in range(1, sdd.cnf.size + 1)}
+    labels |= {x: names[atom] for atom, x in sdd.cnf.atoms.items() if x > 0 and atom in names}
+    labels |= {-variable: f"¬{name}" for variable, name in labels.items()}
+    header = "".join(f"{line}\n" for line in comments(weighted(sdd.cnf, theory.ground)))
+    return SddExport(header + text, str(schedule.vtree), labels)
 
 
 def _draw(sdd: str, labels: Mapping[int, str]) -> Iterator[str]:

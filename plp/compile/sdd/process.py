@@ -13,38 +13,36 @@ from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
 from plp.compile.sdd import worker
-from plp.compile.sdd.vtree import Vtree
 from plp.errors import FileError
 from plp.limits import Monitor
 
 _STACK_BYTES_PER_LEVEL = 1 << 16
 """The library keeps 48 KB of arrays in each frame of `apply`."""
-DEEPEST_IN_PROCESS = 40
 _LEAST_STACK_BYTES = 1 << 24
 _MOST_STACK_BYTES = 255 << 20 if sys.platform == "win32" else 1 << 32
 """On Windows, Python refuses a thread 256 MB or more."""
 _SECONDS_BETWEEN_CHECKS = 0.02
 _MEMORY_PER_BYTE_OF_SDD = 12
-"""For reading the library's file and making tables of it."""
+"""Reading the library's file and making tables of it takes so much."""
 
 
 class Allowance(NamedTuple):
     """What one job may use, within the limits of the run."""
 
     seconds: float = inf
-    """Of processor time, so that a busy machine gives the same result."""
+    """They are processor time, so that a busy machine gives much the same result."""
     memory: float = inf
 
 
-def run_job(
-    job: worker.Job, vtree: Vtree, monitor: Monitor, allowance: Allowance, *, tiny: bool
+def run_schedule(
+    schedule: worker.Schedule, monitor: Monitor, allowance: Allowance, *, tiny: bool
 ) -> str | None:
-    """The SDD in the library's format, or None if memory or the allowance ran out."""
+    """Return the SDD in the library's format, or None if memory or the allowance ran out."""
     try:
         with TemporaryFile() as output:
-            if tiny and vtree.depth <= DEEPEST_IN_PROCESS:
-                worker.run(job, str(vtree), output.write)
-            elif not _run_child(job, vtree, output, monitor, allowance):
+            if tiny:
+                worker.run(schedule, output.write)
+            elif not _run_child(schedule, output, monitor, allowance):
                 return None
             if not monitor.fits(_MEMORY_PER_BYTE_OF_SDD * output.seek(0, os.SEEK_END)):
                 return None
@@ -58,14 +56,16 @@ def run_job(
 
 
 def _run_child(
-    job: worker.Job, vtree: Vtree, output: IO[bytes], monitor: Monitor, allowance: Allowance
+    schedule: worker.Schedule, output: IO[bytes], monitor: Monitor, allowance: Allowance
 ) -> bool:
     import pickle
     import subprocess
 
     import psutil
 
-    stack = min(_LEAST_STACK_BYTES + _STACK_BYTES_PER_LEVEL * vtree.depth, _MOST_STACK_BYTES)
+    stack = min(
+        _LEAST_STACK_BYTES + _STACK_BYTES_PER_LEVEL * schedule.vtree.depth, _MOST_STACK_BYTES
+    )
     with subprocess.Popen(
         [sys.executable, "-P", worker.__file__, str(stack)],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
@@ -77,7 +77,7 @@ def _run_child(
         family = [launcher := psutil.Process(child.pid)]
         try:
             assert child.stdin
-            pickle.dump((job, str(vtree)), child.stdin)
+            pickle.dump(schedule, child.stdin)
             child.stdin.flush()
             for checks in count(1):
                 with suppress(subprocess.TimeoutExpired):

@@ -1,37 +1,45 @@
 """Plans that respect a vtree given by the caller."""
 
-from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 from plp.compile.elimination import Elimination, positions
-from plp.compile.sdd.layout import Forest
-from plp.compile.sdd.scopes import Scopes
-from plp.compile.sdd.variables import Index
-from plp.ir.program import Atom
+from plp.compile.offers import Shape
 
-Shape: TypeAlias = Sequence[Atom | tuple[int, int]]
-"""A binary tree over distinct atoms, its root last. A pair holds the positions of two children."""
+Vertex: TypeAlias = int
+"""A variable of the CNF, a group of them, or the hub of a long clause."""
+Scopes: TypeAlias = Sequence[Collection[Vertex]]
 
 
-def under_spine(plan: Elimination, top: Sequence[Index]) -> Forest:
-    """`top`, first one highest, above everything else. They must go last in `plan`."""
+class Forest(NamedTuple):
+    """The vertices of a plan in the order of their elimination, and the parent of each, or -1."""
+
+    order: Sequence[Vertex]
+    parent: Sequence[Vertex]
+    fixed: Collection[Vertex] = ()
+    """Vertices whose children must stand from left to right as they do in `order`."""
+
+
+def under_spine(plan: Elimination, top: Sequence[Vertex]) -> Forest:
+    """Put `top`, its first one highest, above all else. They must go last in `plan`."""
     if not top:
         return Forest(plan.order, plan.parent)
     above = dict(zip(top, [-1, *top], strict=False))
     parent = [
-        above.get(index, top[-1] if parent < 0 or parent in above else parent)
-        for index, parent in enumerate(plan.parent)
+        above.get(vertex, top[-1] if parent < 0 or parent in above else parent)
+        for vertex, parent in enumerate(plan.parent)
     ]
-    order = [*(index for index in plan.order if index not in above), *reversed(top)]
-    return Forest(order, parent, spine=top)
+    order = [*(vertex for vertex in plan.order if vertex not in above), *reversed(top)]
+    return Forest(order, parent)
 
 
 def around_shape(
-    plan: Elimination, scopes: Scopes, shape: Shape, leaves: Mapping[Atom, Index]
+    plan: Elimination, scopes: Scopes, shape: Shape, leaves: Mapping[int, Vertex]
 ) -> Forest:
-    """Each other variable goes just above the lowest node of `shape` that covers its scopes.
+    """Each other vertex goes just above the lowest node of `shape` that covers its scopes.
 
-    A scope belongs to the leaf that is nearest in the graph. A pair becomes a variable with no bit.
+    A scope belongs to the leaf that is nearest in the graph. A pair becomes a vertex of its own.
     """
     count = len(plan.order)
     own = [leaves[x] if isinstance(x, int) else count + i for i, x in enumerate(shape)]
@@ -39,37 +47,37 @@ def around_shape(
     for node, entry in enumerate(shape):
         if not isinstance(entry, int):
             above[entry[0]] = above[entry[1]] = node
-    anchor = _anchors(scopes, {index: i for i, index in enumerate(own) if index < count}, above)
-    stacked: list[list[Index]] = [[index] for index in own]
+    anchor = _anchors(scopes, {vertex: i for i, vertex in enumerate(own) if vertex < count}, above)
+    stacked: list[list[Vertex]] = [[vertex] for vertex in own]
     given = set(own)
-    for index in sorted(anchor.keys() - given, key=positions(plan.order).__getitem__):
-        stacked[anchor[index]].append(index)
-    order = [index for index in plan.order if index not in anchor and index not in given]
+    for vertex in sorted(anchor.keys() - given, key=positions(plan.order).__getitem__):
+        stacked[anchor[vertex]].append(vertex)
+    order = [vertex for vertex in plan.order if vertex not in anchor and vertex not in given]
     parent = [*plan.parent, *[-1] * len(shape)]
-    order += (count + node for node, index in enumerate(own) if index < count)
+    order += (count + node for node, vertex in enumerate(own) if vertex < count)
     for node in _left_to_right(shape):
         order += stacked[node]
         next_up = [*stacked[node][1:], own[above[node]] if above[node] >= 0 else -1]
-        for index, higher in zip(stacked[node], next_up, strict=True):
-            parent[index] = higher
+        for vertex, higher in zip(stacked[node], next_up, strict=True):
+            parent[vertex] = higher
     return Forest(order, parent, fixed=range(count, len(parent)))
 
 
-def _anchors(scopes: Scopes, leaves: dict[Index, int], above: Sequence[int]) -> dict[Index, int]:
-    holding: list[list[int]] = [[] for _ in scopes.sizes]
-    for place, scope in enumerate(scopes.all):
-        for index in scope.shared:
-            holding[index].append(place)
+def _anchors(scopes: Scopes, leaves: dict[Vertex, int], above: Sequence[int]) -> dict[Vertex, int]:
+    holding: defaultdict[Vertex, list[int]] = defaultdict(list)
+    for place, scope in enumerate(scopes):
+        for vertex in scope:
+            holding[vertex].append(place)
     nearest, anchor = dict(leaves), dict(leaves)
     queue, placed = list(leaves), set[int]()
-    for index in queue:
-        for place in set(holding[index]) - placed:
+    for vertex in queue:
+        for place in set(holding[vertex]) - placed:
             placed.add(place)
-            for other in scopes.all[place].shared:
+            for other in scopes[place]:
                 if other not in nearest:
-                    nearest[other] = anchor[other] = nearest[index]
+                    nearest[other] = anchor[other] = nearest[vertex]
                     queue.append(other)
-                anchor[other] = _common_ancestor(above, anchor[other], nearest[index])
+                anchor[other] = _common_ancestor(above, anchor[other], nearest[vertex])
     return anchor
 
 
@@ -80,7 +88,7 @@ def _common_ancestor(above: Sequence[int], one: int, other: int) -> int:
 
 
 def _left_to_right(shape: Shape) -> list[int]:
-    """The nodes, each after its left and then its right subtree."""
+    """Return the nodes, each after its left and then its right subtree."""
     order, stack = [], [len(shape) - 1]
     while stack:
         order.append(stack.pop())

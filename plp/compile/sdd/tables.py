@@ -5,8 +5,7 @@ row all the way to its place, beside a row "true" on the other side, which makes
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -28,7 +27,7 @@ class Nodes(NamedTuple):
     """None if the SDD is false."""
     true: int
     position: _Array
-    """Of each node's place in the vtree."""
+    """Each node's place in the vtree."""
     literal: _Array
     """Zero unless the node is a literal."""
     start: _Array
@@ -37,8 +36,8 @@ class Nodes(NamedTuple):
     subs: _Array
 
 
-def read_nodes(text: str) -> Nodes:
-    """From the library's format, in which nodes are numbered from 0 and the root comes last."""
+def _read_nodes(text: str) -> Nodes:
+    """Read the library's format, in which nodes are numbered from 0 and the root comes last."""
     text = text[text.index("\n", text.index("\nsdd ") + 1) :]
     named = {kind: int(node) for kind, node in re.findall(r"\n([TF]) (\d+)", text)}
     for kind in "TFLD":
@@ -61,62 +60,23 @@ def read_nodes(text: str) -> Nodes:
 
 
 def add_tables(
-    nodes: Nodes, vtree: Vtree, leaves: Sequence[Table], builder: CircuitBuilder, monitor: Monitor
+    text: str, vtree: Vtree, leaves: Sequence[Table], builder: CircuitBuilder, monitor: Monitor
 ) -> Table:
-    """Join `leaves`, one for each bit with its rows false and true, up to a table of one row."""
-    wirings = _Wirer(nodes, vtree).wire(monitor)
-    tables = _join(vtree, wirings, leaves, builder, len(vtree.children))
-    if nodes.root is not None and wirings:
-        return tables[-1]
-    # A false SDD uses no row, and an SDD over one bit uses the rows of its leaf.
-    sign = 0 if nodes.root is None else nodes.literal[nodes.root]
-    rows = [] if nodes.root is None else [0, 1] if not sign else [int(sign > 0)]
-    return add_sums(tables[-1], [rows], builder)
-
-
-def add_selected_tables(
-    nodes: Nodes,
-    vtree: Vtree,
-    selectors: int,
-    leaves: Sequence[Table],
-    builder: CircuitBuilder,
-    monitor: Monitor,
-) -> tuple[Table, list[list[int]]]:
-    """The table under the selectors, and for each number that they spell, the rows to add up."""
-    wirings = _Wirer(nodes, vtree).wire(monitor)
-    selected = [[] if nodes.root is None else [0]]
-    for position in range(1, 2 * selectors, 2):
-        wiring, below = wirings[position], defaultdict(list)
-        products = np.stack((wiring.out, wiring.left, wiring.right), axis=1).tolist()
-        for row, bit, lower in products:
-            below[row, bit].append(lower)
-        selected = [[x for r in rows for x in below[r, bit]] for rows in selected for bit in (0, 1)]
-    return _join(vtree, wirings, leaves, builder, len(vtree.children) - selectors)[-1], selected
-
-
-def _join(
-    vtree: Vtree,
-    wirings: Mapping[int, Sparse],
-    leaves: Sequence[Table],
-    builder: CircuitBuilder,
-    count: int,
-) -> list[Table]:
-    """A table for each of the first so many nodes of the vtree."""
-    tables: list[Table] = []
-    for node, pair in enumerate(vtree.children[:count]):
+    """Join `leaves`, one for each variable with its rows false and true, up to a table of one row."""
+    nodes = _read_nodes(text)
+    wirings, tables = _Wirer(nodes, vtree).wire(monitor), list[Table]()
+    for node, pair in enumerate(vtree.children):
         if pair:
             wiring = wirings[vtree.positions[node]]
             tables.append(builder.join(tables[pair[0]], tables[pair[1]], wiring))
         else:
-            tables.append(leaves[vtree.bit(node) - 1])
-    return tables
-
-
-def add_sums(table: Table, groups: Sequence[Sequence[int]], builder: CircuitBuilder) -> Table:
-    """A table with a row for each group of this one's rows."""
-    rows = np.array([row for group in groups for row in group], dtype=np.int64)
-    out = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-    return builder.join(table, UNIT, Sparse(len(groups), rows, 0 * rows, out))
+            tables.append(leaves[vtree.variables[node] - 1])
+    if nodes.root is not None and wirings:
+        return tables[-1]
+    # A false SDD uses no row, and an SDD over one variable uses the rows of its leaf.
+    sign = 0 if nodes.root is None else nodes.literal[nodes.root]
+    rows = np.array([] if nodes.root is None else [0, 1] if not sign else [int(sign > 0)], np.intp)
+    return builder.join(tables[-1], UNIT, Sparse(1, rows, 0 * rows, 0 * rows))
 
 
 class _Wirer:
@@ -150,7 +110,7 @@ class _Wirer:
         return wirings
 
     def _products(self, tables: _Array, rows: _Array) -> tuple[_Array, _Array]:
-        """For each product, the row that it adds to, and its left and right SDD nodes."""
+        """Return for each product the row that it adds to, and its left and right SDD nodes."""
         nodes = self._nodes
         position, start = nodes.position[rows], nodes.start[rows]
         here = position == tables
@@ -165,7 +125,7 @@ class _Wirer:
     def _rows_below(
         self, tables: _Array, out: _Array, operands: _Array
     ) -> tuple[_Array, _Array, _Array]:
-        """The products again, the keys of the next depth, and the two rows that each reads."""
+        """Return the products again, the keys of the next depth, and the two rows that each reads."""
         children = self._children[:, tables[out]]
         read = (self._nodes.literal[operands] > 0).astype(np.int64)
         for side in (0, 1):  # a leaf has no row "true", so such a product reads both of its rows
@@ -190,6 +150,6 @@ class _Wirer:
 
 
 def _expand(counts: _Array) -> tuple[_Array, _Array]:
-    """Each index as often as its count, and beside it 0, 1, 2 and so on."""
+    """Return each index as often as its count, and beside it 0, 1, 2 and so on."""
     owners = np.repeat(np.arange(len(counts)), counts)
     return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]

@@ -1,8 +1,7 @@
-"""The tree that says in what order, and in what groups, an SDD decides its bits."""
+"""The tree that says in what order, and in what groups, an SDD decides its variables."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias, TypeVar
 
 Node: TypeAlias = int
 """Counts the nodes of a `Vtree` from 0, children before parents."""
@@ -18,30 +17,24 @@ def pairwise_reduce(combine: Callable[[_T, _T], _T], items: Sequence[_T]) -> _T:
     return items[0]
 
 
-@dataclass(frozen=True, slots=True)
-class Vtree:
-    """The last node is the root. The bits are its leaves, counted from 1 and from the left."""
+class Vtree(NamedTuple):
+    """The last node is the root."""
 
     children: Sequence[tuple[Node, Node] | None]
     positions: Sequence[int]
-    """Of each node from the left, counted from 0, which is its name in the library's files."""
+    """The place of each node from the left, which is its name in the library's files."""
+    variables: Mapping[Node, int]
+    """The variable at each leaf."""
     depth: int
 
-    @property
-    def bits(self) -> int:
-        return (len(self.children) + 1) // 2
-
-    def bit(self, leaf: Node) -> int:
-        return self.positions[leaf] // 2 + 1
-
     def __str__(self) -> str:
-        """In the SDD library's format."""
+        """Write it in the SDD library's format."""
         names = self.positions
         lines = [f"vtree {len(names)}\n"]
         lines += (
             f"I {names[node]} {names[pair[0]]} {names[pair[1]]}\n"
             if pair
-            else f"L {names[node]} {self.bit(node)}\n"
+            else f"L {names[node]} {self.variables[node]}\n"
             for node, pair in enumerate(self.children)
         )
         return "".join(lines)
@@ -50,10 +43,12 @@ class Vtree:
 class VtreeBuilder:
     def __init__(self) -> None:
         self._children: list[tuple[Node, Node] | None] = []
+        self._variables: dict[Node, int] = {}
         self.sizes: list[int] = []
         """The number of nodes in each subtree."""
 
-    def leaf(self) -> Node:
+    def leaf(self, variable: int) -> Node:
+        self._variables[len(self.sizes)] = variable
         self._children.append(None)
         self.sizes.append(1)
         return len(self.sizes) - 1
@@ -66,6 +61,13 @@ class VtreeBuilder:
     def balanced(self, nodes: Sequence[Node]) -> Node:
         return pairwise_reduce(self.join, nodes)
 
+    def beside(self, nodes: Sequence[Node]) -> Node:
+        """The largest goes right, since the library also builds the negation of what goes left."""
+        largest = max(reversed(nodes), key=self.sizes.__getitem__)
+        if 2 * self.sizes[largest] < sum(map(self.sizes.__getitem__, nodes)) or len(nodes) == 1:
+            return self.balanced(nodes)
+        return self.join(self.balanced([node for node in nodes if node != largest]), largest)
+
     def build(self) -> Vtree:
         """Every node must by now be below the last one."""
         positions, depths = [0] * len(self.sizes), [0] * len(self.sizes)
@@ -76,4 +78,4 @@ class VtreeBuilder:
                 positions[node] += self.sizes[left]
                 positions[right] = positions[node] + 1
                 depths[left] = depths[right] = depths[node] + 1
-        return Vtree(self._children, positions, max(depths))
+        return Vtree(self._children, positions, self._variables, max(depths))

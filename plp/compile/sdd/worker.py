@@ -1,148 +1,154 @@
-"""Runs a list of operations in the SDD library. The only module that calls it.
+"""Conjoins clauses in the SDD library, from the leaves of the vtree up. Only this module calls it.
 
-As a script it is the child process of `process.py`, so it imports nothing of plp: that keeps its
-start-up to a few milliseconds.
+As a script it is the child process of `process.py`, so it imports next to nothing of plp.
 """
 
 import os
 import sys
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from operator import and_, or_
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-Gate: TypeAlias = int
-"""A Boolean function: 1 is true, then come the bits, then the operations. `-gate` negates."""
-Equations: TypeAlias = Sequence[Sequence[tuple[Gate, tuple[int, ...]]]]
-"""For each unknown, its rules: a condition, and the positions of the unknowns that it needs."""
-Operation: TypeAlias = tuple[int, Gate, Gate]
-Job: TypeAlias = tuple[int, Sequence[Operation], Sequence[Equations], Gate]
-"""The number of bits, the operations, the systems that `SOLVE` names, and the result."""
+from plp.compile.sdd.vtree import Node, Vtree, pairwise_reduce
 
-AND, OR = 0, 1  # as the library numbers them
-SOLVE = 2
-"""`(SOLVE, s, i)` is unknown `i` of the least solution of system `s`."""
-
-_DEAD_NODES_TOLERATED = 500_000
+Clause: TypeAlias = tuple[int, ...]
+Group: TypeAlias = tuple[tuple[int, ...], bool]
+"""Literals of which at most one holds, and whether one must."""
 _Sdd: TypeAlias = Any
 
+_DEAD_NODES_TOLERATED = 500_000
 
-def _build(job: Job, vtree: str) -> tuple[Any, _Sdd]:
-    from pysdd.sdd import SddManager, Vtree
 
-    # The library only knows files. They are short-lived, so that a killed run leaves none behind.
-    with TemporaryDirectory(prefix="plp-") as folder:
-        with open(path := os.fsencode(os.path.join(folder, "vtree")), "w") as text:
-            text.write(vtree)
-        manager = SddManager.from_vtree(Vtree.from_file(path))
-    return manager, _evaluate(manager, job)
+class Schedule(NamedTuple):
+    """What to conjoin at each node of the vtree."""
+
+    vtree: Vtree
+    clauses: Mapping[Node, Sequence[Clause]]
+    groups: Mapping[Node, Group]
+    rules: Mapping[int, Sequence[Clause]]
+    """The bodies of each variable that is to be the least fixpoint of its cycle."""
+    solved: Mapping[Node, Sequence[int]]
+    """Where each of those is eliminated."""
 
 
 def count(
-    job: Job, vtree: str, weights: dict[int, float], asked: Sequence[int]
+    schedule: Schedule, weights: dict[int, float], asked: Sequence[int]
 ) -> tuple[float, list[float]]:
-    """The weighted model count, and the share of it in which each asked signed bit holds."""
-    _manager, root = _build(job, vtree)  # the nodes live only as long as their manager
-    counter = root.wmc(log_mode=False)
-    for bit, weight in weights.items():
-        counter.set_literal_weight(bit, weight)
+    """Return the weighted model count, and the share of it in which each asked literal holds."""
+    builder = _Builder(schedule)  # the nodes live only as long as their manager
+    counter = builder.conjunction().wmc(log_mode=False)
+    for literal, weight in weights.items():
+        counter.set_literal_weight(literal, weight)
     total = counter.propagate()
-    return total, [counter.literal_pr(bit) for bit in asked]
+    return total, [counter.literal_pr(literal) if total else 1.0 for literal in asked]
 
 
-def run(job: Job, vtree: str, deliver: Callable[[bytes], object]) -> None:
-    """Hand the SDD to `deliver`. It and the vtree are in the library's formats."""
-    manager, root = _build(job, vtree)
+def run(schedule: Schedule, deliver: Callable[[bytes], object]) -> None:
+    """Hand the SDD to `deliver`, in the library's format."""
+    builder = _Builder(schedule)
+    root = builder.conjunction()
     with TemporaryDirectory(prefix="plp-") as folder:
-        manager.save(path := os.fsencode(os.path.join(folder, "sdd")), root)
+        builder.manager.save(path := os.fsencode(os.path.join(folder, "sdd")), root)
         with open(path, "rb") as file:
             saved = file.read()
     deliver(saved)
 
 
-def _evaluate(manager: Any, job: Job) -> _Sdd:
-    bits, operations, systems, result = job
-    sdds = [None, manager.true(), *map(manager.literal, range(1, bits + 1))]
-    last_use = _last_uses(job)
-    solutions: dict[int, list[_Sdd]] = {}
-    apply, dead_count = manager.apply, manager.dead_count
+class _Builder:
+    def __init__(self, schedule: Schedule) -> None:
+        import pysdd.sdd as library
 
-    def read(gate: Gate) -> _Sdd:
-        return sdds[gate] if gate > 0 else manager.negate(sdds[-gate])
+        # The library only knows files. They are short-lived, so that a killed run leaves none.
+        with TemporaryDirectory(prefix="plp-") as folder:
+            with open(path := os.fsencode(os.path.join(folder, "vtree")), "w") as text:
+                text.write(str(schedule.vtree))
+            self.manager = library.SddManager.from_vtree(library.Vtree.from_file(path))
+        self._schedule, vtree = schedule, schedule.vtree
+        self._place = {
+            variable: vtree.positions[leaf] for leaf, variable in vtree.variables.items()
+        }
+        self._legal = {node: self._one_of(group) for node, group in schedule.groups.items()}
+        self._group_of = {abs(x): node for node, (own, _) in schedule.groups.items() for x in own}
+        self._equations = {
+            head: pairwise_reduce(
+                or_, [self.manager.false(), *(self._gate(and_, x) for x in bodies)]
+            )
+            for head, bodies in schedule.rules.items()
+        }
+        self._readers: defaultdict[int, set[int]] = defaultdict(set)
+        self._reads = {head: set().union(*bodies) for head, bodies in schedule.rules.items()}
+        for head, reads in self._reads.items():
+            reads &= schedule.rules.keys()
+            for premise in reads:
+                self._readers[premise].add(head)
 
-    for gate, (kind, left, right) in enumerate(operations, len(sdds)):
-        if gate not in last_use:
-            sdds.append(None)
-        elif kind == SOLVE:
-            if left not in solutions:
-                system = [[(read(c), needs) for c, needs in rules] for rules in systems[left]]
-                solutions[left] = _least_solution(manager, system)
-            sdds.append(solutions[left][right])
-        else:
-            sdds.append(apply(read(left), read(right), kind))
-            for operand in (abs(left), abs(right)):
-                if last_use[operand] == gate:
-                    sdds[operand] = None
-            if dead_count() > _DEAD_NODES_TOLERATED:
-                _collect_garbage(manager)
-    return read(result)
+    def conjunction(self) -> _Sdd:
+        """A group's constraint comes with each clause on it, so that no illegal case is built."""
+        schedule, manager, below = self._schedule, self.manager, dict[Node, _Sdd]()
+        for node, pair in enumerate(schedule.vtree.children):
+            clauses = schedule.clauses.get(node, ())
+            groups = {
+                node,
+                *(self._group_of.get(abs(x), node) for clause in clauses for x in clause),
+            }
+            sdd = manager.true()
+            for group in sorted(groups & self._legal.keys()):
+                sdd &= self._legal[group]
+            if clauses:
+                ordered = sorted(clauses, key=lambda x: max(map(self._position, x), default=0))
+                sdd = pairwise_reduce(and_, [sdd & self._gate(or_, clause) for clause in ordered])
+            for head in schedule.solved.get(node, ()):
+                sdd &= self._eliminate(head)
+            for child in pair or ():
+                sdd &= below.pop(child)
+            below[node] = sdd
+            if manager.dead_count() > max(_DEAD_NODES_TOLERATED, manager.live_count()):
+                manager.garbage_collect()
+        return sdd
 
+    def _eliminate(self, head: int) -> _Sdd:
+        """Return the head's definition by the later variables of its cycle (Gaussian elimination).
 
-def _last_uses(job: Job) -> dict[Gate, Gate]:
-    """For each gate that the result depends on, the last gate that reads it."""
-    bits, operations, systems, result = job
-    gate = end = bits + 2 + len(operations)
-    last_use = {abs(result): end}
-    for system in systems:
-        last_use.update((abs(condition), end) for rules in system for condition, _ in rules)
-    for kind, left, right in reversed(operations):
-        gate -= 1
-        if gate in last_use and kind != SOLVE:
-            last_use.setdefault(abs(left), gate)
-            last_use.setdefault(abs(right), gate)
-    return last_use
+        The least solution of `a = f(a, rest)` is `f(false, rest)`, which then stands for `a`.
+        """
+        manager, equations = self.manager, self._equations
+        solution = manager.condition(-head, equations.pop(head))
+        premises = self._reads.pop(head) & equations.keys()
+        for reader in sorted(self._readers.pop(head, set()) & equations.keys()):
+            never, always = (manager.condition(x, equations[reader]) for x in (-head, head))
+            equations[reader] = manager.condition(-reader, never | (solution & always))
+            self._reads[reader] |= premises
+            for premise in premises:
+                self._readers[premise].add(reader)
+        holds = manager.literal(head)
+        return (holds & solution) | (~holds & ~solution)
 
+    def _position(self, literal: int) -> int:
+        return self._place[abs(literal)]
 
-def _least_solution(
-    manager: Any, system: Sequence[Sequence[tuple[_Sdd, tuple[int, ...]]]]
-) -> list[_Sdd]:
-    """Apply the immediate-consequence operator until nothing changes."""
-    values = [manager.false()] * len(system)
-    readers: list[set[int]] = [set() for _ in system]
-    for head, rules in enumerate(system):
-        for _, needs in rules:
-            for unknown in needs:
-                readers[unknown].add(head)
-    queue = deque(range(len(system)))
-    queued = set(queue)
-    while queue:
-        head = queue.popleft()
-        queued.remove(head)
-        value = values[head]
-        for fires, needs in system[head]:
-            for unknown in needs:
-                fires &= values[unknown]
-            value |= fires
-        if value.id != values[head].id:
-            values[head] = value
-            queue.extend(sorted(readers[head] - queued))
-            queued |= readers[head]
-        _collect_garbage(manager)
-    return values
+    def _gate(self, combine: Callable[[_Sdd, _Sdd], _Sdd], literals: Sequence[int]) -> _Sdd:
+        """Combine neighbours in the vtree first, so that partial results stay local."""
+        operands = list(map(self.manager.literal, sorted(literals, key=self._position)))
+        neutral = self.manager.true() if combine is and_ else self.manager.false()
+        return pairwise_reduce(combine, operands or [neutral])
 
+    def _one_of(self, group: Group) -> _Sdd:
+        def merge(left: tuple[_Sdd, _Sdd], right: tuple[_Sdd, _Sdd]) -> tuple[_Sdd, _Sdd]:
+            return left[0] & right[0], (left[1] & right[0]) | (left[0] & right[1])
 
-def _collect_garbage(manager: Any) -> None:
-    if manager.dead_count() > max(_DEAD_NODES_TOLERATED, manager.live_count()):
-        manager.garbage_collect()
+        none, one = pairwise_reduce(merge, [(~x, x) for x in map(self.manager.literal, group[0])])
+        return one if group[1] else one | none
 
 
 def _serve(stack_bytes: int) -> None:
-    """Do the job on standard input in a thread with a large stack."""
+    """Run the schedule on standard input in a thread with a large stack."""
     import pickle
     import signal
     import threading
 
-    job, vtree = pickle.load(sys.stdin.buffer)
+    schedule = pickle.load(sys.stdin.buffer)
 
     def deliver(sdd: bytes) -> None:
         sys.stdout.buffer.write(sdd)
@@ -151,7 +157,7 @@ def _serve(stack_bytes: int) -> None:
 
     def work() -> None:
         try:
-            run(job, vtree, deliver)
+            run(schedule, deliver)
         finally:
             os._exit(1)
 

@@ -1,4 +1,4 @@
-"""Whether the links of a cycle work one way or both ways, which decides what a sweep costs."""
+"""Whether the edges of a cycle work one way or both ways, which decides what its tables cost."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,13 +8,11 @@ from typing import Literal, TypeAlias
 from plp.ir.program import TRUE
 from plp.theory.factors.graph import Factor, Variable
 
-_MOST_USES_OF_A_LINK = 4
-
-Links: TypeAlias = Literal["one way", "both ways", "several premises"]
+Edges: TypeAlias = Literal["one way", "both ways", "several premises"]
 
 
-def usual_links(factors: Sequence[Factor]) -> Links:
-    """What most rules on cycles are. Two make a link both ways if they are each other's converse,
+def usual_edges(factors: Sequence[Factor], most_uses: int) -> Edges:
+    """Tell what most rules on cycles are. Two make an edge both ways if they are each other's converse,
     and their guards rest on a variable that little else does."""
     rules = [(f, f.layout.derivation.atoms) for f in factors if f.layout.derivation]
     if not rules:
@@ -32,7 +30,7 @@ def usual_links(factors: Sequence[Factor]) -> Links:
         for guard in set(factor.scope).difference(ends) if _is_certain(factor) else ():
             guards[ends].update(inputs.get(guard, [guard]))
     two_way = sum(
-        any(uses[link] <= _MOST_USES_OF_A_LINK for link in own & guards.get(ends[::-1], set()))
+        any(uses[edge] <= most_uses for edge in own & guards.get(ends[::-1], set()))
         for ends, own in guards.items()
     )
     recursive = sum(len(atoms) > 1 for _, atoms in rules)

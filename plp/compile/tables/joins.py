@@ -1,33 +1,24 @@
-"""The table compiler: variable elimination that records its joins, each sparse or dense."""
+"""Carry out a plan, and record each of its joins as sparse or dense."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from plp.circuit.circuit import ONE, UNIT, ZERO, CircuitBuilder, Compiled, Leaf, Table, View
-from plp.circuit.wiring import Dense, Sparse, Wiring
-from plp.compile.tables.jointree import (
-    SECONDS_PER_SPARSE_JOIN,
-    SECONDS_PER_SPARSE_PAIR,
-    Scope,
-    dense_seconds,
-)
-from plp.compile.tables.offers import Budget, too_wide
+from plp.circuit.circuit import ONE, UNIT, ZERO, Leaf, Table, View
+from plp.circuit.wiring import Binary, Dense, Sparse
+from plp.compile.offers import Context, Result, Work
+from plp.compile.tables.jointree import Scope, dense_seconds
 from plp.compile.tables.plan import Plan, supported
 from plp.compile.tables.rows import Overlap, Rows, classify, join_rows
-from plp.compile.tables.support import of_rule
+from plp.costs import Costs
 from plp.ir.program import Literal
-from plp.limits import Monitor
-from plp.theory.factors.graph import CONSTANT, Layout, Variable, members
+from plp.limits import TooWideError, format_bytes
+from plp.theory.factors.graph import CONSTANT, Variable, members
 
-_SHARE_SPENT_STAYING_SPARSE = 0.1
-"""A dense table forgets its zeros, which might have kept later and larger tables small."""
-_LARGEST_REMEMBERED = 50_000
-_PAIRS_WORTH_ABSORBING = 100_000
-_ROWS_WORTH_ABSORBING = 16
+_MOST_PAIRS = 2**31 - 1
 _CLASS: Variable = 1 << 40
 _MOST_DENSE_AXES = 48
 
@@ -53,7 +44,7 @@ class _Step(NamedTuple):
 
     left: _Densify | None
     right: _Densify | None
-    wiring: Wiring
+    wiring: Binary
     rows: Rows
     places: tuple[int, ...]
 
@@ -61,18 +52,48 @@ class _Step(NamedTuple):
 class TableCompiler:
     """Compiles the parts of one program, and shares equal joins among them."""
 
-    def __init__(self, builder: CircuitBuilder, monitor: Monitor) -> None:
-        self._builder, self._monitor = builder, monitor
+    def __init__(self, context: Context) -> None:
+        self._builder, self._costs, self._monitor = context.builder, context.costs, context.monitor
         self._steps: dict[Hashable, _Step] = {}
         self._by_content: dict[Hashable, Rows] = {}
-        self._rows_of = cache(_rows_of)
+        self._rows_of = cache(Rows.of)
 
-    def compile(self, plan: Plan, kept: Sequence[Literal], trial: float | None = None) -> Compiled:
-        """A `trial` keeps every table sparse, and gives up unless it beats so many seconds."""
-        if not plan.is_finished:
-            raise too_wide(plan)
+    def run(
+        self, plan: Plan, kept: Sequence[Literal], largest: float, sparse: bool = False
+    ) -> Work:
+        """Give up at a step that handles more than `largest` bytes."""
+        handled = refused = 0
+
+        def afford(pairs: int, bytes_each: int) -> None:
+            nonlocal handled, refused
+            self._monitor.check()
+            handled += (size := pairs * bytes_each)
+            if size > largest or pairs > _MOST_PAIRS or not self._monitor.fits(size):
+                refused = size
+                raise TooWideError("a join is too large")
+
+        try:
+            if not plan.is_finished:
+                raise TooWideError("the plan was given up")
+            work = self._joins(plan, kept, afford, sparse)
+            while (result := next(work)) is None:
+                yield handled * self._costs.per_byte
+                handled = 0
+        except TooWideError:
+            about = "about" if plan.is_finished else "more than"
+            memory = max(plan.memory(plan.rows), refused)
+            raise TooWideError(
+                f"too wide to compile exactly: the best plan found has a width of {about}"
+                f" {plan.width} and needs {about} {format_bytes(memory)}",
+                needs=memory,
+            ) from None
+        return result
+
+    def _joins(
+        self, plan: Plan, kept: Sequence[Literal], afford: Callable[[int, int], None], sparse: bool
+    ) -> Iterator[Result | None]:
+        """Pause after each join, and yield the result in the end."""
         builder, nodes = self._builder, plan.tree.nodes
-        first = len(builder.sizes)
         operands = {
             index: _Operand(
                 factor.weights, factor.scope, supported(factor), self._rows_of(factor.layout)
@@ -84,8 +105,8 @@ class TableCompiler:
             leaves[variable] = builder.leaf(plan.factors[index].weights)
             operands[index] = operands[index]._replace(table=leaves[variable])
 
-        afford = Budget(plan, self._monitor, trial).spend
-        leeway = None if trial else _SHARE_SPENT_STAYING_SPARSE * plan.seconds / len(plan.factors)
+        leeway = None if sparse else self._costs.leeway_share * plan.seconds / len(plan.factors)
+        sizes = [1]
         stage = self._monitor.current
         stage.done, stage.total = 0, plan.tree.seconds
         for index in plan.tree.upward():
@@ -94,30 +115,34 @@ class TableCompiler:
                 left, right = self._absorbed(left, right, afford)
                 operands[index] = self._join(left, right, node.scope, leeway, afford)
                 stage.done += node.seconds
+                sizes.append(operands[index].rows.size)
+                yield None
         root = self._table(operands.popitem()[1], None)
-        if not self._monitor.fits(plan.memory(builder.sizes[first:])):
-            raise too_wide(plan)
+        if not self._monitor.fits(plan.memory(sizes)):
+            raise TooWideError("the tables are too large to evaluate")
 
         views = {}
         for literal in kept:
             variable, mask = plan.graph.meaning[literal]
             rows = members(mask & 1 if variable == CONSTANT else mask)
             views[literal] = View(leaves[variable], tuple(rows))
-        return Compiled(root, views)
+        yield Result([root], views=views)
 
     def _absorbed(
         self, one: _Operand, other: _Operand, afford: Callable[[int, int], None]
     ) -> tuple[_Operand, _Operand]:
-        """Two tables with the same join as these, in fewer pairs.
+        """Return two tables with the same join as these, in fewer pairs.
 
         Much of what a small table supports, a row of a large one supports already. So the small
         one is first joined with each way that such a row can look on its atoms, and states merge.
         """
-        if one.rows.size * other.rows.size < _PAIRS_WORTH_ABSORBING:
+        if one.rows.size * other.rows.size < self._costs.absorbing_pairs:
             return one, other
         small, large = sorted((one, other), key=lambda operand: operand.rows.size)
         atoms = [i for i, atom in enumerate(large.supported) if atom in small.supported]
-        if small.rows.size < _ROWS_WORTH_ABSORBING or not 1 < len(atoms) < len(large.supported):
+        if small.rows.size < self._costs.absorbing_rows or not 1 < len(atoms) < len(
+            large.supported
+        ):
             return one, other
         columns = [i for i, variable in enumerate(large.variables) if variable in small.variables]
         labelled, classes = classify(large.rows, columns, atoms)
@@ -139,7 +164,7 @@ class TableCompiler:
         leeway: float | None,
         afford: Callable[[int, int], None],
     ) -> _Operand:
-        """Sparse if that costs at most `leeway` seconds more; with None, whatever it costs."""
+        """Stay sparse if that costs at most `leeway` seconds more; with None, whatever it costs."""
         if left.rows.size < right.rows.size:
             left, right = right, left
         variables, overlap = _meet(left.variables, right.variables, scope)
@@ -147,18 +172,22 @@ class TableCompiler:
         key = left.rows, right.rows, overlap, support, leeway is None
         step = self._steps.get(key)
         if step is None:
-            if atoms or leeway is None or _is_sparse(left.rows, right.rows, overlap, leeway):
+            if (
+                atoms
+                or leeway is None
+                or _is_sparse(left.rows, right.rows, overlap, leeway, self._costs)
+            ):
                 afford(left.rows.size, len(left.variables))
                 wiring, rows = join_rows(left.rows, right.rows, overlap, support, afford)
                 step = _Step(None, None, wiring, self._intern(rows), overlap.kept)
             else:
-                step = _dense_step(left.rows, right.rows, overlap)
+                step = _dense_step(left.rows, right.rows, overlap, self._costs)
                 step = step._replace(rows=self._intern(step.rows))
                 if len(step.places) > _MOST_DENSE_AXES or not self._monitor.fits(
                     8 * step.rows.size
                 ):
                     afford(step.rows.size, 8)
-            if _is_worth_remembering(left.rows):
+            if self._is_worth_remembering(left.rows):
                 self._steps[key] = step
         tables = self._table(left, step.left), self._table(right, step.right)
         return _Operand(
@@ -169,9 +198,13 @@ class TableCompiler:
         )
 
     def _intern(self, rows: Rows) -> Rows:
-        if not _is_worth_remembering(rows):
+        if not self._is_worth_remembering(rows):
             return rows
         return self._by_content.setdefault(rows.content(), rows)
+
+    def _is_worth_remembering(self, rows: Rows) -> bool:
+        words = 1 + len(rows.lengths) // 8
+        return rows.listed is None or rows.size * words < self._costs.largest_remembered
 
     def _table(self, operand: _Operand, densify: _Densify | None) -> Table:
         table = operand.table
@@ -180,17 +213,6 @@ class TableCompiler:
                 return self._builder.leaf(tuple(map((*table, ZERO).__getitem__, densify.moved)))
             table = self._builder.leaf(table)
         return self._builder.join(table, UNIT, densify.wiring) if densify else table
-
-
-def _is_worth_remembering(rows: Rows) -> bool:
-    return rows.listed is None or rows.size * (1 + len(rows.lengths) // 8) < _LARGEST_REMEMBERED
-
-
-def _rows_of(layout: Layout) -> Rows:
-    if layout.derivation:
-        support = of_rule(layout.columns, layout.derivation)
-        return Rows(layout.lengths, layout.columns, support, np.arange(layout.columns.shape[1]))
-    return Rows(layout.lengths, layout.columns)
 
 
 def _meet(
@@ -212,7 +234,7 @@ def _union_lengths(left: Rows, right: Rows, overlap: Overlap) -> tuple[int, ...]
     return (*left.lengths, *(length for place, length in new if place >= known))
 
 
-def _is_sparse(left: Rows, right: Rows, overlap: Overlap, leeway: float) -> bool:
+def _is_sparse(left: Rows, right: Rows, overlap: Overlap, leeway: float, costs: Costs) -> bool:
     lengths = _union_lengths(left, right, overlap)
     if len(lengths) > _MOST_DENSE_AXES:
         return True
@@ -222,11 +244,13 @@ def _is_sparse(left: Rows, right: Rows, overlap: Overlap, leeway: float) -> bool
         return False
     entries = sum(full) + prod(lengths[place] for place in overlap.kept)
     pairs = prod(lengths) * density + left.size
-    sparse = SECONDS_PER_SPARSE_JOIN + SECONDS_PER_SPARSE_PAIR * pairs
-    return sparse < dense_seconds(prod(lengths), entries) + (leeway if density < 0.6 else 0)
+    sparse = costs.per_sparse_join + costs.per_sparse_pair * pairs
+    return sparse < dense_seconds(costs, prod(lengths), entries) + (
+        leeway if density < costs.leeway_density else 0
+    )
 
 
-def _dense_step(left: Rows, right: Rows, overlap: Overlap) -> _Step:
+def _dense_step(left: Rows, right: Rows, overlap: Overlap, costs: Costs) -> _Step:
     """The larger table's own axes stay innermost and in order, so that it is cheap to read."""
     lengths = _union_lengths(left, right, overlap)
     known = len(left.lengths)
@@ -239,16 +263,16 @@ def _dense_step(left: Rows, right: Rows, overlap: Overlap) -> _Step:
         *(tuple(axis[place] for place in places) for places in (ones, others, out)),
     )
     return _Step(
-        _densify(left, ones),
-        _densify(right, [overlap.right.index(place) for place in others]),
+        _densify(left, ones, costs),
+        _densify(right, [overlap.right.index(place) for place in others], costs),
         wiring,
         Rows(tuple(lengths[place] for place in out)),
         tuple(out),
     )
 
 
-def _densify(rows: Rows, columns: Sequence[int]) -> _Densify | None:
-    """Also sums out the columns that are not listed."""
+def _densify(rows: Rows, columns: Sequence[int], costs: Costs) -> _Densify | None:
+    """This also sums out the columns that are not listed."""
     if rows.listed is None:
         return None
     size = prod(rows.lengths[column] for column in columns)
@@ -256,7 +280,7 @@ def _densify(rows: Rows, columns: Sequence[int]) -> _Densify | None:
     if size == rows.size and (places == own).all():
         return None
     moved = None
-    if size < _LARGEST_REMEMBERED:
+    if size < costs.largest_remembered:
         sources = np.full(size, rows.size)
         sources[places] = own
         moved = sources.tolist() if (sources[places] == own).all() else None

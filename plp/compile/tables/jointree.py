@@ -7,31 +7,19 @@ from math import exp, exp2, hypot, log, prod
 from random import Random
 from typing import NamedTuple
 
-from plp.compile.tables.cycle_cost import Links
+from plp.compile.tables.cycle_cost import Edges
+from plp.costs import Costs
 from plp.theory.factors.graph import Variable
 
 Scope = frozenset[Variable]
 """`~v` in a scope says that a rule on the cycle of `v` mentions it; its size counts as 1."""
 
-SECONDS_PER_JOIN = 1e-5
-SECONDS_PER_SPARSE_JOIN = 8e-5
-SECONDS_PER_SPARSE_PAIR = 5e-8
-_SECONDS_PER_DENSE_PAIR = 6e-11
-_SECONDS_PER_DENSE_ENTRY = 2e-9
-_SECONDS_PER_ROTATION = 1.5e-5
-_HEAT = 0.15
-_COSTLY_JOIN = 5 * SECONDS_PER_JOIN
-_PARTITIONS_PER_ATOM = 1.8
-_ORDER_BITS_PER_PAIR = 0.35
-_ORDER_BITS_PER_RULE = 0.4
-_MATCHING_SHARE = 0.4
-_ABSORBED_SHARE = 0.35
 _MOST_ENTRIES = 1e100
 
 
-def dense_seconds(pairs: float, entries: float) -> float:
-    """For a dense join of this many products, whose three tables have `entries` together."""
-    return SECONDS_PER_JOIN + pairs * _SECONDS_PER_DENSE_PAIR + entries * _SECONDS_PER_DENSE_ENTRY
+def dense_seconds(costs: Costs, pairs: float, entries: float) -> float:
+    """Price a dense join of this many products, whose three tables have `entries` together."""
+    return costs.per_join + pairs * costs.per_dense_pair + entries * costs.per_dense_entry
 
 
 class Node(NamedTuple):
@@ -57,8 +45,10 @@ def _cyclic_atoms(scope: Scope) -> int:
 class JoinTree:
     """Its first nodes are the factors, and its last is the root."""
 
-    def __init__(self, sizes: Sequence[int], factors: Sequence[Node], links: Links) -> None:
-        self.links = links
+    def __init__(
+        self, sizes: Sequence[int], factors: Sequence[Node], edges: Edges, costs: Costs
+    ) -> None:
+        self.edges, self.costs = edges, costs
         self.sizes = [*map(float, sizes), *[1.0] * len(sizes)]
         self.nodes = list(factors)
         self.uses = [0] * len(self.sizes)
@@ -66,7 +56,7 @@ class JoinTree:
             for variable in factor.scope:
                 self.uses[variable] += 1
         self.seconds = 0.0
-        self.sweeps = any(factor.rules for factor in factors)
+        self.has_cycles = any(factor.rules for factor in factors)
 
     def copy(self) -> "JoinTree":
         other = copy(self)
@@ -87,16 +77,16 @@ class JoinTree:
         return len(self.nodes) - 1
 
     def _joined(self, left: int, right: int, scope: Scope) -> Node:
-        one, other = self.nodes[left], self.nodes[right]
+        one, other, costs = self.nodes[left], self.nodes[right], self.costs
         shared, entries = self.entries(one.scope & other.scope), self.entries(scope)
         pairs = max(one.rows * other.rows / shared, min(one.rows, other.rows))
-        rows, sparse = min(pairs, entries), SECONDS_PER_SPARSE_PAIR * pairs
+        rows, sparse = min(pairs, entries), costs.per_sparse_pair * pairs
         if not one.rules and not other.rules:
             dense_pairs = one.entries * other.entries / shared
-            dense = dense_seconds(dense_pairs, one.entries + other.entries + entries)
-            seconds = min(dense, SECONDS_PER_SPARSE_JOIN + sparse)
+            dense = dense_seconds(costs, dense_pairs, one.entries + other.entries + entries)
+            seconds = min(dense, costs.per_sparse_join + sparse)
             return Node(scope, entries, rows, 0, seconds, (left, right))
-        seconds = SECONDS_PER_JOIN + sparse * self._pairs_of_states(one, other)
+        seconds = costs.per_join + sparse * self._pairs_of_states(one, other)
         atoms = _cyclic_atoms(scope)
         rules = one.rules + other.rules if atoms else 0
         return Node(
@@ -104,30 +94,34 @@ class JoinTree:
         )
 
     def _pairs_of_states(self, one: Node, other: Node) -> float:
-        """For each pair of rows. Most states have most atoms true, so more match than by chance."""
+        """Count them for each pair of rows. Most atoms are true, so many states match."""
+        costs = self.costs
         small, large = (one, other) if one.supports < other.supports else (other, one)
-        if self.links == "several premises":
+        if self.edges == "several premises":
             return small.supports * large.supports
-        if self.links == "both ways":
-            skew = max(1, small.supports / _PARTITIONS_PER_ATOM**2)
+        if self.edges == "both ways":
+            skew = max(1, small.supports / costs.partitions_per_atom**2)
             return small.supports * large.supports * skew
         common = _cyclic_atoms(one.scope & other.scope)
-        pairs = small.supports * large.supports * max(1, _MATCHING_SHARE * exp2(common))
+        pairs = small.supports * large.supports * max(1, costs.matching_share * exp2(common))
         if 1 < common == _cyclic_atoms(small.scope) < _cyclic_atoms(large.scope):
-            pairs /= small.supports**_ABSORBED_SHARE  # see `TableCompiler._absorbed`
+            pairs /= small.supports**costs.absorbed_share  # see `TableCompiler._absorbed`
         return pairs
 
     def _supports(self, atoms: int, rules: int) -> float:
-        """Fitted to measured tables. Two-way support partitions the atoms; one-way orders them."""
+        """Guess the states of a row: two-way support partitions atoms, and one-way orders them."""
+        costs = self.costs
         if not atoms:
             return 1.0
-        if self.links != "one way":
-            return _PARTITIONS_PER_ATOM ** min(atoms, rules)
-        bits = 1 / hypot(1 / (_ORDER_BITS_PER_PAIR * atoms**2), 1 / (_ORDER_BITS_PER_RULE * rules))
+        if self.edges != "one way":
+            return costs.partitions_per_atom ** min(atoms, rules)
+        bits = 1 / hypot(
+            1 / (costs.order_bits_per_pair * atoms**2), 1 / (costs.order_bits_per_rule * rules)
+        )
         return exp2(min(bits, 200))
 
     def upward(self) -> Iterator[int]:
-        """All nodes, each after its children."""
+        """Yield all nodes, each after its children."""
         order = [len(self.nodes) - 1]
         for index in order:
             order += self.nodes[index].children
@@ -151,16 +145,16 @@ class JoinTree:
         self.nodes[path[-1]] = self._joined(rest, factor, frozenset())
 
     def anneal(self, budget: float) -> "JoinTree":
-        """A tree no dearer, found by turning `(a b) c` into `a (b c)` at the costly joins.
+        """Return a tree no dearer, found by turning `(a b) c` into `a (b c)` at the costly joins.
 
         Among much else, that gathers small factors before they are applied to a large table.
         """
-        tree, random = self.copy(), Random(0)
-        floor = max(_COSTLY_JOIN, self.seconds / 5000)
+        tree, random, costs = self.copy(), Random(0), self.costs
+        floor = max(costs.costly_join, self.seconds / 5000)
         costly = [index for index in self.upward() if self.nodes[index].seconds > floor]
-        sweeps = int(budget / _SECONDS_PER_ROTATION / (len(costly) + 1))
-        for sweep in range(sweeps):
-            heat = _HEAT * max(0.0, 1 - (sweep + 8) / sweeps)
+        rounds = int(budget / costs.per_rotation / (len(costly) + 1))
+        for turn in range(rounds):
+            heat = costs.heat * max(0.0, 1 - (turn + 8) / rounds)
             for index in costly:
                 tree._rotate(index, random, heat)
         for index in tree.upward():  # estimates of rows have gone stale

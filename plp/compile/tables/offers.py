@@ -1,52 +1,75 @@
-"""When the table compiler gives a plan up."""
+"""The table compiler's offers: its best plan, and trials that run the program forward."""
 
+from collections.abc import Iterator
 from math import inf
 
-from plp.compile.tables.plan import Plan
-from plp.limits import Monitor, TooWideError, format_bytes
+from plp.compile.offers import Job, Offer, Work
+from plp.compile.tables.joins import TableCompiler
+from plp.compile.tables.plan import Plan, Planner
+from plp.compile.tables.topological_order import share_of_gates
 
-_MOST_PAIRS = 2**31 - 1
-_BYTES_TRIED_AGAINST_THE_PLAN = 3e9
-"""Zeros may tame a plan that is predicted not to fit. This much work decides, in seconds."""
-_BYTES_TRIED_ON_A_SWEEP = 3e8
-_SECONDS_PER_BYTE = 6e-10
-_LONGEST_TRIAL = 5
-_PEAK_OVER_MEAN = 4
-_BYTES_OF_A_JOIN_ON_TRIAL = 1e7
 _SHARE_KEPT = 0.2
-"""Of the bytes that a join handles, those that stay in the circuit."""
+"""Of the bytes that a join handles, this share stays in the circuit."""
 
 
-class Budget:
-    """Counts work in bytes handled. A `trial` must stay well ahead of a rival's seconds."""
+class _Planned(Offer):
+    """It is sure of its cost. Where it is predicted not to fit, zeros may yet make it small."""
 
-    def __init__(self, plan: Plan, monitor: Monitor, trial: float | None) -> None:
-        self._plan, self._monitor = plan, monitor
-        self._left = self._at_once = inf
-        if trial:
-            self._left = min(trial / 2, _LONGEST_TRIAL) / _SECONDS_PER_BYTE
-            if not monitor.fits(self._left * _SHARE_KEPT):
-                self._left = monitor.memory_left() / _SHARE_KEPT / 2
-            mean = self._left / len(plan.factors)
-            self._at_once = min(_PEAK_OVER_MEAN * mean, _BYTES_OF_A_JOIN_ON_TRIAL)
-        elif not monitor.fits(plan.memory(plan.rows)):
-            sweeps = plan.tree.sweeps
-            self._left = _BYTES_TRIED_ON_A_SWEEP if sweeps else _BYTES_TRIED_AGAINST_THE_PLAN
+    def __init__(self, job: Job) -> None:
+        super().__init__("tables", self._run, 0.0)
+        self._job, self._planner = job, job.shared(_planner)
+        self._describe()
 
-    def spend(self, pairs: int, bytes_each: int) -> None:
-        size = pairs * bytes_each
-        self._left -= size
-        self._monitor.check()
-        too_large = size > self._at_once or pairs > _MOST_PAIRS
-        if self._left < 0 or too_large or not self._monitor.fits(size):
-            raise too_wide(self._plan, size)
+    def improve(self, rival: float) -> None:
+        plan = self._planner.plan
+        self._planner.improve(rival)
+        if self._planner.plan is not plan:
+            self._describe()
+
+    def _describe(self) -> None:
+        plan, costs = self._planner.plan, self._job.context.costs
+        self.seconds = plan.seconds + costs.per_part + costs.per_factor * len(plan.factors)
+        self.rows, self.width, self.patience = sum(rows := plan.rows), plan.width, inf
+        if not self._job.context.monitor.allows(plan.memory(rows)):
+            self.patience = costs.patience_with_cycles if plan.tree.has_cycles else costs.patience
+
+    def _run(self) -> Work:
+        context, plan = self._job.context, self._planner.plan
+        figures = context.monitor.current.figures
+        figures["width"] = max(int(figures.get("width", 0)), self.width or 0)
+        largest = self.patience / context.costs.per_byte
+        return (yield from context.shared(TableCompiler).run(plan, self._job.part.kept, largest))
 
 
-def too_wide(plan: Plan, at_least: float = 0) -> TooWideError:
-    about = "about" if plan.is_finished else "more than"
-    needs = max(plan.memory(plan.rows), at_least)
-    return TooWideError(
-        f"too wide to compile exactly: the best plan found has a width of {about} {plan.width}"
-        f" and needs {about} {format_bytes(needs)}",
-        needs=needs,
-    )
+def _planner(job: Job) -> Planner:
+    context = job.context
+    return Planner(job.factors, job.part.kept, context.costs, context.monitor, job.maximised)
+
+
+def planned(job: Job) -> Iterator[Offer]:
+    if not job.context.needs.vtree:
+        yield _Planned(job)
+
+
+def forward(job: Job) -> Iterator[Offer]:
+    """With few states, one sparse table that takes every factor in turn beats any plan."""
+    context, costs = job.context, job.context.costs
+    if job.maximised or job.part.cycles or context.needs.vtree:
+        return
+    planner = job.shared(_planner)
+    factors = len(planner.plan.factors)
+    least = max(costs.per_forward_join * factors, costs.worth_a_trial)
+    if job.seconds() <= least or share_of_gates(planner.plan.graph) < costs.forward_gates:
+        return
+    patience = min(job.seconds(rival=least) / 2, costs.forward_patience)
+    if not context.monitor.allows(patience / costs.per_byte * _SHARE_KEPT):
+        patience = context.monitor.max_memory / _SHARE_KEPT / 2 * costs.per_byte
+    largest = min(costs.forward_peak * patience / costs.per_byte / factors, costs.forward_join)
+
+    def offer(plan: Plan) -> Offer:
+        def run() -> Work:
+            return context.shared(TableCompiler).run(plan, job.part.kept, largest, sparse=True)
+
+        return Offer("forward", run, least, is_guess=True, patience=patience)
+
+    yield from map(offer, planner.forward_plans() if least < job.seconds() else ())

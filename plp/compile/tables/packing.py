@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plp.circuit.wiring import Indices
-from plp.theory.factors.graph import Columns
 
+Columns = NDArray[np.unsignedinteger]
+"""A column of values for each variable: shaped (variables, rows)."""
 Words = list[NDArray[np.uint64]]
 """Rows packed into integers: one array for each 64 bits."""
 

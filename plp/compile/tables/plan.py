@@ -7,13 +7,12 @@ from heapq import heapify, heappop, heappush
 from itertools import chain
 from math import inf, log2, prod
 
-import numpy as np
-
 from plp.compile.elimination import Graph, Order, Search, positions
 from plp.compile.tables.constrained import set_apart
-from plp.compile.tables.cycle_cost import usual_links
-from plp.compile.tables.jointree import SECONDS_PER_JOIN, JoinTree, Node, Scope
+from plp.compile.tables.cycle_cost import usual_edges
+from plp.compile.tables.jointree import JoinTree, Node, Scope
 from plp.compile.tables.topological_order import forward_orders
+from plp.costs import Costs
 from plp.ir.program import TRUE, Literal
 from plp.limits import Monitor
 from plp.theory.factors.graph import (
@@ -22,21 +21,11 @@ from plp.theory.factors.graph import (
     FactorGraph,
     Layout,
     Variable,
-    all_combinations,
 )
 
-_SPARSE_DENSITY = 1 / 8
-"""A denser factor counts as full: a product of mild sparsities promises more than it keeps."""
-_SHARE_SPENT_ANNEALING = 0.12
-_MOST_SECONDS_ANNEALING = 0.6
-_ANNEALING_ROUNDS = 6
-_GAIN_WORTH_A_ROUND = 0.9
-_HOPELESS_SECONDS = 1e6
-_NARROW_JOIN_SECONDS = 10 * SECONDS_PER_JOIN
 _ABANDONED_SECONDS = 1e15
 _BYTES_PER_ENTRY = 8
-_MEAN_COLUMNS, _SPARE_COLUMNS = 80, 200_000
-_DISJUNCTION = Layout((2, 2, 2), np.array([[0, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 1]], np.uint8))
+_DISJUNCTION = Layout((2, 2, 2), (0b000, 0b011, 0b101, 0b111))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +44,7 @@ class Plan:
     @property
     def is_slow(self) -> bool:
         """Whether the width of its joins costs more than their number does."""
-        return self.tree.seconds > _NARROW_JOIN_SECONDS * len(self.factors)
+        return self.tree.seconds > self.tree.costs.narrow_join * len(self.factors)
 
     @property
     def is_finished(self) -> bool:
@@ -75,7 +64,7 @@ class Plan:
         return [node.rows * node.supports for node in self.tree.nodes]
 
     def memory(self, sizes: Collection[float]) -> float:
-        """The bytes needed to evaluate tables of these sizes. A backward pass reads most again."""
+        """Return the bytes needed to evaluate tables of these sizes. Going back reads most again."""
         kept = sum(sizes) + 2 * max(sizes) if len(self.indicators) > 1 else 0
         return _BYTES_PER_ENTRY * (kept + 4 * max(sizes))
 
@@ -90,23 +79,28 @@ class Planner:
         self,
         graph: FactorGraph,
         kept: Sequence[Literal],
+        costs: Costs,
         monitor: Monitor,
         last: Collection[Literal] = (),
     ) -> None:
         graph, late = set_apart(graph, last) if last else (graph, [])
         self._graph, self._monitor, self._constrained = graph, monitor, bool(last)
+        self._costs = costs
         self._factors = factors = [factor for family in graph.families for factor in family]
         self._indicators = {}
         for variable in dict.fromkeys(graph.meaning[literal][0] for literal in kept):
             self._indicators[variable] = len(factors)
             scope = () if variable == CONSTANT else (variable,)
             layout = _every_value(tuple(graph.sizes[variable] for variable in scope))
-            factors.append(Factor(scope, layout, (TRUE,) * layout.columns.shape[1]))
+            factors.append(Factor(scope, layout, (TRUE,) * len(layout.cells)))
 
         # Until the order is known, the inputs of a wide gate all go by the name of its output.
         output_of = {source: gate.output for gate in graph.gates for source in gate.inputs}
         self._start = start = JoinTree(
-            graph.sizes, [_leaf(f, output_of) for f in factors], usual_links(factors)
+            graph.sizes,
+            [_leaf(f, output_of, costs) for f in factors],
+            usual_edges(factors, costs.most_uses_of_an_edge),
+            costs,
         )
         loose = [*_join_families(start, graph), *self._indicators.values()]
         self._shared = {
@@ -114,7 +108,7 @@ class Planner:
             for index in loose
         }
         shared = Graph(graph.sizes, list(self._shared.values()))
-        self._search = Search(shared, self._price, monitor, late)
+        self._search = Search(shared, self._price, costs, monitor, late)
         self.plan = self._search.best
         self._annealed_from: Plan | None = None
         self._spent_for = 0.0
@@ -133,7 +127,7 @@ class Planner:
         self._spent_for = max(self._spent_for, min(rival, self.plan.seconds))
 
     def forward_plans(self) -> Iterator[Plan]:
-        """Plans that add one family after the other to a single table. Only a trial prices them."""
+        """Yield plans that add one family after the other to a single table."""
         tops = list(self._shared)
         for order in forward_orders(self._graph):
             last = {v: family for family in order for v in self._shared[tops[family]]}
@@ -145,7 +139,7 @@ class Planner:
 
     def _price(self, order: Order, bound: float) -> Plan:
         plan = self._plan(order, bound, in_a_row=False)
-        if (self._graph.gates or plan.tree.sweeps) and plan.is_slow:
+        if (self._graph.gates or plan.tree.has_cycles) and plan.is_slow:
             other = self._plan(order, min(bound, plan.seconds), in_a_row=True)
             return min(plan, other, key=lambda plan: plan.seconds)
         return plan
@@ -165,45 +159,45 @@ class Planner:
         return Plan(self._graph, factors, self._indicators, tree)
 
     def _annealed(self, plan: Plan, rival: float) -> JoinTree:
-        tree, passes = plan.tree, _passes(plan.indicators, plan.tree)
-        overhead = _NARROW_JOIN_SECONDS * len(plan.factors)
-        if not overhead < tree.seconds < _HOPELESS_SECONDS:
+        tree, passes, costs = plan.tree, _passes(plan.indicators, plan.tree), self._costs
+        overhead = costs.narrow_join * len(plan.factors)
+        if not overhead < tree.seconds < costs.worth_annealing:
             return tree
-        if plan.indicators and not tree.sweeps:
+        if plan.indicators and not tree.has_cycles:
             tree.hang_from(next(iter(plan.indicators.values())))  # shortens the backward pass
-        for _ in range(_ANNEALING_ROUNDS):
+        for _ in range(costs.annealing_rounds):
             self._monitor.check()
-            budget = _SHARE_SPENT_ANNEALING * min((tree.seconds - overhead) * passes, rival)
-            before, tree = tree.seconds, tree.anneal(min(budget, _MOST_SECONDS_ANNEALING))
-            if tree.seconds > _GAIN_WORTH_A_ROUND * before:
+            budget = costs.annealing_share * min((tree.seconds - overhead) * passes, rival)
+            before, tree = tree.seconds, tree.anneal(min(budget, costs.longest_annealing))
+            if tree.seconds > costs.annealing_gain * before:
                 break
         return tree
 
 
 def _passes(indicators: Collection[Variable], tree: JoinTree) -> float:
-    """A backward pass costs two forward passes. In a sweep, making the tables outweighs both."""
-    return 3 if len(indicators) > 1 and not tree.sweeps else 1
+    """A backward pass costs two forward passes. With cycles, making the tables outweighs both."""
+    return 3 if len(indicators) > 1 and not tree.has_cycles else 1
 
 
 @cache
 def _every_value(lengths: tuple[int, ...]) -> Layout:
-    return Layout(lengths, all_combinations(lengths))
+    return Layout(lengths, range(prod(lengths)))
 
 
 def supported(factor: Factor) -> tuple[Variable, ...]:
-    """`~v` for each variable whose support this factor speaks of."""
+    """Return `~v` for each variable whose support this factor speaks of."""
     derivation = factor.layout.derivation
     return tuple(~factor.scope[place] for place in derivation.atoms) if derivation else ()
 
 
-def _leaf(factor: Factor, renamed: Mapping[Variable, Variable]) -> Node:
+def _leaf(factor: Factor, renamed: Mapping[Variable, Variable], costs: Costs) -> Node:
     scope: Scope = frozenset(
         map(renamed.get, factor.scope, factor.scope) if renamed else factor.scope
     )
     entries, rows = prod(factor.layout.lengths), len(factor.weights)
     if factor.layout.derivation:
         return Node(scope.union(supported(factor)), entries, entries, rules=1)
-    return Node(scope, entries, rows if rows < entries * _SPARSE_DENSITY else entries)
+    return Node(scope, entries, rows if rows < entries * costs.sparse_density else entries)
 
 
 def _join_families(tree: JoinTree, graph: FactorGraph) -> list[int]:
@@ -224,7 +218,7 @@ def _eliminate(
     bound: float,
     in_a_row: bool,
 ) -> JoinTree:
-    """Bucket elimination, which stops early once it costs more than `bound`.
+    """Eliminate by buckets, and stop early once that costs more than `bound`.
 
     A bucket joins its smallest tables first, or else all `in_a_row` into its largest: two large
     tables are costly to join where both hold partial results or supports.
@@ -247,18 +241,18 @@ def _eliminate(
 
 
 def _in_one_table(tree: JoinTree, top: int, *others: int) -> JoinTree | None:
-    """None if the table has so many columns that even a few rows would be slow."""
-    columns = _SPARE_COLUMNS
+    """Return None if the table has so many columns that even a few rows would be slow."""
+    columns = tree.costs.spare_columns
     for other in others:
         top = tree.join(top, other)
-        columns += _MEAN_COLUMNS - len(tree.nodes[top].scope)
+        columns += tree.costs.forward_columns - len(tree.nodes[top].scope)
         if columns < 0:
             return None
     return tree
 
 
 def _chain_gates(graph: FactorGraph, factors: list[Factor], ordered: JoinTree) -> JoinTree:
-    """The same joins, with a step of a gate wherever two of its partial results meet."""
+    """Return the same joins, with a step of a gate wherever two of its partial results meet."""
     sizes, given = list(graph.sizes), len(factors)
     missing = {gate.output: len(gate.inputs) - 1 for gate in graph.gates}
     output_of = {source: gate.output for gate in graph.gates for source in gate.inputs}
@@ -280,7 +274,9 @@ def _chain_gates(graph: FactorGraph, factors: list[Factor], ordered: JoinTree) -
         partials.append(more)
         steps.append(range(first, len(factors)))
 
-    tree = JoinTree(sizes, [_leaf(factor, {}) for factor in factors], ordered.links)
+    tree = JoinTree(
+        sizes, [_leaf(x, {}, ordered.costs) for x in factors], ordered.edges, ordered.costs
+    )
     moved = list(range(given))
     for node, added in zip(ordered.nodes[given:], steps, strict=True):
         small, large = sorted(

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.circuit.wiring import Indices, Sparse, ranges
-from plp.compile.tables.packing import WORD, as_words, identify, is_addressable, pack
-from plp.compile.tables.support import NO_SUPPORT, General, Linear, Support, unite
-from plp.theory.factors.graph import Columns, all_combinations, column_type
-from plp.theory.rewrites.simplify import Contradiction
+from plp.compile.tables.packing import WORD, Columns, as_words, identify, is_addressable, pack
+from plp.compile.tables.support import NO_SUPPORT, General, Linear, Support, of_rule, unite
+from plp.theory.factors.graph import Layout
+from plp.theory.theory import Contradiction
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +25,21 @@ class Rows:
     states: Indices | None = None
     """Each row's state of `support`."""
 
+    @classmethod
+    def of(cls, layout: Layout) -> "Rows":
+        columns = _columns(layout.cells, layout.lengths)
+        if layout.derivation:
+            support = of_rule(columns, layout.derivation)
+            return cls(layout.lengths, columns, support, np.arange(len(layout.cells)))
+        return cls(layout.lengths, columns)
+
     @cached_property
     def size(self) -> int:
         return prod(self.lengths) if self.listed is None else self.listed.shape[1]
 
     @property
     def columns(self) -> Columns:
-        return all_combinations(self.lengths) if self.listed is None else self.listed
+        return _columns(range(self.size), self.lengths) if self.listed is None else self.listed
 
     def content(self) -> tuple[object, ...]:
         arrays = (self.listed, self.states, self.support.masks)
@@ -42,6 +50,17 @@ class Rows:
         lengths = [self.lengths[column] for column in columns]
         places: Indices = np.ravel_multi_index(tuple(self.columns[list(columns)]), lengths)
         return np.broadcast_to(places, self.size)
+
+
+def _column_type(lengths: Sequence[int]) -> np.dtype[np.unsignedinteger]:
+    return np.min_scalar_type(max(lengths, default=1))
+
+
+def _columns(cells: Sequence[int], lengths: Sequence[int]) -> Columns:
+    if cells == range(prod(lengths)):
+        return np.indices(lengths, _column_type(lengths)).reshape(len(lengths), len(cells))
+    found = np.unravel_index(np.asarray(cells, np.intp), lengths) if lengths else ()
+    return np.array(found, _column_type(lengths)).reshape(len(lengths), len(cells))
 
 
 class Overlap(NamedTuple):
@@ -89,7 +108,7 @@ def join_rows(
     if states is not None:
         words[-1] += states.view(np.uint64)
     out, examples = identify(words, prod(radices))
-    columns = np.empty((len(lengths), len(examples)), column_type(lengths))
+    columns = np.empty((len(lengths), len(examples)), _column_type(lengths))
     columns[: len(from_left)] = ones[from_left].take(lefts[examples], axis=1)
     columns[len(from_left) :] = others[from_right].take(rights[examples], axis=1)
     rows = Rows(tuple(lengths), columns)
@@ -111,7 +130,7 @@ def classify(rows: Rows, columns: Sequence[int], atoms: Sequence[int]) -> tuple[
     words = pack(rows.columns, columns, radices)
     words[-1] += states.view(np.uint64)
     classes, examples = identify(words, prod(radices))
-    labelled = np.vstack([rows.columns, classes.astype(column_type([len(examples)]))])
+    labelled = np.vstack([rows.columns, classes.astype(_column_type([len(examples)]))])
     return (
         Rows((*rows.lengths, len(examples)), labelled, rows.support, rows.states),
         Rows(

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plp.circuit.wiring import Indices
+from plp.compile.tables.packing import Columns
 from plp.limits import TooWideError
-from plp.theory.factors.graph import Columns, Derivation
+from plp.theory.factors.graph import Derivation
 
 Masks = NDArray[np.unsignedinteger]
 Flags = NDArray[np.bool_]
@@ -114,13 +115,14 @@ NO_SUPPORT = Linear(0, np.zeros((0, 1), np.uint8))
 def of_rule(columns: Columns, derivation: Derivation) -> Support:
     """A state for each row of a rule's factor."""
     truth, atoms = columns[list(derivation.atoms)].astype(np.intp), len(derivation.atoms)
+    fires = np.array(derivation.fires, bool)
     own_bits = truth << np.arange(atoms)[:, None]
     if atoms <= 2:
         masks = own_bits << 1
-        masks[0, derivation.fires] = 0b110 if atoms == 2 else 1
+        masks[0, fires] = 0b110 if atoms == 2 else 1
         return Linear(atoms, masks.astype(np.uint8))
     subsets = _subsets(atoms)[:, None]
-    follows = (subsets | 1 == len(subsets) - 1) & derivation.fires
+    follows = (subsets | 1 == len(subsets) - 1) & fires
     return General(atoms, (subsets & own_bits.sum(axis=0) | follows).astype(_mask_type(atoms)))
 
 

@@ -10,18 +10,16 @@ from heapq import heapify, heappop, heappush
 from plp.ir.program import TRUE
 from plp.theory.factors.graph import FactorGraph
 
-_LEAST_SHARE_OF_GATES = 0.2
 
-
-def is_mostly_logic(graph: FactorGraph) -> bool:
-    """Whether so many Booleans follow from their parents that states may well be few."""
+def share_of_gates(graph: FactorGraph) -> float:
+    """Return the share of the variables that are Booleans and follow from their parents."""
     lasts = [family[-1] for family in graph.families]
     gates = sum(f.layout.lengths[-1:] == (2,) and set(f.weights) == {TRUE} for f in lasts)
-    return gates >= _LEAST_SHARE_OF_GATES * len(lasts)
+    return gates / len(lasts)
 
 
 def forward_orders(graph: FactorGraph) -> Iterator[list[int]]:
-    """Of an acyclic graph's families: step by step as for a chain, and then branch by branch."""
+    """Order the families of an acyclic graph step by step, and then branch by branch."""
     families = graph.families
     parents = _parents(graph)
     readers: list[list[int]] = [[] for _ in parents]
@@ -33,7 +31,7 @@ def forward_orders(graph: FactorGraph) -> Iterator[list[int]]:
 
 
 def _parents(graph: FactorGraph) -> list[set[int]]:
-    """For each family, and then each wide gate, those that define the variables that it reads."""
+    """Return for each family, and then each wide gate, those that define what it reads."""
     definer = {gate.output: node for node, gate in enumerate(graph.gates, len(graph.families))}
     parents = [
         {definer.setdefault(v, node) for factor in family for v in factor.scope} - {node}
@@ -43,7 +41,7 @@ def _parents(graph: FactorGraph) -> list[set[int]]:
 
 
 def _distances(before: Sequence[Collection[int]], after: Sequence[Collection[int]]) -> list[int]:
-    """The longest path to each node from one with nothing before it."""
+    """Return the longest path to each node from one with nothing before it."""
     distances, waiting = [0] * len(before), list(map(len, before))
     queue = [node for node, count in enumerate(waiting) if not count]
     for node in queue:

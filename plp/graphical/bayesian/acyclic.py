@@ -3,13 +3,10 @@
 from dataclasses import replace
 
 from plp.errors import PlpError
-from plp.graphical.dependencies import rules_as_written
-from plp.graphical.merge_atoms import renumbered
 from plp.ir.program import Atom, GroundProgram, Rule
 from plp.limits import Monitor
 from plp.syntax.writer import show
-from plp.theory.stratify import StratifiedProgram
-from plp.theory.theory import Part
+from plp.theory.theory import Theory, as_written
 
 _ATOMS_SHOWN = 5
 
@@ -35,14 +32,14 @@ def with_nameless_outcomes(ground: GroundProgram) -> GroundProgram:
                     rules.append((before, (after,), choice.clause))
         choices.append(choice)
     rules += ground.rules
-    return renumbered(replace(ground, names=names, rules=rules, choices=choices), moved)
+    return replace(ground, names=names, rules=rules, choices=choices).renumbered(moved)
 
 
-def acyclic_part(ground: GroundProgram, monitor: Monitor) -> Part:
-    """All that the questions depend on. Raises if it has a cycle."""
-    ordered, cycles = rules_as_written(ground, monitor)
-    if not cycles:
-        return StratifiedProgram(ground, ordered, []).whole()
+def acyclic_part(ground: GroundProgram, monitor: Monitor) -> Theory:
+    """Return all that the questions depend on, and raise if it has a cycle."""
+    theory = as_written(ground, monitor)
+    if not (cycles := theory.cycles):
+        return theory
     cycle = set(cycles[0])
     terms = [term for atom in cycles[0] if (term := ground.names[atom]) is not None]
     listed = ", ".join(f"`{show(term)}`" for term in terms[:_ATOMS_SHOWN])

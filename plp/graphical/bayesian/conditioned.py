@@ -6,16 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.graphical.network import Network, Table
+from plp.graphs import strongly_connected
 from plp.theory.factors.graph import (
     CONSTANT,
     Factor,
     FactorGraph,
     Layout,
     Variable,
-    all_combinations,
 )
-from plp.theory.rewrites.simplify import Contradiction
-from plp.theory.stratify import strongly_connected
+from plp.theory.theory import Contradiction
 
 State = tuple[int, int]
 """The positions of a node, and of one of its states."""
@@ -23,7 +22,7 @@ State = tuple[int, int]
 
 class Conditioned(NamedTuple):
     graph: FactorGraph
-    """Its literals count the states that were asked about, from 1."""
+    """Its literals count the states that were asked about, from 2."""
     weights: Table
     """By outcome. Each entry of a table is an outcome, after those for zero and one."""
 
@@ -31,7 +30,7 @@ class Conditioned(NamedTuple):
 def conditioned(
     network: Network, asked: Sequence[State], evidence: Iterable[tuple[State, bool]]
 ) -> Conditioned:
-    """Raises `Contradiction` where the evidence leaves some node no state."""
+    """Raise `Contradiction` where the evidence leaves some node no state."""
     nodes = network.nodes
     allowed: dict[int, set[int]] = {}
     for (node, state), holds in evidence:
@@ -41,7 +40,7 @@ def conditioned(
     factors = _Factors(network)
     for (node,) in strongly_connected(roots, lambda node: nodes[node].parents):
         factors.add(node, allowed)
-    meaning = {literal: factors.meaning(*state) for literal, state in enumerate(asked, 1)}
+    meaning = {literal: factors.meaning(*state) for literal, state in enumerate(asked, 2)}
     graph = FactorGraph(factors.sizes, factors.families, [], meaning)
     return Conditioned(graph, np.concatenate(factors.weights))
 
@@ -90,5 +89,5 @@ class _Factors:
         lengths, filled = tuple(self.sizes[variable] for variable in scope), entries > 0
         key = lengths, filled.tobytes()
         if key not in self._layouts:
-            self._layouts[key] = Layout(lengths, all_combinations(lengths).compress(filled, axis=1))
+            self._layouts[key] = Layout(lengths, np.flatnonzero(filled).tolist())
         return self._layouts[key]

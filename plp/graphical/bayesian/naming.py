@@ -1,13 +1,12 @@
 """What to call the nodes that stand for atoms, and their states."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 from plp.ir.names import atom_names
 from plp.ir.program import Atom, GroundProgram
 from plp.syntax.states import plain
 from plp.syntax.terms import Struct, Term, arguments, signature
 from plp.syntax.writer import write_term
-from plp.theory.factors.choice_groups import Unit
 
 _ATOMS_IN_A_NAME = 3
 
@@ -23,12 +22,6 @@ class Names:
             for index, head in enumerate(choice.heads)
         }
         self._reserved = {*self.own.values(), *ground.queries, *ground.observable}
-
-    def family(self, unit: Unit) -> Hashable:
-        """Atoms that differ only in their last argument may be the states of one variable."""
-        terms = [self.own.get(atom) for atom in unit.atoms]
-        keys = {(t.name, t.args[:-1]) if type(t) is Struct else None for t in terms}
-        return keys.pop() if len(keys) == 1 and None not in keys else ("", *unit.atoms[:1], None)
 
     def boolean(self, atom: Atom) -> str:
         return plain(self.own[atom]) if atom in self.own else self.text[atom]

@@ -7,9 +7,10 @@ from plp.graphical.bayesian.naming import Names
 from plp.ir.program import Atom
 from plp.theory.factors.choice_groups import Case, Unit, untie
 from plp.theory.factors.graph import members
+from plp.theory.factors.variables import Guarded
 
 
-def merged(units: Sequence[Unit]) -> Unit:
+def merged(units: Sequence[Guarded]) -> Unit:
     atoms: list[Atom] = []
     cases = []
     for unit in units:

@@ -10,8 +10,8 @@ import numpy as np
 
 from plp.errors import InvalidProbabilityError, LimitError, ParseError, Source, Span, warn
 from plp.graphical.network import MOST_ENTRIES, Network, Node, Table
+from plp.graphs import strongly_connected
 from plp.limits import Monitor
-from plp.theory.stratify import strongly_connected
 
 _EXACT = 1e-14
 _ROUNDING = 1e-4

@@ -9,7 +9,7 @@ from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import atom_note, legalized
 from plp.graphical.formats.network_builder import Draft, Family, quoted
 from plp.graphical.network import Network, Table
-from plp.theory.stratify import strongly_connected
+from plp.graphs import strongly_connected
 
 _AGRUM = "aGrUM"
 """It lists a node's parents in the opposite order to GeNIe's, and signs its files."""

@@ -7,9 +7,8 @@ from plp.ground.bindings import Env, freeze, resolve, thaw, undo, unify_all
 from plp.ground.builtins import builtin
 from plp.ground.builtins.checks import atom, expected, items, partial_items
 from plp.ground.builtins.core import sorted_set
-from plp.ground.frames import PROOFS, SETS, Frame, Scope, Sink
 from plp.ground.goals import COLLECTORS, goal_arguments
-from plp.ground.machine import Machine
+from plp.ground.machine import PROOFS, SETS, Frame, Machine, Scope, Sink
 from plp.ground.summaries import DISTINCT, needs_of
 from plp.ground.worlds import SUMMARIES, Case, Solution, every_case, summarised_cases
 from plp.ir.program import TRUE, Body

@@ -9,8 +9,7 @@ from plp.ground.arithmetic import FAILURES
 from plp.ground.bindings import Env, instantiate, resolve
 from plp.ground.builtins import Builtin, builtin
 from plp.ground.builtins.checks import expected
-from plp.ground.frames import FIRST, PROOFS, SETS, Frame, Scope, Sink, Step
-from plp.ground.machine import Machine
+from plp.ground.machine import FIRST, PROOFS, SETS, Frame, Machine, Scope, Sink, Step
 from plp.ir.program import FALSE, TRUE, Atom, Body, Literal
 from plp.syntax.terms import (
     Struct,

@@ -9,8 +9,7 @@ from plp.ground.bindings import Trail, freeze, instantiate, resolve, thaw, undo,
 from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import atom, expected, integer, items, natural, partial_items
 from plp.ground.builtins.order import compare, order_key
-from plp.ground.frames import Frame, Scope
-from plp.ground.machine import Machine
+from plp.ground.machine import Frame, Machine, Scope
 from plp.syntax.terms import (
     NIL,
     Real,

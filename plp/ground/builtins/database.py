@@ -9,8 +9,7 @@ from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import atom, expected
 from plp.ground.builtins.core import unifiable
 from plp.ground.database import AUTOLOADED, LIBRARY, indicators, library_names
-from plp.ground.frames import Frame, Scope
-from plp.ground.machine import Machine
+from plp.ground.machine import Frame, Machine, Scope
 from plp.ground.procedures import Entry, Procedure
 from plp.syntax.clauses import make_clause
 from plp.syntax.program import USER

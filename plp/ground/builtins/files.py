@@ -9,8 +9,7 @@ from plp.errors import FileError
 from plp.files import check_input
 from plp.ground.builtins import builtin
 from plp.ground.builtins.text import text_of
-from plp.ground.frames import Scope
-from plp.ground.machine import Machine
+from plp.ground.machine import Machine, Scope
 from plp.syntax.program import Clause
 from plp.syntax.reader import file_named
 from plp.syntax.terms import Term, Terms, struct

@@ -11,9 +11,8 @@ from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import expected, integer, items, natural
 from plp.ground.builtins.core import fresh_variables, unifiable
 from plp.ground.builtins.order import order_key
-from plp.ground.frames import Frame, Scope
 from plp.ground.goals import UNUSED
-from plp.ground.machine import Machine
+from plp.ground.machine import Frame, Machine, Scope
 from plp.ir.program import Atom
 from plp.syntax.program import Clause
 from plp.syntax.terms import (

@@ -3,8 +3,7 @@
 from plp.ground.bindings import resolve
 from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import expected, integer, partial_items
-from plp.ground.frames import Frame
-from plp.ground.machine import Machine
+from plp.ground.machine import Frame, Machine
 from plp.syntax.grammar_rules import translate_body
 from plp.syntax.terms import (
     CONS,

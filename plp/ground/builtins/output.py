@@ -7,8 +7,7 @@ from plp.errors import TermTypeError
 from plp.ground.arithmetic import as_term, evaluate
 from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import expected, integer
-from plp.ground.frames import Scope
-from plp.ground.machine import Machine
+from plp.ground.machine import Machine, Scope
 from plp.syntax.terms import NIL, String, Term, is_a, split_list, struct
 from plp.syntax.writer import Style, write_term
 

@@ -7,8 +7,7 @@ from plp.ground.builtins import builtin
 from plp.ground.builtins.checks import expected, items
 from plp.ground.builtins.collecting import Outcomes, start
 from plp.ground.formula import Formula
-from plp.ground.frames import Frame, Scope
-from plp.ground.machine import Machine
+from plp.ground.machine import Frame, Machine, Scope
 from plp.ground.propagate import settle
 from plp.ground.worlds import Solution
 from plp.ir.program import FALSE, TRUE, GroundProgram, Literal, Observation

@@ -7,8 +7,7 @@ from plp.errors import ParseError, Source
 from plp.ground.bindings import thaw
 from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import expected, integer, items
-from plp.ground.frames import Scope
-from plp.ground.machine import Machine
+from plp.ground.machine import Machine, Scope
 from plp.syntax.constants import is_character_code
 from plp.syntax.reader import read_term
 from plp.syntax.terms import (

@@ -7,12 +7,13 @@ user's is passed in as a constant.
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from plp.errors import PlpError
 from plp.ground.analysis import CHANCE, META
 from plp.ground.arithmetic import FAILURES, comparable, evaluate
 from plp.ground.builtins import Builtin
+from plp.ground.codegen.runtime import Join
 from plp.ground.codegen.terms import Snippets, is_small, tuple_of
 from plp.ground.goals import last_cut
 from plp.ground.procedures import Procedure
@@ -34,9 +35,6 @@ from plp.syntax.terms import (
     variables,
 )
 
-if TYPE_CHECKING:
-    from plp.ground.codegen.runtime import Join
-
 # Python nests at most 20 loops and 100 blocks.
 _MOST_LOOPS = 16
 _DEEPEST = 60
@@ -55,13 +53,17 @@ def _compiled(source: str) -> Callable[..., Callable[..., Work]]:
     return factory
 
 
-class Writer(Snippets):
+def generate(join: Join, resume_at: int | None) -> Callable[..., Work]:
+    return _Writer(join, resume_at).function()
+
+
+class _Writer(Snippets):
     """Writes the function that starts the clause, or that resumes it at a call's new answers.
 
     In the code, `a` has the answers of the latest call and `b2` the literals of goals 0 and 1.
     """
 
-    def __init__(self, join: "Join", resume_at: int | None) -> None:
+    def __init__(self, join: Join, resume_at: int | None) -> None:
         super().__init__(len(join.entry[2].variables))
         self.join, self.engine, self.resume_at = join, join.engine, resume_at
         self.clause = join.entry[2]
@@ -285,7 +287,8 @@ class Writer(Snippets):
         self.emit(f"x = {instances}.get(key)")
         self.emit(f"if x is None: x = {instances}[key] = {self.choice(own)}")
         outcome = f"x + {self.constant(self.join.entry[3])}"
-        self.emit(f"derive(table, {answer}, {self.body} + ({outcome},), {own})")
+        draw = self.constant(self.engine.formula.draw)
+        self.emit(f"derive(table, {answer}, {draw}({self.body}, {outcome}), {own})")
 
     def choice(self, own: str) -> str:
         heads, labels = self.clause.heads, self.clause.labels

@@ -8,7 +8,6 @@ from plp.errors import PlpError
 from plp.ground.arithmetic import Number, as_term
 from plp.ground.bindings import Env
 from plp.ground.builtins import Builtin
-from plp.ground.codegen.generator import Writer
 from plp.ground.engine import Engine
 from plp.ground.interpret import interpret_rest
 from plp.ground.machine import Machine
@@ -29,7 +28,10 @@ from plp.syntax.terms import (
 class Join:
     """What the generated functions of one clause and pattern call back into."""
 
-    def __init__(self, engine: Engine, entry: Entry, parts: Parts, pattern: Pattern) -> None:
+    def __init__(
+        self, engine: Engine, entry: Entry, parts: Parts, pattern: Pattern, write: "Write"
+    ) -> None:
+        self._write = write
         self.engine, self.entry, self.parts, self.pattern = engine, entry, parts, pattern
         self.ordered = pattern.ordered
         self.wanted: dict[int, list[Var]] = {}
@@ -38,7 +40,7 @@ class Join:
         self._resumers: dict[int, Callable[..., Work]] = {}
 
     def runner(self) -> Runner:
-        return Writer(self, None).function()
+        return self._write(self, None)
 
     def interpret(self, table: Table, start: int, env: Env, body: Body) -> Work:
         return interpret_rest(self.engine, table, self.entry, self.parts.outputs, env, start, body)
@@ -50,7 +52,7 @@ class Join:
         if callee.complete or callee.changed_clauses or self.ordered or start not in self.wanted:
             return self.interpret(table, start, env, body)
         if start not in self._resumers:
-            self._resumers[start] = Writer(self, start).function()
+            self._resumers[start] = self._write(self, start)
         resume = partial(self._resume, table, start, env, body, callee)
         self.engine.scheduler.subscribe(Consumer(table, callee, resume))
         return ()
@@ -117,3 +119,7 @@ class Join:
     def error(self, failure: Exception, position: int) -> PlpError:
         clause = self.entry[2]
         return self.engine.located(failure, clause, clause.body[position] if clause.body else None)
+
+
+Write = Callable[[Join, int | None], Callable[..., Work]]
+"""Makes the function that starts the clause, or that resumes it at the goal of this number."""

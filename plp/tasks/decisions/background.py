@@ -9,70 +9,64 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
-from plp.inference.arguments import Compiler
-from plp.ir.builder import Extension
+from plp.graphs import Partition
+from plp.inference.problem import Problem
+from plp.ir.builder import ProgramBuilder
 from plp.ir.program import TRUE, Atom, Body, Choice, GroundProgram, Literal
-from plp.limits import Monitor, TooWideError
+from plp.limits import TooWideError
 from plp.syntax.program import Clause
-from plp.tasks.cones import components, cone, numbered
-from plp.tasks.query import answer
-from plp.theory.split import Partition
-from plp.theory.stratify import StratifiedProgram, literals_of, stratify
+from plp.theory.stratify import stratify
+from plp.theory.theory import Theory, literals_of
 
 _MOST_ATOMS_IN_A_TABLE = 4
 
 
 def with_background_summed(
-    program: StratifiedProgram,
-    decisions: Sequence[Choice],
-    determined: Collection[Atom],
-    monitor: Monitor,
-    compiler: Compiler,
-) -> StratifiedProgram:
-    """A program in which each atom has the same probability under every strategy."""
-    swayed = _swayed(program, decisions)
-    affected = swayed.intersection(program.bodies).difference(determined)
+    problem: Problem, decisions: Sequence[Choice], determined: Collection[Atom]
+) -> Theory:
+    """Return a theory in which each atom has the same probability under every strategy."""
+    program = problem.theory
+    dependent = _dependent(program, decisions)
+    affected = dependent.intersection(program.bodies).difference(determined)
     ground = program.ground
     if any(abs(seen.literal) in affected for seen in ground.evidence):
         return program  # then the strategy changes what is believed of the background
-    evidence = [seen for seen in ground.evidence if abs(seen.literal) not in swayed]
-    background = cone(
-        program.bodies, [*(program.bodies.keys() - swayed), *(seen.literal for seen in evidence)]
+    evidence = [seen for seen in ground.evidence if abs(seen.literal) not in dependent]
+    nodes = program.cone(
+        [*(program.bodies.keys() - dependent), *(seen.literal for seen in evidence)]
     )
-    background.update(
-        *(x.outcomes for x in ground.choices if not background.isdisjoint(x.outcomes))
-    )
+    background = nodes.union(*(choice for choice in program.choices if choice[0] in nodes))
     readers = _readers(program, affected, background - {TRUE})
     if len(readers) < 2:
         return program
-    extension, clause = Extension(ground), decisions[0].clause
+    extension, clause = ProgramBuilder(ground), decisions[0].clause
     cases = {
         case: extension.define([case], clause)
         for border in dict.fromkeys(border for _, border in readers)
         for case in _cases(border)
     }
-    asked = replace(extension.build(), queries=numbered(cases.values()), evidence=evidence)
+    asked = replace(extension.build(), evidence=evidence)
     try:
-        answers = answer(asked, monitor, compiler).answers
+        answers = problem.about(asked).marginals(cases.values()).of
     except TooWideError:
         return program
-    chances = {case: answers[str(atom)] for case, atom in cases.items()}
-    return stratify(_reading_tables(ground, readers, chances, clause), monitor)
+    chances = {case: answers[atom] for case, atom in cases.items()}
+    return stratify(_reading_tables(ground, readers, chances, clause), problem.monitor)
 
 
-def _swayed(program: StratifiedProgram, decisions: Sequence[Choice]) -> set[Atom]:
-    """The outcomes of the decisions, and all that depends on one."""
+def _dependent(program: Theory, decisions: Sequence[Choice]) -> set[Atom]:
+    """Return the outcomes of the decisions, and all that depends on one."""
     found = {outcome for choice in decisions for outcome in choice.outcomes}
-    for atoms in components(program.bodies, program.cycles):
+    for atoms in program.components():
         if any(abs(x) in found for atom in atoms for x in literals_of(program.bodies[atom])):
             found.update(atoms)
     return found
 
 
 def _readers(
-    program: StratifiedProgram, affected: set[Atom], background: set[Atom]
+    program: Theory, affected: set[Atom], background: set[Atom]
 ) -> list[tuple[list[Atom], Body]]:
-    """The connected sets of affected atoms that read a few atoms of the background, with those."""
+    """Return the connected sets of affected atoms that read a few of the background, and those."""
     reads = {atom: set(map(abs, literals_of(program.bodies[atom]))) for atom in sorted(affected)}
     linked, members = Partition(), defaultdict(list)
     for atom, read in reads.items():
@@ -99,7 +93,7 @@ def _reading_tables(
     clause: Clause,
 ) -> GroundProgram:
     """Each set of readers gets one choice among the joint values of what it read."""
-    extension, tables = Extension(ground), []
+    extension, tables = ProgramBuilder(ground), []
     for atoms, border in readers:
         cases = {extension.atom(): case for case in _cases(border) if chances[case]}
         extension.atom()  # "no head"

@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from plp.ir.program import TRUE, Atom, Choice, GroundProgram, Literal
-from plp.tasks.cones import components
-from plp.theory.stratify import StratifiedProgram, literals_of
+from plp.theory.theory import Theory, literals_of
 
 
 class Separated(NamedTuple):
@@ -30,12 +29,12 @@ class _Group:
 
 
 def separated(
-    program: StratifiedProgram,
+    program: Theory,
     decisions: Sequence[Choice],
     determined: Collection[Atom],
     paying: Collection[Literal],
 ) -> Separated:
-    """A program in which each of `paying` has the same probability under every strategy."""
+    """Return a program in which each of `paying` has the same probability under every strategy."""
     fixed = {TRUE, *determined, *(outcome for choice in decisions for outcome in choice.outcomes)}
     groups = _Grouping(program, fixed).groups([x for x in paying if abs(x) not in fixed])
     ground = program.ground
@@ -66,11 +65,11 @@ def separated(
     return Separated(copied, moved)
 
 
-def determined_atoms(program: StratifiedProgram, decisions: Sequence[Choice]) -> list[Atom]:
-    """The derived atoms that follow from the decisions alone."""
+def determined_atoms(program: Theory, decisions: Sequence[Choice]) -> list[Atom]:
+    """Return the derived atoms that follow from the decisions alone."""
     given = {TRUE, *(outcome for choice in decisions for outcome in choice.outcomes)}
     found: list[Atom] = []
-    for atoms in components(program.bodies, program.cycles):
+    for atoms in program.components():
         read = {abs(x) for atom in atoms for x in literals_of(program.bodies[atom])}
         if given.issuperset(read.difference(atoms)):
             given.update(atoms)
@@ -79,7 +78,7 @@ def determined_atoms(program: StratifiedProgram, decisions: Sequence[Choice]) ->
 
 
 class _Grouping:
-    def __init__(self, program: StratifiedProgram, fixed: set[Atom]) -> None:
+    def __init__(self, program: Theory, fixed: set[Atom]) -> None:
         self._bodies, self._fixed = program.bodies, fixed
         self._siblings = {x: c.outcomes for c in program.ground.choices for x in c.outcomes}
         self._observed_by: dict[Atom, list[Atom]] = {}

@@ -7,9 +7,10 @@ from itertools import chain
 from math import inf
 from typing import NamedTuple, TypeAlias
 
+from plp.graphs import strongly_connected
 from plp.ir.program import TRUE, Body, Literal, Rule
 from plp.limits import Monitor
-from plp.theory.stratify import literals_of, strongly_connected
+from plp.theory.theory import literals_of
 
 Leaves: TypeAlias = frozenset[Literal]
 

@@ -1,20 +1,25 @@
 """Why an atom holds, and which probabilities its own hinges on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from plp.errors import Span
-from plp.inference.arguments import Compiler
-from plp.inference.worlds import check_count
-from plp.ir.program import TRUE, Choice, GroundProgram, Literal
-from plp.limits import Monitor
+from plp.inference.arguments import (
+    Atoms,
+    Compiler,
+    Evidence,
+    atom_texts,
+    check_count,
+)
+from plp.inference.problem import Problem
+from plp.inference.subject import Subject
+from plp.ir.program import TRUE, Choice, Literal
 from plp.syntax.terms import is_negation
 from plp.syntax.writer import write_term
-from plp.tasks.cones import bodies_by_head
 from plp.tasks.explain.derivations import Visit
 from plp.tasks.explain.influences import Influence, Places, differentiate, influences
 from plp.tasks.explain.proofs import ProofSearch
+from plp.theory.theory import as_written
 
 _NEGATIONS_SPELT_OUT = 3
 
@@ -47,41 +52,40 @@ class Explanation(NamedTuple):
 
 
 def explain(
-    ground: GroundProgram, monitor: Monitor, compiler: Compiler, k: int
+    subject: Subject,
+    queries: Atoms = (),
+    evidence: Evidence = (),
+    *,
+    k: int = 3,
+    compiler: Compiler = "auto",
 ) -> dict[str, Explanation]:
+    """Return `k` proofs and the labels' influence, for these atoms or else the program's queries."""
     check_count("k", k)
-    places = Places()
+    queries, places = atom_texts(queries), Places()
+    problem = subject.asked(queries, evidence, compiler, own_queries=not queries)
     return {
-        text: _Explainer(ground, text, monitor, compiler, places).explanation(k)
-        for text in ground.queries
+        text: _Explainer(problem, text, places).explanation(k) for text in problem.ground.queries
     }
 
 
 class _Explainer:
-    def __init__(
-        self,
-        ground: GroundProgram,
-        text: str,
-        monitor: Monitor,
-        compiler: Compiler,
-        places: Places,
-    ) -> None:
+    def __init__(self, problem: Problem, text: str, places: Places) -> None:
+        self._problem, self._ground, self._places = problem, (ground := problem.ground), places
         self._text, self._goal = text, ground.queries[text]
-        self._ground = replace(ground, queries={text: self._goal}, observable={})
-        self._monitor, self._compiler, self._places = monitor, compiler, places
-        self._choice_of = {x: choice for choice in ground.choices for x in choice.outcomes}
-        self._bodies = bodies_by_head(ground)
+        self._choice_of, self._bodies = ground.choice_of, ground.bodies
         self._inhibitors = {
             head for head, _, clause in ground.rules if any(map(is_negation, clause.heads))
         }
 
     def explanation(self, k: int) -> Explanation:
-        probability, derivatives = differentiate(self._ground, self._monitor, self._compiler)
-        found = influences(self._ground, derivatives, self._places)
+        probability, derivatives = differentiate(self._problem, self._goal)
+        found = influences(
+            as_written(self._ground, self._problem.monitor, [self._goal]), derivatives, self._places
+        )
         if not probability:
             return Explanation(probability, [], True, found)
-        with self._monitor.stage("proofs"):
-            search = ProofSearch(self._ground, self._goal, k, self._monitor, self._compiler)
+        with self._problem.monitor.stage("proofs"):
+            search = ProofSearch(self._problem, self._goal, k)
             proofs = [Proof(p, list(self._steps(visits))) for p, visits in search.best()]
         return Explanation(probability, proofs, search.is_exact, found)
 

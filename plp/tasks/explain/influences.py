@@ -12,19 +12,17 @@ import numpy as np
 
 from plp.circuit.circuit import UNIT, Circuit
 from plp.circuit.marginals import Evaluator
-from plp.circuit.semiring import Values
-from plp.compile.router import compile_program
+from plp.circuit.wiring import Values
+from plp.compile.offers import Needs
 from plp.errors import Source, Span, warn
 from plp.ground.virtual import is_noise
-from plp.inference.arguments import Compiler
-from plp.ir.program import Choice, GroundProgram, Literal
+from plp.inference.problem import Problem
+from plp.ir.program import Choice, Literal
 from plp.limits import Monitor
 from plp.syntax.terms import is_ground
 from plp.syntax.writer import Style, write_term
-from plp.tasks.cones import reached_atoms
 from plp.tasks.explain.decimals import precise_derivatives
-from plp.tasks.query import impossible_evidence
-from plp.theory.stratify import stratify
+from plp.theory.theory import Theory
 
 _ROUNDING = 1e-12
 _CANCELLED = 1e-6
@@ -58,20 +56,13 @@ class Places:
         return span.source.name, bisect_left(self._breaks(span.source), span.offset) + 1
 
 
-def differentiate(
-    ground: GroundProgram, monitor: Monitor, compiler: Compiler
-) -> tuple[float, Values]:
-    """The one query's answer, and its derivative by each outcome at the expense of "no head"."""
-    (goal,), choices = ground.queries.values(), ground.choices
-    stratified = stratify(ground, monitor)
-    circuit = compile_program(
-        stratified, monitor, compiler=compiler, joint=True, adjustable=choices
-    )
-    evaluate, weights = Evaluator(circuit, [goal]), circuit.weights(choices)
+def differentiate(problem: Problem, goal: Literal) -> tuple[float, Values]:
+    """Return a literal's probability, and its derivative by each outcome against "no head"."""
+    ground, choices, monitor = problem.ground, problem.ground.choices, problem.monitor
+    _, circuit, weights = posterior = problem.compile(Needs(joint=[goal], adjustable=choices))
+    evaluate = Evaluator(circuit, [])
+    plain = posterior.evaluate([goal], gradient=bool(ground.evidence))
     with monitor.stage("evaluate"):
-        plain = evaluate(weights, None, monitor, gradient=bool(ground.evidence))
-        if plain.log_evidence == -np.inf:
-            raise impossible_evidence(stratified, monitor)
         p = float(plain.marginals[0])
         # Differences keep their digits only on the rarer side, the goal's or its negation's.
         # Weighing that side multiplies the evidence's probability by its share, or by 1 + 0.
@@ -80,59 +71,57 @@ def differentiate(
             tilted = evaluate(weights, {goal: tilt[::side]}, monitor, gradient=True)
             if share := np.exp(tilted.log_evidence - plain.log_evidence):
                 break
-    assert tilted.gradient is not None
-    base = 0.0 if plain.gradient is None else plain.gradient
-    slopes, sizes = np.zeros((2, len(stratified.ground.names)))
-    nones = np.arange(len(slopes))
+    base = plain.gradient if ground.evidence else 0.0
+    gradients, sizes = np.zeros((2, len(ground.names)))
+    nones = np.arange(len(gradients))
     for choice in choices:
         nones[choice.first : choice.outcomes.stop] = choice.outcomes[-1]
-    with np.errstate(invalid="ignore"):  # an outcome of no weight can have an infinite slope
-        slopes[circuit.outcomes] = (tilted.gradient - base) * side * share
+    with np.errstate(invalid="ignore"):  # an outcome of no weight can have an infinite gradient
+        gradients[circuit.outcomes] = (tilted.gradient - base) * side * share
         sizes[circuit.outcomes] = (tilted.gradient + base) * share
-        slopes, sizes = slopes - slopes[nones], sizes + sizes[nones]
+        gradients, sizes = gradients - gradients[nones], sizes + sizes[nones]
         sizes[nones == np.arange(len(nones))] = 0
         with monitor.stage("evaluate"):
-            _restore_digits(slopes, sizes, circuit, goal, choices, monitor)
-    return p, slopes
+            _restore_digits(gradients, sizes, circuit, goal, choices, monitor)
+    return p, gradients
 
 
 def _restore_digits(
-    slopes: Values,
+    gradients: Values,
     sizes: Values,
     circuit: Circuit,
     goal: Literal,
     choices: Sequence[Choice],
     monitor: Monitor,
 ) -> None:
-    """Recomputes the slopes that are far smaller than the `sizes` of their terms."""
+    """Recomputes the gradients that are far smaller than the `sizes` of their terms."""
     viewed = circuit.views[goal].table
     roots = [] if viewed == UNIT else list(circuit.above([viewed]).intersection(circuit.roots))
     tables = circuit.below(roots)
-    bears = np.zeros(len(slopes), bool)
+    bears = np.zeros(len(gradients), bool)
     bears[[x for table in tables for x in circuit.leaves.get(table, ())]] = True
     for choice in choices:
         bears[choice.outcomes] = bears[choice.outcomes].any()
-    slopes[~bears] = 0
-    lost = np.flatnonzero(bears & (np.abs(slopes) < _CANCELLED * sizes)).tolist()
+    gradients[~bears] = 0
+    lost = np.flatnonzero(bears & (np.abs(gradients) < _CANCELLED * sizes)).tolist()
     if not lost:
         return
-    products = sum(circuit.joins[table][2].pairs for table in tables.intersection(circuit.joins))
+    products = sum(circuit.joins[table][1].pairs for table in tables.intersection(circuit.joins))
     digits = next((digits for most, digits in _DIGITS if products <= most), 0)
     if digits:
         precise = precise_derivatives(circuit, roots[0], goal, choices, digits, monitor)
-        slopes[lost] = [precise[x] for x in lost]
+        gradients[lost] = [precise[x] for x in lost]
     noise = sizes * (10.0 ** (8 - digits) if digits else _ROUNDING)
-    slopes[drowned := np.abs(slopes) < noise] = 0
+    gradients[drowned := np.abs(gradients) < noise] = 0
     if not digits and (floor := noise[drowned & bears].max(initial=0)):
         warn(f"in a program this wide, a derivative that is shown as 0 may be up to {floor:.1g}")
 
 
-def influences(ground: GroundProgram, derivatives: Values, places: Places) -> list[Influence]:
+def influences(theory: Theory, derivatives: Values, places: Places) -> list[Influence]:
     totals: defaultdict[tuple[Span, int, str, float], float] = defaultdict(float)
-    slopes, written = derivatives.tolist(), cache(write_term)
-    reached = reached_atoms(ground)
-    for choice in ground.choices:
-        if is_noise(choice) or reached.isdisjoint(choice.outcomes):
+    gradients, written = derivatives.tolist(), cache(write_term)
+    for choice in theory.ground.choices:
+        if is_noise(choice) or theory.atoms.isdisjoint(choice.outcomes):
             continue
         clause = choice.clause
         for place, label in enumerate(clause.labels):
@@ -142,7 +131,7 @@ def influences(ground: GroundProgram, derivatives: Values, places: Places) -> li
                 written(head) if is_ground(head) else written(head, Style(names=clause.variables))
             )
             key = clause.span, place, text, choice.probabilities[place]
-            totals[key] += slopes[choice.first + place]
+            totals[key] += gradients[choice.first + place]
     found = [
         Influence(head, label, derivative, *places(span))
         for (span, _, head, label), derivative in totals.items()

@@ -1,7 +1,7 @@
 """How probable it is that all the leaves of a proof hold: exactly, and at most."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from math import fsum, inf, log
 from typing import NamedTuple
@@ -9,13 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.circuit.marginals import Evaluator
-from plp.compile.router import compile_program
-from plp.inference.arguments import Compiler
+from plp.compile.offers import Needs
+from plp.graphs import reachable
+from plp.inference.problem import Problem
 from plp.ir.program import Atom, Literal
-from plp.limits import Monitor
-from plp.tasks.cones import cone
 from plp.tasks.explain.derivations import Leaves
-from plp.theory.stratify import StratifiedProgram
+from plp.theory.theory import literals_of
 
 _HOLDS = np.array([0.0, 1.0])
 
@@ -35,16 +34,11 @@ class Costs(NamedTuple):
 
 
 class Chances:
-    """For a program whose observable literals are the leaves.
+    """A cost is minus the logarithm of a probability given the evidence."""
 
-    A cost is minus the logarithm of a probability given the evidence.
-    """
-
-    def __init__(self, program: StratifiedProgram, monitor: Monitor, compiler: Compiler) -> None:
-        self._program, self._monitor = program, monitor
-        ground = program.ground
-        self._leaves = list(ground.observable.values())
-        self._choice_of = {x: choice for choice in ground.choices for x in choice.outcomes}
+    def __init__(self, problem: Problem, leaves: Sequence[Literal]) -> None:
+        self._ground, self._monitor = (ground := problem.ground), (monitor := problem.monitor)
+        self._leaves, self._choice_of = leaves, ground.choice_of
         self._priors = {x: self._prior_cost([x]) for x in self._leaves if abs(x) in self._choice_of}
         by_choice = defaultdict[Atom, list[Literal]](list)
         for leaf in self._priors:
@@ -53,15 +47,14 @@ class Chances:
         self._siblings = {leaf: leaves for leaves in shared for leaf in leaves}
         self._own: Mapping[Literal, float] = self._priors
         if ground.evidence or len(self._priors) < len(self._leaves):
-            circuit = compile_program(program, monitor, compiler=compiler, joint=True)
-            self._evaluate = Evaluator(circuit, self._leaves)
-            self._weights = circuit.weights(ground.choices)
+            _, circuit, self._weights = problem.compile(Needs(joint=leaves, fixed_weights=True))
+            self._evaluate = Evaluator(circuit, leaves)
             self._log_evidence = float(self._evaluate(self._weights, None, monitor).log_evidence)
             self._own = self._evaluated(frozenset()).extended
         self.costs = lru_cache(64)(self._costs)
 
     def _costs(self, leaves: Leaves) -> Costs:
-        if self._program.ground.evidence or not leaves <= self._priors.keys():
+        if self._ground.evidence or not leaves <= self._priors.keys():
             return self._evaluated(leaves)
         priors, tied = self._priors, leaves.intersection(self._siblings)
         cost = fsum(map(priors.__getitem__, leaves - tied)) + self._prior_cost(tied)
@@ -84,7 +77,7 @@ class Chances:
 
     def bounds(self) -> list[Bound]:
         """Each is tight for other programs. One with infinite slack only guesses well."""
-        observed = [observation.literal for observation in self._program.ground.evidence]
+        observed = [observation.literal for observation in self._ground.evidence]
         own = self._own
         found = [Bound(self._prices(own, observed), 0.0)]
         if any(price < own[x] < inf for x, price in found[0].prices.items()):
@@ -115,7 +108,9 @@ class Chances:
 
         def choices(literal: Literal) -> set[Atom]:
             self._monitor.check()
-            atoms = cone(self._program.bodies, [literal])
+            atoms = reachable(
+                [abs(literal)], lambda x: map(abs, literals_of(self._ground.bodies.get(x, ())))
+            )
             return {self._choice_of[x].first for x in atoms if x in self._choice_of}
 
         def merged(some: set[Atom]) -> Atom:

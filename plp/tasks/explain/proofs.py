@@ -7,19 +7,15 @@ many steps use it.
 
 from bisect import insort
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import count
 from math import exp, fsum, inf
 from typing import NamedTuple
 
-from plp.inference.arguments import Compiler
-from plp.ir.program import FALSE, GroundProgram, Literal
-from plp.limits import Monitor
-from plp.tasks.cones import numbered
+from plp.inference.problem import Problem
+from plp.ir.program import FALSE, Literal
 from plp.tasks.explain.derivations import Cut, Derivations, Leaves, Visit
 from plp.tasks.explain.proof_probability import Chances
-from plp.theory.stratify import stratify
 
 _TIE = 1e-9
 """Proofs whose probabilities differ by a smaller share are equally good."""
@@ -36,15 +32,11 @@ class _Branch(NamedTuple):
 
 
 class ProofSearch:
-    def __init__(
-        self, ground: GroundProgram, goal: Literal, k: int, monitor: Monitor, compiler: Compiler
-    ) -> None:
-        self._k, self._monitor = k, monitor
+    def __init__(self, problem: Problem, goal: Literal, k: int) -> None:
+        self._k, self._monitor, ground = k, problem.monitor, problem.ground
         self._derivations = Derivations(ground.rules, goal)
-        outcomes = {x for choice in ground.choices for x in choice.outcomes}
-        leaves = [x for x in self._derivations.sources if x < FALSE or x in outcomes]
-        program = stratify(replace(ground, queries={}, observable=numbered(leaves)), monitor)
-        self._chances = Chances(program, monitor, compiler)
+        leaves = [x for x in self._derivations.sources if x < FALSE or x in ground.choice_of]
+        self._chances = Chances(problem, leaves)
         self._most_turns = k * (_MOST_WORK // (len(ground.rules) + 100) + 100)
         self._seen: set[Leaves] = set()
         self._best: list[tuple[float, Leaves]] = []

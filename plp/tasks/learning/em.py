@@ -6,20 +6,20 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from plp.circuit.semiring import Values
+from plp.circuit.wiring import Values
 from plp.errors import InconsistentEvidenceError, PlpError, TermTypeError, warn
+from plp.ground.grounder import Grounder
 from plp.hints import Hint
-from plp.inference.arguments import Compiler
-from plp.inference.worlds import check_count
-from plp.limits import Monitor
+from plp.inference.arguments import Compiler, check_count, checked_seed
+from plp.inference.problem import Problem
+from plp.inference.subject import Subject
+from plp.limits import current_monitor
 from plp.scenarios.cells import shown
-from plp.syntax.program import Program
-from plp.tasks.learning.examples import Data, Examples, Origin
+from plp.scenarios.reader import Scenarios
+from plp.tasks.learning.examples import Data, Examples, Origin, read_examples
 from plp.tasks.learning.expectation import LEAST_SHARE, Counter, counter_for
 from plp.tasks.learning.fitted import fitted_clauses, fitted_text
-from plp.tasks.learning.parameters import Parameters, is_learnt
-from plp.tasks.query import impossible_evidence
-from plp.theory.stratify import stratify
+from plp.tasks.learning.parameters import Parameters, is_learnt, weigh_learnt
 
 _TRACE = 1e-30
 _NEEDED = 1e-6
@@ -27,18 +27,6 @@ _NEEDED = 1e-6
 _ROUNDING, _VANISHED = 1e-14, 1e-16
 _NUDGE = 0.5
 """The most that breaking a tie adds to the logarithm of a share, or takes from it."""
-
-
-class Settings(NamedTuple):
-    iterations: int = 10_000
-    """At most, from each start."""
-    tolerance: float = 1e-10
-    """The least gain in log-likelihood that is worth another iteration."""
-    pseudo_count: float = 0.0
-    """Added to the count of each outcome."""
-    restarts: int = 0
-    """Further runs, from random starts. The best is kept."""
-    seed: int | None = 0
 
 
 class Fit(NamedTuple):
@@ -59,17 +47,47 @@ class _Point(NamedTuple):
 
 
 def learn(
-    program: Program, data: Data, monitor: Monitor, compiler: Compiler, settings: Settings
+    subject: Subject,
+    examples: Scenarios,
+    *more_examples: Scenarios,
+    columns: Sequence[str] | None = None,
+    compiler: Compiler = "auto",
+    iterations: int = 10_000,
+    tolerance: float = 1e-10,
+    pseudo_count: float = 0.0,
+    restarts: int = 0,
+    seed: int | None = 0,
 ) -> Fit:
-    _check(program, settings)
-    ground, labels, examples, new_grounder = data
-    parameters = Parameters(ground.choices, labels)
-    counter = counter_for(ground, parameters, examples, monitor, compiler)
-    rng = np.random.default_rng(settings.seed)
+    """Fit the `t` labels to examples in any form that `batch` takes, from one source or more.
+
+    Each of 1 + `restarts` runs ends once an iteration gains less log-likelihood than `tolerance`,
+    and the best is kept. `pseudo_count` is added to the count of each outcome.
+    """
+    program, monitor, rng = (
+        subject.program,
+        current_monitor(),
+        np.random.default_rng(checked_seed(seed)),
+    )
+    check_count("iterations", iterations)
+    if not min(tolerance, pseudo_count, restarts) >= 0:
+        raise ValueError("tolerance, pseudo_count and restarts cannot be negative")
+
+    def grounder(observed: Sequence[str]) -> Grounder:
+        return subject.with_scenarios(subject.grounder(weigh=weigh_learnt), (), observed)
+
+    data = read_examples(
+        grounder, subject.predicates(), [examples, *more_examples], columns, monitor
+    )
+    if not any(is_learnt(label) for clause in program.clauses for label in clause.labels):
+        hint = "write `t(_)` for each probability to learn, as in `t(_)::burglary.`"
+        raise TermTypeError("the program has nothing to learn", hint=hint)
+    ground, labels, cases, new_grounder = data
+    problem, parameters = subject.problem(ground, compiler), Parameters(ground.choices, labels)
+    counter = counter_for(problem, parameters, cases)
 
     def climb(start: Values) -> tuple[_Point, list[float]]:
-        ascent, history = _Ascent(parameters, counter, examples, start, settings), []
-        for point in islice(ascent.points(), settings.iterations):
+        ascent, history = _Ascent(parameters, counter, cases, start, tolerance, pseudo_count), []
+        for point in islice(ascent.points(), iterations):
             history.append(point.objective)
             stage.done += 1
             stage.figures |= {"iterations": int(stage.done), "log-likelihood": point.log_likelihood}
@@ -77,17 +95,17 @@ def learn(
 
     with monitor.stage("learn") as stage:
         starts = (
-            _possible_start(parameters, counter, data, rng, monitor, afresh=run > 0)
-            for run in range(settings.restarts + 1)
+            _possible_start(parameters, counter, data, rng, problem, afresh=run > 0)
+            for run in range(restarts + 1)
         )
         best, history = climb(start := next(starts))
-        if len(history) < settings.iterations and _has_ties(start):
+        if len(history) < iterations and _has_ties(start):
             other = climb(_nudged(start, parameters, best.counts, rng.spawn(1)[0]))
             # Otherwise the given starts have led to an optimum, and it is the one to report.
-            if other[0].objective - best.objective > max(settings.tolerance, 1e-12) ** 0.5:
+            if other[0].objective - best.objective > max(tolerance, 1e-12) ** 0.5:
                 best, history = other
         best, history = max([(best, history), *map(climb, starts)], key=lambda x: x[0].objective)
-    if len(history) == settings.iterations:
+    if len(history) == iterations:
         message = f"learning has not converged after {len(history):,} iterations"
         warn(message, hint=Hint("raise {iterations}"))
     fitted = fitted_clauses(program, parameters.labels(best.shares), new_grounder)
@@ -100,21 +118,12 @@ def learn(
     return Fit(fitted_text(program, fitted), best.log_likelihood, len(history), history)
 
 
-def _check(program: Program, settings: Settings) -> None:
-    check_count("iterations", settings.iterations)
-    if not min(settings.tolerance, settings.pseudo_count, settings.restarts) >= 0:
-        raise ValueError("tolerance, pseudo_count and restarts cannot be negative")
-    if not any(is_learnt(label) for clause in program.clauses for label in clause.labels):
-        hint = "write `t(_)` for each probability to learn, as in `t(_)::burglary.`"
-        raise TermTypeError("the program has nothing to learn", hint=hint)
-
-
 def _possible_start(
     parameters: Parameters,
     counter: Counter,
     data: Data,
     rng: np.random.Generator,
-    monitor: Monitor,
+    problem: Problem,
     afresh: bool,
 ) -> Values:
     """What starts at 0, as "no head" does for a disjunction, stays so unless examples need it."""
@@ -126,7 +135,7 @@ def _possible_start(
     shares[closed] = _TRACE
     logs, counts = counter(shares)
     if logs.min() == -np.inf:
-        raise _impossible(data, int(logs.argmin()), monitor)
+        raise _impossible(data, int(logs.argmin()), problem)
     shares[closed] = np.where(counts[closed] > _NEEDED, rng.uniform(0.2, 0.8, len(closed)), 0)
     return shares / parameters.totals(shares)
 
@@ -146,12 +155,12 @@ def _nudged(
     return shares / parameters.totals(shares)
 
 
-def _impossible(data: Data, row: int, monitor: Monitor) -> PlpError:
+def _impossible(data: Data, row: int, problem: Problem) -> PlpError:
     from plp.theory.cnf.conflict import minimal_conflict
 
-    stratified, chunk = stratify(data.ground, monitor), data.examples.distinct
-    if minimal_conflict(stratified, data.ground.evidence, monitor):
-        return impossible_evidence(stratified, monitor)
+    chunk = data.examples.distinct
+    if minimal_conflict(problem.theory, problem.monitor):
+        return problem.impossible()
     hint = (
         f"it observes {shown(', '.join(chunk.literals(row))) or 'nothing'};"
         " correct it, or give the model a cause for that"
@@ -170,11 +179,12 @@ class _Ascent:
         counter: Counter,
         examples: Examples,
         start: Values,
-        settings: Settings,
+        tolerance: float,
+        pseudo_count: float,
     ) -> None:
         self._parameters, self._counter, self._repeats = parameters, counter, examples.repeats
-        self._start, self._settings = start, settings
-        self._prior = settings.pseudo_count * (start > 0)
+        self._start, self._tolerance = start, tolerance
+        self._prior = pseudo_count * (start > 0)
 
     def points(self) -> Iterator[_Point]:
         """The best point so far, after each pass over the examples."""
@@ -183,7 +193,7 @@ class _Ascent:
             step = self._at(self._maximised(origin))
             yield max(step, origin, key=lambda point: point.objective)
             noise = _ROUNDING * abs(step.objective)
-            if step.objective - origin.objective <= max(self._settings.tolerance, noise):
+            if step.objective - origin.objective <= max(self._tolerance, noise):
                 return
             second = self._maximised(step)
             shares, length = _leap(origin.shares, step.shares, second, longest)

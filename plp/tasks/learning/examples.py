@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.circuit.semiring import Values
+from plp.circuit.wiring import Values
 from plp.errors import PlpError, Span, TermTypeError
 from plp.files import line_of
 from plp.ground.grounder import Grounder

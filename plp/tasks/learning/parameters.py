@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from plp.circuit.semiring import Values
+from plp.circuit.wiring import Values
 from plp.errors import InvalidProbabilityError, NonGroundError, Span
 from plp.ground.formula import probability_of
 from plp.ir.program import Choice

@@ -1,38 +1,41 @@
 """Conjunctive normal form, and gates that add variables to it without adding models."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from plp.ir.program import Atom, Body, Literal
 
 CnfLiteral: TypeAlias = int
-"""A variable of the CNF, counted from 1, or its negation. Not an atom."""
+"""A variable of the CNF, counted from 1, or its negation. It is not an atom."""
+Clause: TypeAlias = tuple[CnfLiteral, ...]
 
 _LARGEST_PAIRWISE = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Cnf:
+class Cnf(NamedTuple):
     """Variables that stand for no atom are functions of those that do."""
 
     size: int
-    clauses: Sequence[tuple[CnfLiteral, ...]]
+    clauses: Sequence[Clause]
     atoms: Mapping[Atom, CnfLiteral]
     """The two outcomes of a yes-or-no choice share one variable."""
+    exactly_one: Sequence[Clause] = ()
+    """Constraints that `plain` has yet to write as clauses: those of the wider choices."""
+    cycles: Sequence[Mapping[CnfLiteral, Sequence[Clause]]] = ()
+    """Likewise the rules of cycles with too many loops, whose heads are their least fixpoint."""
+
+    def literal(self, literal: Literal) -> CnfLiteral:
+        return self.atoms[literal] if literal > 0 else -self.atoms[-literal]
 
 
 class CnfBuilder:
     def __init__(self) -> None:
         self.size = 0
-        self.clauses: list[tuple[CnfLiteral, ...]] = []
+        self.clauses: list[Clause] = []
         self.atoms: dict[Atom, CnfLiteral] = {}
-        self._gates: dict[tuple[CnfLiteral, ...], CnfLiteral] = {}
-
-    def build(self) -> Cnf:
-        return Cnf(self.size, self.clauses, self.atoms)
+        self._gates: dict[Clause, CnfLiteral] = {}
 
     def variable(self) -> CnfLiteral:
         self.size += 1

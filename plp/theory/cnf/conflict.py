@@ -1,29 +1,19 @@
 """Which of the observations cannot hold together."""
 
-from collections.abc import Sequence
-
 from plp.ir.program import Observation
 from plp.limits import Monitor
 from plp.theory.cnf.clauses import CnfLiteral
 from plp.theory.cnf.completion import complete
 from plp.theory.cnf.loops import founded_model
 from plp.theory.cnf.sat import open_solver
-from plp.theory.stratify import StratifiedProgram
+from plp.theory.theory import Theory
 
 
-def minimal_conflict(
-    stratified: StratifiedProgram, evidence: Sequence[Observation], monitor: Monitor
-) -> list[Observation]:
-    """Observations that no world of positive probability satisfies, with none to spare.
-
-    Empty if the evidence is possible.
-    """
-    part = stratified.whole()
-    cnf = complete(part, monitor)
-    for choice in stratified.ground.choices:
-        for outcome, probability in zip(choice.outcomes, choice.probabilities, strict=True):
-            if probability == 0 and outcome in cnf.atoms:
-                cnf.add(cnf.literal(-outcome))
+def minimal_conflict(part: Theory, monitor: Monitor) -> list[Observation]:
+    """Return observations that no possible world satisfies, with none to spare, if there are any."""
+    (cnf, choices), evidence = complete(part, monitor), part.ground.evidence
+    for outcomes in choices:
+        cnf.exactly_one(outcomes)
     observations = {cnf.literal(seen.literal): seen for seen in reversed(evidence)}
     suspects = list(dict.fromkeys(cnf.literal(seen.literal) for seen in evidence))
     with open_solver(cnf, monitor) as solver:

@@ -1,13 +1,17 @@
 """Loop formulas (Lin and Zhao, 2002): which ones a cyclic component needs."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
+from plp.graphs import least_model, strongly_connected
 from plp.ir.program import Atom, Body, Literal
 from plp.limits import Monitor
 from plp.theory.cnf.clauses import CnfBuilder, CnfLiteral
 from plp.theory.cnf.sat import Model, Solver, open_solver
-from plp.theory.stratify import strongly_connected
+
+MOST_LOOPS_WRITTEN = 100
+"""A cycle that needs more loop formulas is written out in another way."""
 
 
 class Loop(NamedTuple):
@@ -18,10 +22,35 @@ class Loop(NamedTuple):
     """The bodies of their rules that mention none of them."""
 
 
-def loop_of(bodies: Mapping[Atom, Sequence[Body]], atoms: Collection[Atom]) -> Loop:
+def _loop_of(bodies: Mapping[Atom, Sequence[Body]], atoms: Collection[Atom]) -> Loop:
     ordered, inside = tuple(sorted(atoms)), set(atoms)
     support = (body for atom in ordered for body in bodies[atom] if inside.isdisjoint(body))
     return Loop(ordered, tuple(dict.fromkeys(support)))
+
+
+def all_loops(
+    bodies: Mapping[Atom, Sequence[Body]], component: Sequence[Atom], most: int
+) -> list[Loop] | None:
+    """Return the strongly connected subsets of a component, or None if there are over `most`."""
+    inside = set(component)
+    needs = {atom: inside.intersection(chain(*bodies[atom])) for atom in component}
+    if sum(map(len, needs.values())) - len(needs) >= 2 * most:
+        return None
+    found = {frozenset(component): None}
+    for atoms in (queue := list(found)):
+        # A smaller loop leaves out a premise of one of its atoms that has several.
+        premises = (needs[atom] & atoms for atom in atoms)
+        for dropped in sorted(set().union(*(own for own in premises if len(own) > 1))):
+            rest = atoms - {dropped}
+            within = {atom: needs[atom] & rest for atom in sorted(rest)}
+            for loop in map(frozenset, strongly_connected(within, within.__getitem__)):
+                if loop not in found and all(within[atom] & loop for atom in loop):
+                    found[loop] = None
+                    queue.append(loop)
+        if len(found) > most:
+            return None
+    loops = [_loop_of(bodies, atoms) for atoms in found]
+    return sorted(loops, key=lambda loop: (-len(loop.atoms), loop.atoms))
 
 
 def add_completion(cnf: CnfBuilder, atom: Atom, bodies: Sequence[Body]) -> None:
@@ -39,9 +68,9 @@ def add_loop_formula(cnf: CnfBuilder, loop: Loop) -> None:
 
 
 def needed_loops(
-    bodies: Mapping[Atom, Sequence[Body]], component: Sequence[Atom], monitor: Monitor, budget: int
+    bodies: Mapping[Atom, Sequence[Body]], component: Sequence[Atom], monitor: Monitor
 ) -> list[Loop] | None:
-    """Loops whose formulas leave the completion no unfounded model, or None if over `budget`.
+    """Return loops whose formulas leave the completion no unfounded model; None for too many.
 
     The atoms that the component reads from outside are taken to be free.
     """
@@ -52,7 +81,7 @@ def needed_loops(
     loops: list[Loop] = []
     with open_solver(cnf, monitor) as solver:
         while model := solver.model():
-            if len(loops) == budget:
+            if len(loops) == MOST_LOOPS_WRITTEN:
                 return None
             atoms = {atom for atom in component if model.sets(unfounded[atom])}
             loops.append(_unsupported_loops(bodies, atoms, model.holds)[0])
@@ -66,7 +95,7 @@ def founded_model(
     solver: Solver,
     assumptions: Sequence[CnfLiteral],
 ) -> Model | None:
-    """A stable model, from a solver that holds the completion. Adds loop formulas on demand."""
+    """Find a stable model with a solver that holds the completion, adding loop formulas as needed."""
     while model := solver.model(assumptions):
         loops = [loop for atoms in cycles for loop in _violated_loops(bodies, atoms, model.holds)]
         if not loops:
@@ -81,31 +110,17 @@ def _violated_loops(
     component: Sequence[Atom],
     holds: Callable[[Literal], bool],
 ) -> list[Loop]:
-    """Some loops whose formulas a model of the completion breaks; none if it is founded."""
-    unfounded = set(filter(holds, component))
-    waiting: dict[Atom, list[tuple[Atom, set[Atom]]]] = {atom: [] for atom in unfounded}
-    founded = []
-    for head in unfounded:
-        for body in bodies[head]:
-            if all(map(holds, body)):
-                missing = unfounded.intersection(body)
-                for atom in missing:
-                    waiting[atom].append((head, missing))
-                if not missing:
-                    founded.append(head)
-    for atom in founded:  # grows as it is read
-        unfounded.discard(atom)
-        for head, missing in waiting.pop(atom, ()):
-            missing.remove(atom)
-            if not missing:
-                founded.append(head)
-    return _unsupported_loops(bodies, unfounded, holds)
+    """Return some loops whose formulas a model of the completion breaks; none if it is founded."""
+    true = set(filter(holds, component))
+    firing = ((head, body) for head in true for body in bodies[head] if all(map(holds, body)))
+    founded = least_model((head, true.intersection(body)) for head, body in firing)
+    return _unsupported_loops(bodies, true - founded, holds)
 
 
 def _guess_unfounded_set(
     cnf: CnfBuilder, bodies: Mapping[Atom, Sequence[Body]], component: Sequence[Atom]
 ) -> dict[Atom, CnfLiteral]:
-    """Variables that pick some true atoms, each of whose true bodies holds a picked atom."""
+    """Return variables that pick some true atoms, each of whose true bodies holds a picked atom."""
     picked = {atom: cnf.variable() for atom in component}
     cnf.add(*picked.values())
     for atom in component:
@@ -121,7 +136,7 @@ def _unsupported_loops(
     unfounded: Collection[Atom],
     holds: Callable[[Literal], bool],
 ) -> list[Loop]:
-    """The loops at the bottom of an unfounded set: those that lean on no other part of it."""
+    """Return the loops at the bottom of an unfounded set: those that lean on no other part of it."""
     leans_on = {
         head: [
             atom
@@ -134,7 +149,7 @@ def _unsupported_loops(
     }
     components = map(set, strongly_connected(leans_on, leans_on.__getitem__))
     return [
-        loop_of(bodies, atoms)
+        _loop_of(bodies, atoms)
         for atoms in components
         if all(atoms.issuperset(leans_on[atom]) for atom in atoms)
     ]

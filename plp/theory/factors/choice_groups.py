@@ -1,15 +1,15 @@
 """Group the rules of a theory by the atoms that one choice decides together."""
 
-from plp.graphs import Partition, strongly_connected
-from plp.theory.theory import Bodies, Theory, literals_of
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
+from plp.graphs import Partition, strongly_connected
 from plp.ir.program import Atom, Body
 from plp.theory.factors.graph import Mask, members
+from plp.theory.theory import Bodies, Theory, literals_of
 
 Effects = Mask | tuple[Mask, ...]
 """The atoms of a unit that a plain rule makes true, or that each outcome of a choice does."""
@@ -69,9 +69,9 @@ def _drawing(guard: Body, outcomes: Sequence[Atom], read: Sequence[Atom]) -> Uni
 
 
 def _units(part: Theory) -> list[Unit]:
-    choice_of = {outcome: index for index, choice in enumerate(part.choices) for outcome in choice}
+    choice_of = part.first_outcome
     part = replace(part, bodies=_draws_last(part, choice_of))
-    guards, readers, read = _private_choices(part, choice_of)
+    guards, readers, read = private_choices(part)
     tied = Partition()
     for heads in {tuple(heads) for heads in readers.values() if len(heads) > 1}:
         for head in heads:
@@ -82,8 +82,8 @@ def _units(part: Theory) -> list[Unit]:
 
     units = [
         _drawing((), choice, [outcome for outcome in choice if outcome in read])
-        for index, choice in enumerate(part.choices)
-        if index not in guards
+        for choice in part.choices
+        if choice[0] not in guards
     ]
     for atoms in groups.values():
         cases = []
@@ -95,10 +95,10 @@ def _units(part: Theory) -> list[Unit]:
                     effects[body[-1]] = effects.get(body[-1], 0) | bit
                 else:
                     cases.append(Case(body, (), bit))
-        for index in dict.fromkeys(map(choice_of.__getitem__, effects)):
-            outcomes = part.choices[index]
+        for first in dict.fromkeys(map(choice_of.__getitem__, effects)):
+            outcomes = part.choice_of[first]
             cases.append(
-                Case(guards[index], outcomes, tuple([effects.get(o, 0) for o in outcomes]))
+                Case(guards[first], outcomes, tuple([effects.get(o, 0) for o in outcomes]))
             )
         units.append(Unit(atoms, cases))
     return units
@@ -119,28 +119,27 @@ def _draws_last(part: Theory, choice_of: dict[Atom, int]) -> Bodies:
     }
 
 
-def _private_choices(
-    part: Theory, choice_of: dict[Atom, int]
-) -> tuple[dict[int, Body], dict[int, list[Atom]], set[Atom]]:
-    """The choices that are read only as the last literal of rules whose other literals agree.
+def private_choices(part: Theory) -> tuple[dict[Atom, Body], dict[Atom, list[Atom]], set[Atom]]:
+    """Find the choices that are read only as the last literal of rules whose other literals agree.
 
-    Returns those literals and the rules' heads for each, and the outcomes read of other choices.
+    After rewriting, these are not the guards that the grounder saw. Return those literals and the
+    rules' heads by first outcome, and the outcomes that are read of the other choices.
     """
-    guards: dict[int, Body] = {}
-    readers: dict[int, list[Atom]] = {}
-    public = set()
+    guards: dict[Atom, Body] = {}
+    readers: dict[Atom, list[Atom]] = {}
+    public, choice_of = set(), part.first_outcome
     elsewhere = [*part.evidence, *part.kept]
     for head, bodies in part.bodies.items():
         for body in bodies:
-            index = choice_of.get(body[-1]) if body else None
-            if index is None:
+            first = choice_of.get(body[-1]) if body else None
+            if first is None:
                 elsewhere += body
-            elif index not in guards:
-                guards[index], readers[index] = body[:-1], [head]
+            elif first not in guards:
+                guards[first], readers[first] = body[:-1], [head]
             else:
-                readers[index].append(head)
-                if guards[index] != body[:-1]:
-                    public.add(index)
+                readers[first].append(head)
+                if guards[first] != body[:-1]:
+                    public.add(first)
                     elsewhere += body
     read = choice_of.keys() & map(abs, chain(elsewhere, literals_of(guards.values())))
     public.update(map(choice_of.__getitem__, read))
@@ -149,10 +148,10 @@ def _private_choices(
     if public:
         ends = {body[-1] for bodies in part.bodies.values() for body in bodies if body}
         read.update(
-            outcome for index in public for outcome in part.choices[index] if outcome in ends
+            outcome for first in public for outcome in part.choice_of[first] if outcome in ends
         )
-    for index in public.intersection(guards):
-        del guards[index], readers[index]
+    for first in public.intersection(guards):
+        del guards[first], readers[first]
     return guards, readers, read
 
 

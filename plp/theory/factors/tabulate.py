@@ -1,8 +1,8 @@
 """The table of some atoms given their parents. It depends on shapes alone, so it can be cached."""
 
-from functools import cache
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from math import prod
 from typing import NamedTuple
 

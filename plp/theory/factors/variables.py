@@ -6,8 +6,8 @@ from itertools import chain
 from math import prod
 from typing import NamedTuple
 
-from plp.ir.program import FALSE, TRUE, Atom, Literal
 from plp.costs import TableSize
+from plp.ir.program import FALSE, TRUE, Atom, Literal
 from plp.syntax.terms import Struct, Term
 from plp.theory.factors.choice_groups import Case, Effects, Unit
 from plp.theory.factors.graph import CONSTANT, Mask, Variable
@@ -142,7 +142,7 @@ class Variables:
         grown: dict[int, Family] = {}
         for sibling in siblings:
             applies = self._applies(sibling)
-            for family, taken in merged[-self._size.families_tried:]:
+            for family, taken in merged[-self._size.families_tried :]:
                 if taken.isdisjoint(applies):
                     family.units.extend(sibling.units)
                     taken |= applies

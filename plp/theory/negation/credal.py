@@ -7,21 +7,21 @@ on. So no probability is computed here, and all that is stratified is left to th
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from plp.errors import LimitError, NegativeCycleError
+from plp.graphs import Partition
 from plp.ground.predicates import has_odd_cycle
-from plp.ir.builder import Extension
+from plp.ir.builder import ProgramBuilder
 from plp.ir.program import TRUE, Atom, Body, GroundProgram, Literal, Observation
 from plp.limits import Monitor
 from plp.syntax.program import Clause
 from plp.theory.negation.errors import describe_world
 from plp.theory.negation.lookup import define_lookup
 from plp.theory.negation.stable import MOST_CASES, Setting, StableModels, TooManyCasesError
-from plp.theory.split import Partition
-from plp.theory.stratify import literals_of, order_atoms
+from plp.theory.theory import literals_of, order_atoms
 
 _MOST_COPIES = 16
 _MOST_FREE_INPUTS = 8
@@ -47,7 +47,7 @@ class CredalProgram:
         self, ground: GroundProgram, constraints: Iterable[tuple[Body, Clause]], monitor: Monitor
     ) -> None:
         self._ground, self._monitor = ground, monitor
-        self._program = program = Extension(ground)
+        self._program = program = ProgramBuilder(ground)
         self._constraints = set()
         for body, clause in constraints:  # `:- b.` is `k :- b, \+k.`
             self._constraints.add(head := program.atom())
@@ -55,13 +55,13 @@ class CredalProgram:
         ordered, cycles = order_atoms(list(program.bodies), program.bodies, monitor)
         self._position = {atom: place for place, atom in enumerate(ordered)}
         self._cycle_of = {atom: cycle for cycle in map(frozenset, cycles) for atom in cycle}
-        tangles = [cycle for cycle in cycles if self._negates(cycle)]
-        self._tangled = {atom for cycle in tangles for atom in cycle}
-        self._varying = set(self._tangled)
+        unstratified = [cycle for cycle in cycles if self._negates(cycle)]
+        self._unstratified = {atom for cycle in unstratified for atom in cycle}
+        self._varying = set(self._unstratified)
         for atom in ordered:
             if atom not in self._varying and not self._varying.isdisjoint(self._reads([atom])):
                 self._varying |= self._cycle_of.get(atom, {atom})
-        odd = [cycle[0] for cycle in tangles if has_odd_cycle(cycle, self._signed_reads)]
+        odd = [cycle[0] for cycle in unstratified if has_odd_cycle(cycle, self._signed_reads)]
         self._piece_of = self._pieces(odd)
         self._evidence = [seen for seen in ground.evidence if not self.varies(seen.literal)]
         self._evidence_is_sure = TRUE
@@ -90,10 +90,10 @@ class CredalProgram:
         )
         return holds, fails
 
-    def stratified(self, queries: Mapping[str, Literal]) -> GroundProgram:
+    def stratified(self) -> GroundProgram:
         """Its evidence says that the user's evidence holds in some stable model."""
         built = self._program.build()
-        return replace(built, queries=queries, evidence=self._evidence, observable={})
+        return replace(built, queries={}, evidence=self._evidence, observable={})
 
     def _observe(self, pieces: Iterable[_Piece]) -> None:
         always: list[Literal] = []
@@ -144,7 +144,7 @@ class CredalProgram:
 
     def _smallest_core(self, atoms: Sequence[Atom]) -> list[Atom]:
         """What clingo must see, and what it can see at no cost since that reads nothing new."""
-        core = self._cone(self._tangled.intersection(atoms))
+        core = self._cone(self._unstratified.intersection(atoms))
         known = {*core, *self._reads(core)}
         for atom in atoms:
             unit = self._cycle_of.get(atom, {atom})

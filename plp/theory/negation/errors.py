@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from plp.errors import NegativeCycleError
+from plp.graphs import strongly_connected
 from plp.hints import Hint
 from plp.ir.program import Atom, Body, GroundProgram, Literal, Rule
 from plp.syntax.writer import write_term
-from plp.theory.stratify import Bodies, literals_of, strongly_connected
+from plp.theory.theory import Bodies, literals_of
 
 _MOST_CHOICES_SHOWN = 20
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
 
-from plp.ir.builder import Extension
+from plp.ir.builder import ProgramBuilder
 from plp.ir.program import TRUE, Atom, Body, Literal
 from plp.syntax.program import Clause
 
@@ -12,7 +12,7 @@ _Value = TypeVar("_Value", bound=Hashable)
 
 
 def define_lookup(
-    program: Extension,
+    program: ProgramBuilder,
     cases: Mapping[int, Sequence[int]],
     inputs: Sequence[Atom],
     outputs: Sequence[Atom],
@@ -37,7 +37,7 @@ def define_lookup(
 
 
 def _selectors(
-    program: Extension, table: Mapping[int, _Value], inputs: Sequence[Atom], clause: Clause
+    program: ProgramBuilder, table: Mapping[int, _Value], inputs: Sequence[Atom], clause: Clause
 ) -> dict[_Value, Literal]:
     """For each value an atom that holds where the table gives it: a decision diagram's leaves."""
     values = list(dict.fromkeys(table.values()))

@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 import clingo
 
-from plp.ir.builder import Extension
+from plp.ir.builder import ProgramBuilder
 from plp.ir.program import TRUE, Atom, Literal
 from plp.limits import Monitor
-from plp.theory.stratify import literals_of
+from plp.theory.theory import literals_of
 
 Setting: TypeAlias = int
 """Truth values for a list of atoms: bit `i` is that of atom `i`."""
@@ -33,7 +33,7 @@ class StableModels:
 
     def __init__(
         self,
-        program: Extension,
+        program: ProgramBuilder,
         core: Collection[Atom],
         inputs: Sequence[Atom],
         monitor: Monitor,

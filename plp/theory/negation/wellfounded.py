@@ -10,14 +10,15 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 
 from plp.errors import LimitError
-from plp.ir.builder import Extension
+from plp.graphs import strongly_connected
+from plp.ir.builder import ProgramBuilder
 from plp.ir.program import FALSE, TRUE, Atom, Choice, GroundProgram, Literal
 from plp.limits import Monitor
 from plp.theory.cnf.clauses import CnfBuilder, CnfLiteral
 from plp.theory.cnf.loops import add_completion, founded_model
 from plp.theory.cnf.sat import Model, open_solver
 from plp.theory.negation.errors import undefined_error
-from plp.theory.stratify import literals_of, strongly_connected
+from plp.theory.theory import literals_of
 
 _MOST_COPIED_RULES = 1_000_000
 _Bound = dict[Atom, Literal]
@@ -33,7 +34,7 @@ def unroll_negation(
 
     Worlds of probability zero may be undefined, unless they choose among `adjustable` outcomes.
     """
-    program = Extension(ground)
+    program = ProgramBuilder(ground)
     revivable = {choice.first for choice in adjustable}
     for component in components:
         settled = _Unrolling(ground, program, component, revivable, monitor).settle()
@@ -49,7 +50,7 @@ class _Unrolling:
     def __init__(
         self,
         ground: GroundProgram,
-        program: Extension,
+        program: ProgramBuilder,
         component: Sequence[Atom],
         revivable: Collection[Atom],
         monitor: Monitor,

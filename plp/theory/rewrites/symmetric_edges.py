@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 
-from plp.ir.theory import Atom
+from plp.ir.program import Atom
 from plp.limits import Monitor
 from plp.theory.theory import Theory
 

@@ -1,0 +1,47 @@
+"""Routers that force small programs down each route, and a record of the routes that ran."""
+
+from collections import Counter
+from contextlib import contextmanager
+
+import plp
+from plp.compile.router import Router
+from plp.costs import Costs, TableSize
+
+TABLES = ("choice", "tables")
+WIDE_GATES = TableSize(small=2, per_case=1, few_parents=1, large=2)
+FORWARD = Costs(worth_a_trial=0, per_forward_join=0, forward_gates=0, per_byte=1e-15)
+LOOSE = Costs(quickscore_choices=0, per_trigger=0, per_part=1)
+
+# For each way, the name that the route must report and the router that takes it.
+ROUTES = {
+    "tables": ("tables", Router(TABLES)),
+    "sparse": ("tables", Router(TABLES, Costs(per_join=1))),
+    "dense": ("tables", Router(TABLES, Costs(per_sparse_join=1, leeway_share=0))),
+    "unbundled": ("tables", Router(TABLES, Costs(folded_products=0))),
+    "half bundled": ("tables", Router(TABLES, Costs(folded_products=8))),
+    "absorbed": ("tables", Router(TABLES, Costs(absorbing_pairs=0, absorbing_rows=0))),
+    "annealed": ("tables", Router(TABLES, Costs(narrow_join=0, annealing_share=5, costly_join=0))),
+    "searched": ("tables", Router(TABLES, Costs(search_share=30))),
+    "wide gates": ("tables", Router(TABLES, Costs(table_size=WIDE_GATES))),
+    "forward": ("forward", Router((*TABLES, "forward"), FORWARD)),
+    "forward through wide gates": (
+        "forward",
+        Router((*TABLES, "forward"), FORWARD._replace(table_size=WIDE_GATES)),
+    ),
+    "cones": ("cones", Router((*TABLES, "cones"), Costs(worth_splitting=0, cone_penalty=1e-9))),
+    "read-once": ("read-once", Router(("read-once", *TABLES))),
+    "quickscore": ("quickscore", Router(("quickscore", *TABLES), LOOSE)),
+    "sdd count": ("sdd", Router(("sdd count", *TABLES))),
+    "sdd by loop formulas": ("sdd", Router(("sdd",), Costs(most_loops=1000))),
+    "sdd by fixpoint": ("sdd", Router(("sdd",), Costs(most_loops=0))),
+    "sdd with hubs": ("sdd", Router(("sdd",), Costs(long_clause=2))),
+}
+
+
+@contextmanager
+def counting_routes():
+    """Yield a counter that in the end holds how many parts each compiler took."""
+    taken = Counter()
+    with plp.limited() as monitor:
+        yield taken
+    taken.update(monitor.stages["route"].figures if "route" in monitor.stages else {})
