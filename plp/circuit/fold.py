@@ -187,14 +187,14 @@ class SemiringFold(Fold[Values]):
         add_products(pool, bundle.left, above, values.take(bundle.right, 0))
         add_products(pool, bundle.right, above, values.take(bundle.left, 0))
 
-    def exponent(self) -> Values:
-        """Return the powers of two that were taken out of the tables below the roots."""
+    def exponent(self, counted: Values) -> Values:
+        """Return the powers of two that were taken out of the tables that `counted` marks with 1."""
         total = np.zeros(self.batch)
         for table, exponent in self._exponents.items():
-            total += self.circuit.counted[table] * exponent
+            total += counted[table] * exponent
         if self._bundle_exponents:
             tables, exponents = zip(*self._bundle_exponents.values(), strict=True)
-            total += self.circuit.counted[np.concatenate(tables)] @ np.concatenate(exponents)
+            total += counted[np.concatenate(tables)] @ np.concatenate(exponents)
         return total
 
     def _is_rescaled(self, height: int) -> bool:

@@ -36,10 +36,10 @@ def summed(circuit: Circuit, weights: Values, monitor: Monitor) -> SemiringFold:
 
 
 def log_total(fold: SemiringFold) -> float:
-    """Return the logarithm of the product of the roots' sums."""
+    """Return the logarithm of the roots' product, times all that any table was scaled by."""
     sums = np.array([fold.semiring.plus.reduce(fold.values[root]) for root in fold.circuit.roots])
     with np.errstate(divide="ignore"):
-        return float(fold.semiring.log(sums).sum() + fold.exponent() * np.log(2))
+        return float(fold.semiring.log(sums).sum() + fold.exponent(np.ones(len(fold.circuit.sizes))) * np.log(2))
 
 
 class Interior(NamedTuple):

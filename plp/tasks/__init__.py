@@ -13,4 +13,6 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
+        if name.startswith("_"):
+            raise AttributeError(name)
         return import_module(f"{__name__}.{name}")

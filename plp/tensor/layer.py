@@ -94,7 +94,7 @@ class CircuitLayer(nn.Module):
 
     def observe(self, cases: Iterable[Evidence]) -> Tensor:
         """The evidence tensor for cases such as `{"a": True}` or `["sum(7)", "\\\\+b"]`."""
-        observed = list(map(truth_values, cases))
+        observed = [truth_values(case).items() for case in cases]
         rows = np.full((len(observed), len(self.observable)), np.nan)
         for case, pairs in enumerate(observed):
             for text, value in pairs:

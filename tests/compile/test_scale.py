@@ -84,7 +84,7 @@ def test_the_sweep_and_the_sdd_agree_on_a_network(size):
 def test_a_hopeless_program_is_refused_with_its_width_and_memory():
     with pytest.raises(LimitError, match=r"width of .* \d+ and needs .* PB") as raised:
         grid(70, both_ways=False).query()
-    assert "--approximate" in raised.value.hint
+    assert "Model.approximate" in raised.value.hint
 
 
 def test_a_chain_whose_transitions_are_facts_of_their_own():

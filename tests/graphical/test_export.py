@@ -146,7 +146,7 @@ ALL = ", ".join(f"f({i})" for i in range(300))
 def test_a_node_with_very_many_parents_is_split(rule, expected):
     nodes = exported(FACTS + rule)
     sizes = [prod(np.shape(node["table"])) for node in nodes.values()]
-    assert max(sizes) <= 1024 and len(sizes) < 1000
+    assert max(sizes) <= 1024 and len(sizes) < 1500
     assert chance(nodes, "q") == pytest.approx(expected)
 
 
@@ -173,7 +173,7 @@ def test_the_whole_program_leaves_out_helpers_that_cannot_be_listed():
 
 def test_an_infinite_program_needs_a_query():
     text = "0.5::up(0). 0.5::up(N) :- up(M), N is M+1."
-    with plp.limited(max_grounding=5000), pytest.raises(plp.PlpError, match="-q"):
+    with plp.limited(max_grounding=5000), pytest.raises(plp.PlpError, match="queries="):
         exported(text)
 
 

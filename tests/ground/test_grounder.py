@@ -10,7 +10,7 @@ from random_programs import draw
 import plp
 from plp.errors import LimitError, Source
 from plp.ground.engine import Options
-from plp.ground.grounder import Grounder, ground
+from plp.ground.grounder import Grounder
 from plp.ir.program import FALSE, TRUE
 from plp.limits import Limits, Monitor
 from plp.syntax.reader import read_program
@@ -21,12 +21,18 @@ from plp.syntax.writer import write_term
 pytestmark = pytest.mark.filterwarnings("ignore::plp.PlpWarning")
 
 
+def ground(program, limits=None):
+    grounder = Grounder(program, Monitor(limits))
+    grounder.add_own()
+    return grounder.finish()
+
+
 def read(text):
     return read_program([Source("t.pl", text)], Monitor())
 
 
 def grounded(text, **limits):
-    return ground(read(text), Monitor(Limits(**limits)))
+    return ground(read(text), Limits(**limits))
 
 
 def names(program):
@@ -222,5 +228,5 @@ def test_a_task_weighs_labels_that_a_query_refuses():
 
 def test_facts_come_from_python_values():
     program = read("query(e(_,_)).").extended(make_facts("e", [("A b", 1.0)], [0.25]))
-    (choice,) = ground(program, Monitor()).choices
+    (choice,) = ground(program).choices
     assert (choice.heads, choice.probabilities) == ((compound("e", "A b", Real(1)),), (0.25, 0.75))

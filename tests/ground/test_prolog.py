@@ -9,7 +9,7 @@ import pytest
 
 from plp.errors import Source
 from plp.ground.engine import Options
-from plp.ground.grounder import ground
+from plp.ground.grounder import Grounder
 from plp.limits import Monitor
 from plp.syntax.operators import Operators
 from plp.syntax.reader import read_program, read_source, read_term
@@ -29,7 +29,7 @@ def solutions(text):
 def test_solutions_and_their_order_are_prologs():
     sources = [read_source(PROGRAM), Source("run", f":- {RUN}.")]
     output = io.StringIO()
-    ground(read_program(sources, Monitor()), Monitor(), options=Options(output=output))
+    Grounder(read_program(sources, Monitor()), Monitor(), Options(output=output)).add_own()
     found, expected = solutions(output.getvalue()), solutions(EXPECTED.read_text("utf-8"))
     assert len(found) == len(expected) > 200
     assert [pair for pair in zip(found, expected, strict=True) if pair[0] != pair[1]] == []

@@ -71,7 +71,7 @@ def determined_atoms(program: Theory, decisions: Sequence[Choice]) -> list[Atom]
     found: list[Atom] = []
     for atoms in program.components():
         read = {abs(x) for atom in atoms for x in literals_of(program.bodies[atom])}
-        if given.issuperset(read.difference(atoms)):
+        if given.issuperset(read.difference(atoms)) and atoms[0] not in program.ground.choice_of:
             given.update(atoms)
             found += atoms
     return found
