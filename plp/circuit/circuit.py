@@ -130,9 +130,12 @@ class CircuitBuilder:
         return table
 
     def join(self, left: Table, right: Table, wiring: Wiring) -> Table:
-        return self.block((left, right), wiring)
+        table = len(self.sizes)
+        self.joins[table] = (left, right), wiring
+        self.sizes.append(wiring.size)
+        return table
 
-    def block(self, operands: tuple[Table, ...], wiring: Wiring) -> Table:
+    def block(self, operands: tuple[Table, ...], wiring: Block) -> Table:
         table = len(self.sizes)
         self.joins[table] = operands, wiring
         self.sizes.append(wiring.size)

@@ -123,9 +123,12 @@ def _indices(values: Iterable[int], count: int = -1) -> Indices:
 
 def _heights(circuit: Circuit) -> list[int]:
     heights = [0] * len(circuit.sizes)
-    height_of = heights.__getitem__
     for table, (operands, _) in circuit.joins.items():
-        heights[table] = max(map(height_of, operands)) + 1
+        if len(operands) == 2:  # nearly all, and much quicker than `max`
+            left, right = heights[operands[0]], heights[operands[1]]
+            heights[table] = (left if left > right else right) + 1
+        else:
+            heights[table] = max(map(heights.__getitem__, operands)) + 1
     return heights
 
 

@@ -19,8 +19,11 @@ _TOKENS_BETWEEN_CHECKS = 4096
 
 @cache
 def _lark() -> Lark:
-    path = os.path.join(import_module("plp.grammar").__path__[0], "problog.lark")
-    return Lark.open(path, parser="lalr", lexer="basic", maybe_placeholders=False)
+    folder = import_module("plp.grammar").__path__[0]
+    # Like bytecode, the parser's tables are kept beside their source where that can be written.
+    tables = os.path.join(folder, "__pycache__", "problog.tables")
+    grammar = os.path.join(folder, "problog.lark")
+    return Lark.open(grammar, parser="lalr", lexer="basic", maybe_placeholders=False, cache=tables)
 
 
 def start_of(item: Item) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import TypeAlias
 
 from plp.graphs import reachable, strongly_connected
@@ -133,8 +133,11 @@ def as_written(
     kept = [*ground.queries.values(), *ground.observable.values()] if kept is None else kept
     bodies, cycles = order_atoms(map(abs, chain(kept, evidence)), ground.bodies, monitor)
     mentioned = set(map(abs, chain(evidence, kept, *map(literals_of, bodies.values()))))
-    outcomes = (tuple(choice.outcomes) for choice in ground.choices)
-    choices = [choice for choice in outcomes if not mentioned.isdisjoint(choice)]
+    outcomes = [
+        (first, first + 1) if len(chances) == 2 else tuple(range(first, first + len(chances)))
+        for first, chances, _, _ in ground.choices
+    ]
+    choices = list(filterfalse(mentioned.isdisjoint, outcomes))
     undefined = sorted(mentioned.difference(bodies, chain.from_iterable(choices)))
     constants: dict[Atom, Sequence[Body]] = {a: [()] if a == TRUE else [] for a in undefined}
     return Theory(ground, constants | bodies, cycles, choices, evidence, kept)
