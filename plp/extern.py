@@ -91,7 +91,7 @@ def _plain(value: Any) -> terms.Term:
 
 
 def term2list(term: Term, deep: bool = True) -> list[Any]:
-    """With `deep`, numbers become Python's own."""
+    """Return the items of a list. With `deep`, numbers become Python's own."""
     found = map(_wrapped, items(term._term))
     return [item.value if deep and item.is_constant() else item for item in found]
 
@@ -119,7 +119,7 @@ def _output(value: Any, kind: str) -> terms.Term:
 def _decorator(
     modes: Sequence[str], functor: str | None, rows: Callable[[Any], Any], raw: bool = False
 ) -> Callable[[_Function], _Function]:
-    """`rows` makes a list of solutions of what the function returns."""
+    """Return a decorator. `rows` makes a list of solutions of what the function returns."""
     for mode in modes:
         if mode[:1] not in ("+", "-") or mode[1:] not in _TYPES:
             hint = f"write `+` or `-`, then one of {', '.join(_TYPES)}"
@@ -144,17 +144,17 @@ def _decorator(
 
 
 def problog_export(*modes: str, functor: str | None = None) -> Callable[[_Function], _Function]:
-    """The function returns its one result, or a tuple if there are several outputs."""
+    """Export a function that returns its one result, or a tuple for several outputs."""
     return _decorator(modes, functor, lambda result: [result])
 
 
 def problog_export_nondet(
     *modes: str, functor: str | None = None
 ) -> Callable[[_Function], _Function]:
-    """The function returns a list of results: `[]` fails and `[()]` succeeds without outputs."""
+    """Export a function that returns a list of results: `[]` fails and `[()]` just succeeds."""
     return _decorator(modes, functor, iter)
 
 
 def problog_export_raw(*modes: str, functor: str | None = None) -> Callable[[_Function], _Function]:
-    """The function takes every argument, bound or not, and returns a list of full tuples."""
+    """Export a function that takes every argument, bound or not, and returns full tuples."""
     return _decorator(modes, functor, iter, raw=True)

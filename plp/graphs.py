@@ -1,7 +1,10 @@
-"""The graph algorithms that several stages share. Nodes are integers, and nothing recurses."""
+"""The graph algorithms that several stages share. Nothing here recurses."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+Node = TypeVar("Node")
 
 
 class Partition:
@@ -53,13 +56,13 @@ def least_model(rules: Iterable[tuple[int, Iterable[int]]]) -> set[int]:
 
 
 def strongly_connected(
-    roots: Iterable[int], successors: Callable[[int], Iterable[int]]
-) -> list[list[int]]:
+    roots: Iterable[Node], successors: Callable[[Node], Iterable[Node]]
+) -> list[list[Node]]:
     """Return the components that `roots` reach, each after those that it reaches (Gabow)."""
-    components: list[list[int]] = []
-    unfinished: list[int] = []
+    components: list[list[Node]] = []
+    unfinished: list[Node] = []
     boundaries: list[int] = []
-    place: dict[int, int] = {}  # in `unfinished`, or -1 once the node's component is complete
+    place: dict[Node, int] = {}  # in `unfinished`, or -1 once the node's component is complete
     path = [(-1, iter(roots))]
     while True:
         start, rest = path[-1]

@@ -25,9 +25,9 @@ _ASK = Hint("say which atoms are wanted with `query` clauses", "name them with {
 
 
 def ground_whole(new_grounder: Callable[[], Grounder], all_heads: bool) -> GroundProgram:
-    """With no query, every atom that is uncertain or has no arguments is made observable.
+    """Ground for the queries, or else for every atom that is uncertain or has no arguments.
 
-    With `all_heads`, so is each head of every disjunction that is reached.
+    With `all_heads`, each head of every disjunction that is reached is observable too.
     """
     unlisted: dict[Signature, PlpError] = {}
     while True:
@@ -63,7 +63,7 @@ def ground_patterns(grounder: Grounder, patterns: Iterable[Source]) -> GroundPro
 
 
 def _add_all(grounder: Grounder, unlisted: dict[Signature, PlpError]) -> bool:
-    """False if one more predicate turns out to need its arguments, which spoils the grounder."""
+    """Make all atoms observable. Return False if a predicate's error spoils the grounder."""
     database = grounder.engine.database
     for name, arity in grounder.predicates():
         uncertain = traits_of(database.user.own[name, arity], database) & (CHANCE | META)
@@ -82,7 +82,7 @@ def _add_all(grounder: Grounder, unlisted: dict[Signature, PlpError]) -> bool:
 
 
 def _report(ground: GroundProgram, unlisted: dict[Signature, PlpError]) -> None:
-    """A predicate such as `0.5::f(X).` has just the instances that others call, if any."""
+    """Report predicates such as `0.5::f(X).`, which have only the instances that others call."""
     reached = {signature(term) for term in ground.names if term is not None}
     for (name, arity), error in unlisted.items():
         message = f"the atoms of `{write_atom(name)}/{arity}` cannot be listed: {error.message}"

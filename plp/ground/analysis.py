@@ -1,7 +1,9 @@
 """Finds the traits of a procedure that decide how its calls are answered."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from plp.graphs import strongly_connected
 from plp.ground.builtins import Builtin
 from plp.ground.database import Database, Namespace
 from plp.ground.goals import called_by
@@ -29,17 +31,26 @@ _DEEPEST_DISJUNCTION = 8
 
 
 def traits_of(root: Procedure, database: Database) -> int:
-    if root.traits is None:
-        callers, order = _reach(root, database)
-        pending = dict.fromkeys(order)
-        while pending:
-            batch, pending = pending, {}
-            for procedure in batch:
-                pending.pop(procedure, None)
-                traits = (procedure.traits or 0) | _traits(procedure, database)
-                if traits != procedure.traits:
-                    procedure.traits = traits
-                    pending.update(dict.fromkeys(callers[procedure]))
+    """Return the traits of a procedure, after working out those of all that it reaches."""
+    callers: defaultdict[Procedure, list[Procedure]] = defaultdict(list)
+
+    def new_callees(caller: Procedure) -> Iterable[Procedure]:
+        for key in called_by(_goals(caller)):
+            callee = key and database.namespaces[caller.module][key]
+            if type(callee) is Procedure and callee.traits is None:
+                callers[callee].append(caller)
+                yield callee
+
+    components = strongly_connected([root] if root.traits is None else [], new_callees)
+    pending = {procedure: None for part in components for procedure in reversed(part)}
+    while pending:
+        batch, pending = pending, {}
+        for procedure in batch:
+            pending.pop(procedure, None)
+            before = procedure.traits or 0
+            procedure.traits = before | _traits(procedure, database)
+            if procedure.traits != before:
+                pending.update(dict.fromkeys(callers[procedure]))
     return root.traits or 0
 
 
@@ -49,33 +60,8 @@ def _goals(procedure: Procedure) -> Iterable[Term]:
     return dict.fromkeys([goal for clause in procedure.clauses() for goal in clause.body])
 
 
-def _reach(
-    root: Procedure, database: Database
-) -> tuple[dict[Procedure, list[Procedure]], list[Procedure]]:
-    """The procedures not yet analysed below the root: their callers, and them, callees first."""
-    callers: dict[Procedure, list[Procedure]] = {root: []}
-    order = []
-    stack = [(root, called_by(_goals(root)))]
-    while stack:
-        caller, keys = stack[-1]
-        namespace = database.namespaces[caller.module]
-        for key in keys:
-            callee = key and namespace[key]
-            if type(callee) is Procedure and callee.traits is None:
-                is_new = callee not in callers
-                callers.setdefault(callee, []).append(caller)
-                if is_new:
-                    stack.append((callee, called_by(_goals(callee))))
-                    break
-        else:
-            order.append(stack.pop()[0])
-    for procedure in order:
-        procedure.traits = 0
-    return callers, order
-
-
 def _traits(procedure: Procedure, database: Database) -> int:
-    """Given what is known of its callees so far."""
+    """Return the traits of a procedure, given what is known of its callees so far."""
     traits = CHANCE if any(clause.labels for clause in procedure.clauses()) else 0
     if procedure.is_relation:
         return traits
@@ -133,7 +119,7 @@ class _Flow:
         return ground
 
     def _behaviour(self, goal: Term, ground: set[Var]) -> tuple[bool, bool]:
-        """Whether the goal is logical, and whether it leaves all its variables ground."""
+        """Return whether the goal is logical, and whether it leaves all its variables ground."""
         key = signature(goal)
         callee = key and self.namespace[key]
         if type(callee) is Procedure:

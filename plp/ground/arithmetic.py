@@ -4,9 +4,11 @@ import math
 import operator
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import total_ordering
 from typing import Any, TypeAlias
 
-from plp.errors import EvaluationError, LimitError, NonGroundError, PlpError
+from plp.errors import EvaluationError, LimitError, NonGroundError, PlpError, Span
 from plp.ground.bindings import Env, deref, instantiate
 from plp.syntax.constants import MOST_BITS
 from plp.syntax.terms import (
@@ -59,7 +61,7 @@ def _shift_left(value: int, places: int) -> int:
 
 
 def _divide(value: Number, divisor: Number) -> tuple[Number, Number]:
-    """Like `divmod`, in short steps: nothing can interrupt Python's own long division."""
+    """Return `divmod` in short steps, as nothing can interrupt Python's own long division."""
     if type(value) is not int or type(divisor) is not int:
         return divmod(value, divisor)
     extra = value.bit_length() - divisor.bit_length()
@@ -144,7 +146,7 @@ FUNCTIONS: dict[Signature, Callable[..., Any]] = {
 
 
 def evaluate(term: Term, env: Env | None = None, depth: int = 0) -> Number:
-    """With `env`, the term is a clause's. May raise one of `FAILURES`."""
+    """Return the value of a term, a clause's if `env` is given, or raise one of `FAILURES`."""
     if type(term) is int:
         return term
     if type(term) is Var:
@@ -164,7 +166,7 @@ def evaluate(term: Term, env: Env | None = None, depth: int = 0) -> Number:
 
 
 def _evaluate_deep(root: Term) -> Number:
-    """Takes no stack, and evaluates a shared subterm once."""
+    """Evaluate a term without recursion, and each shared subterm once."""
     values: dict[Term, Number] = {}
     pending = [root]
     while pending:
@@ -203,35 +205,27 @@ def _checked(value: Number) -> Number:
     return value
 
 
-class _Text(str):
+@total_ordering
+@dataclass
+class _Text:
     """A string in a comparison, which ProbLog orders among strings."""
 
-    def _order(self, other: object) -> int:
-        if not isinstance(other, str):
-            raise EvaluationError(f"`{show(String(str(self)))}` is not a number")
-        return str.__gt__(self, other) - str.__lt__(self, other)
+    string: String
 
     def __lt__(self, other: object) -> bool:
-        return self._order(other) < 0
-
-    def __le__(self, other: object) -> bool:
-        return self._order(other) <= 0
-
-    def __gt__(self, other: object) -> bool:
-        return self._order(other) > 0
-
-    def __ge__(self, other: object) -> bool:
-        return self._order(other) >= 0
+        if not isinstance(other, _Text):
+            raise EvaluationError(f"`{show(self.string)}` is not a number")
+        return self.string.text < other.string.text
 
 
-def comparable(term: Term, env: Env | None = None) -> Number | str:
-    """One side of a comparison, rounded as `is` would: after `X is 1/3`, `X =:= 1/3` holds."""
+def comparable(term: Term, env: Env | None = None) -> Number | _Text:
+    """Return one side of a comparison, rounded so that `X =:= 1/3` holds after `X is 1/3`."""
     if type(term) is Var:
         term, env = deref(term) if env is None else instantiate(term, env), None
     if type(term) is Real:
         return float(term)
     if type(term) is String:
-        return _Text(term.text)
+        return _Text(term)
     value = evaluate(term, env)
     return value if type(value) is int else rounded(value)
 
@@ -243,11 +237,12 @@ def as_term(value: Number) -> int | Real:
     return Real(value) if value == value else _NAN
 
 
-def explain(failure: Exception) -> PlpError:
+def explain(failure: Exception, span: Span | None) -> PlpError:
+    """Return the user's error for a failure at this place."""
     if isinstance(failure, PlpError):
-        return failure
+        return type(failure)(failure.message, span, failure.hint)
     if isinstance(failure, ZeroDivisionError):
-        return EvaluationError("division by zero", hint="test the divisor first, with `=\\= 0`")
+        return EvaluationError("division by zero", span, "test the divisor first, with `=\\= 0`")
     if isinstance(failure, OverflowError):
-        return EvaluationError("a number here is too large for a float")
-    return EvaluationError("a function here is undefined for its argument")
+        return EvaluationError("a number here is too large for a float", span)
+    return EvaluationError("a function here is undefined for its argument", span)

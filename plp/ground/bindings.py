@@ -23,28 +23,26 @@ def deref(term: Term) -> Term:
 
 
 def resolve(term: Term) -> Term:
-    """The term without bound variables in it."""
+    """Return the term without bound variables in it."""
     while type(term) is Var and term.value is not None:
         term = term.value
     if type(term) is Struct and not term.ground:
-        return substitute(term, _itself)
+        return substitute(term, lambda var: var)
     return term
 
 
-def _itself(var: Var) -> Var:
-    return var
-
-
-def instantiate(term: Term, env: Env) -> Term:
-    """A term of a clause, with the values of its variables."""
+def instantiate(term: Term, env: Env, depth: int = 0) -> Term:
+    """Return a term of a clause with the values of its variables."""
     if type(term) is Var:
         return _value(term, env)
-    if type(term) is Struct and not term.ground:
-        return struct(term.name, instantiate_all(term.args, env))
-    return term
+    if type(term) is not Struct or term.ground:
+        return term
+    if depth > _DEEPEST_RECURSION:  # recursion is quicker for the small terms of most clauses
+        return substitute(term, lambda var: _value(var, env))
+    return struct(term.name, instantiate_all(term.args, env, depth + 1))
 
 
-def instantiate_all(terms: Sequence[Term], env: Env) -> Terms:
+def instantiate_all(terms: Sequence[Term], env: Env, depth: int = 0) -> Terms:
     values = []
     for term in terms:
         if type(term) is Var:
@@ -52,23 +50,9 @@ def instantiate_all(terms: Sequence[Term], env: Env) -> Terms:
             while type(term) is Var and term.value is not None:
                 term = term.value
         elif type(term) is Struct and not term.ground:
-            term = _nested(term, env)
+            term = instantiate(term, env, depth)
         values.append(term)
     return tuple(values)
-
-
-def _nested(term: Struct, env: Env, depth: int = 0) -> Term:
-    """Recursion is quicker for the small terms that most clauses have."""
-    if depth > _DEEPEST_RECURSION:
-        return substitute(term, lambda var: _value(var, env))
-    args = []
-    for arg in term.args:
-        if type(arg) is Var:
-            arg = _value(arg, env)
-        elif type(arg) is Struct and not arg.ground:
-            arg = _nested(arg, env, depth + 1)
-        args.append(arg)
-    return struct(term.name, tuple(args))
 
 
 def _value(var: Var, env: Env) -> Term:
@@ -80,8 +64,13 @@ def _value(var: Var, env: Env) -> Term:
     return value
 
 
+def value_of(term: Term, env: Env | None) -> Term:
+    """Return a goal or one of its arguments, without bound variables."""
+    return resolve(term if env is None else instantiate(term, env))
+
+
 def freeze(terms: Sequence[Term]) -> tuple[Terms, list[Var]]:
-    """A copy with the free variables numbered, which equals that of any variant; and those."""
+    """Return a copy with numbered variables, equal for all variants, and the free variables."""
     numbers: dict[Var, Var] = {}
 
     def number(var: Var) -> Var:
@@ -91,7 +80,7 @@ def freeze(terms: Sequence[Term]) -> tuple[Terms, list[Var]]:
 
 
 def thaw(terms: Sequence[Term]) -> Terms:
-    """A copy with fresh variables."""
+    """Return a copy with fresh variables."""
     fresh: defaultdict[Var, Var] = defaultdict(Var)
     return substitute_all(terms, fresh.__getitem__)
 
@@ -102,7 +91,7 @@ def undo(trail: Trail, mark: int) -> None:
 
 
 def unify(left: Term, right: Term, trail: Trail) -> bool:
-    """Bindings made before a failure stay on the trail."""
+    """Unify two terms. Bindings made before a failure stay on the trail."""
     pending: list[tuple[Term, Term]] = []
     seen = set()
     while True:
@@ -132,7 +121,7 @@ def unify(left: Term, right: Term, trail: Trail) -> bool:
 
 
 def unify_all(left: Sequence[Term], right: Sequence[Term], trail: Trail) -> bool:
-    """As far as the shorter sequence goes."""
+    """Unify two sequences of terms, as far as the shorter goes."""
     for one, other in zip(left, right, strict=False):
         if one is other:
             continue

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sized
 
 from plp.errors import LimitError
+from plp.ground.arithmetic import Number, as_term
 from plp.limits import Monitor
+from plp.syntax.terms import Term
 
 _UNITS_BETWEEN_CHECKS = 500
 _BITS_PER_UNIT = 128
@@ -22,8 +24,11 @@ class Budget:
         if self.used >= self.next_check:
             self.check()
 
-    def spend_on_integer(self, value: int) -> None:
-        self.spend(value.bit_length() // _BITS_PER_UNIT)
+    def result(self, value: Number) -> Term:
+        """Return the result of arithmetic as a term, and charge for the size of an integer."""
+        if type(value) is int:
+            self.spend(value.bit_length() // _BITS_PER_UNIT)
+        return as_term(value)
 
     def check(self) -> None:
         total = self.used + len(self.rules)

@@ -19,12 +19,13 @@ from plp.ground.bindings import (
     match,
     resolve,
     undo,
+    value_of,
 )
 from plp.ground.builtins import Builtin
 from plp.ground.goals import goal_arguments
 from plp.ground.machine import FIRST, PROOFS, Frame, Machine, Scope, Sink, Step, recursion_through
 from plp.ground.procedures import Entry, Procedure
-from plp.ground.tables import Answers, Consumer, Request, Table, Work
+from plp.ground.tables import Answers, Request, Table, Work
 from plp.syntax.terms import CONS, Struct, Term, Terms, Var, arguments, is_ground, struct
 
 _STEPS_BETWEEN_CHARGES = 256
@@ -43,7 +44,7 @@ def run(machine: Machine, frame: Frame | None) -> Work:
             steps += 1
             if steps == _STEPS_BETWEEN_CHARGES:
                 steps = 0
-                _pulse(machine)
+                machine.engine.scheduler.pulse(machine.table, _STEPS_BETWEEN_CHARGES)
             if frame is None:
                 alternatives, mark, machine.body = choices[-1]
                 while len(trail) > mark:
@@ -62,8 +63,7 @@ def run(machine: Machine, frame: Frame | None) -> Work:
             elif type(goal) is str:
                 key = goal, 0
             else:
-                goal = resolve(goal if env is None else instantiate(goal, env))
-                frame = machine.meta_call(goal, scope, rest)
+                frame = machine.meta_call(value_of(goal, env), scope, rest)
                 continue
             target = scope.namespace[key]
             if type(target) is Builtin:
@@ -80,13 +80,6 @@ def run(machine: Machine, frame: Frame | None) -> Work:
             raise
         raise machine.engine.located(failure, current[2].clause, current[0]) from None
     return machine.was_cut
-
-
-def _pulse(machine: Machine) -> None:
-    machine.engine.budget.spend(_STEPS_BETWEEN_CHARGES)
-    if machine.table is not None:
-        machine.table.pattern.procedure.spent += _STEPS_BETWEEN_CHARGES
-        machine.engine.scheduler.account(machine.table)
 
 
 def _call(
@@ -106,12 +99,7 @@ def _call(
     ordered = scope.mode == PROOFS or (scope.mode == FIRST and not all(map(is_ground, args)))
     while True:
         pattern, key, free = engine.call(procedure, args, ordered)
-        answers = pattern.done.get(key)
-        if answers is None and procedure.is_relation:
-            answers = engine.relations.answers(pattern, key)
-        elif answers is None:
-            yield pattern, key
-            answers = pattern.done.get(key)
+        answers = yield from engine.answers(pattern, key)
         if answers is not None:
             return machine.consume(free, answers, False, rest)
         table = pattern.tables[key]
@@ -148,7 +136,7 @@ def _is_in_place(machine: Machine, procedure: Procedure, args: Terms, scope: Sco
 
 
 def _is_long_and_open(args: Terms) -> bool:
-    """Whether a table would copy a long list of variables, as would one for each of its tails."""
+    """Return whether a table would copy a long list of variables, as would one for each tail."""
     for arg in args:
         is_open = False
         for _ in range(_LONG):
@@ -216,7 +204,7 @@ def _suspend(
     if scope.mode == FIRST or not isinstance(sink, Sink):
         raise recursion_through("a cut or the condition of an if-then-else")
     sink.defer()
-    frozen, names = freeze([*free, *goals, *(sink.terms(frame) or ())])
+    frozen, names = freeze([*free, *goals, *(sink.terms(frame))])
     engine, owner, body = machine.engine, machine.table, machine.body
     wanted, needed = frozen[: len(free)], frozen[len(free) + len(goals) :]
 
@@ -228,4 +216,4 @@ def _suspend(
         again = Machine(engine, owner, body)
         return run(again, again.consume(instantiate_all(wanted, env), answers, table.open, rest))
 
-    engine.scheduler.subscribe(Consumer(owner, table, resume))
+    engine.scheduler.subscribe(owner, table, resume)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TypeAlias
 
-from plp.errors import FileError, Source, TermTypeError, UnknownPredicateError
+from plp.errors import FileError, Source, Span, TermTypeError, UnknownPredicateError
 from plp.ground.builtins import Builtin, builtin_signatures, find_builtin
 from plp.ground.procedures import Procedure
 from plp.limits import Monitor
@@ -16,7 +16,6 @@ from plp.syntax.terms import (
     Struct,
     Term,
     is_a,
-    is_ground,
     is_negation,
     split_list,
 )
@@ -63,7 +62,7 @@ class Namespace(dict[Signature, Target | None]):
         return target
 
     def for_passed_goal(self, key: Signature | None) -> "Namespace":
-        """Where a goal that came as a term is looked up: as in ProbLog, the main program first."""
+        """Return where to look up a goal passed as a term: as in ProbLog, first the program."""
         user = self.database.user
         return user if self.is_library or key in user.own else self
 
@@ -92,15 +91,13 @@ class Database:
         for namespace in self.namespaces.values():
             yield from namespace.own.values()
 
-    def define(self, module: str, key: Signature, *, shown_as: str | None = None) -> Procedure:
-        """The module's own procedure, made if need be. With `shown_as` it is hidden."""
+    def define(
+        self, module: str, key: Signature, *, span: Span | None = None, shown_as: str = ""
+    ) -> Procedure:
+        """Return the module's own procedure, made if need be. With `shown_as` it is hidden."""
         own = self.namespace(module).own
         if key not in own:
-            if key in _RESERVED_KEYS:
-                raise TermTypeError(
-                    f"`{write_atom(key[0])}/{key[1]}` is built in, and cannot be defined",
-                    hint="choose another name",
-                )
+            refuse_reserved(key, span)
             own[key] = Procedure(shown_as or key[0], key[1], module, hidden=bool(shown_as))
             self.forget(key)
         return own[key]
@@ -109,8 +106,8 @@ class Database:
         for namespace in self.namespaces.values():
             namespace.pop(key, None)
 
-    def load(self, clauses: Iterable[Clause]) -> list[Procedure]:
-        """Add clauses, and give their procedures. A negated head is filed under its atom."""
+    def load(self, clauses: Iterable[Clause]) -> None:
+        """Add clauses. A negated head is filed under its atom."""
         found: dict[tuple[str, str, int], Procedure] = {}
         for clause in clauses:
             is_fact = not clause.body and not clause.variables
@@ -124,23 +121,14 @@ class Database:
                     key = clause.module, str(head), 0
                 procedure = found.get(key)
                 if procedure is None:
-                    procedure = found[key] = self._defined_by(clause, key[1:])
+                    procedure = found[key] = self.define(clause.module, key[1:], span=clause.span)
+                    procedure.is_relation |= not procedure.entries and not procedure.dynamic
                 procedure.entries.append((len(procedure.entries), head, clause, position))
                 if not is_plain:
                     procedure.is_relation = False
-        return list(found.values())
-
-    def _defined_by(self, clause: Clause, key: Signature) -> Procedure:
-        try:
-            procedure = self.define(clause.module, key)
-        except TermTypeError as error:
-            raise TermTypeError(error.message, clause.span, error.hint) from None
-        if not procedure.entries and not procedure.dynamic:
-            procedure.is_relation = True
-        return procedure
 
     def library(self, name: str) -> Namespace:
-        """A library's module, loaded if need be."""
+        """Return a library's module, loaded if need be."""
         module = LIBRARY + name
         if module not in self.namespaces:
             program = _read_library(name)
@@ -202,7 +190,7 @@ def _library_text(name: str) -> str:
 
 @cache
 def _read_library(name: str) -> Program:
-    """One that declares no module adds its clauses to the user's."""
+    """Read a library. One that declares no module adds its clauses to the user's."""
     program = read_program([Source(LIBRARY + name, _library_text(name))], Monitor())
     clauses = (
         c if c.module == USER else c._replace(module=LIBRARY + name) for c in program.clauses
@@ -216,19 +204,25 @@ def _exports(library: str) -> list[Signature]:
 
 
 def indicators(term: Term) -> list[Signature]:
-    """From `name/arity` or `name//arity`, or a list or a conjunction of these."""
+    """Read `name/arity` or `name//arity`, or a list or a conjunction of these."""
     found, pending = [], [term]
     for term in pending:
         if is_a(term, ",", 2) or is_a(term, ".", 2):
             pending += term.args if term.name == "," else split_list(term)[0]
         elif is_a(term, "/", 2) or is_a(term, "//", 2):
             name, arity = term.args
-            if type(name) is not str or type(arity) is not int or not is_ground(term):
+            if type(name) is not str or type(arity) is not int:
                 raise TermTypeError(f"expected `name/arity`, but got `{show(term)}`")
             found.append((name, arity + 2 * (term.name == "//")))
         elif term != "[]" and not is_a(term, "op", 3):
             raise TermTypeError(f"expected `name/arity`, but got `{show(term)}`")
     return found
+
+
+def refuse_reserved(key: Signature, span: Span | None = None) -> None:
+    if is_reserved(key):
+        message = f"`{write_atom(key[0])}/{key[1]}` is built in, and cannot be defined"
+        raise TermTypeError(message, span, "choose another name")
 
 
 def is_reserved(key: Signature) -> bool:

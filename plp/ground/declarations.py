@@ -47,7 +47,7 @@ _NEEDLESS_LIBRARIES = ("builtin", "pita", "mcintyre", "kbest", "viterbi", "cplin
 
 
 def declare(directives: Sequence[Clause], engine: Engine) -> tuple[Clause, ...]:
-    """Gives what is left of the directives: the goals to run, in order."""
+    """Follow the declarations, and return the directives that are left to run, in order."""
     if engine.options.predicates:
         from plp.ground.external import install
 
@@ -70,7 +70,7 @@ def declare(directives: Sequence[Clause], engine: Engine) -> tuple[Clause, ...]:
 
 
 def _declare(goal: Term, directive: Clause, engine: Engine) -> bool:
-    """False if the goal is no declaration."""
+    """Follow a declaration, or return False if the goal is none."""
     database, args = engine.database, arguments(goal)
     namespace, key = database.namespace(directive.module), signature(goal)
     try:

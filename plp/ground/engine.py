@@ -1,7 +1,7 @@
 """The state of one grounding, which all the ways of running a clause share."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, NamedTuple, TextIO, TypeAlias
 
 from plp.errors import LimitError, NonGroundError, PlpError, Span
@@ -17,7 +17,7 @@ from plp.ground.nontermination import check_recursion
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.relations import Relations
 from plp.ground.shapes import Shape, abstract, abstract_whole, flat_shape
-from plp.ground.tables import Pattern, Restart, Scheduler, Table, Work
+from plp.ground.tables import Answers, Pattern, Request, Restart, Scheduler, Table, Work
 from plp.hints import Hint
 from plp.ir.program import Atom, GroundProgram, Literal
 from plp.limits import Monitor
@@ -116,7 +116,7 @@ class Engine:
     def call(
         self, procedure: Procedure, args: Terms, ordered: bool = False
     ) -> tuple[Pattern, Terms, list[Var]]:
-        """The pattern, the key and the free variables of a call without bound variables."""
+        """Return the pattern, the key and the free variables of a call without bound variables."""
         shape: list[Term] = []
         key: list[Term] = []
         free: list[Var] = []
@@ -128,21 +128,24 @@ class Engine:
                 key.append(arg)
                 shape.append(variable(-len(key)))
             else:
-                return self._nested_call(procedure, args, ordered)
+                regular = abstract(args)
+                if regular is None:
+                    self.charge_for_copy(procedure, args)
+                nested, given, free = regular or abstract_whole(args)
+                return self.pattern(procedure, nested, ordered, regular is not None), given, free
         pattern = self.patterns.get((procedure, tuple(shape), ordered))
         return pattern or self.pattern(procedure, tuple(shape), ordered), tuple(key), free
 
-    def _nested_call(
-        self, procedure: Procedure, args: Terms, ordered: bool
-    ) -> tuple[Pattern, Terms, list[Var]]:
-        regular = abstract(args)
-        if regular is None:
-            self.charge_for_copy(procedure, args)
-        shape, key, free = regular or abstract_whole(args)
-        return self.pattern(procedure, shape, ordered, regular is not None), key, free
+    def answers(self, pattern: Pattern, key: Terms) -> Generator[Request, None, Answers | None]:
+        """Return the answers of a call, or None if its table cannot simply be reused."""
+        if key not in pattern.done:
+            if pattern.procedure.is_relation:
+                return self.relations.answers(pattern, key)
+            yield pattern, key
+        return pattern.done.get(key)
 
     def charge_for_copy(self, procedure: Procedure, terms: Terms) -> int:
-        """Terms with variables take time in proportion to their size, which this gives."""
+        """Charge for copying terms with variables, and return their size."""
         size = sum(1 for _ in open_subterms(terms))
         procedure.spent += _UNITS_PER_OPEN_SUBTERM * size
         self.budget.spend(_UNITS_PER_OPEN_SUBTERM * size)
@@ -160,14 +163,8 @@ class Engine:
                 pattern.runners.clear()
             raise Restart(level)
 
-    def is_test(self, goal: Term, namespace: Namespace) -> bool:
-        """Whether the goal is a built-in that calls nothing."""
-        key = signature(goal)
-        target = key and namespace[key]
-        return type(target) is Builtin and target.inputs is not None
-
     def goal_traits(self, goal: Term, namespace: Namespace) -> int:
-        """Whether a goal may reach a choice or a side effect, as `CHANCE` and `EFFECT`."""
+        """Return the traits of a goal: whether it may reach a choice or a side effect."""
         traits = 0
         for key in called_by([goal]):
             target = key and namespace[key]
@@ -183,7 +180,7 @@ class Engine:
         return self._choice_variables[id(clause)][:2]
 
     def choose(self, clause: Clause, env: Env) -> Atom:
-        """The first outcome of the choice of a clause whose body has just succeeded."""
+        """Return the first outcome of the choice of a clause whose body has just succeeded."""
         if not clause.variables:
             return self.formula.choose_ground(clause)
         required, optional = self.choice_variables(clause)
@@ -231,11 +228,11 @@ class Engine:
         self.formula.rules.clear()
 
     def located(self, failure: Exception, clause: Clause, goal: Term | None) -> PlpError:
-        """The error with the place of the goal, or of the user's goal that led into a library."""
-        error = explain(failure)
-        if error.span is not None and not error.span.source.name.startswith(LIBRARY):
-            return error
-        return type(error)(error.message, self._place(clause, goal), error.hint)
+        """Return the error, placed at the goal or at the user's goal that led into a library."""
+        span = failure.span if isinstance(failure, PlpError) else None
+        if span is None or span.source.name.startswith(LIBRARY):
+            span = self._place(clause, goal)
+        return explain(failure, span)
 
     def _place(self, clause: Clause | None, goal: Term | None) -> Span | None:
         stack = self.scheduler.stack
@@ -272,7 +269,7 @@ class Engine:
         return LimitError(message, self._place(clause, None), hint)
 
     def is_effectful_closure(self, closure: Term, namespace: Namespace) -> bool:
-        """Whether a term, called with any number of further arguments, may have side effects."""
+        """Return whether a term, called with further arguments, may have side effects."""
         key = signature(closure)
         if key is None or key[0] == CONS:
             return False
@@ -283,12 +280,15 @@ class Engine:
         return self._effectful[key, namespace.name]
 
     def candidates(self, procedure: Procedure, args: Terms) -> Sequence[Entry]:
-        """The entries whose heads agree with the arguments that are plainly ground."""
+        """Return the entries whose heads agree with the arguments that are plainly ground."""
         shape = self.shape(flat_shape(map(is_ground, args)))
         return procedure.index(shape).lookup(tuple(filter(is_ground, args)))
 
-    def needs_machine(self, procedure: Procedure, caller: Namespace) -> bool:
-        """Whether a call may take more than looking into a table."""
+    def tabled(self, key: Signature | None, caller: Namespace) -> Procedure | None:
+        """Return the procedure of this name, if a call takes no more than looking into a table."""
+        procedure = key and caller[key]
+        if type(procedure) is not Procedure:
+            return None
         traits = self.traits(procedure)
         may_be_in_place = traits & (EFFECT | CHANCE) == EFFECT or procedure.builds_open_terms
-        return may_be_in_place or bool(traits & META and caller.is_private)
+        return None if may_be_in_place or (traits & META and caller.is_private) else procedure

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from plp.errors import FileError, PlpError, TermTypeError
 from plp.ground.builtins import Builtin
 from plp.ground.builtins.checks import expected, items
-from plp.ground.database import Namespace, is_reserved
+from plp.ground.database import Namespace, refuse_reserved
 from plp.syntax.reader import read_source
 from plp.syntax.terms import Real, Signature, String, Term, Terms, Var, is_ground
 from plp.syntax.values import from_term, to_term
@@ -65,7 +66,7 @@ def predicate(function: _Function) -> _Function:
 
 
 def convert(term: Term, wanted: Any) -> Any:
-    """A ground term as a Python value of a type."""
+    """Return a ground term as a Python value of a type."""
     if wanted is int and type(term) is not int:
         raise expected("an integer", term)
     if wanted is float:
@@ -106,7 +107,7 @@ def run_file(path: str) -> list[External]:
 
 
 def install(predicates: Iterable[Any], namespace: Namespace) -> None:
-    """Takes decorated functions, or what `run_file` gives."""
+    """Add decorated functions, or what `run_file` returns, to a module as predicates."""
     modes: dict[Signature, list[External]] = {}
     for given in predicates:
         externals = [given] if isinstance(given, External) else getattr(given, _MARK, None)
@@ -116,29 +117,25 @@ def install(predicates: Iterable[Any], namespace: Namespace) -> None:
         for external in externals:
             modes.setdefault(external.key, []).append(external)
     for key, externals in modes.items():
-        if is_reserved(key):
-            raise TermTypeError(f"`{key[0]}/{key[1]}` is built in, and cannot be defined")
-        namespace.external[key] = Builtin(_dispatcher(externals))
+        refuse_reserved(key)
+        namespace.external[key] = Builtin(partial(_call, externals))
         namespace.database.forget(key)
 
 
-def _dispatcher(modes: Sequence[External]) -> Callable[..., Iterator[Terms]]:
-    def call(*args: Term) -> Iterator[Terms]:
-        name, arity = modes[0].key
-        mode = next((m for m in modes if all(is_ground(args[i]) for i in m.inputs)), None)
-        if mode is None:
-            raise expected(f"a value for each input of `{name}/{arity}`", Var())
-        try:
-            for solution in mode.solve(args):
-                if len(solution) != arity:
-                    raise TermTypeError(f"`{name}` returned the wrong number of results")
-                yield solution
-        except PlpError:
-            raise
-        except Exception as error:
-            raise TermTypeError(f"the function `{name}` raised {_described(error)}") from error
-
-    return call
+def _call(modes: Sequence[External], *args: Term) -> Iterator[Terms]:
+    name, arity = modes[0].key
+    mode = next((m for m in modes if all(is_ground(args[i]) for i in m.inputs)), None)
+    if mode is None:
+        raise expected(f"a value for each input of `{name}/{arity}`", Var())
+    try:
+        for solution in mode.solve(args):
+            if len(solution) != arity:
+                raise TermTypeError(f"`{name}` returned the wrong number of results")
+            yield solution
+    except PlpError:
+        raise
+    except Exception as error:
+        raise TermTypeError(f"the function `{name}` raised {_described(error)}") from error
 
 
 def _described(error: Exception) -> str:

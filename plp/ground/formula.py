@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from plp.errors import EvaluationError, InvalidProbabilityError, NonGroundError, PlpError
 from plp.ground.arithmetic import FAILURES, evaluate, explain
-from plp.ir.program import FALSE, TRUE, Atom, Body, Choice, Literal, Rule
+from plp.ir.program import FALSE, TRUE, Atom, Body, Choice, Literal
 from plp.syntax.program import Clause
 from plp.syntax.reader import locate
 from plp.syntax.terms import Real, Struct, Term, Terms, is_ground
@@ -53,7 +53,7 @@ class Formula:
         return len(self.names) - 1
 
     def either(self, bodies: Iterable[Body], clause: Clause) -> Literal:
-        """A literal that holds where one of the bodies does."""
+        """Return a literal that holds where one of the bodies does."""
         distinct = tuple(dict.fromkeys(bodies))
         if not distinct or () in distinct:
             return TRUE if distinct else FALSE
@@ -79,7 +79,7 @@ class Formula:
         return first
 
     def choose_ground(self, clause: Clause) -> Atom:
-        """The first outcome of the one choice of a clause without variables."""
+        """Return the first outcome of the one choice of a clause without variables."""
         first = self.ground_instances.get(id(clause))
         if first is None:
             first = self.choose(clause, clause.heads, clause.labels)
@@ -110,7 +110,7 @@ class Formula:
         return probabilities
 
     def definition(self, atom: Atom) -> Sequence[Body]:
-        """The bodies of an atom's rules so far."""
+        """Return the bodies of an atom's rules so far."""
         new = list(islice(reversed(self.rules), len(self.rules) - self._defined))
         self._defined = len(self.rules)
         for head, body in reversed(new):
@@ -118,32 +118,28 @@ class Formula:
         return self._definitions.get(atom, ())
 
     def choice_of(self, literal: Literal) -> Choice | None:
-        """The choice that a literal is an outcome of."""
+        """Return the choice that a literal is an outcome of."""
         position = bisect_right(self.choices, literal, key=itemgetter(0)) - 1
         is_outcome = position >= 0 and literal in self.choices[position].outcomes
         return self.choices[position] if is_outcome else None
 
-    def rule_list(self) -> list[Rule]:
-        return [(head, body, clause) for (head, body), clause in self.rules.items()]
-
 
 def is_rounding(excess: float, probabilities: Sequence[float]) -> bool:
-    """Whether rounding to four or more decimal places can have added this much to a sum of 1."""
+    """Return whether rounding to four or more places can have added this much to a sum of 1."""
     places = next((n for n in (4, 5) if all(round(p, n) == p for p in probabilities)), 6)
     most = sum(p > 0 for p in probabilities) * 0.5 / 10**places
     return bool(excess < min(most, _LARGEST_EXCESS) - _ROUNDING_PER_HEAD)
 
 
 def probability_of(label: Term, clause: Clause, position: int = 0) -> float:
-    """The value of the label that head number `position` of the clause has in one instance."""
+    """Return the value of the label of head number `position` in an instance of the clause."""
     if type(label) is Real and 0 <= label <= 1:
         return float(label)
     try:
         return _probability(label)
     except (PlpError, *FAILURES) as failure:
-        error = explain(failure)
         span = locate(clause, clause.labels[position]) if position else clause.span
-        raise type(error)(error.message, span, error.hint) from None
+        raise explain(failure, span) from None
 
 
 def _probability(label: Term) -> float:

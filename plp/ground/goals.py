@@ -50,7 +50,7 @@ _MAY_LEAVE_FREE = COLLECTORS | {
 
 
 def called_by(goals: Iterable[Term]) -> Iterator[Signature | None]:
-    """The predicates that goals call, also through other goals. None stands for any."""
+    """Yield the predicates that goals call, also through other goals. None stands for any."""
     pending = [(goal, 0) for goal in goals]
     for goal, extra in pending:
         found = signature(goal)
@@ -69,7 +69,7 @@ def goal_arguments(key: Signature) -> Mapping[int, int]:
 
 @lru_cache(maxsize=4096)
 def last_cut(goals: Terms) -> int:
-    """The position of the last goal that has a cut for the whole conjunction in it, or -1."""
+    """Return the position of the last goal with a cut for the whole conjunction, or -1."""
     for position in reversed(range(len(goals))):
         pending = [goals[position]]
         for goal in pending:
@@ -81,7 +81,7 @@ def last_cut(goals: Terms) -> int:
 
 
 def choice_variables(clause: Clause) -> tuple[list[Var], list[Var]]:
-    """The variables whose values tell the choices of a clause apart.
+    """Return the variables whose values tell the choices of a clause apart.
 
     The first must be ground once the body has run; the second need not.
     """

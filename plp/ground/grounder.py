@@ -1,17 +1,17 @@
 """Grounds a program for its queries and evidence, and for the goals that a task adds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from plp.errors import NonGroundError, Source, Span, TermTypeError
 from plp.ground.analysis import EFFECT
 from plp.ground.engine import Engine, Options
-from plp.ground.propagate import settle
+from plp.ground.propagate import settle, settled
 from plp.ground.resolution import fill
 from plp.ground.rewrite import rewrite
 from plp.ground.solver import Solver
 from plp.ground.spelling import Spelling
-from plp.ir.program import FALSE, TRUE, Body, GroundProgram, Literal, Observation
+from plp.ir.program import FALSE, TRUE, GroundProgram, Literal, Observation
 from plp.limits import Monitor, collector_paused
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause, Program
@@ -59,21 +59,21 @@ class Grounder:
 
     @property
     def labels(self) -> Sequence[Terms]:
-        """The labels of each choice so far, with the values of their variables."""
+        """Return the labels of each choice so far, with the values of their variables."""
         return self.engine.formula.labels
 
     def predicates(self) -> list[Signature]:
-        """Those that the program defines outside modules, other than its questions."""
+        """Return the predicates that the program defines outside modules, less its questions."""
         own = self.engine.database.user.own
         return [key for key, p in own.items() if not p.hidden and key not in _QUESTIONS]
 
     def instances(self, goal: Source | Term) -> dict[Term, Literal]:
-        """Each instance of a goal that may hold, with its literal. It may have variables left."""
+        """Return each instance of a goal that may hold, ground or not, with its literal."""
         with self._grounding():
             return self._solver.instances(*self._read(goal))
 
     def facts(self, name: str, arity: int) -> list[tuple[Terms, Literal, Clause]]:
-        """The arguments of a predicate such as `utility/2`, clause by clause, if it is defined."""
+        """Return the arguments of a predicate such as `utility/2`, clause by clause."""
         with self._grounding():
             return list(self._solver.facts((name, arity)))
 
@@ -100,7 +100,7 @@ class Grounder:
             self._reserve(*self._read(goal))
 
     def finish(self) -> GroundProgram:
-        """Pass literals that `instances` and `facts` gave through `final` from now on."""
+        """Return the ground program. Pass literals obtained earlier through `final`."""
         with self._grounding():
             formula = self.engine.formula
             rules, self._replaced = settle(formula)
@@ -115,11 +115,11 @@ class Grounder:
                 [seen._replace(literal=self.final(seen.literal)) for seen in self.evidence],
                 {text: self.final(literal) for text, literal in self.observable.items()},
                 frozenset(self.engine.subqueried),
-                list(_settled(formula.draws, self._replaced)),
+                list(settled(formula.draws, self._replaced)),
             )
 
     def final(self, literal: Literal) -> Literal:
-        """What a literal is in the finished program: its truth may have become known since."""
+        """Return a literal as the finished program has it, where its truth may be known."""
         return self._replaced.get(literal, literal)
 
     @contextmanager
@@ -195,11 +195,3 @@ class Grounder:
             self.spelling.check_impossible(goal, clause.span)
         if is_ground(goal) or not is_impossible:
             self.observable.update(rows)
-
-
-def _settled(bodies: Sequence[Body], replaced: Mapping[Literal, Literal]) -> Iterator[Body]:
-    for body in bodies:
-        if replaced.keys().isdisjoint(body):
-            yield body
-        elif FALSE not in (literals := list(map(replaced.get, body, body))):
-            yield tuple(literal for literal in literals if literal != TRUE)

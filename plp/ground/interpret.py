@@ -1,16 +1,14 @@
 """Has the machine try one clause for a table."""
 
-from collections.abc import Sequence
-
 from plp.errors import PlpError
 from plp.ground.bindings import Env, freeze, instantiate_all, match, resolve
 from plp.ground.calls import run
 from plp.ground.engine import Engine
 from plp.ground.machine import PROOFS, SETS, Frame, Machine, Scope, Sink
 from plp.ground.procedures import Entry
-from plp.ground.tables import Answers, Table, Work
-from plp.ir.program import TRUE, Body
-from plp.syntax.terms import Term, Terms, Var, arguments, is_ground, variable
+from plp.ground.tables import Table, Work
+from plp.ir.program import TRUE
+from plp.syntax.terms import Terms, Var, arguments, is_ground, variable
 
 _LARGE_ANSWER = 128
 
@@ -36,7 +34,7 @@ class _Answer(Sink):
             answer = freeze(answer)[0]
             table.pattern.procedure.repeats += answer in table.answers
         if table.pattern.ordered:
-            table.answers[*answer, len(table.answers)] = engine.formula.either([body], clause)
+            engine.scheduler.prove(table, answer, body, clause)
         elif body:
             engine.scheduler.derive(table, answer, body, clause)
         else:
@@ -59,28 +57,11 @@ def interpret(engine: Engine, entry: Entry, table: Table, key: Terms) -> Work:
         matches = match(arguments(head), shape.fill(key, free), env, machine.trail)
     except PlpError as error:
         raise engine.located(error, clause, None) from None
-    return run(machine, _frames(machine, entry, free, env, 0) if matches else None)
+    return run(machine, frames(machine, entry, free, env, 0) if matches else None)
 
 
-def interpret_rest(
-    engine: Engine,
-    table: Table,
-    entry: Entry,
-    outputs: Sequence[Term],
-    env: Env,
-    start: int,
-    body: Body,
-    feed: tuple[Sequence[Term], Answers] | None = None,
-) -> Work:
-    """Go on from goal number `start`; with `feed`, once for each answer to the goal before."""
-    machine = Machine(engine, table, body)
-    frame = _frames(machine, entry, instantiate_all(outputs, env), env, start)
-    if feed is None:
-        return run(machine, frame)
-    return run(machine, machine.consume(instantiate_all(feed[0], env), feed[1], True, frame))
-
-
-def _frames(machine: Machine, entry: Entry, answer: Terms, env: Env, start: int) -> Frame:
+def frames(machine: Machine, entry: Entry, answer: Terms, env: Env, start: int) -> Frame:
+    """Return the goals of a clause from number `start` on, which end by adding `answer`."""
     table, clause = machine.table, entry[2]
     assert table is not None
     namespace = machine.engine.database.namespaces[clause.module]

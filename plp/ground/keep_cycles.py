@@ -21,7 +21,7 @@ _NEEDS_BOUND_ARGUMENTS = (NonGroundError, EvaluationError, TermTypeError)
 def ground_predicates(
     ground: Ground, program: Program, predicates: Sequence[Signature]
 ) -> GroundProgram:
-    """With all atoms of these predicates, but for those that cannot be called with variables."""
+    """Ground all atoms of those of the predicates that can be called with variables."""
     goals = [write_term(compound(name, *map(variable, range(n)))) for name, n in predicates]
 
     def can_ground(goal: str) -> bool:
@@ -41,7 +41,7 @@ def ground_predicates(
 def with_cycles_kept(
     ground: Callable[[Program], GroundProgram], program: Program, *, certain_too: bool
 ) -> GroundProgram | None:
-    """With the rules of recursive ground atoms that never hold, and perhaps of those that must.
+    """Ground, keeping the rules of recursive atoms that never hold, and perhaps that must.
 
     The grounder would drop them, so they are hung on facts that it takes to be uncertain. None if
     there are none, or if the program cannot run with them uncertain.

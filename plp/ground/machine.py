@@ -12,6 +12,7 @@ from plp.ground.bindings import (
     Env,
     Trail,
     deref,
+    freeze,
     instantiate_all,
     resolve,
     thaw,
@@ -30,6 +31,7 @@ from plp.syntax.terms import (
     Struct,
     Term,
     Terms,
+    is_ground,
     signature,
 )
 
@@ -75,11 +77,32 @@ class Sink(Step):
     """The last step, which takes each solution. The terms it needs are in place of the `env`."""
 
     def terms(self, frame: Frame) -> Sequence[Term]:
-        return cast(Sequence[Term], frame[1])
+        return cast(Sequence[Term], frame[1] or ())
 
     def defer(self) -> None:
         """Get ready for solutions that come after the machine has gone on."""
         raise recursion_through("a goal that collects all answers")
+
+
+class Gather(Sink):
+    """Keeps a copy of its term for each solution, with the literals from number `start` on."""
+
+    def __init__(self, start: int, cost: int) -> None:
+        self.start, self.cost = start, cost
+        self.found: list[tuple[Term, Body]] = []
+
+    def run(self, machine: "Machine", frame: Frame) -> None:
+        term = resolve(self.terms(frame)[0])
+        term = term if is_ground(term) else freeze([term])[0][0]
+        self.found.append((term, machine.body[self.start :]))
+        machine.engine.budget.spend(self.cost)
+
+    def distinct(self, engine: Engine, clause: Clause) -> dict[Term, Literal]:
+        """Return each term once, with the literal of the worlds in which it is a solution."""
+        bodies: dict[Term, list[Body]] = {}
+        for term, body in self.found:
+            bodies.setdefault(term, []).append(body)
+        return {term: engine.formula.either(found, clause) for term, found in bodies.items()}
 
 
 def recursion_through(what: str) -> NegativeCycleError:
@@ -100,18 +123,13 @@ class Machine:
         """Try these on backtracking, each from the present bindings and literals."""
         self.choices.append((alternatives, len(self.trail), self.body))
 
-    def cut(self, barrier: int) -> None:
-        """A negative barrier is that of the table's own clause."""
-        del self.choices[max(barrier, 0) :]
-        self.was_cut |= barrier < 0
-
     def assume(self, literal: Literal) -> bool:
         if abs(literal) != TRUE:
             self.body += (literal,)
         return literal != FALSE
 
     def enclosed(self, scope: Scope, mode: int, namespace: Namespace | None = None) -> Scope:
-        """A scope for a goal whose cuts stay inside it."""
+        """Return a scope for a goal whose cuts stay inside it."""
         namespace = scope.namespace if namespace is None else namespace
         barrier, start = len(self.choices), len(self.body)
         return Scope(scope.clause, namespace, mode, barrier, start, scope.lineage)
@@ -164,7 +182,7 @@ class Machine:
     def each(
         self, args: Sequence[Term], solutions: Iterable[tuple[Terms, Literal]], rest: Frame | None
     ) -> Iterator[Frame]:
-        """Alternatives that unify the arguments with each solution, and assume its literal."""
+        """Yield alternatives that unify the arguments with a solution and assume its literal."""
         trail, mark, body = self.trail, len(self.trail), self.body
         assert rest is not None
         for solution, literal in solutions:

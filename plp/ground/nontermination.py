@@ -13,7 +13,7 @@ _UNBOUNDED = (("+", 2), ("-", 2), ("*", 2), ("-", 1))  # unlike `mod`, these mak
 
 
 def check_recursion(tables: Sequence[Table]) -> None:
-    """Takes many nested calls, the newest last."""
+    """Refuse a recursion that cannot end, given many nested calls with the newest last."""
     pattern, clause, key = tables[-1].pattern, tables[-1].clause, tables[-1].key
     procedure = pattern.procedure
     if clause is None or any(t.pattern is not pattern or t.clause is not clause for t in tables):
@@ -33,7 +33,7 @@ def check_recursion(tables: Sequence[Table]) -> None:
 
 
 def _always_recurses(clause: Clause) -> bool:
-    """Whether its head takes any call, and nothing can fail before it calls itself."""
+    """Return whether its head takes any call, and nothing can fail before it calls itself."""
     head = clause.heads[0]
     bound: list[Term] = list(arguments(head))
     for goal in clause.body:

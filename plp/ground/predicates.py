@@ -19,7 +19,7 @@ from plp.syntax.terms import (
 
 
 def calls(body: Terms) -> Iterator[tuple[Term, bool]]:
-    """Each goal, and whether it is negated. One whose failure matters too comes both ways."""
+    """Yield each goal and whether it is negated; both ways if its failure matters too."""
     pending = [(goal, False) for goal in reversed(body)]
     seen = set()
     while pending:
@@ -63,7 +63,7 @@ class PredicateGraph:
         return [self.predicates[node] for cycle in self._cycles() for node in cycle]
 
     def on_odd_cycles(self) -> list[Signature]:
-        """Those of the components that have a cycle through an odd number of negations."""
+        """Return the predicates of components with a cycle through an odd number of negations."""
         odd = (cycle for cycle in self._cycles() if has_odd_cycle(cycle, self._edges.__getitem__))
         return [self.predicates[node] for cycle in odd for node in cycle]
 
@@ -77,7 +77,7 @@ class PredicateGraph:
 def has_odd_cycle(
     component: Iterable[int], edges: Callable[[int], Iterable[tuple[int, bool]]]
 ) -> bool:
-    """Whether a strongly connected component has a cycle with an odd number of negative edges.
+    """Return whether a component has a cycle with an odd number of negative edges.
 
     Rules with no such cycle have a stable model, whatever is true outside them.
     """

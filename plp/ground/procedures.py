@@ -54,7 +54,7 @@ class Index:
             _delete(bucket, entry)
 
     def lookup(self, key: Terms) -> Sequence[Entry]:
-        """In the order of the program."""
+        """Return the entries that can match a key, in the order of the program."""
         found: Sequence[Entry] = self.buckets.get(key, ())
         for slots, buckets in self._partial.items():
             if more := buckets.get(tuple([key[i] for i in slots]) if slots else ()):

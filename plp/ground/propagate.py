@@ -1,14 +1,15 @@
 """Removes the atoms whose truth became known only after they had been used in rules."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 
 from plp.ground.formula import Formula
-from plp.ir.program import FALSE, TRUE, Atom, Literal, Rule
+from plp.ir.program import FALSE, TRUE, Atom, Body, Literal, Rule
 
 
 def settle(formula: Formula) -> tuple[list[Rule], dict[Literal, Literal]]:
-    """The rules without such atoms, and what replaces the literals of those atoms."""
-    rules = formula.rule_list()
+    """Return the rules without atoms of known truth, and the literals that replace those."""
+    rules = [(head, body, clause) for (head, body), clause in formula.rules.items()]
     if not formula.certain and not formula.deferred:
         return rules, {}
     replaced = _known_values(formula, rules)
@@ -19,16 +20,26 @@ def settle(formula: Formula) -> tuple[list[Rule], dict[Literal, Literal]]:
             if literal > 0:
                 replaced.setdefault(head, literal)
                 replaced.setdefault(-head, -literal)
-    kept = {}
-    for head, body, clause in rules:
-        body = tuple(replaced.get(literal, literal) for literal in body)
-        if head not in replaced and FALSE not in body:
-            kept[head, tuple(literal for literal in body if literal != TRUE)] = clause
+    kept = {
+        (head, new): clause
+        for head, body, clause in rules
+        if head not in replaced
+        for new in settled([body], replaced)
+    }
     return [(head, body, clause) for (head, body), clause in kept.items()], replaced
 
 
+def settled(bodies: Iterable[Body], replaced: dict[Literal, Literal]) -> Iterator[Body]:
+    """Yield the bodies that can still hold after the replacements, without their constants."""
+    for body in bodies:
+        if replaced.keys().isdisjoint(body):
+            yield body
+        elif FALSE not in (literals := list(map(replaced.get, body, body))):
+            yield tuple(literal for literal in literals if literal != TRUE)
+
+
 def _known_values(formula: Formula, rules: list[Rule]) -> dict[Literal, Literal]:
-    """Unit propagation from the certain atoms and from those without rules."""
+    """Return the values that unit propagation finds from certain atoms and those without rules."""
     uses: defaultdict[Literal, list[int]] = defaultdict(list)
     alive: Counter[Atom] = Counter(head for head, _, _ in rules)
     unmet = [len(body) for _, body, _ in rules]

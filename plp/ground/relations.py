@@ -50,7 +50,7 @@ class Relations:
         return answers
 
     def _merged(self, procedure: Procedure, head: Term, entries: list[Entry]) -> Literal:
-        """The literal of an atom that several facts state."""
+        """Return the literal of an atom that several facts state."""
         literal = TRUE
         if all(clause.labels for _, _, clause, _ in entries):
             literal = self.formula.atom(head)

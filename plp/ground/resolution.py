@@ -9,7 +9,7 @@ from plp.ground.codegen.runtime import Join
 from plp.ground.codegen.terms import is_small
 from plp.ground.engine import Engine
 from plp.ground.interpret import interpret
-from plp.ground.procedures import Entry, Procedure
+from plp.ground.procedures import Entry
 from plp.ground.tables import Pattern, Request, Runner, Table, Work
 from plp.ir.program import FALSE, TRUE, Body, Literal
 from plp.syntax.program import Clause
@@ -56,7 +56,7 @@ def fill(engine: Engine, table: Table) -> Work:
 
 
 def _ground_body(engine: Engine, clause: Clause) -> Generator[Request, None, Body | None]:
-    """The literals of a body without variables, or None if it takes the machine."""
+    """Return the literals of a body without variables, or None if it takes the machine."""
     known, body = engine.known[clause.module], []
     for goal in clause.body:
         literal = known.get(goal) or (yield from ground_literal(engine, goal, clause.module))
@@ -70,22 +70,16 @@ def _ground_body(engine: Engine, clause: Clause) -> Generator[Request, None, Bod
 def ground_literal(
     engine: Engine, goal: Term, module: str
 ) -> Generator[Request, None, Literal | None]:
-    """The literal of a ground call or of its negation, or None if it takes the machine."""
+    """Return the literal of a ground call or its negation, or None if it takes the machine."""
     negated = is_negation(goal)
     called = arguments(goal)[0] if negated else goal
-    name = signature(called)
-    namespace = engine.database.namespaces[module]
-    procedure = name and namespace[name]
-    if type(procedure) is not Procedure or engine.needs_machine(procedure, namespace):
+    procedure = engine.tabled(signature(called), engine.database.namespaces[module])
+    if procedure is None:
         return None
     pattern, key, _ = engine.call(procedure, arguments(called))
-    answers = pattern.done.get(key)
-    if answers is None and procedure.is_relation:
-        answers = engine.relations.answers(pattern, key)
-    elif answers is None:
-        yield pattern, key
-        if (answers := pattern.done.get(key)) is None:
-            return None
+    answers = yield from engine.answers(pattern, key)
+    if answers is None:
+        return None
     literal = answers.get((), FALSE)
     engine.known[module][goal] = literal = -literal if negated else literal
     return literal
@@ -99,6 +93,6 @@ def _runner(engine: Engine, pattern: Pattern, entry: Entry) -> Runner:
         return runner  # such shapes can be many, and each be called only once
     parts = pattern.shape.split(arguments(head))
     if clause.variables and parts and parts.exact and is_small(head):
-        runner = Join(engine, entry, parts, pattern, generate).runner()
+        runner = generate(Join(engine, entry, parts, pattern, generate), None)
     pattern.runners[rank] = runner
     return runner

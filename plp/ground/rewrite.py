@@ -1,12 +1,11 @@
 """Rewrites procedures into ones that mean the same and are simpler or cheaper to ground."""
 
+from plp.ground.bindings import freeze
 from plp.ground.database import LIBRARY, Database
 from plp.ground.goals import COLLECTORS, PICKS, called_by, last_cut
 from plp.ground.procedures import Entry, Procedure
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
-    Term,
-    Var,
     arguments,
     compound,
     is_negation,
@@ -54,7 +53,7 @@ def _redefine(procedure: Procedure, clauses: list[Clause]) -> None:
 
 
 def _separate_inhibitors(procedure: Procedure, database: Database) -> None:
-    """An atom holds if one of its causes does and no clause with its negation as head does."""
+    """Make an atom hold where one of its causes does and no clause with a negated head does."""
     causes: list[Entry] = []
     inhibitors: list[Entry] = []
     for entry in procedure.entries:
@@ -70,7 +69,7 @@ def _separate_inhibitors(procedure: Procedure, database: Database) -> None:
 
 
 def _linearise_closure(procedure: Procedure, database: Database) -> None:
-    """`p(X,Z) :- p(X,Y), p(Y,Z)` becomes `p(X,Z) :- p(X,Y), step(Y,Z)` over the other clauses."""
+    """Turn `p(X,Z) :- p(X,Y), p(Y,Z)` into `p(X,Z) :- p(X,Y), step(Y,Z)` over the other rules."""
     doubling = next((c for c in procedure.clauses() if _is_transitivity(c)), None)
     if doubling is None:
         return
@@ -85,19 +84,10 @@ def _linearise_closure(procedure: Procedure, database: Database) -> None:
 
 
 def _is_transitivity(clause: Clause) -> bool:
-    if (
-        len(clause.body) != 2
-        or clause.labels
-        or len(clause.variables) != 3
-        or len(arguments(clause.heads[0])) != 2
-    ):
+    key = signature(clause.heads[0])
+    if key is None or len(clause.variables) != 3 or len(clause.body) != 2 or clause.labels:
         return False
-    terms: list[Term] = [clause.heads[0], *clause.body]
-    if len({signature(term) for term in terms}) != 1:
-        return False
-    (x, z), first, second = map(arguments, terms)
-    if first[0] != x:
-        first, second = second, first
-    y = first[1]
-    is_chain = first == (x, y) and second == (y, z)
-    return is_chain and len({x, y, z}) == 3 and all(type(term) is Var for term in (x, y, z))
+    x, z, y = map(variable, range(3))
+    head, first, second = (struct(key[0], args) for args in ((x, z), (x, y), (y, z)))
+    variants = (head, first, second), (head, second, first)
+    return freeze([*clause.heads, *clause.body])[0] in variants

@@ -33,7 +33,7 @@ class Parts(NamedTuple):
 def abstract(
     args: Sequence[Term], given: Callable[[Term], bool] = is_ground
 ) -> tuple[Terms, Terms, list[Var]] | None:
-    """The shape, key and free variables of a call; None if much of it is not ground."""
+    """Return the shape, key and free variables of a call; None if much of it is not ground."""
     key: list[Term] = []
     free: dict[Var, Var] = {}
     room = _LARGEST_SHAPE
@@ -60,7 +60,7 @@ def abstract(
 
 
 def abstract_whole(args: Sequence[Term]) -> tuple[Terms, Terms, list[Var]]:
-    """For any call: only whole arguments are slots."""
+    """Return the shape, key and free variables of any call, with whole arguments as slots."""
     frozen, free = freeze(args)
     key = tuple(arg for arg in frozen if is_ground(arg))
     slots = (variable(-1 - i) for i in range(len(key)))
@@ -68,13 +68,13 @@ def abstract_whole(args: Sequence[Term]) -> tuple[Terms, Terms, list[Var]]:
 
 
 def flat_shape(given: Iterable[bool]) -> Terms:
-    """With a slot for each argument that is given, and a free variable for each other."""
+    """Return a shape with a slot for each given argument, and a free variable for each other."""
     slots, free = count(-1, -1), count()
     return tuple([variable(next(slots if is_given else free)) for is_given in given])
 
 
 def _picker(positions: Sequence[int]) -> Callable[[Terms], Terms]:
-    """Picks these items of a tuple, as a tuple."""
+    """Return a function that picks these items of a tuple, as a tuple."""
     first = positions[0] if positions else 0
     if list(positions) == list(range(first, first + len(positions))):
         return itemgetter(slice(first, first + len(positions)))
@@ -95,13 +95,13 @@ class Shape:
         self._arrange = _picker(sorted(range(len(args)), key=(slots + others).__getitem__))
 
     def fill(self, key: Terms, answer: Terms) -> Terms:
-        """The arguments of the call, with the values of an answer."""
+        """Return the arguments of the call, with the values of an answer."""
         if self.flat:
             return self._arrange(key + answer)
         return instantiate_all(self.args, [*answer, *reversed(key)])
 
     def split(self, head: Terms) -> Parts | None:
-        """None if a head with these arguments matches no call of this shape."""
+        """Return the parts of a head, or None if it matches no call of this shape."""
         if self.flat or not self.regular:
             return Parts(list(self.key_of(head)), list(self.others_of(head)), self.flat)
         inputs: list[Term] = []
@@ -124,7 +124,7 @@ class Shape:
         return Parts(inputs, outputs, exact and len(outputs) == self.free)
 
     def answer_from(self, head: Terms) -> Terms | None:
-        """The answer that a ground head gives to the call whose key it has."""
+        """Return the answer that a ground head gives to the call whose key it has."""
         if self.flat:
             return self.others_of(head)
         env: Env = [None] * (self.free + len(self._slots))

@@ -47,14 +47,14 @@ class Spelling:
             raise TermTypeError(message, procedure.written[0][2].span, hint)
 
     def _is_idle(self, key: Signature) -> bool:
-        """Whether the program has clauses for a predicate, and none that calls it."""
+        """Return whether the program has clauses for a predicate, and none that calls it."""
         own = self.database.user.own.get(key)
         procedures = (p for p in self.database.procedures() if not p.module.startswith(LIBRARY))
         goals = (goal for p in procedures for entry in p.written for goal in entry[2].body)
         return bool(own and own.written and not own.hidden and key not in called_by(goals))
 
     def check_impossible(self, observed: Term, span: Span) -> None:
-        """Evidence against an atom with a misspelt constant would otherwise pass in silence."""
+        """Warn of evidence against an atom with a misspelt constant, which would say nothing."""
         for arg in arguments(observed):
             if type(arg) is str and arg not in self._mentioned:
                 message = f"`{show(observed)}` can never hold, so this evidence says nothing"
@@ -64,7 +64,7 @@ class Spelling:
 
     @cached_property
     def _mentioned(self) -> set[Term]:
-        """The terms of the program outside its questions."""
+        """Return the terms of the program outside its questions."""
         procedures = (p for p in self.database.procedures() if p.name not in _ARITIES)
         pending = [t for p in procedures for _, head, c, _ in p.entries for t in (head, *c.body)]
         found: set[Term] = set()
@@ -76,7 +76,7 @@ class Spelling:
 
 
 def _is_near(name: str, word: str) -> bool:
-    """Whether one letter added, dropped, changed or swapped with the next makes them equal."""
+    """Return whether one letter added, dropped, changed or transposed makes the two equal."""
     if name in (word, "queries") or abs(len(name) - len(word)) > 1:
         return name == word or (name, word) == ("queries", "query")
     same = next((i for i, (a, b) in enumerate(zip(name, word, strict=False)) if a != b), None)

@@ -45,7 +45,7 @@ _NEEDS = {
 
 
 def needs_of(key: Signature, namespace: Namespace) -> tuple[str, ...]:
-    """The summaries that determine what a predicate of ours makes of a list; none if unknown."""
+    """Return the summaries that determine what a predicate of ours makes of a list, if known."""
     return _NEEDS.get(key[0], ()) if key[1] == 2 and _is_ours(key, namespace) else ()
 
 
@@ -57,7 +57,7 @@ def _is_ours(key: Signature, namespace: Namespace) -> bool:
 
 
 def mark_summaries(clause: Clause, namespace: Namespace) -> Clause:
-    """Wraps such goals as `'$summarised'(Goal, Summaries)`, and marks picks with `UNUSED`."""
+    """Wrap collecting goals as `'$summarised'(Goal, Summaries)`, and mark picks with `UNUSED`."""
     uses = _Uses(clause, namespace)
 
     def without_rest(goal: Term, depth: int) -> Term:
@@ -98,7 +98,7 @@ class _Uses:
             self.mentions[term] += 1
 
     def summaries(self, whole: Term, source: Term, may_sort: bool = True) -> list[str]:
-        """What the clause needs of a list that one goal makes; nothing if it needs the list."""
+        """Return the summaries that the clause needs of a list, or none if it needs the list."""
         readers = [goal for goal in self.goals if goal is not source and whole in arguments(goal)]
         if type(whole) is not Var or self.mentions[whole] != len(readers) + 1:
             return []

@@ -69,7 +69,7 @@ class Table:
     negations_before = 0
     """How many negations on cycles had been met when it was opened."""
     counted = 0
-    consumers: "list[Consumer] | None" = None
+    consumers: "list[_Consumer] | None" = None
     atoms: list[tuple[Terms, Atom]] | None = None
     clause: Clause | None = None
     """The one being tried."""
@@ -85,14 +85,14 @@ class Table:
         """The length of the agenda when it was called."""
 
 
-class Consumer:
+class _Consumer:
     """The rest of a clause of `owner`, waiting for the answers of `table`."""
 
     __slots__ = ("owner", "queued", "resume", "seen", "table")
 
     def __init__(self, owner: Table, table: Table, resume: Callable[[Answers], Work]) -> None:
         self.owner, self.table, self.resume = owner, table, resume
-        self.seen, self.queued = 0, False
+        self.seen, self.queued = 0, bool(table.answers)
 
 
 class Restart(Exception):
@@ -114,10 +114,9 @@ class Scheduler:
         self.formula, self.budget, self.fill = formula, budget, fill
         self.stack: list[tuple[Table, Iterator[Request]]] = []
         self.incomplete: list[Table] = []
-        self.agenda: list[Consumer] = []
+        self.agenda: list[_Consumer] = []
         self.warm: set[Pattern] = set()
         """The patterns with tables that a change to the clauses would make stale."""
-        self.calls = 0
 
     def run(self, root: Iterator[Request]) -> None:
         """Do some work that belongs to no table."""
@@ -145,7 +144,9 @@ class Scheduler:
                     incomplete.append(table)
                     work = fill(table)
                     stack.append((table, work))
-                    self._count_call(pattern)
+                    self.warm.add(pattern)
+                    pattern.procedure.spent += pattern.weight
+                    self.budget.spend(pattern.weight)
                 elif not callee.complete and table is not None:
                     callee.cyclic = True
                     table.low = min(table.low, callee.low)
@@ -165,7 +166,7 @@ class Scheduler:
                     table.low = low
 
     def start_of_recursion(self, procedure: Procedure) -> int | None:
-        """The level of its oldest table, if many lie above that and none waits for another."""
+        """Return the level of a procedure's oldest table, if many lie above it on no cycle."""
         levels = [i for i, (t, _) in enumerate(self.stack) if t.pattern.procedure is procedure]
         if len(levels) < _DEEP_RECURSION:
             return None
@@ -173,7 +174,7 @@ class Scheduler:
         return None if any(table.cyclic for table in tables) else self._restart_level(tables[0])
 
     def mark_open(self, table: Table, clause: Clause) -> None:
-        """Beside an answer `p(_)`, an answer `p(1)` has only some proofs, so needs its own atom."""
+        """Note an answer like `p(_)`. Beside it `p(1)` lacks proofs, so needs its own atom."""
         table.open, table.pattern.shares_atoms = True, False
         if not table.has_shared:
             return
@@ -187,7 +188,7 @@ class Scheduler:
         )
 
     def _restart_level(self, table: Table) -> int | None:
-        """The highest that takes in a table and all that are on a cycle with it."""
+        """Return the highest level that takes in a table and all on a cycle with it."""
         low, seen = table.position, len(self.incomplete)
         for level in reversed(range(len(self.stack))):
             oldest = self.stack[level][0]
@@ -211,12 +212,6 @@ class Scheduler:
         self.stack[level:] = [(table, work)]
         return table, work
 
-    def _count_call(self, pattern: Pattern) -> None:
-        self.calls += 1
-        self.warm.add(pattern)
-        pattern.procedure.spent += pattern.weight
-        self.budget.spend(pattern.weight)
-
     def account(self, table: Table) -> None:
         """Charge for a table's new answers, and wake their consumers."""
         new = len(table.answers) - table.counted
@@ -229,18 +224,22 @@ class Scheduler:
                     consumer.queued = True
                     self.agenda.append(consumer)
 
-    def pulse(self, table: Table) -> None:
-        """Check the limits in the middle of long work on a table."""
-        self.account(table)
-        self.budget.check()
+    def pulse(self, table: Table | None, steps: int = 0) -> None:
+        """Charge for some steps in the middle of long work, and check the limits."""
+        self.budget.used += steps
+        if table is not None:
+            table.pattern.procedure.spent += steps
+            self.account(table)
+        if not steps or self.budget.used >= self.budget.next_check:
+            self.budget.check()
 
-    def subscribe(self, consumer: Consumer) -> None:
-        table = consumer.table
+    def subscribe(self, owner: Table, table: Table, resume: Callable[[Answers], Work]) -> None:
+        """Have `resume` go on with a clause of `owner` for the answers of `table`."""
+        consumer = _Consumer(owner, table, resume)
         if table.consumers is None:
             table.consumers = []
         table.consumers.append(consumer)
-        if table.answers:
-            consumer.queued = True
+        if consumer.queued:
             self.agenda.append(consumer)
 
     def _fixpoint(self, leader: Table) -> Work:
@@ -278,6 +277,10 @@ class Scheduler:
         atom = table.answers.get(answer) or self._new_answer(table, answer)
         if atom != TRUE:
             self.formula.rules[atom, body] = clause
+
+    def prove(self, table: Table, answer: Terms, body: Body, clause: Clause) -> None:
+        """Record one more proof in a table that keeps every proof."""
+        table.answers[*answer, len(table.answers)] = self.formula.either([body], clause)
 
     def _new_answer(self, table: Table, answer: Terms) -> Atom:
         pattern, names = table.pattern, self.formula.names

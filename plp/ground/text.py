@@ -78,7 +78,7 @@ class _Writer:
     def _choice(
         self, choice: Choice, uses: dict[Atom, list[Rule | None]], written: set[int]
     ) -> str:
-        """As one clause with the user's heads, where its rules differ only in their outcome."""
+        """Write a choice, with the user's heads if its rules differ only in their outcome."""
         labels = dict(zip(choice.outcomes[:-1], choice.probabilities, strict=False))
         rules = [rule for atom in labels for rule in uses[atom] if rule and rule[1][-1] == atom]
         bodies = {body[:-1] for _, body, _ in rules}
@@ -102,5 +102,5 @@ def _is_definable(term: Term) -> bool:
 
 
 def _text(term: Term) -> str:
-    """In brackets if it is not fit to be an argument without."""
+    """Write a term, in brackets if it is not fit to be an argument without."""
     return write_term(struct("f", (term,)))[2:-1]

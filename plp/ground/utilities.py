@@ -14,7 +14,7 @@ _LARGEST = 1e300
 
 
 def ground_utilities(grounder: Grounder) -> list[tuple[Literal, float]]:
-    """What each literal pays where it holds. The literals have yet to pass `Grounder.final`."""
+    """Return what each literal pays where it holds. They have yet to pass `Grounder.final`."""
     paid, warned = [], set()
     hint = "write `utility(Atom, Amount).`, or put it between `:- begin_lpad.` and `:- end_lpad.`"
     grounder.spelling.refuse_if_idle(("=>", 2), hint)
@@ -47,15 +47,14 @@ def _instances(grounder: Grounder, goal: Term, clause: Clause) -> dict[Term, Lit
     except PlpError as error:
         if error.span and error.span.source.name != "<goal>":
             raise
-        raise type(error)(error.message, clause.span, error.hint) from None
+        raise explain(error, clause.span) from None
 
 
 def _amount(term: Term, clause: Clause) -> float:
     try:
         amount = float(evaluate(term))
     except (PlpError, *FAILURES) as failure:
-        error = explain(failure)
-        raise type(error)(error.message, clause.span, error.hint) from None
+        raise explain(failure, clause.span) from None
     if not abs(amount) <= _LARGEST:
         hint = "rule a case out with evidence instead"
         raise TermTypeError(

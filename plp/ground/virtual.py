@@ -19,14 +19,14 @@ _READING = "noisy_reading"
 
 
 def is_noise(choice: Choice) -> bool:
-    """Whether a choice is a sensor's, and so weighs a world without being part of it."""
+    """Return whether a choice is a sensor's, and so weighs a world without being part of it."""
     return is_a(choice.clause.heads[0], "virtual_evidence", 3)
 
 
 def virtual_clauses(
     program: Program, goals: Iterable[Source], pairs: Iterable[tuple[float, float]]
 ) -> Iterator[Clause]:
-    """The facts that say of each goal what its pair of likelihoods does."""
+    """Yield the facts that say of each goal what its pair of likelihoods does."""
     operators = Operators(program.operators)
     for source, pair in zip(goals, pairs, strict=True):
         asked = read_goal(source, operators)
@@ -40,7 +40,7 @@ def virtual_clauses(
 def observe_noisily(
     formula: Formula, goal: Term, literal: Literal, likelihoods: Terms, clause: Clause
 ) -> Observation:
-    """The likelihoods are those of the reading if the goal holds, and if it does not."""
+    """Observe a reading that has these likelihoods if the goal holds, and if it does not."""
     values = [_likelihood(term, clause) for term in likelihoods]
     scale = max(1.0, *values)
     if scale > 1 and any(value and value / scale < sys.float_info.min for value in values):

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -23,16 +24,13 @@ _MOST_LITERALS = 16
 _FEW_STATES, _FEW_STATES_PER_SOLUTION = 10_000, 8
 
 
-def _extreme(pick: Callable[..., Any]) -> Callable[[Any, Term], Hashable]:
-    def step(best: Any, item: Term) -> Hashable:
-        return as_term(evaluate(item) if best is None else pick(evaluate(best), evaluate(item)))
-
-    return step
+def _extreme(pick: Callable[..., Any], best: Any, item: Term) -> Hashable:
+    return as_term(evaluate(item) if best is None else pick(evaluate(best), evaluate(item)))
 
 
-def _score(pair: Term) -> Number:
-    """The `X` of `max(X, Witness)`."""
-    return evaluate(arguments(pair)[0])
+def score(pair: Term) -> Number:
+    """Return the `X` of `max(X, Witness)`."""
+    return evaluate((*arguments(pair), pair)[0])
 
 
 def _sum(total: Any, item: Term) -> Hashable:
@@ -43,17 +41,17 @@ SUMMARIES: dict[str, Callable[[Any, Term], Hashable]] = {
     "any": lambda _, item: True,
     "count": lambda count, item: (count or 0) + 1,
     "sum": _sum,
-    "max": _extreme(max),
-    "min": _extreme(min),
-    "max_pair": lambda best, pair: max(best or pair, pair, key=_score),
-    "min_pair": lambda best, pair: min(best or pair, pair, key=_score),
+    "max": partial(_extreme, max),
+    "min": partial(_extreme, min),
+    "max_pair": lambda best, pair: max(best or pair, pair, key=score),
+    "min_pair": lambda best, pair: min(best or pair, pair, key=score),
 }
 """How a summary of a list changes with one more item. That of the empty list is None."""
 _RANKS: dict[str, Callable[[Term], Number]] = {
     "max": lambda item: -evaluate(item),
     "min": evaluate,
-    "max_pair": lambda pair: -_score(pair),
-    "min_pair": _score,
+    "max_pair": lambda pair: -score(pair),
+    "min_pair": score,
 }
 """The summaries that one item decides, each with a key that sorts that item first."""
 
@@ -65,7 +63,7 @@ def summarised_cases(
     budget: Budget,
     clause: Clause,
 ) -> Iterator[Case]:
-    """One list for each value of the summaries, standing for all lists that have that value.
+    """Yield one list for each value of the summaries, standing for all lists of that value.
 
     An atom for each partial result makes this polynomial where the lists are exponentially many.
     """
@@ -113,7 +111,7 @@ def summarised_cases(
 def _best_first(
     solutions: Sequence[Solution], rank: Callable[[Term], Number], formula: Formula, clause: Clause
 ) -> Iterator[Case]:
-    """Each solution alone, in the worlds where it holds and no better one does."""
+    """Yield each solution alone, in the worlds where it holds and no better one does."""
     none_better = TRUE
     for term, equal in groupby(sorted(solutions, key=lambda s: rank(s[0])), itemgetter(0)):
         holds = formula.any_of((literal for _, literal in equal), clause)
@@ -135,14 +133,14 @@ def _alternatives_together(solutions: Sequence[Solution], formula: Formula) -> l
 
 
 def _families(literal: Literal, formula: Formula) -> dict[int, Literal]:
-    """The member of each family that a literal is known to imply."""
+    """Return the member of each family that a literal is known to imply."""
     members = {_family(atom, formula): atom for atom in _conjuncts(literal, formula)}
     members.pop(0, None)
     return members
 
 
 def _exclusive_runs(solutions: Sequence[Solution], formula: Formula) -> Iterator[list[Solution]]:
-    """Splits the solutions into runs, in each of which at most one can hold."""
+    """Split the solutions into runs, in each of which at most one can hold."""
     run: list[Solution] = []
     taken: dict[int, set[Literal]] = {}  # each family that tells all of the run apart
     for solution in solutions:
@@ -163,7 +161,7 @@ def _body(*literals: Literal) -> Body:
 
 
 def every_case(solutions: Sequence[Solution], formula: Formula, budget: Budget) -> Iterator[Case]:
-    """Each list of the solutions that may be those that hold, less the plainly impossible."""
+    """Yield each list of solutions that may be those that hold, less the plainly impossible."""
     parts = {literal: _conjuncts(literal, formula) for _, literal in solutions}
     family = {atom: _family(atom, formula) for part in parts.values() for atom in part}
     nothing: frozenset[Literal] = frozenset()
@@ -191,7 +189,7 @@ def every_case(solutions: Sequence[Solution], formula: Formula, budget: Budget) 
 
 
 def _conjuncts(literal: Literal, formula: Formula) -> frozenset[Literal]:
-    """Literals whose conjunction is this one, found by opening atoms that have a single rule."""
+    """Return literals whose conjunction is this one, by opening atoms with a single rule."""
     found, pending = set(), [literal]
     for steps, literal in enumerate(pending):
         bodies = formula.definition(literal) if literal > TRUE and steps < _MOST_LITERALS else ()
@@ -204,6 +202,6 @@ def _conjuncts(literal: Literal, formula: Formula) -> frozenset[Literal]:
 
 
 def _family(literal: Literal, formula: Formula) -> int:
-    """A number that literals share if they exclude each other, or 0."""
+    """Return a number that literals share if they exclude each other, or 0."""
     choice = formula.choice_of(literal)
     return choice.first if choice else formula.families.get(literal, 0)

@@ -5,7 +5,7 @@ from plp.syntax.writer import write_term
 
 
 def atom_names(ground: GroundProgram) -> dict[Atom, str]:
-    """A distinct name for every atom: the user's own, or one that says what the atom is for."""
+    """Return a distinct name for every atom: the user's own, or one that says what it is for."""
     names: dict[Atom, str] = {}
     taken = set()
 

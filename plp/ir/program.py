@@ -73,7 +73,7 @@ class GroundProgram:
 
     @cached_property
     def bodies(self) -> dict[Atom, list[Body]]:
-        """The bodies of the rules, by their head."""
+        """Return the bodies of the rules, by their head."""
         bodies = defaultdict(list)
         for head, body, _ in self.rules:
             bodies[head].append(body)
@@ -85,7 +85,7 @@ class GroundProgram:
 
     @cached_property
     def probabilities(self) -> dict[Atom, float]:
-        """The probability of each outcome."""
+        """Return the probability of each outcome."""
         return {
             outcome: probability
             for choice in self.choices
@@ -94,7 +94,7 @@ class GroundProgram:
 
     @cached_property
     def guards(self) -> dict[Atom, list[Body]]:
-        """A choice is made where one of its guards holds. They are listed by its first outcome.
+        """Return the guards of each choice by its first outcome. It is made where one holds.
 
         A choice that is not listed is made in every world.
         """
@@ -105,7 +105,7 @@ class GroundProgram:
 
     @property
     def log_scale(self) -> float:
-        """What the logarithm of the probability of `evidence` lacks of the user's likelihoods."""
+        """Return the logarithm of the factor that virtual evidence has been divided by."""
         return sum(log(observation.scale) for observation in self.evidence)
 
     def renumbered(self, moved: Mapping[Literal, Literal]) -> "GroundProgram":

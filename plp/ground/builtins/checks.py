@@ -31,7 +31,7 @@ def atom(term: Term) -> str:
 
 
 def items(term: Term) -> list[Term]:
-    """Of a proper list."""
+    """Return the items of a proper list."""
     found, tail = split_list(term)
     if tail != NIL:
         raise expected("a list", tail if type(tail) is Var else term)
@@ -39,7 +39,7 @@ def items(term: Term) -> list[Term]:
 
 
 def partial_items(term: Term) -> tuple[list[Term], Term]:
-    """Of a list that may end in a variable."""
+    """Return the items and the tail of a list that may end in a variable."""
     found, tail = split_list(term)
     if tail != NIL and type(tail) is not Var:
         raise expected("a list", term)

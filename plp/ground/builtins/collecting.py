@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from plp.ground.bindings import Env, freeze, resolve, thaw, undo, unify_all
+from plp.ground.bindings import resolve, thaw, undo, unify_all
 from plp.ground.builtins import builtin
 from plp.ground.builtins.checks import atom, expected, items, partial_items
 from plp.ground.builtins.core import sorted_set
 from plp.ground.goals import COLLECTORS, goal_arguments
-from plp.ground.machine import PROOFS, SETS, Frame, Machine, Scope, Sink
+from plp.ground.machine import PROOFS, SETS, Frame, Gather, Machine, Scope
 from plp.ground.summaries import DISTINCT, needs_of
 from plp.ground.worlds import SUMMARIES, Case, Solution, every_case, summarised_cases
 from plp.ir.program import TRUE, Body
@@ -28,18 +28,6 @@ from plp.syntax.terms import (
 
 Outcomes: TypeAlias = Iterable[tuple[Terms, Body]]
 """Values for the results of a goal, each with the literals of the worlds in which it has them."""
-
-
-class _Gather(Sink):
-    def __init__(self, start: int) -> None:
-        self.start = start
-        self.found: list[tuple[Term, Body]] = []
-
-    def run(self, machine: Machine, frame: Frame) -> None:
-        term = resolve(self.terms(frame)[0])
-        term = term if is_ground(term) else freeze([term])[0][0]
-        self.found.append((term, machine.body[self.start :]))
-        machine.engine.budget.spend(1)
 
 
 class Collection(NamedTuple):
@@ -63,39 +51,28 @@ class Collection(NamedTuple):
         """Unify `results` with what `finish` makes of the copies of the template."""
         machine, scope = self.machine, self.scope
         distinct = distinct or DISTINCT in self.kinds
-        sink = _Gather(len(machine.body))
-        machine.offer(self._alternatives(sink, distinct, results, finish))
-        terms: Env = [template]
+        sink = Gather(len(machine.body), cost=1)
+
+        def alternatives() -> Iterator[Frame]:
+            if distinct:
+                solutions = list(sink.distinct(machine.engine, scope.clause).items())
+            else:
+                either = machine.engine.formula.either
+                solutions = [(t, either([b], scope.clause) if b else TRUE) for t, b in sink.found]
+            mark, before = len(machine.trail), machine.body
+            assert self.rest is not None
+            for values, body in finish(solutions):
+                if unify_all(results, values, machine.trail):
+                    machine.body = before + body
+                    yield self.rest
+                else:
+                    undo(machine.trail, mark)
+
         if signature(goal) is None:
             raise expected("a goal", goal)
+        machine.offer(alternatives())
         inner = machine.enclosed(scope, SETS if distinct else PROOFS)
-        return goal, None, inner, (sink, terms, scope, None)
-
-    def _alternatives(
-        self,
-        sink: _Gather,
-        distinct: bool,
-        results: Terms,
-        finish: Callable[[list[Solution]], Outcomes],
-    ) -> Iterator[Frame]:
-        machine, clause = self.machine, self.scope.clause
-        either, mark, before = machine.engine.formula.either, len(machine.trail), machine.body
-        if distinct:
-            bodies: dict[Term, list[Body]] = {}
-            for term, body in sink.found:
-                bodies.setdefault(term, []).append(body)
-            solutions = [(term, either(found, clause)) for term, found in bodies.items()]
-        else:
-            solutions = [
-                (term, either([body], clause) if body else TRUE) for term, body in sink.found
-            ]
-        assert self.rest is not None
-        for values, body in finish(solutions):
-            if unify_all(results, values, machine.trail):
-                machine.body = before + body
-                yield self.rest
-            else:
-                undo(machine.trail, mark)
+        return goal, None, inner, (sink, [template], scope, None)
 
     def cases(self, solutions: Sequence[Solution]) -> Iterable[Case]:
         engine = self.machine.engine
@@ -108,7 +85,7 @@ class Collection(NamedTuple):
         return summarised_cases(solutions, kinds, engine.formula, engine.budget, self.scope.clause)
 
     def groups(self, solutions: Sequence[Solution], ordered: bool) -> Iterator[tuple[Term, Case]]:
-        """Of solutions that are each a key and a value, the cases with a value for each key."""
+        """Group solutions that are key-value pairs, and yield each key's non-empty cases."""
         groups: dict[Term, list[Solution]] = {}
         for pair, literal in solutions:
             key, value = arguments(pair)[:2]
@@ -197,18 +174,11 @@ def _aggregate(machine: Machine, frame: Frame) -> Frame | None:
     collection, (function, value, group, goal, pair) = start(machine, frame)
     database, scope, values, result = machine.engine.database, collection.scope, Var(), Var()
     namespace = scope.namespace
-    key = function if type(function) is str else "", 2
-    if (
-        type(function) is str
-        and namespace[key] is None
-        and key in database.library("aggregate").own
-    ):
-        namespace = database.library("aggregate")
-    apply = (
-        struct(function, (values, result))
-        if type(function) is str
-        else struct("call", (function, values, result))
-    )
+    key, apply = ("", 2), struct("call", (function, values, result))
+    if type(function) is str:
+        key, apply = (function, 2), struct(function, (values, result))
+        if namespace[key] is None and key in database.library("aggregate").own:
+            namespace = database.library("aggregate")
     rest: Frame = apply, None, machine.enclosed(scope, scope.mode, namespace), collection.rest
     collection = collection._replace(rest=rest, kinds=needs_of(key, namespace))
 

@@ -6,13 +6,12 @@ from itertools import repeat
 from plp.errors import EvaluationError, NonGroundError, TermTypeError
 from plp.ground.analysis import CHANCE, EFFECT
 from plp.ground.arithmetic import FAILURES
-from plp.ground.bindings import Env, instantiate, resolve
+from plp.ground.bindings import instantiate, resolve, value_of
 from plp.ground.builtins import Builtin, builtin
 from plp.ground.builtins.checks import expected
 from plp.ground.machine import FIRST, PROOFS, SETS, Frame, Machine, Scope, Sink, Step
 from plp.ir.program import FALSE, TRUE, Atom, Body, Literal
 from plp.syntax.terms import (
-    Struct,
     Term,
     arguments,
     compound,
@@ -30,11 +29,6 @@ builtin("nocache", 2, inputs=(0, 1))(lambda name, arity: True)
 builtin("repeat", 0)(lambda: repeat(()))
 
 
-def value_of(term: Term, env: Env | None) -> Term:
-    """An argument of a goal, without bound variables."""
-    return resolve(term if env is None else instantiate(term, env))
-
-
 @builtin(",", 2, control=True)
 def _conjunction(machine: Machine, frame: Frame) -> Frame | None:
     goal, env, scope, rest = frame
@@ -47,41 +41,24 @@ def _disjunction(machine: Machine, frame: Frame) -> Frame | None:
     left, right = goal.args
     otherwise: Frame = right, env, scope, rest
     if is_a(left, "->", 2) or is_a(left, "*->", 2):
-        return _conditional(machine, left, env, scope, rest, otherwise)
+        return _if_then(machine, (left, env, scope, rest), otherwise)
     machine.offer(iter((otherwise,)))
     return left, env, scope, rest
 
 
 @builtin("-> *->", 2, control=True)
-def _if_then(machine: Machine, frame: Frame) -> Frame | None:
+def _if_then(machine: Machine, frame: Frame, otherwise: Frame | None = None) -> Frame | None:
     goal, env, scope, rest = frame
-    return _conditional(machine, goal, env, scope, rest, None)
-
-
-def _conditional(
-    machine: Machine,
-    goal: Struct,
-    env: Env | None,
-    scope: Scope,
-    rest: Frame | None,
-    otherwise: Frame | None,
-) -> Frame | None:
     condition, then = goal.args
-    return commit(
-        machine, (condition, env, scope, (then, env, scope, rest)), otherwise, goal.name == "*->"
-    )
+    test: Frame = condition, env, scope, (then, env, scope, rest)
+    return _commit(machine, test, otherwise, soft=goal.name == "*->")
 
 
-@builtin("once", 1, control=True)
+@builtin("once ignore", 1, control=True)
 def _once(machine: Machine, frame: Frame) -> Frame | None:
     goal, env, scope, rest = frame
-    return commit(machine, (goal.args[0], env, scope, rest), None)
-
-
-@builtin("ignore", 1, control=True)
-def _ignore(machine: Machine, frame: Frame) -> Frame | None:
-    goal, env, scope, rest = frame
-    return commit(machine, (goal.args[0], env, scope, rest), rest)
+    otherwise = rest if goal.name == "ignore" else None
+    return _commit(machine, (goal.args[0], env, scope, rest), otherwise)
 
 
 @builtin("\\+ not", 1, control=True)
@@ -170,23 +147,30 @@ class _Commit(Step):
         return rest if machine.assume(-earlier) else None
 
 
+def _is_test(goal: Term, scope: Scope) -> bool:
+    """Return whether the goal is a built-in that calls nothing."""
+    key = signature(goal)
+    target = key and scope.namespace[key]
+    return type(target) is Builtin and target.inputs is not None
+
+
 def _is_used(goal: Term, frame: Frame | None) -> bool:
-    """Whether anything that is left to do can see a variable of the goal."""
+    """Return whether anything that is left to do can see a variable of the goal."""
     terms: list[Term] = []
     while frame is not None:
         later, env, _, rest = frame
         if isinstance(later, Sink):
-            terms += later.terms(frame) or ()
+            terms += later.terms(frame)
         elif not isinstance(later, Step):
             terms.append(later if env is None else instantiate(later, env))
         frame = rest
     return not set(variables([goal])).isdisjoint(variables(map(resolve, terms)))
 
 
-def commit(machine: Machine, test: Frame, otherwise: Frame | None, soft: bool = False) -> Frame:
+def _commit(machine: Machine, test: Frame, otherwise: Frame | None, soft: bool = False) -> Frame:
     """Go on after the first solution of `test` in each world, or after all of them if `soft`."""
     goal, env, scope, then = test
-    if not machine.engine.is_test(goal, scope.namespace):
+    if not _is_test(goal, scope):
         goal, env = value_of(goal, env), None
         traits = machine.engine.goal_traits(goal, scope.namespace)
         binds_nothing = is_ground(goal) or (traits & CHANCE and not _is_used(goal, then))
@@ -211,37 +195,35 @@ def _cut(machine: Machine, frame: Frame) -> Frame | None:
             "this cut comes after a goal that is uncertain",
             hint="write `(Condition -> Then ; Else)`, which is decided in each world",
         )
-    machine.cut(scope.barrier)
+    del machine.choices[max(scope.barrier, 0) :]
+    machine.was_cut |= scope.barrier < 0  # that of the table's own clause
     return rest
 
 
-def with_arguments(closure: Term, extra: Sequence[Term]) -> Term:
-    if is_a(closure, ":", 2) or is_a(closure, "$in", 2):
-        scopes = []
-        while extra and (is_a(closure, ":", 2) or is_a(closure, "$in", 2)):
-            scopes.append(closure)
-            closure = closure.args[1]
-        if scopes:
-            closure = with_arguments(closure, extra)
-            for outer in reversed(scopes):
-                closure = struct(outer.name, (outer.args[0], closure))
-            return closure
+def _with_arguments(closure: Term, extra: Sequence[Term]) -> Term:
+    modules = []
+    while extra and (is_a(closure, ":", 2) or is_a(closure, "$in", 2)):
+        modules.append(closure)
+        closure = closure.args[1]
     found = signature(closure)
     if found is None:
         raise expected("a goal", closure)
-    return compound(found[0], *arguments(closure), *extra)
+    goal = compound(found[0], *arguments(closure), *extra)
+    for outer in reversed(modules):
+        goal = struct(outer.name, (outer.args[0], goal))
+    return goal
 
 
 @builtin("call call_nc", *range(1, 10), control=True)
 def _call(machine: Machine, frame: Frame) -> Frame | None:
     goal, env, scope, rest = frame
     closure, *extra = goal.args if env is None else machine.arguments(goal, env)
-    return machine.meta_call(with_arguments(resolve(closure), extra), scope, rest)
+    return machine.meta_call(_with_arguments(resolve(closure), extra), scope, rest)
 
 
 @builtin("try_call", *range(1, 10), control=True)
 def _try_call(machine: Machine, frame: Frame) -> Frame | None:
-    """Fails for a predicate without clauses, and for a built-in that refuses its arguments."""
+    """Call a goal, but fail if it has no clauses or is a built-in that refuses its arguments."""
     called = _call(machine, frame)
     assert called is not None
     key = signature(called[0])

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterator
 from itertools import count
 
-from plp.ground.arithmetic import as_term, comparable, evaluate
+from plp.ground.arithmetic import comparable, evaluate
 from plp.ground.bindings import Trail, freeze, instantiate, resolve, thaw, undo, unify
 from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import atom, expected, integer, items, natural, partial_items
@@ -52,14 +52,6 @@ _ORDERS: dict[str, _Test] = {
 }
 
 
-def _type_test(types: tuple[type, ...]) -> _Test:
-    return lambda term: type(term) in types
-
-
-def _order_test(holds: _Test) -> _Test:
-    return lambda left, right: holds(compare(left, right), 0)
-
-
 def _arithmetic_test(holds: _Test) -> Callable[[Machine, Frame], Frame | None]:
     def test(machine: Machine, frame: Frame) -> Frame | None:
         goal, env, _, rest = frame
@@ -70,11 +62,11 @@ def _arithmetic_test(holds: _Test) -> Callable[[Machine, Frame], Frame | None]:
 
 
 for _names, _types in _TYPE_TESTS.items():
-    builtin(_names, 1, inputs=(0,), shallow=True)(_type_test(_types))
+    builtin(_names, 1, inputs=(0,), shallow=True)(lambda term, types=_types: type(term) in types)
 for _name, _holds in _ORDERS.items():
     builtin(_name, 2, inputs=(), logical=True, control=True)(_arithmetic_test(_holds))
     if _name in ("<", ">", "=<", ">="):
-        builtin("@" + _name, 2, inputs=(0, 1))(_order_test(_holds))
+        builtin("@" + _name, 2, inputs=(0, 1))(lambda a, b, holds=_holds: holds(compare(a, b), 0))
 
 builtin("==", 2, inputs=(0, 1))(operator.eq)
 builtin("\\==", 2, inputs=(0, 1))(operator.ne)
@@ -90,9 +82,7 @@ builtin("term_variables", 2, inputs=(0,))(lambda term, _: (term, make_list(varia
 @builtin("is", 2, inputs=(), logical=True, control=True)
 def _is(machine: Machine, frame: Frame) -> Frame | None:
     goal, env, _, rest = frame
-    result, value = goal.args[0], as_term(evaluate(goal.args[1], env))
-    if type(value) is int:
-        machine.engine.budget.spend_on_integer(value)
+    result, value = goal.args[0], machine.engine.budget.result(evaluate(goal.args[1], env))
     target = result if env is None else instantiate(result, env)
     return rest if unify(target, value, machine.trail) else None
 

@@ -1,6 +1,7 @@
 """Reading and changing the clauses, and calling goals in other modules."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count
 
 from plp.errors import TermTypeError
@@ -38,7 +39,7 @@ def _key(head: Term) -> Signature:
 
 
 def _matches(machine: Machine, procedure: Procedure, head: Term) -> Iterator[tuple[Entry, Terms]]:
-    """The entries as they are now, each with a fresh copy of its head, body and label."""
+    """Yield the entries as they are now, each with a fresh copy of its head, body and label."""
     entries: Sequence[Entry] = procedure.written
     if entries is procedure.entries and type(head) is not Var:
         entries = machine.engine.candidates(procedure, arguments(head))
@@ -62,7 +63,7 @@ def _clause(machine: Machine, scope: Scope, head: Term, *others: Term) -> Soluti
 
 
 def _changeable(machine: Machine, scope: Scope, key: Signature) -> Procedure:
-    """The procedure, made dynamic if it was not. Ours are shadowed, not changed."""
+    """Return the procedure, made dynamic if it was not. Ours are shadowed, not changed."""
     machine.require_certainty()
     engine, namespace = machine.engine, scope.namespace
     target = namespace[key]
@@ -79,7 +80,8 @@ def _changeable(machine: Machine, scope: Scope, key: Signature) -> Procedure:
     return target
 
 
-def _assert(machine: Machine, scope: Scope, term: Term, first: bool) -> bool:
+@builtin("assert assertz", 1, contextual=True, effect=True)
+def _assert(machine: Machine, scope: Scope, term: Term, first: bool = False) -> bool:
     if type(term) is Var:
         raise expected("a clause", term)
     (frozen,), free = freeze([term])
@@ -99,14 +101,7 @@ def _assert(machine: Machine, scope: Scope, term: Term, first: bool) -> bool:
     return True
 
 
-@builtin("assert assertz", 1, contextual=True, effect=True)
-def _assertz(machine: Machine, scope: Scope, term: Term) -> bool:
-    return _assert(machine, scope, term, first=False)
-
-
-@builtin("asserta", 1, contextual=True, effect=True)
-def _asserta(machine: Machine, scope: Scope, term: Term) -> bool:
-    return _assert(machine, scope, term, first=True)
+builtin("asserta", 1, contextual=True, effect=True)(partial(_assert, first=True))
 
 
 def _retracted(machine: Machine, scope: Scope, head: Term, body: Term) -> Iterator[Terms]:
@@ -175,7 +170,7 @@ def _cmd_args(machine: Machine, scope: Scope, words: Term) -> Solutions:
 
 @builtin(": $in", 2, control=True)
 def _in_module(machine: Machine, frame: Frame) -> Frame | None:
-    """Where the program has clauses for `Scope:Atom`, those answer instead."""
+    """Call a goal in a module. A program's own clauses for `Scope:Atom` take precedence."""
     goal, env, scope, rest = frame
     module, inner = map(resolve, machine.arguments(goal, env))
     database = machine.engine.database

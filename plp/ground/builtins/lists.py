@@ -1,6 +1,7 @@
 """The list predicates that would be slow in Prolog. The others are in library/lists.pl."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from plp.ground.builtins.core import fresh_variables, unifiable
 from plp.ground.builtins.order import order_key
 from plp.ground.goals import UNUSED
 from plp.ground.machine import Frame, Machine, Scope
+from plp.ground.worlds import score
 from plp.ir.program import Atom
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
@@ -23,7 +25,6 @@ from plp.syntax.terms import (
     Term,
     Terms,
     Var,
-    arguments,
     is_a,
     is_ground,
     make_list,
@@ -35,14 +36,14 @@ _ON_A_LIST = {"inputs": (0,), "logical": True}
 
 
 def _cells(whole: Term) -> Iterator[tuple[Term, Term]]:
-    """Each item with the rest after it, without walking further than is asked."""
+    """Yield each item with the rest after it, without walking further than is asked."""
     while type(whole) is Struct and whole.name == CONS and len(whole.args) == 2:
         item, whole = whole.args
         yield item, whole
 
 
 def _is_no_list(term: Term) -> bool:
-    """The predicates that ProbLog defines by clauses fail on such a term."""
+    """Return whether a term is no list, on which the predicates of ProbLog's library fail."""
     return term != NIL and type(term) is not Var and not is_a(term, CONS, 2)
 
 
@@ -51,7 +52,7 @@ def _is_empty(term: Term) -> bool:
 
 
 def _placed(machine: Machine, whole: Term, item: Term, position: int) -> Term:
-    """A list that ends in a variable, made long enough to have the item at this position."""
+    """Return a partial list, made long enough to have the item at this position."""
     known = split_list(whole)[0]
     return make_list([*known, *fresh_variables(machine, position - len(known)), item], Var())
 
@@ -103,27 +104,24 @@ def _splits(machine: Machine, back: Term, whole: Term) -> Iterator[Terms]:
         yield make_list(longer), back, make_list(longer, back)
 
 
-def _nth(base: int) -> Callable[[Machine, Scope, Term, Term, Term], Iterator[Terms]]:
-    def nth(
-        machine: Machine, scope: Scope, index: Term, whole: Term, item: Term
-    ) -> Iterator[Terms]:
-        tail, length = whole, 0
-        wanted = None if type(index) is Var else integer(index) - base
-        for candidate, tail in _cells(whole):  # noqa: B007
-            if wanted is None or wanted == length:
-                yield length + base, whole, candidate
-                if wanted is not None:
-                    return
-            length += 1
-        if type(tail) is Var and (wanted is None or wanted >= 0):
-            for position in count(length) if wanted is None else [wanted]:
-                yield position + base, _placed(machine, whole, item, position), item
-
-    return nth
+def _nth(
+    base: int, machine: Machine, scope: Scope, index: Term, whole: Term, item: Term
+) -> Iterator[Terms]:
+    tail, length = whole, 0
+    wanted = None if type(index) is Var else integer(index) - base
+    for candidate, tail in _cells(whole):  # noqa: B007
+        if wanted is None or wanted == length:
+            yield length + base, whole, candidate
+            if wanted is not None:
+                return
+        length += 1
+    if type(tail) is Var and (wanted is None or wanted >= 0):
+        for position in count(length) if wanted is None else [wanted]:
+            yield position + base, _placed(machine, whole, item, position), item
 
 
-builtin("nth0", 3, inputs=(1,), logical=True, contextual=True)(_nth(0))
-builtin("nth1", 3, inputs=(1,), logical=True, contextual=True)(_nth(1))
+builtin("nth0", 3, inputs=(1,), logical=True, contextual=True)(partial(_nth, 0))
+builtin("nth1", 3, inputs=(1,), logical=True, contextual=True)(partial(_nth, 1))
 
 
 @builtin("reverse", 2, **_ON_A_LIST)
@@ -148,50 +146,35 @@ def _sum_list(whole: Term, total: Term) -> Solutions:
     return whole, result
 
 
-@builtin("max_list", 2, inputs=(), logical=True)
-def _max_list(whole: Term, largest: Term) -> Solutions:
-    return not _is_empty(whole) and (whole, as_term(max(map(evaluate, items(whole)))))
+def _extreme_number(pick: Callable[..., Number], whole: Term, best: Term) -> Solutions:
+    return not _is_empty(whole) and (whole, as_term(pick(map(evaluate, items(whole)))))
 
 
-@builtin("min_list", 2, inputs=(), logical=True)
-def _min_list(whole: Term, smallest: Term) -> Solutions:
-    return not _is_empty(whole) and (whole, as_term(min(map(evaluate, items(whole)))))
+def _extreme_pair(pick: Callable[..., Term], pairs: Term, best: Term) -> Solutions:
+    return pairs != NIL and (pairs, pick(items(pairs), key=score))
 
 
-def _best_pair(pick: Callable[..., Term]) -> Callable[[Term, Term], Solutions]:
-    def value(pair: Term) -> Number:
-        return evaluate((*arguments(pair), pair)[0])
-
-    return lambda pairs, _: pairs != NIL and (pairs, pick(items(pairs), key=value))
-
-
-def _extreme_member(pick: Callable[..., Term]) -> Callable[[Term, Term], Solutions]:
-    """Takes the list second, as SWI-Prolog does, or first, as ProbLog does."""
-
-    def extreme(first: Term, second: Term) -> Solutions:
-        list_is_second = split_list(second)[1] == NIL
-        found = items(second if list_is_second else first)
-        if not found:
-            return False
-        best = pick(found, key=order_key(found))
-        return (best, second) if list_is_second else (first, best)
-
-    return extreme
+def _extreme_member(pick: Callable[..., Term], first: Term, second: Term) -> Solutions:
+    """Take the list second, as SWI-Prolog does, or first, as ProbLog does."""
+    list_is_second = split_list(second)[1] == NIL
+    found = items(second if list_is_second else first)
+    if not found:
+        return False
+    best = pick(found, key=order_key(found))
+    return (best, second) if list_is_second else (first, best)
 
 
 for _name, _pick in (("max", max), ("min", min)):
-    builtin(f"${_name}_pair", 2)(_best_pair(_pick))
-    builtin(f"{_name}_member", 2)(_extreme_member(_pick))
+    builtin(f"{_name}_list", 2, inputs=(), logical=True)(partial(_extreme_number, _pick))
+    builtin(f"${_name}_pair", 2)(partial(_extreme_pair, _pick))
+    builtin(f"{_name}_member", 2)(partial(_extreme_member, _pick))
 
 
 @builtin("numlist", 3, inputs=(), logical=True, contextual=True)
 def _numlist(machine: Machine, scope: Scope, low: Term, high: Term, whole: Term) -> Solutions:
-    machine.engine.budget.spend(max(integer(high) - integer(low), 0))
-    return integer(low) <= integer(high) and (
-        low,
-        high,
-        make_list(range(integer(low), integer(high) + 1)),
-    )
+    last, first = integer(high), integer(low)
+    machine.engine.budget.spend(max(last - first, 0))
+    return first <= last and (low, high, make_list(range(first, last + 1)))
 
 
 @builtin("msort", 2, inputs=(0,))
@@ -280,7 +263,7 @@ def _make_pick(
 
 @builtin("select_weighted", 5, control=True, chance=True)
 def _select_weighted(machine: Machine, frame: Frame) -> Frame | None:
-    """One choice for each identifier, list and weights."""
+    """Pick an item at random, with one choice for each identifier, list and weights."""
     goal, env, scope, rest = frame
     args = tuple(map(resolve, machine.arguments(goal, env)))
     picks, key, (wanted, others) = machine.engine.state.setdefault("picks", {}), args[:3], args[3:]

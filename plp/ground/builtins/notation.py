@@ -32,7 +32,7 @@ def _phrase(machine: Machine, frame: Frame) -> Frame | None:
 
 @builtin("numbervars", 2, 3, inputs=(0,))
 def _numbervars(term: Term, *others: Term) -> Solutions:
-    """As in ProbLog, the last argument is a copy with `'$Var'(N)` for each variable."""
+    """Make the last argument a copy with `'$Var'(N)` for each variable, as ProbLog does."""
     first = integer(others[0]) if len(others) == 2 else 0
     numbers = {var: struct("$Var", (n,)) for n, var in enumerate(variables([term]), first)}
     return term, *others[:-1], substitute(term, numbers.__getitem__)

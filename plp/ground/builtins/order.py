@@ -26,7 +26,7 @@ def _rank(term: Term) -> tuple[Any, ...]:
 
 
 def compare(left: Term, right: Term) -> int:
-    """Negative, zero or positive. The terms have no bound variables in them."""
+    """Return -1, 0 or 1 by the standard order of two terms without bound variables."""
     while left != right:
         one, other = _rank(left), _rank(right)
         if one != other:
@@ -40,5 +40,5 @@ def compare(left: Term, right: Term) -> int:
 
 
 def order_key(terms: Sequence[Term]) -> Callable[[Term], Any]:
-    """A key that sorts these terms."""
+    """Return a key that sorts these terms."""
     return cmp_to_key(compare) if any(type(term) is Struct for term in terms) else _rank

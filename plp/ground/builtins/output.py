@@ -1,7 +1,8 @@
 """Writing during grounding. A goal writes whenever it is reached, however unlikely that is."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 from plp.errors import TermTypeError
 from plp.ground.arithmetic import as_term, evaluate
@@ -23,18 +24,15 @@ def _put(machine: Machine, text: str) -> bool:
     return True
 
 
-def _writer(end: str, quoted: bool) -> Callable[..., bool]:
-    def write(machine: Machine, scope: Scope, *terms: Term) -> bool:
-        return _put(machine, " ".join(written(machine, term, quoted) for term in terms) + end)
-
-    return write
+def _write(end: str, quoted: bool, machine: Machine, scope: Scope, *terms: Term) -> bool:
+    return _put(machine, " ".join(written(machine, term, quoted) for term in terms) + end)
 
 
 _OUTPUT = {"contextual": True, "effect": True}
-builtin("write", *_UP_TO_NINE, **_OUTPUT)(_writer("", False))
-builtin("writeln writenl", *_UP_TO_NINE, **_OUTPUT)(_writer("\n", False))
-builtin("writeq print", 1, **_OUTPUT)(_writer("", True))
-builtin("nl", 0, **_OUTPUT)(_writer("\n", False))
+builtin("write", *_UP_TO_NINE, **_OUTPUT)(partial(_write, "", False))
+builtin("writeln writenl", *_UP_TO_NINE, **_OUTPUT)(partial(_write, "\n", False))
+builtin("writeq print", 1, **_OUTPUT)(partial(_write, "", True))
+builtin("nl", 0, **_OUTPUT)(partial(_write, "\n", False))
 builtin("trace notrace flush_output", 0, inputs=())(lambda: True)
 
 
@@ -61,9 +59,7 @@ def _formatted(machine: Machine, template: Term, args: Sequence[Term]) -> str:
     from plp.ground.builtins.formatting import format_text
 
     values, tail = split_list(args[0]) if args else ([], NIL)
-    return format_text(
-        template, values if tail == NIL else args, lambda t, q: written(machine, t, q)
-    )
+    return format_text(template, values if tail == NIL else args, partial(written, machine))
 
 
 @builtin("format", 1, 2, **_OUTPUT)

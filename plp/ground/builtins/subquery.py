@@ -17,7 +17,7 @@ from plp.syntax.writer import show
 
 @builtin("subquery", 2, 3, 5, control=True)
 def _subquery(machine: Machine, frame: Frame) -> Frame | None:
-    """The last two of five arguments choose ProbLog's method, which does not change the result."""
+    """Infer a goal's probability. ProbLog's method, in arguments 4 and 5, changes nothing."""
     collection, (goal, probability, *others) = start(machine, frame)
     if len(others) == 3 and show(others[1]).strip('"') == "symbolic":
         raise expected("the semiring `prob` or `logprob`", others[1])
@@ -68,7 +68,7 @@ def _infer(
 
 
 def _cone(machine: Machine, roots: Sequence[Literal]) -> tuple[Formula, dict[Literal, Literal]]:
-    """A copy of what the literals depend on, and the literals of that copy."""
+    """Return a copy of what the literals depend on, and the literals of that copy."""
     whole, cone = machine.engine.formula, Formula(None)
     renamed = {TRUE: TRUE, FALSE: FALSE}
     pending, defined = [abs(literal) for literal in roots], []

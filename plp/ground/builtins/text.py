@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from plp.errors import ParseError, Source
 from plp.ground.bindings import thaw
@@ -31,7 +32,7 @@ _Maker = Callable[[str], Term]
 
 
 def character(term: Term) -> str:
-    """From a code or from an atom of one character."""
+    """Return the character that a code or an atom of one character stands for."""
     if type(term) is int and is_character_code(term):
         return chr(term)
     if type(term) is str and len(term) == 1:
@@ -40,16 +41,12 @@ def character(term: Term) -> str:
 
 
 def text_of(term: Term, *, lists_first: bool = False) -> str:
-    """Of an atom, a string, a number, or a list of characters or codes."""
+    """Return the text of an atom, a string, a number, or a list of characters or codes."""
     if is_a(term, CONS, 2) or (lists_first and term == NIL):
         return "".join(map(character, items(term)))
     if type(term) in (Var, Struct):
         raise expected("an atom, a string or a number", term)
     return term if type(term) is str else write_term(term, Style(quoted=False))
-
-
-def _chars(text: str) -> Term:
-    return make_list(text)
 
 
 def _codes(text: str) -> Term:
@@ -78,24 +75,20 @@ def _number_or_atom(text: str) -> Term:
     return text if number is None else number
 
 
-def _conversion(left: _Maker, right: _Maker) -> Callable[[Term, Term], Solutions]:
-    """A predicate whose two arguments are the same text in two forms."""
-
-    def convert(first: Term, second: Term) -> Solutions:
-        if is_ground(first):
-            return first, right(text_of(first))
-        return left(text_of(second, lists_first=right in (_chars, _codes))), second
-
-    return convert
+def _convert(left: _Maker, right: _Maker, first: Term, second: Term) -> Solutions:
+    """Relate two forms of the same text."""
+    if is_ground(first):
+        return first, right(text_of(first))
+    return left(text_of(second, lists_first=right in (make_list, _codes))), second
 
 
 _CONVERSIONS: dict[str, tuple[_Maker, _Maker]] = {
-    "atom_chars": (str, _chars),
+    "atom_chars": (str, make_list),
     "atom_codes": (str, _codes),
     "atom_string": (str, String),
-    "number_chars": (_number, _chars),
+    "number_chars": (_number, make_list),
     "number_codes": (_number, _codes),
-    "string_chars": (String, _chars),
+    "string_chars": (String, make_list),
     "string_codes": (String, _codes),
     "string_to_atom": (String, str),
     "name": (_number_or_atom, _codes),
@@ -110,14 +103,10 @@ _FUNCTIONS: dict[str, _Maker] = {
 }
 
 
-def _function(make: _Maker) -> Callable[[Term, Term], Solutions]:
-    return lambda text, _: (text, make(text_of(text)))
-
-
 for _name, _makers in _CONVERSIONS.items():
-    builtin(_name, 2, inputs=(0,))(_conversion(*_makers))
+    builtin(_name, 2, inputs=(0,))(partial(_convert, *_makers))
 for _name, _make in _FUNCTIONS.items():
-    builtin(_name, 2, inputs=(), logical=True)(_function(_make))
+    builtin(_name, 2, inputs=(), logical=True)(lambda t, _, make=_make: (t, make(text_of(t))))
 
 
 @builtin("char_code", 2, inputs=(), logical=True)
@@ -142,17 +131,14 @@ def _number_string(number: Term, text: Term) -> Solutions:
     return found is not None and (found, text)
 
 
-def _term_text(make: _Maker) -> Callable[[Machine, Scope, Term, Term], Solutions]:
-    def convert(machine: Machine, scope: Scope, term: Term, text: Term) -> Solutions:
-        operators = machine.engine.operators
-        if type(text) is Var:
-            return term, _charged(machine, make, write_term(term, Style(True, False, operators)))
-        try:
-            return *thaw([read_term(Source("", text_of(text)), operators)]), text
-        except ParseError as error:
-            raise ParseError(f"cannot read `{text_of(text)[:60]}`: {error.message}") from None
-
-    return convert
+def _term_text(make: _Maker, machine: Machine, scope: Scope, term: Term, text: Term) -> Solutions:
+    operators = machine.engine.operators
+    if type(text) is Var:
+        return term, _charged(machine, make, write_term(term, Style(True, False, operators)))
+    try:
+        return *thaw([read_term(Source("", text_of(text)), operators)]), text
+    except ParseError as error:
+        raise ParseError(f"cannot read `{text_of(text)[:60]}`: {error.message}") from None
 
 
 def _charged(machine: Machine, make: _Maker, text: str) -> Term:
@@ -160,68 +146,48 @@ def _charged(machine: Machine, make: _Maker, text: str) -> Term:
     return make(text)
 
 
-def _concat(make: _Maker) -> Callable[[Machine, Scope, Term, Term, Term], Solutions]:
-    def concat(machine: Machine, scope: Scope, front: Term, back: Term, whole: Term) -> Solutions:
-        if type(front) is not Var and type(back) is not Var:
-            joined = text_of(front) + text_of(back)
-            if type(whole) is not Var:
-                return joined == text_of(whole)
-            return front, back, _charged(machine, make, joined)
-        text = text_of(whole)
-        if type(front) is not Var:
-            start = text_of(front)
-            return text.startswith(start) and (front, make(text[len(start) :]), whole)
-        if type(back) is not Var:
-            end = text_of(back)
-            return text.endswith(end) and (make(text[: len(text) - len(end)]), back, whole)
-        return ((make(text[:i]), make(text[i:]), whole) for i in range(len(text) + 1))
-
-    return concat
-
-
-def _substrings(make: _Maker) -> Callable[..., Iterator[Terms]]:
-    def substrings(
-        whole: Term, before: Term, length: Term, after: Term, part: Term
-    ) -> Iterator[Terms]:
-        text, wanted = text_of(whole), None if type(part) is Var else text_of(part)
-        size = (
-            len(wanted) if wanted is not None else None if type(length) is Var else integer(length)
-        )
-        left = None if type(after) is Var else integer(after)
-        if type(before) is not Var:
-            starts = range(integer(before), integer(before) + 1)
-        elif size is not None and left is not None:
-            starts = range(len(text) - size - left, len(text) - size - left + 1)
-        else:
-            starts = range(len(text) + 1)
-        for start in starts:
-            room = len(text) - start
-            sizes = (
-                [size] if size is not None else range(room + 1) if left is None else [room - left]
-            )
-            for n in sizes:
-                if (
-                    start >= 0
-                    and 0 <= n <= room
-                    and (wanted is None or text.startswith(wanted, start))
-                ):
-                    yield (
-                        whole,
-                        start,
-                        n,
-                        room - n,
-                        make(text[start : start + n]) if wanted is None else part,
-                    )
-
-    return substrings
+def _concat(
+    make: _Maker, machine: Machine, scope: Scope, front: Term, back: Term, whole: Term
+) -> Solutions:
+    if type(front) is not Var and type(back) is not Var:
+        joined = text_of(front) + text_of(back)
+        if type(whole) is not Var:
+            return joined == text_of(whole)
+        return front, back, _charged(machine, make, joined)
+    text = text_of(whole)
+    if type(front) is not Var:
+        start = text_of(front)
+        return text.startswith(start) and (front, make(text[len(start) :]), whole)
+    if type(back) is not Var:
+        end = text_of(back)
+        return text.endswith(end) and (make(text[: len(text) - len(end)]), back, whole)
+    return ((make(text[:i]), make(text[i:]), whole) for i in range(len(text) + 1))
 
 
-for _kind, _make in (("atom", str), ("string", String)):
-    builtin("term_to_atom" if _kind == "atom" else "term_string", 2, contextual=True)(
-        _term_text(_make)
-    )
-    builtin(f"{_kind}_concat", 3, inputs=(0, 1), contextual=True)(_concat(_make))
-    builtin(f"sub_{_kind}", 5, inputs=(0,))(_substrings(_make))
+def _substrings(
+    make: _Maker, whole: Term, before: Term, length: Term, after: Term, part: Term
+) -> Iterator[Terms]:
+    text, wanted = text_of(whole), None if type(part) is Var else text_of(part)
+    size = len(wanted) if wanted is not None else _if_given(length)
+    left, first = _if_given(after), _if_given(before)
+    if first is None and size is not None and left is not None:
+        first = len(text) - size - left
+    for start in range(len(text) + 1) if first is None else [first]:
+        room = len(text) - start
+        for n in [size] if size is not None else range(room + 1) if left is None else [room - left]:
+            if start >= 0 and 0 <= n <= room and text.startswith(wanted or "", start):
+                found = make(text[start : start + n]) if wanted is None else part
+                yield whole, start, n, room - n, found
+
+
+def _if_given(term: Term) -> int | None:
+    return None if type(term) is Var else integer(term)
+
+
+for _kind, _name, _make in (("atom", "term_to_atom", str), ("string", "term_string", String)):
+    builtin(_name, 2, contextual=True)(partial(_term_text, _make))
+    builtin(f"{_kind}_concat", 3, inputs=(0, 1), contextual=True)(partial(_concat, _make))
+    builtin(f"sub_{_kind}", 5, inputs=(0,))(partial(_substrings, _make))
 
 
 @builtin("atomic_list_concat", 2, 3, inputs=(0,), contextual=True)
@@ -236,14 +202,9 @@ def _atomic_list_concat(machine: Machine, scope: Scope, parts: Term, *others: Te
 @builtin("split_string", 4, inputs=(), logical=True)
 def _split_string(whole: Term, separators: Term, padding: Term, parts: Term) -> Solutions:
     text, cuts, pad = text_of(whole), text_of(separators), text_of(padding)
-    text = text.strip(pad) if pad else text
+    text = text.strip(pad)
     pieces = re.split(f"[{re.escape(cuts)}]", text) if cuts else [text]
-    return (
-        whole,
-        separators,
-        padding,
-        make_list([String(p.strip(pad) if pad else p) for p in pieces]),
-    )
+    return whole, separators, padding, make_list([String(piece.strip(pad)) for piece in pieces])
 
 
 _CHARACTER_TYPES: dict[str, Callable[[str], bool]] = {

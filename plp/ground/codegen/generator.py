@@ -85,7 +85,7 @@ class _Writer(Snippets):
         names = ", ".join(f"c{i}" for i in range(len(self.constants)))
         body = "\n".join("   " + line for line in self.lines)
         source = (
-            f"def factory(join, derive, pulse, facts, {names}):\n"
+            f"def factory(join, derive, pulse, result, {names}):\n"
             " def run(table, values, b=(), a=None, callee=None):\n"
             "  answers = table.answers; work = at = 0; cut = False\n"
             f"  try:\n{body}\n"
@@ -94,19 +94,19 @@ class _Writer(Snippets):
             " return run"
         )
         scheduler = self.engine.scheduler
-        derive = self.join.prove if self.join.ordered else scheduler.derive
+        derive = scheduler.prove if self.join.ordered else scheduler.derive
         return _compiled(source)(
-            self.join, derive, scheduler.pulse, self.engine.relations.answers, *self.constants
+            self.join, derive, scheduler.pulse, self.engine.budget.result, *self.constants
         )
 
     def goal(self, position: int, goal: Term) -> bool:
-        """False if the machine must take over, with nothing emitted."""
+        """Emit the code for a goal, or emit nothing and return False if it needs the machine."""
         negated = is_negation(goal)
         called = arguments(goal)[0] if negated else goal
         key = signature(called)
         target = key and self.namespace[key]
-        if type(target) is Procedure and position > self.last_cut:
-            return self.call(position, target, arguments(called), negated)
+        if position > self.last_cut and (procedure := self.engine.tabled(key, self.namespace)):
+            return self.call(position, procedure, arguments(called), negated)
         if type(target) is not Builtin or negated or key is None:
             return False
         if key[0] == "call" and position > self.last_cut:
@@ -115,7 +115,7 @@ class _Writer(Snippets):
 
     def call(self, position: int, procedure: Procedure, args: Terms, negated: bool) -> bool:
         abstracted = abstract(args, self.is_given)
-        if abstracted is None or self.engine.needs_machine(procedure, self.namespace):
+        if abstracted is None:
             return False
         shape, key, free = abstracted
         pattern = self.engine.pattern(procedure, shape, self.join.ordered and not negated)
@@ -125,7 +125,8 @@ class _Writer(Snippets):
             self.emit(f"if answers and not {self.body}: table.delegate = key; return")
         if procedure.is_relation:
             is_there = f"key in {self.constant(pattern.index.buckets)}"
-            self.emit(f"a = {is_there} and ({own}.done.get(key) or facts({own}, key))")
+            facts = self.constant(self.engine.relations.answers)
+            self.emit(f"a = {is_there} and ({own}.done.get(key) or {facts}({own}, key))")
         else:
             self.fetch(position, own)
         if not negated:
@@ -138,7 +139,7 @@ class _Writer(Snippets):
         return True
 
     def may_delegate(self, position: int, pattern: Pattern, key: Terms, free: list[Var]) -> bool:
-        """Whether this is a last call that walks down a term, as the one in `member/2` does.
+        """Return whether this is a last call that walks down a term, as in `member/2`.
 
         A table for each tail of a list would hold quadratically many answers.
         """
@@ -165,19 +166,15 @@ class _Writer(Snippets):
         self.depth -= 1
         self.emit("else:")
         self.emit(f"key = arguments(x) + {self.values(filter(self.is_given, args))}")
-        self.emit(f"if {own}.procedure.is_relation: a = {own}.done.get(key) or facts({own}, key)")
-        self.emit("else:")
         self.fetch(position, own)
-        self.depth -= 1
         self.consume(position, own, free)
         return True
 
     def fetch(self, position: int, pattern: str) -> None:
-        """Put the answers of a tabled call in `a`, or None if they are dealt with otherwise."""
+        """Put the answers of a call in `a`, or None if they are dealt with otherwise."""
         self.emit(f"a = {pattern}.done.get(key)")
         self.emit("if a is None:")
-        self.emit(f"yield {pattern}, key")
-        self.emit(f"a = {pattern}.done.get(key)")
+        self.emit(f"a = yield from {self.constant(self.engine.answers)}({pattern}, key)")
         state = f"table, {position}, {self.env()}, {self.body}, {pattern}.tables[key]"
         self.emit(f"if a is None: yield from join.divert({state})")
         self.depth -= 1
@@ -232,16 +229,16 @@ class _Writer(Snippets):
             self.emit(f"if {left} {_COMPARISONS[name]} {right}:")
         elif name == "is" and given[1]:
             self.emit(f"at = {position}; x = {self.number(args[1])}")
-            self.emit("if type(x) is not int or not -999999999 < x < 999999999: x = join.result(x)")
+            self.emit("if type(x) is not int or not -999999999 < x < 999999999: x = result(x)")
             self.take(args[:1], "(x,)")
         else:
             return self.other_builtin(position, builtin, args, given)
         return True
 
     def compared(self, term: Term) -> str:
-        """The code for what `comparable` gives."""
+        """Return the code for what `comparable` gives."""
         code = self.number(term, "comparable")
-        if type(term) is Var or type(term) in (int, Real, String):
+        if type(term) in (Var, int, Real, String):
             return code
         return f"(x if type(x := {code}) is int else rounded(x))"
 

@@ -1,21 +1,19 @@
 """One clause for one pattern of calls, run as generated code."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import Any
 
 from plp.errors import PlpError
-from plp.ground.arithmetic import Number, as_term
-from plp.ground.bindings import Env
+from plp.ground.bindings import Env, instantiate_all
 from plp.ground.builtins import Builtin
+from plp.ground.calls import run
 from plp.ground.engine import Engine
-from plp.ground.interpret import interpret_rest
+from plp.ground.interpret import frames
 from plp.ground.machine import Machine
-from plp.ground.procedures import Entry, Procedure
+from plp.ground.procedures import Entry
 from plp.ground.shapes import Parts, flat_shape
-from plp.ground.tables import Answers, Consumer, Pattern, Runner, Table, Work
+from plp.ground.tables import Answers, Pattern, Table, Work
 from plp.ir.program import Body, Literal
-from plp.syntax.program import Clause
 from plp.syntax.terms import (
     Signature,
     Term,
@@ -39,11 +37,16 @@ class Join:
         self._meta_patterns: dict[tuple[Signature | None, tuple[bool, ...]], Pattern | None] = {}
         self._resumers: dict[int, Callable[..., Work]] = {}
 
-    def runner(self) -> Runner:
-        return self._write(self, None)
-
-    def interpret(self, table: Table, start: int, env: Env, body: Body) -> Work:
-        return interpret_rest(self.engine, table, self.entry, self.parts.outputs, env, start, body)
+    def interpret(
+        self, table: Table, start: int, env: Env, body: Body, answers: Answers | None = None
+    ) -> Work:
+        """Go on from goal number `start`, once for each of the `answers` to the goal before it."""
+        machine = Machine(self.engine, table, body)
+        frame = frames(machine, self.entry, instantiate_all(self.parts.outputs, env), env, start)
+        if answers is None:
+            return run(machine, frame)
+        free = instantiate_all(self.wanted[start - 1], env)
+        return run(machine, machine.consume(free, answers, True, frame))
 
     def divert(
         self, table: Table, start: int, env: Env, body: Body, callee: Table
@@ -53,22 +56,17 @@ class Join:
             return self.interpret(table, start, env, body)
         if start not in self._resumers:
             self._resumers[start] = self._write(self, start)
-        resume = partial(self._resume, table, start, env, body, callee)
-        self.engine.scheduler.subscribe(Consumer(table, callee, resume))
+
+        def resume(answers: Answers) -> Work:
+            if callee.open:
+                return self.interpret(table, start + 1, env[:], body, answers)
+            return self._resumers[start](table, env, body, answers, callee.pattern)
+
+        self.engine.scheduler.subscribe(table, callee, resume)
         return ()
 
-    def _resume(
-        self, table: Table, start: int, env: Env, body: Body, callee: Table, answers: Answers
-    ) -> Work:
-        if not callee.open:
-            return self._resumers[start](table, env, body, answers, callee.pattern)
-        feed, outputs = (self.wanted[start], answers), self.parts.outputs
-        return interpret_rest(
-            self.engine, table, self.entry, outputs, env[:], start + 1, body, feed
-        )
-
     def meta_pattern(self, closure: Term, given: tuple[bool, ...]) -> Pattern | None:
-        """For a ground closure with more arguments, each given or free. None needs the machine."""
+        """Return the pattern of a closure with more arguments, or None if it needs the machine."""
         name = signature(closure)
         if (name, given) not in self._meta_patterns:
             self._meta_patterns[name, given] = name and self._meta_pattern(name, given)
@@ -78,12 +76,8 @@ class Join:
         engine = self.engine
         key = name[0], name[1] + len(given)
         namespace = engine.database.namespaces[self.entry[2].module].for_passed_goal(key)
-        procedure = namespace[key]
-        if (
-            type(procedure) is not Procedure
-            or name[0] == ":"
-            or engine.needs_machine(procedure, namespace)
-        ):
+        procedure = engine.tabled(key, namespace)
+        if procedure is None or name[0] == ":":
             return None
         return engine.pattern(procedure, flat_shape((True,) * name[1] + given), self.ordered)
 
@@ -91,15 +85,6 @@ class Join:
         if key not in pattern.exists:
             pattern.exists[key] = self.engine.formula.any_of(answers.values(), self.entry[2])
         return pattern.exists[key]
-
-    def prove(self, table: Table, answer: Terms, body: Body, clause: Clause) -> None:
-        """What `derive` is to other tables, for one that keeps every proof."""
-        table.answers[*answer, len(table.answers)] = self.engine.formula.either([body], clause)
-
-    def result(self, value: Number) -> Term:
-        if isinstance(value, int):
-            self.engine.budget.spend_on_integer(value)
-        return as_term(value)
 
     def solutions(self, table: Table, builtin: Builtin, args: Terms) -> Iterable[Terms]:
         context = (Machine(self.engine, table), None) if builtin.contextual else ()
@@ -111,9 +96,7 @@ class Join:
     def _charged(self, table: Table, solutions: Iterable[Terms]) -> Iterator[Terms]:
         for number, solution in enumerate(solutions, 1):
             if not number % 256:
-                table.pattern.procedure.spent += 256
-                self.engine.budget.spend(256)
-                self.engine.scheduler.account(table)
+                self.engine.scheduler.pulse(table, 256)
             yield solution
 
     def error(self, failure: Exception, position: int) -> PlpError:

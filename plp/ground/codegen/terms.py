@@ -28,7 +28,7 @@ def _is_small_integer(term: Term) -> bool:
 
 
 def is_small(term: Term) -> bool:
-    """Whether the code for the term stays small, also where it repeats a subterm."""
+    """Return whether the code for the term stays small, also where it repeats a subterm."""
     pending = [term]
     for term in pending:
         if type(term) is Struct and not term.ground:
