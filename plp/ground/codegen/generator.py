@@ -128,7 +128,7 @@ class _Writer(Snippets):
             facts = self.constant(self.engine.relations.answers)
             self.emit(f"a = {is_there} and ({own}.done.get(key) or {facts}({own}, key))")
         else:
-            self.fetch(position, own)
+            self.fetch(position, own, is_tabled=True)
         if not negated:
             self.consume(position, own, free)
             return True
@@ -170,11 +170,14 @@ class _Writer(Snippets):
         self.consume(position, own, free)
         return True
 
-    def fetch(self, position: int, pattern: str) -> None:
+    def fetch(self, position: int, pattern: str, is_tabled: bool = False) -> None:
         """Put the answers of a call in `a`, or None if they are dealt with otherwise."""
         self.emit(f"a = {pattern}.done.get(key)")
         self.emit("if a is None:")
-        self.emit(f"a = yield from {self.constant(self.engine.answers)}({pattern}, key)")
+        if is_tabled:  # spares a generator on each level of a recursion
+            self.emit(f"yield {pattern}, key; a = {pattern}.done.get(key)")
+        else:
+            self.emit(f"a = yield from {self.constant(self.engine.answers)}({pattern}, key)")
         state = f"table, {position}, {self.env()}, {self.body}, {pattern}.tables[key]"
         self.emit(f"if a is None: yield from join.divert({state})")
         self.depth -= 1
