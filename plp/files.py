@@ -46,7 +46,7 @@ def destined(output: str) -> Iterator[None]:
 
 
 def check_input(path: str) -> None:
-    """Whatever reads a file calls this first. `-` is standard input."""
+    """Refuse an input that the output would replace. Every reader calls this; `-` is stdin."""
     with suppress(OSError, ValueError):  # the reader reports a file that cannot be read
         if (output := _output.get()) and os.path.samefile(0 if path == "-" else path, output):
             raise FileError(f"-o would replace the input `{output}`", hint="choose another name")
@@ -54,7 +54,7 @@ def check_input(path: str) -> None:
 
 @contextmanager
 def reading(path: str) -> Iterator[BufferedReader]:
-    """The bytes of a file, or for `-` those of standard input."""
+    """Open the bytes of a file, or for `-` those of standard input."""
     check_input(path)
     name = "<stdin>" if path == "-" else path
     try:
@@ -71,7 +71,7 @@ def reading(path: str) -> Iterator[BufferedReader]:
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """A stream whose bytes become the file's content when the block ends without an error.
+    """Open a stream whose bytes become the file's content if the block ends without an error.
 
     A symbolic link is followed. A device or a pipe cannot be replaced, and is written directly.
     """
@@ -85,7 +85,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
 
 
 def is_stored(path: FilePath) -> bool:
-    """Whether the name is that of a stored circuit."""
+    """Tell whether the name is that of a stored circuit."""
     return os.fspath(path).lower().endswith(".plpc")
 
 

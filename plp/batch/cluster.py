@@ -1,7 +1,7 @@
 """Workers on a Dask cluster. They need the same version of plp as the client."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pkgutil import resolve_name
@@ -12,7 +12,6 @@ from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 from distributed.comm import CommClosedError
 from distributed.utils import CancelledError
 
-from plp.batch.jobs import Job, Session, Workers
 from plp.errors import FileError
 from plp.scenarios.chunk import Chunk
 
@@ -31,7 +30,7 @@ class _Shipment(WorkerPlugin):
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Workers]:
+def connected(address: str) -> Iterator[Callable[[object], Any]]:
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -51,7 +50,7 @@ def connected(address: str) -> Iterator[Workers]:
 
 
 def _check_versions(client: Client) -> None:
-    """By a function of the standard library, which a cluster without plp can still receive."""
+    """Compare versions by a standard function, which a cluster without plp can still receive."""
     ask = resolve_name, "plp:__version__"
     own = resolve_name("plp:__version__")
     if others := {client.run_on_scheduler(*ask), *client.run(*ask).values()} - {own}:
@@ -60,12 +59,12 @@ def _check_versions(client: Client) -> None:
 
 
 @contextmanager
-def _session(client: Client, job: Job[Any]) -> Iterator[Session]:
+def _session(client: Client, job: object) -> Iterator[tuple[Callable[[Chunk], Any], int]]:
     name = f"plp-{uuid4().hex}"
     client.register_plugin(_Shipment(job), name=name)
     try:
         threads = max(sum(client.nthreads().values()), 1)
-        yield Session(partial(client.submit, _work, name, pure=False), threads)
+        yield partial(client.submit, _work, name, pure=False), threads
     finally:
         with suppress(OSError, ValueError):  # a worker or the scheduler may be gone
             client.unregister_worker_plugin(name)

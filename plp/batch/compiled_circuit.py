@@ -51,7 +51,7 @@ class CompiledCircuit:
     def of(
         cls, posterior: Posterior, facts: Facts, adjustable: Collection[Atom]
     ) -> "CompiledCircuit":
-        """The posterior was compiled for `needs`."""
+        """Keep the circuit of a posterior that was compiled for `needs`."""
         ground = posterior.problem.ground
         circuit, weights = _scaled(posterior.circuit, posterior.weights, ground)
         return cls(circuit, weights, ground.queries, ground.observable, facts, adjustable)
@@ -61,7 +61,7 @@ class CompiledCircuit:
         return CompiledCircuit, (self.circuit, self.weights, *names)
 
     def evaluator(self, atoms: tuple[str, ...]) -> Evaluator:
-        """For these queries or observable atoms, or their negations."""
+        """Return the evaluator for these queries or observable atoms, or their negations."""
         if (evaluator := self._evaluators.get(atoms)) is None:
             if len(self._evaluators) >= _EVALUATORS_KEPT:
                 self._evaluators.clear()
@@ -74,43 +74,38 @@ class CompiledCircuit:
         return literal or -self._literal(read_pattern(text).text)
 
     def answer(self, chunk: Chunk, common: Sequence[str], monitor: Monitor) -> Results:
-        """The queries in `common` for every scenario, and each one's own."""
+        """Answer the queries in `common` for every scenario, and each one's own."""
         atoms = tuple(dict.fromkeys([*common, *sorted(set().union(*chunk.queries.values()))]))
         per_scenario = len(atoms) + len(self.weights) * bool(chunk.probabilities)
         per_scenario += 2 * (len(chunk.evidence) + len(chunk.virtual_evidence))
         size = self.evaluator(atoms).cases_per_block(per_scenario)
         results = Results.empty(chunk.ids, common, chunk.may_ask)
+        place = {atom: index for index, atom in enumerate(atoms)} if chunk.queries else {}
         for rows, block in chunk.blocks(size):
-            results.put(rows, self._answer_block(block, common, atoms, monitor))
-        return results
-
-    def _answer_block(
-        self, block: Chunk, common: Sequence[str], atoms: tuple[str, ...], monitor: Monitor
-    ) -> Results:
-        posterior = self._evaluate(block, atoms, monitor)
-        marginals = np.broadcast_to(posterior.marginals, (len(atoms), len(block)))
-        results = Results.empty(block.ids, common, block.may_ask)
-        results.probabilities[:] = marginals[: len(common)].T
-        results.log_evidence[:] = without_excess(posterior.log_evidence)
-        place = {atom: index for index, atom in enumerate(atoms)} if block.queries else {}
-        if results.own_answers is not None:
-            for row, asked in block.queries.items():
-                results.own_answers[row] = {a: marginals.item(place[a], row) for a in asked}
-        for row in np.flatnonzero(results.log_evidence == -np.inf).tolist():
-            hint = f"the scenario observes {shown(', '.join(block.literals(row))) or 'nothing'}"
-            block.fail(
-                row, InconsistentEvidenceError("the evidence has probability zero", None, hint)
-            )
-        for row, error in block.errors.items():
-            results.fail(row, error)
+            posterior = self._evaluate(block, atoms, monitor)
+            marginals = np.broadcast_to(posterior.marginals, (len(atoms), len(block)))
+            log_evidence = results.log_evidence[rows.start : rows.stop]
+            log_evidence[:] = without_excess(posterior.log_evidence)
+            results.probabilities[rows.start : rows.stop] = marginals[: len(common)].T
+            if results.own_answers is not None:
+                for row, asked in block.queries.items():
+                    results.own_answers[rows[row]] = {
+                        a: marginals.item(place[a], row) for a in asked
+                    }
+            for row in np.flatnonzero(log_evidence == -np.inf).tolist():
+                hint = f"the scenario observes {shown(', '.join(block.literals(row))) or 'nothing'}"
+                message = "the evidence has probability zero"
+                block.fail(row, InconsistentEvidenceError(message, hint=hint))
+            for row, error in block.errors.items():
+                results.fail(rows[row], error)
         return results
 
     def _evaluate(self, block: Chunk, atoms: tuple[str, ...], monitor: Monitor) -> Evaluation:
         seen = likelihoods(block.likelihoods(), self.observable)
-        return self.evaluator(atoms)(self.weights_for(block), seen, monitor)
+        return self.evaluator(atoms)(self._weights_for(block), seen, monitor)
 
-    def weights_for(self, chunk: Chunk) -> Numbers:
-        """A column for each scenario, or one for all. Marks those whose probabilities are wrong."""
+    def _weights_for(self, chunk: Chunk) -> Numbers:
+        """Return weights for each scenario, or for all, and fail those with wrong probabilities."""
         if not chunk.probabilities:
             return self.weights[:, None]
         changed: defaultdict[Atom, dict[int, str]] = defaultdict(dict)
@@ -129,7 +124,7 @@ class CompiledCircuit:
         return {outcome: row for row, outcome in enumerate(self.circuit.outcomes.tolist())}
 
     def _choice(self, chunk: Chunk, first: Atom, facts: Mapping[int, str]) -> Numbers:
-        """The probabilities of a choice's outcomes, as if these heads' labels had been edited."""
+        """Return the probabilities of a choice's outcomes, with these heads' labels edited."""
         own = np.array(self.facts.choices[first])[:, None]
         values = own.repeat(len(chunk), axis=1)
         given = np.array([chunk.probabilities[fact] for fact in facts.values()])
@@ -149,12 +144,12 @@ class CompiledCircuit:
             hint = Hint(
                 "keep its sum and its zeros", f"compile the model with {{adjustable={fact}}}"
             )
-            for row in np.flatnonzero(((own == 0) & (values > 0)).any(axis=0)).tolist():
-                chunk.fail(row, InvalidProbabilityError(message, hint=hint))
+            is_new = ((own == 0) & (values > 0)).any(axis=0)
+            chunk.fail_where(is_new, InvalidProbabilityError(message, hint=hint))
         return values
 
     def conflict(self, scenario: Chunk, monitor: Monitor) -> list[str]:
-        """Observations of one impossible scenario that are impossible, with none to spare."""
+        """Return observations of one scenario that are impossible together, with none to spare."""
         for atom in list(scenario.evidence):
             seen = scenario.evidence.pop(atom)
             if self._evaluate(scenario, (), monitor).log_evidence.item() > -np.inf:
@@ -163,7 +158,7 @@ class CompiledCircuit:
 
 
 def _scaled(circuit: Circuit, weights: Numbers, ground: GroundProgram) -> tuple[Circuit, Numbers]:
-    """With a root of one row for each scale that the program's virtual evidence was divided by."""
+    """Add a root of one row for each scale that the program's virtual evidence was divided by."""
     scales = [seen.scale for seen in ground.evidence if seen.scale != 1]
     if not scales:
         return circuit, weights
@@ -174,5 +169,5 @@ def _scaled(circuit: Circuit, weights: Numbers, ground: GroundProgram) -> tuple[
 
 
 def without_excess(log_evidence: Numbers) -> Numbers:
-    """Rounding can take a probability of 1 just above it."""
+    """Lower to 1 each probability that rounding has taken just above it."""
     return np.where((log_evidence > 0) & (log_evidence < _ROUNDING), 0.0, log_evidence)

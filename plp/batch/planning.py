@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from plp.batch.compiled_circuit import CompiledCircuit
-from plp.batch.jobs import Answerer
 from plp.batch.results import Results
 from plp.compile.router import Route, Router
 from plp.errors import Source, Span
@@ -21,6 +20,9 @@ from plp.scenarios.chunk import Chunk
 from plp.scenarios.facts import Facts
 from plp.scenarios.vocabulary import ProgramVocabulary
 from plp.syntax.program import Clause
+
+Answerer: TypeAlias = "CompiledCircuit | Groups"
+"""All that it takes to answer a chunk. It can be pickled."""
 
 _QUESTIONS_REMEMBERED = 32
 
@@ -89,19 +91,16 @@ class Groups:
         for rows in _grouped(chunk):
             group, shared = chunk.take(rows), None
             if len(rows) > 1:
-                questions = (self._question(group, common, fix=fix) for fix in (False, True))
+                wide, narrow = (self._question(group, common, fix=fix) for fix in (False, True))
                 with suppress(TooWideError):
-                    shared = self._shared(
-                        next(questions), next(questions), len(rows), len(rows), monitor
-                    )
+                    shared = self._shared(wide, narrow, len(rows), len(rows), monitor)
             if shared:
                 results.put(rows, shared.answer(group, common, monitor))
             for row in () if shared else rows:
                 scenario = chunk.take([row])
+                question = self._question(scenario, common, fix=True)
                 try:
-                    own = self._compile(
-                        *self._route(self._question(scenario, common, fix=True), monitor)
-                    )
+                    own = self._compile(*self._route(question, monitor))
                     results.put([row], own.answer(scenario, common, monitor))
                 except TooWideError as refusal:
                     results.fail(row, chunk.located(row, refusal))
@@ -112,7 +111,7 @@ class Groups:
     def _shared(
         self, wide: Question, narrow: Question, scenarios: int, circuits: int, monitor: Monitor
     ) -> CompiledCircuit | None:
-        """Return one circuit for `wide`, if that beats so many `circuits` that are like `narrow`."""
+        """Return one circuit for `wide`, if that beats so many `circuits` like `narrow`."""
         if wide not in self._circuits:
             problem, route = self._route(wide, monitor)
             own = lambda: self._route(narrow, monitor)[1]  # noqa: E731
@@ -139,7 +138,7 @@ class Groups:
         return problem, problem.route(CompiledCircuit.needs(ground, self.adjustable))
 
     def _question(self, group: Chunk, common: Sequence[str], *, fix: bool) -> Question:
-        """With `fix`, the evidence of the group's first scenario is conditioned on."""
+        """Return what a group needs. With `fix`, condition on its first scenario's evidence."""
         queries = tuple(dict.fromkeys([*common, *group.queries.get(0, ())]))
         if not fix:
             return Question(queries, (*group.evidence, *group.virtual_evidence))

@@ -8,23 +8,22 @@ import os
 import pickle
 import signal
 import sys
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing import get_context, parent_process, resource_tracker
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
-from plp.batch.jobs import Job, Pending, Session
 from plp.errors import LimitError
 from plp.hints import Hint
 from plp.scenarios.chunk import Chunk
 
 
 @contextmanager
-def local_processes(count: int, job: Job[Any]) -> Iterator[Session]:
-    """Processes start as chunks come, and are killed at the end, whatever they are doing."""
+def local_processes(count: int, job: object) -> Iterator[tuple[Callable[[Chunk], Any], int]]:
+    """Start processes as chunks come, and kill them at the end, whatever they are doing."""
     pickled, threads = pickle.dumps(job), ThreadPoolExecutor(count)
     workers: list[_Worker] = []
     idle: SimpleQueue[_Worker] = SimpleQueue()
@@ -36,7 +35,7 @@ def local_processes(count: int, job: Job[Any]) -> Iterator[Session]:
         finally:
             idle.put(worker)
 
-    def submit(chunk: Chunk) -> Pending:
+    def submit(chunk: Chunk) -> Future[Any]:
         if len(workers) < count:
             with _interrupts_deferred():
                 workers.append(_Worker(pickled))
@@ -44,7 +43,7 @@ def local_processes(count: int, job: Job[Any]) -> Iterator[Session]:
         return threads.submit(answer, chunk)
 
     try:
-        yield Session(submit, count)
+        yield submit, count
     finally:
         for worker in workers:
             worker.process.kill()
@@ -81,7 +80,7 @@ class _Worker:
 
 @contextmanager
 def _interrupts_deferred() -> Iterator[None]:
-    """A process that starts in the block never sees Ctrl-C, not even while it imports."""
+    """Keep Ctrl-C from a process that starts in the block, even while it imports."""
     if sys.platform == "win32":
         yield
     else:

@@ -56,7 +56,7 @@ class Results:
         return list(dict.fromkeys(chain.from_iterable((self.own_answers or {}).values())))
 
     def widened(self, more: Iterable[str]) -> "Results":
-        """With a column for each of these atoms too, NaN where a scenario did not ask for it."""
+        """Add a column for each of these atoms, with NaN where a scenario did not ask for it."""
         place = {atom: column for column, atom in enumerate(dict.fromkeys([*self.atoms, *more]))}
         probabilities = np.full((len(self), len(place)), np.nan)
         probabilities[:, : len(self.atoms)] = self.probabilities
@@ -65,7 +65,7 @@ class Results:
         return replace(self, atoms=list(place), probabilities=probabilities, own_answers=None)
 
     def to_pandas(self) -> "DataFrame":
-        """A row for each scenario under its id, and a column for each query."""
+        """Return a row for each scenario under its id, and a column for each query."""
         import pandas
 
         wide = self.widened(self.own_atoms())
@@ -83,7 +83,7 @@ class Results:
     @overload
     def __getitem__(self, key: str) -> Numbers: ...
     def __getitem__(self, key: int | str) -> Answers | Numbers:
-        """Raises the error of a scenario that has one."""
+        """Return a scenario's answers or an atom's column. A scenario with an error raises it."""
         if not isinstance(key, str):
             return self._answers(range(len(self))[key])
         wide = self if key in self.atoms else self.widened(self.own_atoms())
@@ -123,7 +123,7 @@ def unchanged(results: Results) -> Results:
 
 
 def gathered(pieces: Iterable[Results]) -> Results:
-    """All the chunks' results as one. Warns of failed scenarios, lest their NaN go unnoticed."""
+    """Join the chunks' results, and warn of failed scenarios, lest their NaN go unnoticed."""
     pieces = list(pieces)
     ids = list(chain.from_iterable(piece.ids for piece in pieces))
     whole, done = Results.empty(ids, pieces[0].atoms, pieces[0].own_answers is not None), 0

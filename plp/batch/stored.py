@@ -13,7 +13,7 @@ from plp.scenarios.facts import Facts
 
 
 def save(compiled: CompiledCircuit, patterns: Sequence[str], path: FilePath) -> None:
-    """`patterns` are those of which every instance is observable."""
+    """Write the circuit. `patterns` are those of which every instance is observable."""
     facts = compiled.facts
     manifest = {
         "queries": dict(compiled.queries),

@@ -16,6 +16,7 @@ from plp.errors import (
     UnknownPredicateError,
 )
 from plp.scenarios.cells import nearest, shown
+from plp.syntax.matching import match
 from plp.syntax.operators import STANDARD, Operators
 from plp.syntax.program import Program
 from plp.syntax.reader import read_term
@@ -25,7 +26,6 @@ from plp.syntax.terms import (
     Struct,
     Term,
     Terms,
-    Var,
     arguments,
     compound,
     is_ground,
@@ -72,24 +72,15 @@ class Pattern(NamedTuple):
         return write_term(compound(self.name, *map(variable, range(self.arity))))
 
     def match(self, term: Term) -> list[Term] | None:
-        """What the variables stand for, if the term is an instance."""
-        values: dict[Var, Term] = {}
-        pending = [(self.term, term)]
-        for general, special in pending:
-            if type(general) is Var:
-                general = values.setdefault(general, special)
-            elif not is_ground(general) and signature(general) == signature(special):
-                pending += zip(arguments(general), arguments(special), strict=True)
-                continue
-            if general != special:
-                return None
-        return list(values.values())
+        """Return what the variables stand for, if the term is an instance."""
+        values = match(self.term, term)
+        return None if values is None else list(values.values())
 
     def instances(self, literals: Collection[str]) -> Iterator[tuple["Pattern", list[Term]]]:
         return AtomIndex(literals).instances(self)
 
     def with_value(self, cell: object) -> str:
-        """The instance whose variables stand for the term in a cell, or else for its text."""
+        """Return the instance whose variables stand for the cell's term, or else its text."""
         value: Term = str(cell).strip()
         with suppress(PlpError):
             term = read_term(Source("", str(cell)))
@@ -105,7 +96,7 @@ class AtomIndex:
         self._keyed: dict[tuple[str, tuple[int, ...]], dict[Terms, list[Pattern]]] = {}
 
     def instances(self, pattern: Pattern) -> Iterator[tuple[Pattern, list[Term]]]:
-        """Those whose atoms match, each with the values of the variables."""
+        """Yield the literals whose atoms match, each with the values of the variables."""
         args = arguments(pattern.term)
         bound = tuple(place for place, arg in enumerate(args) if is_ground(arg))
         if (key := (pattern.most_general, bound)) not in self._keyed:
@@ -125,7 +116,7 @@ class AtomIndex:
 
     @cached_property
     def _by_start(self) -> dict[str, list[str]]:
-        """Spares reading the literals of other predicates."""
+        """Group the literals by predicate, which spares reading those of other predicates."""
         texts = defaultdict(list)
         for text in self.literals:
             texts[_start(text)].append(text)
@@ -176,7 +167,7 @@ class Predicates:
         return name in self._arities
 
     def read(self, text: object) -> Pattern:
-        """`Fever` is the model's `fever`, and `weather` is `weather(_)` if it has no other use."""
+        """Read `Fever` as the model's `fever`, and `weather` as `weather(_)` if unambiguous."""
         if not isinstance(text, str):
             raise TermTypeError(f"an atom is given as text, such as 'calls(1)', not as {text!r}")
         if len(text) > _LONGEST_NAME:

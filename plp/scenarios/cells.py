@@ -20,12 +20,12 @@ def is_blank(cell: object) -> bool:
 
 
 def truth_word(cell: object) -> bool | None:
-    """None for what spells no truth value."""
+    """Return the truth value that the cell spells, or None if it spells none."""
     return _TRUTH.get(str(cell).strip().lower())
 
 
 def truth(cell: object, heading: str) -> bool | None:
-    """None where nothing was observed."""
+    """Return the truth value in the cell, or None where nothing was observed."""
     if is_blank(cell):
         return None
     if (value := truth_word(cell)) is None:
@@ -37,7 +37,7 @@ def truth(cell: object, heading: str) -> bool | None:
 
 
 def probability(cell: object, heading: str) -> float:
-    """NaN where none is given."""
+    """Return the probability in the cell, or NaN where none is given."""
     value = _number(cell)
     if 0 <= value <= 1 or is_blank(cell):
         return value
@@ -47,7 +47,7 @@ def probability(cell: object, heading: str) -> float:
 
 
 def likelihoods(cell: object, heading: str) -> tuple[float, float]:
-    """From a pair of the likelihoods if true and if false, to those if false and if true."""
+    """Read the likelihoods if true and if false, and return those if false and if true."""
     if is_blank(cell):
         return 1.0, 1.0
     parts = re.split(r"\s*[/:|]\s*|\s+", cell.strip()) if isinstance(cell, str) else cell
@@ -61,7 +61,7 @@ def likelihoods(cell: object, heading: str) -> tuple[float, float]:
 
 
 def _number(cell: object) -> float:
-    """NaN for what is no number. Takes a decimal comma and a percentage."""
+    """Return the number in the cell, or NaN. It may have a decimal comma or be a percentage."""
     try:
         if isinstance(cell, Real) and not isinstance(cell, bool):
             return float(cell)
@@ -72,7 +72,7 @@ def _number(cell: object) -> float:
 
 
 def nearest(text: str, known: Iterable[str]) -> str | None:
-    """Compares only with the names that sort next to the text, so that many mistakes stay cheap."""
+    """Suggest one of the names that sort next to the text, so that many mistakes stay cheap."""
     names = sorted(known)
     start = max(0, min(bisect(names, text) - _NAMES_COMPARED // 2, len(names) - _NAMES_COMPARED))
     near = get_close_matches(text[:200], names[start : start + _NAMES_COMPARED], 1, cutoff=0.5)

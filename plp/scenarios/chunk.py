@@ -49,14 +49,14 @@ class Chunk:
         return len(self.ids)
 
     def likelihoods(self) -> dict[str, Numbers]:
-        """Evidence of both kinds: for each atom, the likelihoods if false and if true."""
+        """Return each atom's likelihoods if false and if true, from evidence of both kinds."""
         pairs = {atom: _LIKELIHOODS.take(seen, 1) for atom, seen in self.evidence.items()}
         for atom, pair in self.virtual_evidence.items():
             pairs[atom] = pairs[atom] * pair if atom in pairs else pair
         return pairs
 
     def literals(self, row: int) -> list[str]:
-        """One scenario's evidence, as `a` and `\\+b`."""
+        """Return one scenario's evidence, as `a` and `\\+b`."""
         signs = ((SEEN_TRUE, ""), (SEEN_FALSE, "\\+"))
         return [
             sign + atom
@@ -66,7 +66,7 @@ class Chunk:
         ]
 
     def located(self, row: int, error: PlpError) -> PlpError:
-        """The error, placed at this scenario."""
+        """Return the error, placed at this scenario."""
         span = line_of(self.file, self.lines[row]) if self.file else None
         return type(error)(error.message, span, error.hint)
 
@@ -74,14 +74,18 @@ class Chunk:
         if row not in self.errors:
             self.errors[row] = self.located(row, error)
 
+    def fail_where(self, marked: Sequence[bool] | NDArray[np.bool], error: PlpError) -> None:
+        for row in np.flatnonzero(marked).tolist():
+            self.fail(row, error)
+
     def blocks(self, size: int) -> Iterator[tuple[range, "Chunk"]]:
-        """Runs of at most so many scenarios, each with its positions."""
+        """Yield runs of at most so many scenarios, each with its positions."""
         for start in range(0, len(self), size):
             rows = range(start, min(start + size, len(self)))
             yield rows, self if len(rows) == len(self) else self.take(rows)
 
     def take(self, rows: Sequence[int]) -> "Chunk":
-        """These scenarios, without the columns that say nothing about any of them."""
+        """Return these scenarios, without the columns that say nothing about any of them."""
         picked = slice(rows.start, rows.stop) if isinstance(rows, range) else np.array(rows, int)
         return Chunk(
             [self.ids[row] for row in rows],

@@ -23,7 +23,7 @@ _LINES_REMEMBERED = 1 << 14
 
 
 def read_query_file(lines: Iterable[str], operators: Operators) -> Iterator[Record]:
-    """What comes before the first separator or after the last is no scenario if it says nothing."""
+    """Yield each scenario. The text before the first or after the last `---` is none if empty."""
     number = 0
     for start, text, is_outer in _sections(lines):
         record = _record(number + 1, start, text, operators)
@@ -63,18 +63,15 @@ def _record(number: int, start: int, lines: list[str], operators: Operators) -> 
 
 @lru_cache(maxsize=_LINES_REMEMBERED)
 def _entries(text: str, operators: Operators) -> list[_Entry]:
-    clauses = _clauses(Source("<scenario>", text), operators)
-    return [entry for clause in clauses for entry in _entries_of(clause)]
-
-
-def _clauses(source: Source, operators: Operators) -> Iterator[Clause]:
-    """Unlike the reader of programs, this obeys no directive, and so opens no other file."""
-    offset, check = 0, Monitor().check
+    """Read clauses without obeying any directive, and so without opening another file."""
+    source, offset, check = Source("<scenario>", text), 0, Monitor().check
+    entries = []
     while items := parse_clause(source, offset, check):
         offset = start_of(items[-1]) + 1
         builder = TermBuilder(source, operators, check)
         term, span = builder.build(items), Span(source, start_of(items[0]))
-        yield make_clause(term, span, tuple(builder.names), USER)
+        entries += _entries_of(make_clause(term, span, tuple(builder.names), USER))
+    return entries
 
 
 def _entries_of(clause: Clause) -> list[_Entry]:

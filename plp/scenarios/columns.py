@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from itertools import count
@@ -15,7 +15,7 @@ from plp.errors import PlpError, TermTypeError
 from plp.scenarios import cells as meaning
 from plp.scenarios.atoms import Pattern, Predicates
 from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
-from plp.scenarios.vocabulary import Vocabulary, Wanted
+from plp.scenarios.vocabulary import Vocabulary
 
 T = TypeVar("T")
 Cells: TypeAlias = Sequence[Any] | NDArray[Any]
@@ -36,7 +36,7 @@ class Column(NamedTuple):
 
 
 def read_heading(heading: str, predicates: Predicates) -> Column:
-    """A table's `ATOM`, `P(FACT)` or `L(ATOM)`."""
+    """Read a table's `ATOM`, `P(FACT)` or `L(ATOM)`."""
     wrapped = re.fullmatch(r"([PLpl])\s*\((.*)\)", heading.strip())
     if wrapped and not (wrapped[1].islower() and wrapped[1] in predicates):
         kind = Kind.PROBABILITY if wrapped[1] in "Pp" else Kind.VIRTUAL
@@ -50,18 +50,11 @@ def column_of(name: str, kind: Kind, predicates: Predicates) -> Column:
     return Column(name, Kind.VALUE if is_value else kind, pattern)
 
 
-def wanted_by(columns: Sequence[Column], asked: Sequence[str] = ()) -> Wanted:
+def admit(columns: Collection[Column], vocabulary: Vocabulary, asked: Sequence[str] = ()) -> None:
+    """Admit the columns' names. A fact is admitted as a query, so that it is not kept open."""
     observed = [column.pattern.text for column in columns if column.kind is not Kind.PROBABILITY]
     changed = [column.pattern.text for column in columns if column.kind is Kind.PROBABILITY]
-    return Wanted(observed, asked, changed)
-
-
-def check_column(column: Column, vocabulary: Vocabulary) -> None:
-    """Raise unless a table's column is about some atom of the model."""
-    if column.kind is Kind.PROBABILITY:
-        vocabulary.changed(column.pattern)
-    elif not vocabulary.is_open(column.pattern):
-        vocabulary.instances(column.pattern)
+    vocabulary.admit(observed, [*asked, *changed])
 
 
 def fill(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> None:
@@ -81,17 +74,17 @@ def _fill_evidence(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocab
         vocabulary.admit_values(column.pattern, values)
     for code, value in enumerate(values):
         try:
-            atoms, holds = observed_by(column, value, vocabulary)
+            atoms, holds = _observed_by(column, value, vocabulary)
         except PlpError as error:
-            _fail(chunk, codes == code, error)
+            chunk.fail_where(codes == code, error)
             continue
         for atom in atoms:
             seen = (codes == code) * np.uint8(SEEN_TRUE if holds else SEEN_FALSE)
             chunk.evidence[atom] = chunk.evidence[atom] | seen if atom in chunk.evidence else seen
 
 
-def observed_by(column: Column, cell: object, vocabulary: Vocabulary) -> tuple[list[str], bool]:
-    """The atoms that one cell of evidence is about, and whether they hold."""
+def _observed_by(column: Column, cell: object, vocabulary: Vocabulary) -> tuple[list[str], bool]:
+    """Return the atoms that one cell of evidence is about, and whether they hold."""
     pattern = column.pattern
     if cell is None:
         return [], True
@@ -122,12 +115,12 @@ def _fill_probabilities(chunk: Chunk, column: Column, cells: Cells, vocabulary: 
     for fact in _names(chunk, given, vocabulary.changed, column.pattern):
         before = chunk.probabilities.get(fact, values)
         twice = TermTypeError(f"`{fact}` is given two different probabilities")
-        _fail(chunk, np.abs(values - before) > 0, twice)
+        chunk.fail_where(np.abs(values - before) > 0, twice)
         chunk.probabilities[fact] = np.where(given, values, before)
 
 
 def _holds_truth_values(cells: Cells) -> bool:
-    """Python takes True for 1."""
+    """Tell whether any cell is a `bool`, which Python would take for 0 or 1."""
     if isinstance(cells, np.ndarray) and cells.dtype != object:
         return cells.dtype == bool
     return not {bool, np.bool}.isdisjoint(map(type, cells))
@@ -159,17 +152,12 @@ def _names(
     try:
         return resolve(pattern)
     except PlpError as error:
-        _fail(chunk, used, error)
+        chunk.fail_where(used, error)
         return []
 
 
-def _fail(chunk: Chunk, rows: NDArray[np.bool], error: PlpError) -> None:
-    for row in np.flatnonzero(rows).tolist():
-        chunk.fail(row, error)
-
-
 def _distinct(cells: Cells, by_type: bool) -> tuple[list[object], NDArray[np.integer]]:
-    """The different values among the cells, and for each cell the position of its own."""
+    """Return the different values among the cells, and for each cell the position of its own."""
     if isinstance(cells, np.ndarray) and cells.dtype != object:
         values = np.unique(cells)
         return values.tolist(), values.searchsorted(cells)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def read_frame(frame: "DataFrame", vocabulary: Vocabulary) -> Iterator[Chunk]:
-    """Without an `id` column, the index names the rows."""
+    """Read a data frame. Without an `id` column, its index names the rows."""
     header = _header(list(frame.columns), vocabulary)
     columns = [_cells(series) for _, series in frame.items()]
     return _read_columns(header, columns, frame.index.tolist(), vocabulary)
@@ -33,7 +33,7 @@ def _cells(series: "Series[Any]") -> NDArray[Any]:
 def read_array(
     array: NDArray[Any], headings: Sequence[str], vocabulary: Vocabulary
 ) -> Iterator[Chunk]:
-    """A truth value is 1 or 0; NaN and -1 observe nothing."""
+    """Read an array, in which a truth value is 1 or 0, and NaN and -1 observe nothing."""
     if array.ndim != 2 or array.shape[1] != len(headings):
         raise TermTypeError(
             f"the array has the shape {array.shape}, and not (rows, {len(headings)})",
@@ -50,7 +50,7 @@ def read_array(
 
 
 def read_dicts(rows: Iterable[Mapping[str, object]], vocabulary: Vocabulary) -> Iterator[Chunk]:
-    """The keys are the headings of a table, and a row may leave out any of them."""
+    """Read rows whose keys are the headings of a table. A row may leave out any of them."""
     rows, done = iter(rows), 0
     while block := [
         row if type(row) is dict else dict(row) for row in islice(rows, rows_per_chunk(1))

@@ -8,7 +8,7 @@ from plp.errors import PlpError, TermTypeError, UnknownPredicateError
 from plp.hints import Hint
 from plp.scenarios.cells import shown
 from plp.scenarios.chunk import Chunk
-from plp.scenarios.columns import Cells, Column, check_column, fill, read_heading, wanted_by
+from plp.scenarios.columns import Cells, Column, Kind, admit, fill, read_heading
 from plp.scenarios.vocabulary import Vocabulary
 
 
@@ -20,7 +20,7 @@ class Header(NamedTuple):
 
     def fill(self, chunk: Chunk, cells: Iterable[Cells], vocabulary: Vocabulary) -> Chunk:
         """Enter the cells of each column, in the order of the headings."""
-        vocabulary.admit(wanted_by(list(self.columns.values())))
+        admit(self.columns.values(), vocabulary)
         for index, own in enumerate(cells):
             if index in self.columns:
                 fill(chunk, self.columns[index], own, vocabulary)
@@ -32,18 +32,21 @@ def is_id(heading: str) -> bool:
 
 
 def read_header(headings: Sequence[str], vocabulary: Vocabulary) -> Header:
-    """Raises where a heading is not about the model."""
+    """Read the headings, and raise where one is not about the model."""
     place = next((index for index, heading in enumerate(headings) if is_id(heading)), None)
     columns = {}
     for index, heading in enumerate(headings):
         if heading.strip() and index != place:
             with _in_column(heading, could_be_id=place is None and index == 0):
                 columns[index] = read_heading(heading, vocabulary.predicates)
-    vocabulary.admit(wanted_by(list(columns.values())))
+    admit(columns.values(), vocabulary)
     seen: dict[object, Column] = {}
     for index, column in columns.items():
         with _in_column(column.heading, could_be_id=place is None and index == 0):
-            check_column(column, vocabulary)
+            if column.kind is Kind.PROBABILITY:
+                vocabulary.changed(column.pattern)
+            elif not vocabulary.is_open(column.pattern):
+                vocabulary.instances(column.pattern)
         if seen.setdefault((column.kind, column.pattern.literal), column) is not column:
             raise TermTypeError(f"two columns are named `{column.heading}`", hint="remove one")
     return Header(place, columns)
@@ -56,8 +59,7 @@ def _in_column(heading: str, could_be_id: bool) -> Iterator[None]:
     except PlpError as error:
         hint = error.hint
         if could_be_id and isinstance(error, UnknownPredicateError):
-            rename = "if the column names the cases, call it `id`"
-            hint = Hint(hint, rename)
+            hint = Hint(hint, "if the column names the cases, call it `id`")
         raise type(error)(
             f"in the column `{shown(heading)}`: {error.message}", None, hint
         ) from None

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def sorted_in_groups(atoms: Sequence[str], groups: Sequence[Hashable]) -> list[int]:
-    """The positions of the atoms, with each group sorted among the places that it has."""
+    """Return the positions of the atoms, with each group sorted among the places that it has."""
     members = defaultdict(list)
     for place in sorted(range(len(atoms)), key=lambda x: natural_key(atoms[x]), reverse=True):
         members[groups[place]].append(place)
@@ -19,7 +19,7 @@ def sorted_in_groups(atoms: Sequence[str], groups: Sequence[Hashable]) -> list[i
 
 
 def in_natural_order(by_atom: Mapping[str, T], patterns: Iterable[Pattern]) -> dict[str, T]:
-    """With the instances of each pattern sorted. An atom belongs to the first that matches it."""
+    """Sort the instances of each pattern. An atom belongs to the first that matches it."""
     atoms, index = list(by_atom), AtomIndex(by_atom)
     owner: dict[str, str] = {}
     for pattern in patterns:

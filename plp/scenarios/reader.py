@@ -32,7 +32,7 @@ _START_OF_CLAUSES = r"%|/\*|---|(query|(virtual_)?evidence)\(|[\d.e-]+\s*::"
 def read_scenarios(
     scenarios: Scenarios, vocabulary: Vocabulary, columns: Sequence[str] | None = None
 ) -> Iterator[Chunk]:
-    """Chunks of bounded size, in order. `columns` names the columns of an array."""
+    """Return chunks of bounded size, in order. `columns` names the columns of an array."""
     if isinstance(scenarios, np.ndarray):
         headings = vocabulary.observable if columns is None else columns
         return read_array(scenarios, list(headings), vocabulary)
@@ -48,7 +48,7 @@ def read_scenarios(
 
 
 def _read_mappings(rows: Iterator[Any], vocabulary: Vocabulary) -> Iterator[Chunk]:
-    """The first row that says anything tells whether they are rows of a table or records."""
+    """Read dicts as rows of a table or as records, going by the first that says anything."""
     head, keys = [], set()
     for row in rows:
         if not isinstance(row, Mapping):
@@ -65,7 +65,7 @@ def _read_mappings(rows: Iterator[Any], vocabulary: Vocabulary) -> Iterator[Chun
 
 
 def _read_file(path: str, vocabulary: Vocabulary) -> Iterator[Chunk]:
-    """The extension names the format. Where it names none, the first line tells."""
+    """Read a file in the format that its extension names, or else that its first line shows."""
     file, stream = "<stdin>" if path == "-" else path, read_lines(path)
     head = []
     for line in stream:

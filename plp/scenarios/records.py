@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from plp.errors import ParseError, PlpError, TermTypeError
 from plp.scenarios.cells import nearest, shown
 from plp.scenarios.chunk import CELLS_PER_CHUNK, Chunk, rows_per_chunk
-from plp.scenarios.columns import Column, Kind, column_of, fill, wanted_by
+from plp.scenarios.columns import Column, Kind, admit, column_of, fill
 from plp.scenarios.vocabulary import Vocabulary
 
 SECTIONS = {
@@ -59,7 +59,7 @@ def read_json_lines(lines: Iterable[str]) -> Iterator[Record]:
 
 
 def record_of(fields: object, number: int, line: int = 0) -> Record:
-    """`number` is the id of a scenario that has none."""
+    """Return the record for one object. `number` is the id of a scenario that has none."""
     if not isinstance(fields, Mapping):
         return Record(number, line, error=TermTypeError("a scenario must be an object"))
     name = fields.get("id", number)
@@ -115,7 +115,7 @@ def _blocks(records: Iterable[Record]) -> Iterator[list[Record]]:
 
 
 def _read_names(names: Mapping[str, Iterable[str]], vocabulary: Vocabulary) -> _Columns:
-    """Also has the vocabulary admit them."""
+    """Read each name as a column, and have the vocabulary admit them all."""
     columns: _Columns = {}
     wanted: dict[str, list[Column]] = {section: [] for section in names}
     for section, texts in names.items():
@@ -130,7 +130,7 @@ def _read_names(names: Mapping[str, Iterable[str]], vocabulary: Vocabulary) -> _
                 columns[section, name] = column
                 wanted[section].append(column)
     asked = [column.pattern.literal for column in wanted.pop("queries")]
-    vocabulary.admit(wanted_by(list(chain(*wanted.values())), asked))
+    admit(list(chain(*wanted.values())), vocabulary, asked)
     return columns
 
 
@@ -151,9 +151,8 @@ def _chunk(
         for name in _names(records, section):
             if isinstance(column := columns[section, name], Column):
                 fill(chunk, column, list(map(dict.get, given, repeat(name))), vocabulary)
-                continue
-            for row in (row for row, cells in enumerate(given) if name in cells):
-                chunk.fail(row, column)
+            else:
+                chunk.fail_where([name in cells for cells in given], column)
     _fill_queries(chunk, records, columns, vocabulary)
     return chunk
 

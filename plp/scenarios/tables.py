@@ -53,7 +53,7 @@ def _is_known(predicates: Predicates, heading: str) -> bool:
 
 
 def _scenarios(block: Block, header: Header, table: Table) -> Block:
-    """Without blank rows, dashes and totals. Only row numbers may stand under no heading."""
+    """Drop blank rows, dashes and totals. Only row numbers may stand under no heading."""
     unnamed = [i for i, text in enumerate(table.headings) if not text.strip() and i != header.id]
     if unnamed[:1] == [0] and all(map(str.isdigit, map(itemgetter(0), block.rows))):
         del unnamed[0]

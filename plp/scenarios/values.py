@@ -27,7 +27,7 @@ class Values:
             self._by_truth = by_truth if by_truth.keys() == {True, False} else {}
 
     def find(self, cell: object) -> str | None:
-        """Where the values are such as `yes` and `no`, any spelling of a truth value does."""
+        """Return the cell's atom. For values such as `yes` and `no`, any truth value does."""
         text = str(cell).strip()
         if text in self.atoms:
             return self.atoms[text]
@@ -41,7 +41,7 @@ class Values:
 
 
 def _loosely(text: str) -> str:
-    """A value without what a spreadsheet or a data frame changes: case, quotes, a trailing `.0`."""
+    """Strip from a value what a spreadsheet or a data frame changes: case, quotes, a trailing `.0`."""
     text = text.strip("'\"").casefold()
     if re.fullmatch(r"-?\d+[.,]\d+", text):
         return text.replace(",", ".").rstrip("0").rstrip(".")

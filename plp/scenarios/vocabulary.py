@@ -1,9 +1,9 @@
 """The atoms that scenarios may name: those compiled in, or any that a program can ground."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from enum import Enum, auto
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from itertools import repeat
+from typing import TypeAlias
 
 from plp.errors import LimitError, NonGroundError, PlpError, UnknownPredicateError
 from plp.hints import Hint
@@ -20,21 +20,6 @@ Grounder: TypeAlias = Callable[[Sequence[str], Sequence[str]], GroundProgram]
 """Grounds a program with these queries and these observable atoms added."""
 
 _NAMES_KEPT = 2048
-
-
-class _Role(Enum):
-    OBSERVED = auto()
-    ASKED = auto()
-    CHANGED = auto()
-    """Grounded as a query, which brings in the fact's choice without keeping the fact open."""
-
-
-class Wanted(NamedTuple):
-    """The texts of what some scenarios observe and ask, and of the facts that they change."""
-
-    observed: Collection[str] = ()
-    asked: Collection[str] = ()
-    changed: Collection[str] = ()
 
 
 class Vocabulary:
@@ -63,11 +48,11 @@ class Vocabulary:
         signatures = (signature(read_pattern(name).term) for name in one_of_each.values())
         return Predicates(signatures, states=states)
 
-    def admit(self, wanted: Wanted) -> None:
+    def admit(self, observed: Iterable[str], asked: Iterable[str]) -> None:
         """Get ready to be asked about these names, and perhaps about no others."""
 
     def observed(self, pattern: Pattern) -> list[str]:
-        """The atoms that evidence on the pattern is about: all of its instances."""
+        """Return the atoms that evidence on the pattern is about: all of its instances."""
         if pattern.is_ground and pattern.text in self.observable:
             return [pattern.text]
         if any(read_pattern(text).match(pattern.term) is not None for text in self.patterns):
@@ -75,7 +60,7 @@ class Vocabulary:
         raise self.unknown(pattern.text, self.observable, "observable")
 
     def instances(self, pattern: Pattern) -> list[str]:
-        """The observable atoms that a table's column of this name can be about."""
+        """Return the observable atoms that a table's column of this name can be about."""
         if found := _matching(pattern, self._observable):
             return list(found)
         raise self.unknown(pattern.text, self.observable, "observable")
@@ -84,11 +69,11 @@ class Vocabulary:
         """Get ready to be asked about these cells of a column of values."""
 
     def is_open(self, pattern: Pattern) -> bool:
-        """Whether the pattern has too many instances to list, as with `0.5::f(X).`"""
+        """Tell whether the pattern has too many instances to list, as with `0.5::f(X).`"""
         return False
 
     def with_value(self, pattern: Pattern, cell: object) -> str | None:
-        """The observable instance in which the pattern's one variable stands for the cell."""
+        """Return the observable instance whose one variable stands for the cell."""
         if found := self._values_of(pattern).find(cell):
             return found
         return atom if (atom := pattern.with_value(cell)) in self.observable else None
@@ -114,7 +99,7 @@ class Vocabulary:
         )
 
     def asked(self, pattern: Pattern) -> list[str]:
-        """The rows that answer a query."""
+        """Return the rows that answer a query."""
         if pattern.literal in self.queries:
             return [pattern.literal]
         if found := _matching(pattern, self._asked) | _matching(pattern, self._observable):
@@ -124,7 +109,7 @@ class Vocabulary:
         raise self.unknown(pattern.text, self.queries, "query")
 
     def changed(self, pattern: Pattern) -> list[str]:
-        """The probabilistic facts that a new probability is for."""
+        """Return the probabilistic facts that a new probability is for."""
         found = list(_matching(pattern, self._facts)) if pattern.positive else []
         if not found:
             near = nearest(pattern.text, self.facts.outcomes)
@@ -154,7 +139,7 @@ def _matching(pattern: Pattern, atoms: AtomIndex) -> dict[str, list[Term]]:
 
 
 def _states_among(names: Collection[str]) -> States:
-    """The predicates with one argument that need quotes somewhere, as those of networks do."""
+    """Find the predicates with one argument that need quotes somewhere, as those of networks do."""
     quoted = {name.partition("(")[0] for name in names if "'" in name}
     terms = [read_pattern(name).term for name in names if name.partition("(")[0] in quoted]
     others = {term for term in terms if type(term) is str}
@@ -176,7 +161,8 @@ class ProgramVocabulary(Vocabulary):
         self._grounder = grounder
         self._refused: dict[str, PlpError] = {}
         self._undefined: dict[Signature | None, PlpError] = {}
-        self._names: dict[tuple[str, _Role], None] = {}
+        self._names: dict[tuple[str, bool], None] = {}
+        """What `ground` was grounded for, each with whether it is observed, or else asked."""
         self._listed: dict[str, list[str]] = {}
         self._adopt(grounder((), ()))
         self.common_queries = tuple(self.ground.queries)
@@ -186,15 +172,13 @@ class ProgramVocabulary(Vocabulary):
         """Whether `ground` may lose what only earlier chunks named."""
         self._names_kept = max(_NAMES_KEPT, len(self.ground.rules))
 
-    def admit(self, wanted: Wanted) -> None:
-        names = dict.fromkeys(
-            (text, role) for texts, role in zip(wanted, _Role, strict=True) for text in texts
-        )
+    def admit(self, observed: Iterable[str], asked: Iterable[str]) -> None:
+        names = dict.fromkeys([*zip(observed, repeat(True)), *zip(asked, repeat(False))])
         # Or each chunk would ground, and evaluate, all that any before it has named.
         if self.may_forget and len(self._names.keys() - names.keys()) > self._names_kept:
             self._names = {}
-            self._adopt(self._ground_for(()))
-        self._add(self._new(names))
+            self._adopt(self._grounder((), ()))
+        self._add(names)
 
     def admit_values(self, pattern: Pattern, cells: Iterable[object]) -> None:
         if not self.is_open(pattern):
@@ -206,25 +190,22 @@ class ProgramVocabulary(Vocabulary):
             find(cell) or (None if _says_no_value(cell) else pattern.with_value(cell))
             for cell in cells
         ]
-        self._add(self._new((atom, _Role.OBSERVED) for atom in atoms if atom))
+        self._add((atom, True) for atom in atoms if atom)
 
-    def _new(self, names: Iterable[tuple[str, _Role]]) -> list[tuple[str, _Role]]:
-        return [name for name in names if self._is_new(*name)]
-
-    def _is_new(self, text: str, role: _Role) -> bool:
-        if role is _Role.OBSERVED and text in self.ground.observable:
+    def _is_new(self, text: str, is_observed: bool) -> bool:
+        if text in (self.ground.observable if is_observed else self._common):
             return False
-        if role is not _Role.OBSERVED and text in self._common:
-            return False
-        return (text, role) not in self._names and not self._refusal(text)
+        return (text, is_observed) not in self._names and not self._refusal(text)
 
-    def _add(self, new: Sequence[tuple[str, _Role]]) -> None:
+    def _add(self, wanted: Iterable[tuple[str, bool]]) -> None:
         """Ground with as many of the new names as can be, and note what is wrong with the rest."""
-        if not (new := [name for name in new if not self._refusal(name[0])]):
+        if not (new := [name for name in wanted if self._is_new(*name)]):
             return
         names = self._names | dict.fromkeys(new)
+        asked = [text for text, is_observed in names if not is_observed]
+        observed = [text for text, is_observed in names if is_observed]
         try:
-            self._adopt(self._ground_for(names))
+            self._adopt(self._grounder(asked, observed))
             self._names = names
         except LimitError:
             raise
@@ -239,10 +220,6 @@ class ProgramVocabulary(Vocabulary):
             is_its_own = error.message.startswith(f"`{pattern.name}/{pattern.arity}`")
             if is_its_own and isinstance(error, UnknownPredicateError):  # so for all like it
                 self._undefined[signature(pattern.term)] = error
-
-    def _ground_for(self, names: Collection[tuple[str, _Role]]) -> GroundProgram:
-        asked = [text for text, role in names if role is not _Role.OBSERVED]
-        return self._grounder(asked, [text for text, role in names if role is _Role.OBSERVED])
 
     def _refusal(self, text: str) -> PlpError | None:
         return self._refused.get(text) or self._undefined.get(signature(read_pattern(text).term))
@@ -283,21 +260,18 @@ class ProgramVocabulary(Vocabulary):
         return super().changed(pattern)
 
     def unknown(self, text: str, known: Collection[str], option: str) -> PlpError:
-        near = nearest(text, self._like(read_pattern(text)))
-        return UnknownPredicateError(
-            f"`{read_pattern(text).shown}` is no atom of the model", hint=near
-        )
-
-    def _like(self, pattern: Pattern) -> Iterable[str]:
-        """The atoms with the pattern's predicate, where they can be listed."""
-        general = pattern.most_general
+        """Suggest an atom of the same predicate, where those can be listed."""
+        general = read_pattern(text).most_general
         if general not in self._listed:
             try:
                 found = self._grounder((), [general]).observable
             except PlpError:
                 found = self.ground.observable
             self._listed[general] = [atom for atom, literal in found.items() if literal != FALSE]
-        return self._listed[general]
+        near = nearest(text, self._listed[general])
+        return UnknownPredicateError(
+            f"`{read_pattern(text).shown}` is no atom of the model", hint=near
+        )
 
     def _check(self, text: str) -> None:
         if error := self._refusal(text):

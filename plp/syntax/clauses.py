@@ -1,6 +1,7 @@
 """Takes the term of a clause apart into labels, heads and body."""
 
 from plp.errors import ParseError, Span, TermTypeError
+from plp.syntax.matching import instantiated
 from plp.syntax.operators import AGGREGATE
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
@@ -17,7 +18,6 @@ from plp.syntax.terms import (
     signature,
     split_list,
     struct,
-    substitute,
     variable,
 )
 from plp.syntax.writer import show
@@ -26,7 +26,7 @@ from plp.syntax.writer import show
 def make_clause(
     term: Term, span: Span, names: tuple[str, ...], module: str, *, lpad: bool = False
 ) -> Clause:
-    """With `lpad`, a head may carry its label after it, as in `heads:0.5`, or be a utility."""
+    """Take a clause apart. With `lpad`, a head may be `heads:0.5` or a utility."""
     if is_a(term, ":-", 1) or is_a(term, "?-", 1):
         return Clause(span, (), (), tuple(operands(",", arguments(term)[0])), names, module)
     if is_a(term, "-->", 2):
@@ -78,7 +78,7 @@ def _one_head_per_class(label: Term | None, head: Term) -> list[tuple[Term | Non
         classes, tail = split_list(label.args[3])
         if classes and tail == NIL:
             pair = struct("::", (label, head))
-            return [_labelled(_replaced(pair, output, value), False) for value in classes]
+            return [_labelled(instantiated(pair, output, value), False) for value in classes]
     return [(label, head)]
 
 
@@ -102,10 +102,6 @@ def _with_aggregates(
         args.append(arg)
     atom = struct(atom.name, tuple(args))
     return struct(":", (*scope, atom)) if scope else atom, goals, names
-
-
-def _replaced(term: Term, old: Var, new: Term) -> Term:
-    return substitute(term, lambda var: new if var is old else var)
 
 
 def _check_head(head: Term, span: Span, names: tuple[str, ...]) -> None:

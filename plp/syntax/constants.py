@@ -16,7 +16,7 @@ _BITS_THAT_STR_TAKES = 2000
 
 
 def constant(text: str) -> Term:
-    """A plain name or a decimal number."""
+    """Read a plain name or a decimal number."""
     return text if text[0].isalpha() else number(text)
 
 
@@ -54,7 +54,7 @@ def _bounded(value: int) -> int:
 
 
 def _from_digits(digits: str) -> int:
-    """By halves: Python's own conversions take quadratic time, and refuse long numbers."""
+    """Convert by halves: Python's own conversion takes quadratic time, and refuses long numbers."""
     if len(digits) <= _DIGITS_THAT_INT_TAKES:
         return int(digits)
     half = len(digits) // 2
@@ -80,7 +80,7 @@ def integer_text(value: int) -> str:
 
 
 def unquote(text: str) -> str:
-    """The characters between the quotes. A backslash that starts no escape stands for itself."""
+    """Return the text between the quotes. A backslash that starts no escape stays as it is."""
     quote, inside = text[0], text[1:-1]
     if "\\" not in inside:
         return inside.replace(quote * 2, quote)

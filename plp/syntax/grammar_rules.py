@@ -27,7 +27,7 @@ _BRANCHING = (",", ";", "->", "*->")
 def translate_rule(
     rule: Struct, names: tuple[str, ...], span: Span
 ) -> tuple[Term, tuple[str, ...]]:
-    """The clause for a rule, and the names of its variables. The head may have a label."""
+    """Return the clause for a rule, and the names of its variables. The head may have a label."""
     extended = list(names)
 
     def fresh() -> Var:
@@ -54,7 +54,7 @@ def translate_rule(
 
 
 def translate_body(body: Term, before: Term, after: Term, fresh: Callable[[], Var]) -> Term:
-    """The goal that holds if `body` describes the list `before` up to its rest `after`."""
+    """Return the goal that holds if `body` describes the list `before` up to its rest `after`."""
     goals: list[Term] = []
     pending: list[tuple[Term, Term, Term, bool]] = [(body, before, after, False)]
     while pending:

@@ -1,15 +1,24 @@
-"""Carries the values that an instance gives to a pattern's variables over to another term."""
+"""One-way unification of a pattern with an instance of it."""
 
-from plp.syntax.terms import Term, Var, arguments, is_ground, substitute
+from plp.syntax.terms import Term, Var, arguments, is_ground, signature, substitute
+
+
+def match(pattern: Term, instance: Term) -> dict[Var, Term] | None:
+    """Return what the pattern's variables stand for, or None if the term is no instance of it."""
+    values: dict[Var, Term] = {}
+    pending = [(pattern, instance)]
+    for general, special in pending:
+        if type(general) is Var:
+            general = values.setdefault(general, special)
+        elif not is_ground(general) and signature(general) == signature(special):
+            pending += zip(arguments(general), arguments(special), strict=True)
+            continue
+        if general != special:
+            return None
+    return values
 
 
 def instantiated(term: Term, pattern: Term, instance: Term) -> Term:
-    values: dict[Var, Term] = {}
-    pending = [(pattern, instance)]
-    while pending:
-        general, special = pending.pop()
-        if type(general) is Var:
-            values[general] = special
-        elif not is_ground(general):
-            pending += zip(arguments(general), arguments(special), strict=True)
+    """Return the term with the values that the instance gives to the pattern's variables."""
+    values = match(pattern, instance) or {}
     return substitute(term, lambda var: values.get(var, var))

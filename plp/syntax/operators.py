@@ -51,7 +51,7 @@ class Operators:
             self.declare(*declaration)
 
     def declare(self, priority: int, kind: str, name: str) -> None:
-        """As `op/3`: priority 0 removes the operator."""
+        """Declare an operator as `op/3` does: priority 0 removes it."""
         if name not in _FIXED:
             self.declared.append((priority, kind, name))
             self._enter(priority, kind, name)

@@ -36,7 +36,7 @@ class TermBuilder:
         self._variables: dict[str, Term] = {}
 
     def build(self, items: Sequence[Item]) -> Term:
-        """The last item is the final period."""
+        """Return the term of these items, of which the last is the final period."""
         self._neck = items[0] if items[0] == ":-" else None  # `:-(a, b).` is a directive
         stack = [self._expression(items[:-1], items[-1])]
         term: Term = NIL
@@ -78,7 +78,7 @@ class TermBuilder:
                 return operands[0][0]
 
     def _prefix(self, items: Sequence[Item], position: int) -> Operator | None:
-        """The prefix operator at this position, unless it stands there as an atom or a functor."""
+        """Return the prefix operator at this position, unless it is an atom or a functor."""
         item = items[position]
         if not _is_operator_token(item) or position + 1 == len(items):
             return None
@@ -173,7 +173,7 @@ class TermBuilder:
         return struct(name, (join(",", args),) if name == "\\+" else tuple(args))
 
     def _simple(self, run: Sequence[Item]) -> Term | None:
-        """The term of a lone token or of `avg<X>`."""
+        """Return the term of a lone token or of `avg<X>`."""
         if len(run) == 1 and isinstance(run[0], Token):
             term = self._token(run[0])
             self.offsets[term] = start_of(run[0])
@@ -257,7 +257,7 @@ def _is_operator_token(item: Item) -> bool:
 
 
 def _is_functor(items: Sequence[Item], position: int) -> bool:
-    """Whether this is a name with `(` right after it."""
+    """Tell whether this is a name with `(` right after it."""
     name, following = items[position], items[position + 1 : position + 2]
     return (
         isinstance(name, Token)
@@ -271,7 +271,7 @@ def _is_functor(items: Sequence[Item], position: int) -> bool:
 
 
 def _split(items: Sequence[Item]) -> list[tuple[Sequence[Item], Item]]:
-    """The runs between commas, each with the item that ends it. The last item ends the last."""
+    """Return the runs between commas, each with the item that ends it. The last ends a run."""
     ends = [i for i, item in enumerate(items) if isinstance(item, Token) and item.value == ","]
     ends.append(len(items) - 1)
     starts = [0, *(end + 1 for end in ends)]

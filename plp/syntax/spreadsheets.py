@@ -46,7 +46,7 @@ class Block(NamedTuple):
 
 
 def read_lines(path: str) -> Iterator[str]:
-    """The lines of a text file, or the rows of a workbook as lines of CSV."""
+    """Yield the lines of a text file, or the rows of a workbook as lines of CSV."""
     with reading(path) as stream:
         if path.lower().endswith(WORKBOOKS):
             yield from _workbook(path, stream)
@@ -60,7 +60,7 @@ def read_lines(path: str) -> Iterator[str]:
 
 
 def _encoding(stream: BufferedReader) -> str:
-    """Only bytes beyond ASCII tell encodings apart, and they may come late in a file."""
+    """Detect the encoding from the first bytes beyond ASCII, which may come late in a file."""
     sample = stream.peek()
     if stream.seekable():
         start = stream.tell()
@@ -122,7 +122,7 @@ class Table:
                 raise ParseError(message, line_of(file, 1), "start with the names of the columns")
 
     def blocks(self, size: int) -> Iterator[Block]:
-        """Each has `size` lines, or a few more. A row that is broken spoils no other."""
+        """Yield blocks of `size` lines, or a few more. A row that is broken spoils no other."""
         start, width = self._start, len(self.headings)
         while texts := list(islice(self._lines, size)):
             rows = []
@@ -135,7 +135,7 @@ class Table:
             yield block if set(map(len, block.rows)) == {width} else self._fitted(block)
 
     def _fitted(self, block: Block) -> Block:
-        """Leaves out blank lines, but not rows that have an empty cell for each column."""
+        """Leave out blank lines, but not rows that have an empty cell for each column."""
         width, named, rows, lines = len(self.headings), _length(self.headings), [], []
         for cells, line in zip(block.rows, block.lines, strict=True):
             if len(cells) != width and (length := _length(cells)):
@@ -150,7 +150,7 @@ class Table:
 
 
 def names_numbers(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Whether a row shows that it is a header: it has a word above a column of numbers."""
+    """Tell whether a row shows that it is a header: it has a word above a column of numbers."""
     for index, cell in enumerate(cells):
         column = [row[index] for row in below[:_LINES_SAMPLED] if _length(row[index : index + 1])]
         is_word = cell.strip() and not NUMBER.fullmatch(cell)
@@ -162,7 +162,7 @@ def names_numbers(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
 def _layout(
     head: Sequence[str], delimiter: str, is_known: Callable[[str], bool]
 ) -> tuple[tuple[int, int, bool], int]:
-    """How well a separator suits the first lines, and the line of the header if it is the one."""
+    """Return how well a separator suits the first lines, and the line of the header under it."""
     block, _ = _row_by_row(iter(head), delimiter, 1, len(head))
     rows = [_rejoined(cells, delimiter) for cells in block.rows if _length(cells)]
     lines = [line for cells, line in zip(block.rows, block.lines, strict=True) if _length(cells)]
@@ -191,7 +191,7 @@ def _layout(
 
 
 def _length(cells: Sequence[str]) -> int:
-    """Without the empty cells at the end, with which a spreadsheet pads a title."""
+    """Count the cells but for the empty ones at the end, with which a spreadsheet pads a title."""
     return max((position for position, cell in enumerate(cells, 1) if cell.strip()), default=0)
 
 
@@ -209,7 +209,7 @@ def _rejoined(cells: Sequence[str], delimiter: str) -> list[str]:
 
 
 def _row_by_row(lines: Iterator[str], delimiter: str, start: int, least: int) -> tuple[Block, int]:
-    """Also says how many lines it took. Those that a stray quote took in are read one by one."""
+    """Read rows, and count the lines taken. Those within a stray quote are read one by one."""
     lines, again = tee(lines)
     reader = _reader(lines, delimiter)
     rows: dict[int, list[str]] = {}

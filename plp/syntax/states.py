@@ -49,7 +49,7 @@ class States:
         """Every node, unless the program has queries."""
 
     def respelt(self, text: str) -> str:
-        """The text as a program has it, or else as it is."""
+        """Return the text as a program has it, or else as it is."""
         sign, rest = _signed(text)
         for node, state in self._readings(rest):
             states = self._atoms[node]
@@ -60,7 +60,7 @@ class States:
         return text
 
     def checked(self, source: Source, *, observed: bool = False) -> Source:
-        """Like `respelt`, but a node or a state that the network lacks is an error."""
+        """Respell the text, and raise for a node or a state that the network lacks."""
         text = self.respelt(source.text)
         sign, rest = _signed(text)
         for node, state in self._readings(rest):
@@ -84,7 +84,7 @@ class States:
         return source._replace(text=text)
 
     def _readings(self, text: str) -> Iterator[tuple[str, str]]:
-        """The ways to cut the text into a node and a state. Either may hold `(` or `=`."""
+        """Yield the ways to cut the text into a node and a state. Either may hold `(` or `=`."""
         if len(text) > _LONGEST:
             return
         cuts = [(text, "_")]
@@ -100,7 +100,7 @@ class States:
 
 
 def plain(term: Term) -> str:
-    """Without quotes, if it is a name."""
+    """Write the term, without quotes if it is a name."""
     return term if type(term) is str else write_term(term)
 
 

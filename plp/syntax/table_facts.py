@@ -23,7 +23,7 @@ _YEAR = re.compile(r"\s*(19|20)\d\d\s*")
 
 
 def read_rows(path: str, check: Callable[[], None]) -> tuple[int, Iterator[Terms]]:
-    """The number of columns, and the rows below the header."""
+    """Return the number of columns, and the rows below the header."""
     if os.path.isfile(path) and os.path.getsize(path) > _LARGEST_FILE:
         raise LimitError(f"`{path}` is larger than {_LARGEST_FILE >> 20} MB")
     table = Table(path, read_lines(path), lambda heading: False)
@@ -58,7 +58,7 @@ def read_rows(path: str, check: Callable[[], None]) -> tuple[int, Iterator[Terms
 
 
 def _check_header(table: Table, rows: Sequence[Sequence[str]]) -> None:
-    """The first row is no fact, so it must not look like one."""
+    """Check that the first row, which is no fact, does not look like one."""
     headings, span = table.headings, line_of(table.file, table.line)
     hint = "start the table with a row that has a word for each column"
     if not headings:
@@ -89,7 +89,7 @@ def _value(text: str) -> float:
 
 
 def _numbers(texts: Collection[str], place: Callable[[str], Span | None]) -> list[str]:
-    """The different cells of a column, if each is a number and none is lost by becoming one."""
+    """Return a column's distinct cells, if each is a number and none is lost by becoming one."""
     texts = list(dict.fromkeys(filter(None, texts)))
     numbers = list(filter(NUMBER.fullmatch, texts))
     if len(numbers) < len(texts):
@@ -122,7 +122,7 @@ def _marks_decimals(mark: str, numbers: Sequence[str]) -> bool:
 def _converter(
     numbers: Sequence[str], marks: set[str], delimiter: str, place: Callable[[str], Span | None]
 ) -> Callable[[str], Term]:
-    """`marks` are those that stand before decimals for certain, anywhere in the table."""
+    """Choose a column's conversion. `marks` are the table's certain decimal marks."""
     if not numbers:
         return partial(normalize, "NFC")
     if not re.search("[.,eE]", "".join(numbers)):

@@ -24,7 +24,7 @@ class Var:
 
 
 def rounded(value: float) -> float:
-    """The value to 15 significant digits, so that `3/5` and `1/5*3` are one number."""
+    """Return the value to 15 significant digits, so that `3/5` and `1/5*3` are one number."""
     if _LARGEST_REAL < abs(value) < math.inf:  # rounding up would overflow
         return math.copysign(_LARGEST_REAL, value)
     return float(f"{value:.15g}")
@@ -101,7 +101,7 @@ def _forget(entry: _Interned, structs: dict[tuple[str, Terms], _Interned] = _str
 
 
 def struct(name: str, args: Terms) -> Struct:
-    """The compound term with this name and these arguments, of which there is at least one."""
+    """Return the compound term with this name and these arguments, which are at least one."""
     key = name, args
     entry = _structs.get(key)
     if entry is not None and (known := entry()) is not None:
@@ -123,12 +123,12 @@ def struct(name: str, args: Terms) -> Struct:
 
 
 def compound(name: str, *args: Term) -> Term:
-    """Like `struct`, but an atom if there are no arguments."""
+    """Return the compound term, or the atom if there are no arguments."""
     return struct(name, args) if args else name
 
 
 def variable(index: int) -> Var:
-    """The variable of a clause that has this number."""
+    """Return the variable of a clause that has this number."""
     known = _variables.get(index)
     if known is None:
         fresh = Var()
@@ -150,7 +150,7 @@ def is_negation(term: Term) -> TypeGuard[Struct]:
 
 
 def signature(term: Term) -> Signature | None:
-    """The name and arity of an atom or a compound term."""
+    """Return the name and arity of an atom or a compound term."""
     if type(term) is Struct:
         return term.name, len(term.args)
     return (term, 0) if type(term) is str else None
@@ -167,7 +167,7 @@ def make_list(items: Sequence[Term], tail: Term = NIL) -> Term:
 
 
 def split_list(term: Term) -> tuple[list[Term], Term]:
-    """The items of a list, and what it ends in: `NIL` if it is a proper list."""
+    """Return the items of a list, and what it ends in: `NIL` if it is a proper list."""
     items = []
     while type(term) is Struct and term.name == CONS and len(term.args) == 2:
         item, term = term.args
@@ -176,7 +176,7 @@ def split_list(term: Term) -> tuple[list[Term], Term]:
 
 
 def join(name: str, items: Sequence[Term]) -> Term:
-    """The items with a right-associative operator between them."""
+    """Return the items with a right-associative operator between them."""
     term = items[-1]
     for item in reversed(items[:-1]):
         term = struct(name, (item, term))
@@ -184,7 +184,7 @@ def join(name: str, items: Sequence[Term]) -> Term:
 
 
 def operands(name: str, term: Term) -> list[Term]:
-    """What a binary operator joins, however it is bracketed."""
+    """Return what a binary operator joins, however it is bracketed."""
     found, pending = [], [term]
     while pending:
         term = pending.pop()
@@ -196,12 +196,12 @@ def operands(name: str, term: Term) -> list[Term]:
 
 
 def variables(terms: Iterable[Term]) -> list[Var]:
-    """The distinct variables, from left to right."""
+    """Return the distinct variables, from left to right."""
     return [term for term in open_subterms(terms) if type(term) is Var]
 
 
 def open_subterms(terms: Iterable[Term]) -> Iterator[Term]:
-    """The distinct subterms that are not ground."""
+    """Yield the distinct subterms that are not ground."""
     seen = set()
     pending = list(terms)[::-1]
     while pending:
@@ -213,7 +213,7 @@ def open_subterms(terms: Iterable[Term]) -> Iterator[Term]:
 
 
 def substitute(term: Term, replace: Callable[[Var], Term]) -> Term:
-    """The term with its bound variables followed, and each other variable replaced."""
+    """Return the term with its bound variables followed, and each other variable replaced."""
     return substitute_all((term,), replace)[0]
 
 

@@ -13,7 +13,7 @@ _NAN = Real("nan")
 
 
 def to_term(value: object) -> Term:
-    """A `str` is an atom, a `bool` is `true` or `false`, and a list or a tuple is a list."""
+    """Convert a `str` to an atom, a `bool` to `true` or `false`, and a list or tuple to a list."""
     if type(value) is str or type(value) is int:
         return value
     if type(value) is float and value == value:
@@ -56,7 +56,7 @@ def _scalar(value: object) -> Term:
 
 
 def from_term(term: Term) -> object:
-    """Numbers, atoms, strings and proper lists as Python's own; any other term as it is."""
+    """Convert numbers, atoms, strings and proper lists to Python's own, and leave other terms."""
     result: list[object] = []
     pending: list[tuple[Term, list[object]]] = [(term, result)]
     while pending:
@@ -79,7 +79,7 @@ def make_facts(
     probabilities: Iterable[float] | None = None,
     span: Span | None = None,
 ) -> list[Clause]:
-    """A fact for each row of arguments, to pass to `Program.extended`."""
+    """Return a fact for each row of arguments, to pass to `Program.extended`."""
     span = span or Span(Source(f"<facts for {name}>", ""), 0)
     with collector_paused():
         heads = [(compound(name, *map(to_term, row)),) for row in rows]

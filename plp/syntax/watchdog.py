@@ -15,7 +15,7 @@ _SECONDS_BETWEEN_LOOKS = 0.1
 
 @contextmanager
 def watched_stage(monitor: Monitor, name: str) -> Iterator[Stage]:
-    """A stage in which another thread raises the monitor's error, much as Ctrl-C would."""
+    """Run a stage in which another thread raises the monitor's error, much as Ctrl-C would."""
     with monitor.stage(name) as stage:
         if monitor.limits.timeout is None:
             yield stage

@@ -46,7 +46,7 @@ def write_term(term: Term, style: Style = _PROBLOG) -> str:
 
 
 def show(term: Term, names: Sequence[str] = ()) -> str:
-    """The term for a message: cut short if it is long."""
+    """Return the term for a message: cut short if it is long."""
     text = ""
     for piece in _pieces(term, Style(names=names)):
         text += piece
@@ -65,7 +65,7 @@ def write_atom(name: str) -> str:
 
 
 def _flat(term: Struct) -> str | None:
-    """The common case, quickly: a plain name applied to atoms and integers."""
+    """Write the common case quickly: a plain name applied to atoms and integers."""
     if term.name in STANDARD or term.name in (CONS, "{}", NIL):
         return None
     args = []
@@ -158,7 +158,7 @@ def _compound(term: Struct, priority: int, style: Style) -> list[_Part]:
 
 
 def _suits_prefix(term: Struct, style: Style) -> bool:
-    """Whether the operand cannot be taken for a negative number or for an argument list."""
+    """Tell whether the operand cannot be taken for a negative number or for an argument list."""
     operand = term.args[0]
     if type(operand) is Struct and operand.name == term.name and len(operand.args) == 1:
         operand = operand.args[0]
