@@ -41,7 +41,7 @@ class Values:
 
 
 def _loosely(text: str) -> str:
-    """Strip from a value what a spreadsheet or a data frame changes: case, quotes, a trailing `.0`."""
+    """Strip what a spreadsheet or a data frame changes: case, quotes, a trailing `.0`."""
     text = text.strip("'\"").casefold()
     if re.fullmatch(r"-?\d+[.,]\d+", text):
         return text.replace(",", ".").rstrip("0").rstrip(".")
