@@ -29,7 +29,7 @@ class Written(NamedTuple):
 
 
 def joined(pieces: Iterator[Written]) -> Iterator[bytes]:
-    """The whole output."""
+    """Yield the whole output."""
     first = next(pieces)
     if first.waiting is not None:
         pieces = _with_all_columns(chain([first], pieces))
@@ -72,7 +72,7 @@ def _as_csv(results: Results) -> Written:
 
 
 def _cell(value: object) -> bytes:
-    """Also quotes `;` and tab, at which some spreadsheets would start a new cell."""
+    """Return a CSV cell. It is also quoted for `;` and tab, at which some spreadsheets split."""
     text = str(value) if isinstance(value, str | int) else json.dumps(value, ensure_ascii=False)
     if _NOT_PLAIN.search(text):
         text = '"{}"'.format(str(formats.inert(text)).replace('"', '""'))

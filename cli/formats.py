@@ -10,14 +10,14 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _QUOTED_OR_PUNCTUATION = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|->|[][(){},;]"""
 
 
-def table(rows: Mapping[str, float]) -> str:
-    """ProbLog's layout: the atoms sorted and aligned to the right, then eight digits."""
+def table(rows: Mapping[str, object], style: str = "<10.8g") -> str:
+    """Return ProbLog's layout: the atoms sorted and aligned to the right, then their values."""
     width = max(map(len, rows), default=0)
-    return "".join(f"{atom:>{width}}:\t{rows[atom]:<10.8g}\n" for atom in sorted(rows))
+    return "".join(f"{atom:>{width}}:\t{rows[atom]:{style}}\n" for atom in sorted(rows))
 
 
 def as_json(report: object) -> str:
-    """One line, with numbers at full precision."""
+    """Return one line, with numbers at full precision."""
     import json
 
     return json.dumps(report, ensure_ascii=False) + "\n"
@@ -32,18 +32,18 @@ def as_csv(rows: Iterable[Iterable[object]]) -> str:
 
 
 def inert(cell: object) -> object:
-    """The cell, marked as text where a spreadsheet would run it as a formula."""
+    """Return the cell, marked as text where a spreadsheet would run it as a formula."""
     if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS):
         return cell if re.fullmatch(r"-[0-9.]+", cell) else f"'{cell}"
     return cell
 
 
-def _as_prolog(answers: Answers) -> str:
+def _as_prolog(answers: Mapping[str, object]) -> str:
     return "".join(f"problog_result({argument(atom)}, {p!r}).\n" for atom, p in answers.items())
 
 
 def argument(goal: str) -> str:
-    """The goal, in brackets where a comma or a semicolon of its own would end the argument."""
+    """Return the goal, in brackets where its own comma or semicolon would end the argument."""
     depth = 0
     for token in re.findall(_QUOTED_OR_PUNCTUATION, goal):
         depth += (token in "([{") - (token in ")]}")
@@ -60,19 +60,11 @@ ANSWERS: dict[str, Callable[[Answers], str]] = {
 }
 
 
-def _bounds_table(bounds: Mapping[str, tuple[float, float]]) -> str:
-    width = max(map(len, bounds), default=0)
-    rows = sorted(bounds.items())
-    return "".join(f"{atom:>{width}}:\t[{low:.8g}, {high:.8g}]\n" for atom, (low, high) in rows)
-
-
-BOUNDS: dict[str, Callable[[Mapping[str, tuple[float, float]]], str]] = {
-    "text": _bounds_table,
-    "json": lambda bounds: as_json({"answers": bounds}),
-    "csv": lambda bounds: as_csv(
-        [("atom", "lower", "upper"), *((atom, *bounds[atom]) for atom in sorted(bounds))]
-    ),
-    "prolog": lambda bounds: "".join(
-        f"problog_result({argument(atom)}, {list(pair)}).\n" for atom, pair in bounds.items()
-    ),
-}
+def bounds(found: Mapping[str, tuple[float, float]], form: str) -> str:
+    if form == "json":
+        return as_json({"answers": found})
+    if form == "csv":
+        return as_csv([("atom", "lower", "upper"), *((a, *found[a]) for a in sorted(found))])
+    if form == "prolog":
+        return _as_prolog({atom: list(pair) for atom, pair in found.items()})
+    return table({atom: f"[{low:.8g}, {high:.8g}]" for atom, (low, high) in found.items()}, "")

@@ -14,7 +14,7 @@ from io import TextIOWrapper
 from typing import NoReturn
 
 import plp
-from plp.cli import formats, messages, options, output
+from plp.cli import messages, options, output
 from plp.cli.usage import read_arguments
 from plp.cli.watchdog import watching
 from plp.errors import PlpError, PlpWarning
@@ -25,7 +25,7 @@ _PIPE_CLOSED = 141
 
 
 def run() -> NoReturn:
-    """The `plp` program: `main`, in a process that is set up for it."""
+    """Run `main` as the `plp` program, in a process that is set up for it."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for C code
     # plp shares large products among the cores itself; BLAS threads spin on a busy machine.
@@ -73,7 +73,9 @@ def _run_command(args: Namespace) -> int:
         try:
             options.check_output(args)
             with watching(monitor, partial(_abort, args)):
-                return args.run(args) or 0
+                if (result := args.run(args)) is not None:
+                    output.write(args.output, result)
+            return 0
         except BrokenPipeError:
             raise
         except Exception as error:
@@ -87,7 +89,7 @@ def _run_command(args: Namespace) -> int:
 
 
 def _usable(args: Namespace) -> set[str]:
-    """The options that a hint may advise. Bounds cannot be estimated."""
+    """Return the options that a hint may advise. Bounds cannot be estimated."""
     is_credal = getattr(args, "semantics", None) == "credal"
     return {*vars(args)} - ({"approximate"} if is_credal else set())
 
@@ -96,9 +98,7 @@ def _report(args: Namespace, error: PlpError) -> None:
     messages.show(error, _usable(args))
     if getattr(args, "format", None) in ("json", "jsonl"):
         with suppress(PlpError, OSError):
-            output.write(
-                None, formats.as_json({"error": messages.error_report(error, _usable(args))})
-            )
+            output.write(None, {"error": messages.error_report(error, _usable(args))})
 
 
 def _abort(args: Namespace, error: PlpError) -> NoReturn:

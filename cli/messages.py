@@ -22,7 +22,7 @@ class InternalError(PlpError):
 
 
 def as_plp_error(error: Exception) -> PlpError:
-    """Whatever ended a run, as an error that can be shown to its user."""
+    """Return whatever ended a run as an error that can be shown to its user."""
     match error:
         case PlpError():
             return error
@@ -41,12 +41,12 @@ def as_plp_error(error: Exception) -> PlpError:
 def advice(
     problem: PlpError | PlpWarning, options: Container[str] = _OF_EVERY_COMMAND
 ) -> str | None:
-    """The hint, as far as it is of use in a command with these options."""
+    """Return the hint, as far as it is of use in a command with these options."""
     return problem.hint.for_command(options) if isinstance(problem.hint, Hint) else problem.hint
 
 
 def error_report(error: PlpError, options: Container[str] = _OF_EVERY_COMMAND) -> dict[str, object]:
-    """The `error` object of JSON output."""
+    """Return the `error` object of JSON output."""
     span = error.span
     return {
         "kind": error.kind,
@@ -70,7 +70,7 @@ def show(problem: PlpError | PlpWarning, options: Container[str] = _OF_EVERY_COM
 def show_warning(
     options: Container[str], shown: set[object], warning: Warning | str, *_: object
 ) -> None:
-    """Stands in for `warnings.showwarning`. Warnings of libraries are for plp's developers."""
+    """Stand in for `warnings.showwarning`. Warnings of libraries are for plp's developers."""
     if isinstance(warning, PlpWarning):
         if (warning.message, warning.span) not in shown:  # a batch grounds more than once
             shown.add((warning.message, warning.span))
@@ -106,7 +106,7 @@ def _figure(value: float | str) -> str:
 
 
 def _excerpt(span: Span) -> list[str]:
-    """The source line, or its part near the place, and a caret under the place."""
+    """Return the source line, or its part near the place, and a caret under the place."""
     text, offset = span.source.text, span.offset
     before = text[text.rfind("\n", 0, offset) + 1 : offset]
     after = text[offset : offset + _CONTEXT + 1].partition("\n")[0].rstrip("\r")
@@ -118,7 +118,7 @@ def _excerpt(span: Span) -> list[str]:
 
 
 def _blank(character: str) -> str:
-    """White space as wide as the character."""
+    """Return white space as wide as the character."""
     from unicodedata import combining, east_asian_width
 
     if character == "\t":

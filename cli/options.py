@@ -2,15 +2,17 @@
 
 import os
 import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterable
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import chain
-from typing import TYPE_CHECKING, cast
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any, cast
 
 import plp
 from plp.errors import FileError, Source
 from plp.files import check_input, destined, is_stored
-from plp.graphical.formats import NETWORK_EXTENSIONS
+from plp.graphical.formats import NETWORK_EXTENSIONS, PICTURES, format_of
 from plp.inference.arguments import COMPILERS
 from plp.limits import Limits
 
@@ -18,128 +20,87 @@ if TYPE_CHECKING:
     from plp.api.compiled_model import CompiledModel
     from plp.api.model import Model
 
-_FORMAT_OF_EXTENSION = {
-    "bifxml": "xmlbif",
-    "ev": "examples",
-    "gv": "dot",
-    "ndjson": "jsonl",
-    "pl": "prolog",
-    "txt": "text",
-    "xml": "xmlbif",
-}
+_FORMAT_OF_EXTENSION = {"ev": "examples", "ndjson": "jsonl", "pl": "prolog", "txt": "text"}
 # A file of such a name that held another format would fail only later, in the tool that reads it.
-_BINDING_EXTENSIONS = {
-    "csv",
-    "json",
-    "jsonl",
-    "parquet",
-    "xls",
-    "xlsx",
-    "pdf",
-    "plpc",
-    "png",
-    "svg",
-}
-_BINDING_EXTENSIONS |= {*NETWORK_EXTENSIONS}
+_BINDING_EXTENSIONS = {"csv", "json", "jsonl", "parquet", "xls", "xlsx", "plpc"}
+_BINDING_EXTENSIONS |= {*NETWORK_EXTENSIONS, *PICTURES}
+
+Option = Callable[[Any], object]
+"""Adds one or more arguments to a parser, or to a group of its arguments."""
 
 
-def add_model(parser: ArgumentParser, *, several: bool = True) -> None:
-    """The program's files, for `load_model`. Take just one where other operands follow."""
-    if several:
-        about = "files that together form one program; - is standard input"
-        parser.add_argument("files", metavar="FILE", nargs="+", help=about)
-    else:
-        parser.add_argument("files", metavar="MODEL", nargs=1, help="the program")
-    group = parser.add_argument_group("what the program may use")
-    about = "an item of the list that cmd_args/1 gives"
-    group.add_argument(
-        "-a", dest="arguments", metavar="ARG", action="append", default=[], help=about
-    )
-    about = "let use_module run Python files"
-    group.add_argument("--allow-python", action="store_true", help=about)
+class Arguments(Namespace):
+    """What the command line says."""
+
+    def model(self, files: Iterable[str] = ()) -> "Model":
+        """Load the program in these files, which are by default the command's operands."""
+        sources = [_standard_input() if path == "-" else path for path in files or self.files]
+        return plp.Model.load(*sources, arguments=self.arguments, allow_python=self.allow_python)
+
+    def stored(self) -> "CompiledModel | None":
+        """Load the stored circuit, if one is given in place of a program."""
+        is_given = any(map(is_stored, self.files))
+        return cast("CompiledModel", plp.load(*self.files)) if is_given else None
+
+    def settings(self, *names: str) -> dict[str, Any]:
+        """Return those of these options that were given, so that the library's defaults apply."""
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
-def load_stored(args: Namespace) -> "CompiledModel | None":
-    """The stored circuit, where one is given in place of a program."""
-    return cast("CompiledModel", plp.load(*args.files)) if any(map(is_stored, args.files)) else None
+def option(flags: str, metavar: str | None, about: str, **settings: Any) -> Option:
+    """Declare an operand or an option. Spaces separate the flags, and settings go to argparse."""
+    return methodcaller("add_argument", *flags.split(), metavar=metavar, help=about, **settings)
 
 
-def load_model(args: Namespace) -> "Model":
-    sources = [_standard_input() if path == "-" else path for path in args.files]
-    return plp.Model.load(*sources, arguments=args.arguments, allow_python=args.allow_python)
+def flag(name: str, about: str) -> Option:
+    return methodcaller("add_argument", name, action="store_true", help=about)
 
 
-def add_question(parser: ArgumentParser) -> None:
-    """`args.queries` and `args.evidence`, as the methods of a model take them."""
-    add_queries(parser)
-    add_evidence(parser)
+def repeated(flags: str, metavar: str, about: str, **settings: Any) -> Option:
+    return option(flags, metavar, about, action="append", default=[], **settings)
 
 
-def add_queries(parser: ArgumentParser) -> None:
-    add_repeated(parser, "-q", "--query", dest="queries", metavar="ATOM", help="add a query")
+def together(*options: Option) -> Option:
+    return lambda parser: [add(parser) for add in options]
 
 
-def add_evidence(parser: ArgumentParser) -> None:
-    about = r"add evidence: ATOM, or '\+ATOM' if it is false"
-    add_repeated(parser, "-e", "--evidence", dest="evidence", metavar="ATOM", help=about)
+def group(title: str, *options: Option) -> Option:
+    return lambda parser: together(*options)(parser.add_argument_group(title))
 
 
-def add_repeated(parser: ArgumentParser, *flags: str, dest: str, metavar: str, help: str) -> None:
-    """An option that may be given any number of times."""
-    parser.add_argument(*flags, dest=dest, metavar=metavar, action="append", default=[], help=help)
+def one_of(*options: Option) -> Option:
+    return lambda parser: together(*options)(parser.add_mutually_exclusive_group())
 
 
-def add_compiler(parser: ArgumentParser) -> None:
-    about = "auto, the default, picks one for each independent part"
-    parser.add_argument("--compiler", choices=COMPILERS, default="auto", help=about)
-
-
-def add_output(parser: ArgumentParser, formats: Iterable[str] = ()) -> None:
-    """`args.output`, and `args.format`: as given, or by -o's extension, or the first."""
-    parser.add_argument("-o", "--output", metavar="OUT", help="write to this file")
-    if choices := list(formats):
-        about = f"by default what the extension of -o says, or else {choices[0]}"
-        parser.add_argument("--format", choices=choices, help=about)
-        parser.set_defaults(formats=choices)
-
-
-def add_marginals(parser: ArgumentParser) -> None:
-    """For a command that draws. Read it with `wants_marginals`."""
-    about = "in a picture, show each node's probabilities given the evidence as bars"
-    parser.add_argument("--marginals", action="store_true", help=about)
-
-
-def wants_marginals(args: Namespace) -> bool:
-    if args.marginals and args.format not in ("dot", "svg", "png", "pdf"):
-        args.usage_error("--marginals is for pictures: add -o NAME.svg, or --format dot")
-    return bool(args.marginals)
-
-
-def add_limits(parser: ArgumentParser) -> None:
-    """Every command has these."""
-    group = parser.add_argument_group("limits")
-    group.add_argument("--timeout", metavar="SECONDS", type=positive, help="stop after this long")
-    about = "such as 500M or 8G; by default, most of what the machine has"
-    group.add_argument("--max-memory", metavar="SIZE", type=_size, help=about)
-    about = f"calls, answers and ground rules together; by default {Limits().max_grounding:,}"
-    group.add_argument("--max-grounding", metavar="N", type=count, help=about)
-    about = "show the time and sizes of each stage on standard error"
-    parser.add_argument("--stats", action="store_true", help=about)
+def output(*formats: str) -> Option:
+    """Declare `args.output`, and `args.format`: as given, or by -o's extension, or the first."""
+    path = option("-o --output", "OUT", "write to this file")
+    if not formats:
+        return path
+    about = f"by default what the extension of -o says, or else {formats[0]}"
+    form = option("--format", None, about, choices=formats)
+    return together(path, form, methodcaller("set_defaults", formats=formats))
 
 
 def settle_format(args: Namespace) -> None:
     if "formats" in args and args.format is None:
         extension = os.path.splitext(args.output or "")[1].lower().removeprefix(".")
-        named = [extension, _FORMAT_OF_EXTENSION.get(extension)]
+        named = [format_of(args.output or ""), _FORMAT_OF_EXTENSION.get(extension)]
         found = next((name for name in named if name in args.formats), None)
         if found is None and extension in _BINDING_EXTENSIONS:
             formats = ", ".join(args.formats)
             args.usage_error(f"this command writes no .{extension} file; its formats are {formats}")
         args.format = found or args.formats[0]
+    if getattr(args, "marginals", False) and args.format not in ("dot", *PICTURES):
+        args.usage_error("--marginals is for pictures: add -o NAME.svg, or --format dot")
 
 
 def check_output(args: Namespace) -> None:
-    """Refuse before the work an -o that cannot be written, or that would replace an input."""
+    """Refuse before the work an output that cannot be written, or that would replace an input."""
+    if getattr(args, "plot", None):
+        from plp.plots import picture_format
+
+        picture_format(args.plot)
     output = getattr(args, "output", None)
     if output in (None, "-"):
         return
@@ -152,29 +113,27 @@ def check_output(args: Namespace) -> None:
 
 
 def positive(text: str) -> float:
-    """An argument type: a finite number above zero."""
-    try:
+    """Read a finite number above zero."""
+    with suppress(ValueError):
         if 0 < float(text) < float("inf"):
             return float(text)
-    except ValueError:
-        pass
     raise ArgumentTypeError(f"`{text}` is not a positive number")
 
 
 def count(text: str) -> int:
-    """An argument type: a whole number above zero, which may be written as `1e6`."""
+    """Read a whole number above zero, which may be written as `1e6`."""
     if not positive(text).is_integer():
         raise ArgumentTypeError(f"`{text}` is not a whole number")
     return int(positive(text))
 
 
 def non_negative(text: str) -> float:
-    """An argument type: zero, or a finite number above it."""
+    """Read zero, or a finite number above it."""
     return 0.0 if re.fullmatch(r"0+\.?0*", text) else positive(text)
 
 
 def whole(text: str) -> int:
-    """An argument type: a whole number from zero up, such as a seed."""
+    """Read a whole number from zero up, such as a seed."""
     if not text.isdecimal():
         raise ArgumentTypeError(f"`{text}` is not a whole number from 0 up")
     return int(text)
@@ -193,3 +152,57 @@ def _standard_input() -> Source:
             return Source("<stdin>", stream.read())
     except (OSError, UnicodeDecodeError) as error:
         raise FileError(f"cannot read standard input: {error}") from error
+
+
+_PERMISSIONS = group(
+    "what the program may use",
+    repeated("-a", "ARG", "an item of the list that cmd_args/1 gives", dest="arguments"),
+    flag("--allow-python", "let use_module run Python files"),
+)
+MODEL = together(
+    option("files", "FILE", "files that together form one program; - is standard input", nargs="+"),
+    _PERMISSIONS,
+)
+ONE_MODEL = together(option("files", "MODEL", "the program", nargs=1), _PERMISSIONS)
+"""For a command in which other operands follow."""
+COMPILER = option(
+    "--compiler",
+    None,
+    "auto, the default, picks one for each independent part",
+    choices=COMPILERS,
+    default="auto",
+)
+FULL = flag("--full", "show all atoms, not only the queries")
+PLOT = option("--plot", "PICTURE", "also draw the result: .png, .svg, .pdf")
+MARGINALS = flag(
+    "--marginals", "in a picture, show each node's probabilities given the evidence as bars"
+)
+_GROUNDING = f"calls, answers and ground rules together; by default {Limits().max_grounding:,}"
+LIMITS = group(
+    "limits",
+    option("--timeout", "SECONDS", "stop after this long", type=positive),
+    option(
+        "--max-memory",
+        "SIZE",
+        "such as 500M or 8G; by default, most of what the machine has",
+        type=_size,
+    ),
+    option("--max-grounding", "N", _GROUNDING, type=count),
+)
+STATS = flag("--stats", "show the time and sizes of each stage on standard error")
+
+
+def question(queries: str | None = "add a query", model: Option = MODEL) -> Option:
+    """Declare a program and what is asked of it. `queries` is the help of -q, if there is one."""
+    asked = [repeated("-q --query", "ATOM", queries, dest="queries")] if queries else []
+    evidence = repeated("-e --evidence", "ATOM", r"add evidence: ATOM, or '\+ATOM' if it is false")
+    return together(model, *asked, evidence)
+
+
+def export(*formats: str) -> Option:
+    return together(question(), output(*formats))
+
+
+def task(*formats: str, **asked: Any) -> Option:
+    """Declare what a command that compiles needs. The keywords are those of `question`."""
+    return together(question(**asked), output(*formats), COMPILER)

@@ -3,20 +3,28 @@
 import os
 import signal
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from itertools import chain
+from typing import Any, BinaryIO
 
-from plp.cli import progress
+from plp.cli import formats, progress
 from plp.errors import FileError
 from plp.files import replacing
 
+Result = str | bytes | dict[str, Any] | Iterator[str | bytes]
+"""Text, bytes, a report to be written as JSON, or pieces to be written as they come."""
 
-def write(path: str | None, content: str | bytes | Iterable[str | bytes]) -> None:
-    """Write text, or bytes, or pieces of either as they come. None is standard output."""
+
+def write(path: str | None, result: Result) -> None:
+    """Write the result to a file, or to standard output if the path is None."""
+    if isinstance(result, dict):
+        result = formats.as_json(result)
+    pieces = iter([result]) if isinstance(result, str | bytes) else result
+    first = next(pieces)  # may compile, which Ctrl-C can end best while no file is open
     with opened(path) as stream:
         encoding = sys.stderr.encoding if stream.isatty() else "utf-8"
-        for piece in [content] if isinstance(content, str | bytes) else content:
+        for piece in chain([first], pieces):
             if stream.isatty():
                 progress.hide()
             stream.write(
@@ -37,7 +45,7 @@ def opened(path: str | None) -> Iterator[BinaryIO]:
 
 @contextmanager
 def unwinding_on_interrupt() -> Iterator[None]:
-    """Ctrl-C or a closed terminal otherwise ends the process on the spot, and leaves a draft."""
+    """Make Ctrl-C or a closed terminal raise, where ending on the spot would leave a draft."""
     fatal = [
         number
         for number in signal.Signals

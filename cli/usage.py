@@ -32,17 +32,17 @@ _FORMATTER = partial(RawDescriptionHelpFormatter, width=100, max_help_position=3
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        """In the form of every other error, without a screen of usage in front."""
+        """Exit with the message in the form of every other error, without a screen of usage."""
         messages.say(f"plp: error: {message}\n  hint: `{self.prog} --help` shows the usage")
         sys.exit(2)
 
 
 def read_arguments(words: Sequence[str]) -> Namespace:
-    """The arguments, with the command's function as `run`. Exits on wrong usage and on --help."""
+    """Return the arguments, with the command as `run`. Exit on wrong usage and on --help."""
     name = next((name for name in COMMANDS if name.split() == words[: len(name.split())]), None)
     if name is None:
         _exit_without_command(words)
-    module = import_module("plp.cli.commands." + name.replace(" ", "_").replace("-", "_"))
+    module = import_module(COMMANDS[name])
     description, heading, examples = (module.__doc__ or "").partition("\nexample")
     parser = _Parser(
         prog=f"plp {name}",
@@ -51,10 +51,9 @@ def read_arguments(words: Sequence[str]) -> Namespace:
         formatter_class=_FORMATTER,
         allow_abbrev=False,
     )
-    module.configure(parser)
-    options.add_limits(parser)
+    options.together(*module.OPTIONS, options.LIMITS, options.STATS)(parser)
     parser.set_defaults(run=module.run, usage_error=parser.error)
-    args = parser.parse_intermixed_args(words[len(name.split()) :])
+    args = parser.parse_intermixed_args(words[len(name.split()) :], options.Arguments())
     options.settle_format(args)
     return args
 
@@ -77,9 +76,17 @@ def _exit_without_command(words: Sequence[str]) -> NoReturn:
 
 
 def _overview(group: Sequence[str]) -> str:
-    names = group or list(COMMANDS)
-    width = max(map(len, names))
-    return _HELP.format(commands="\n".join(f"  {n:<{width}}  {COMMANDS[n]}" for n in names))
+    """List the commands. Importing them for their docstrings would load the whole library."""
+    from importlib.util import find_spec
+    from textwrap import fill
+
+    names, rows = group or list(COMMANDS), []
+    for name in names:
+        start = f"  {name:<{max(map(len, names))}}  "
+        with open(getattr(find_spec(COMMANDS[name]), "origin", ""), encoding="utf-8") as source:
+            summary = source.readline().partition('"""')[2]
+        rows.append(fill(summary, 100, initial_indent=start, subsequent_indent=" " * len(start)))
+    return _HELP.format(commands="\n".join(rows))
 
 
 def _unknown(given: str) -> str:

@@ -1,26 +1,21 @@
 """What `mpe` and `map` share: their options, and how their worlds are written."""
 
-from argparse import ArgumentParser
 from collections.abc import Iterator
 from math import floor, log
 from typing import TYPE_CHECKING
 
 from plp.cli import formats, options
+from plp.cli.options import count, option
 
 if TYPE_CHECKING:
     from plp.inference.worlds import Ranking, World
 
 _SMALLEST_DOUBLE = 1e-300
 
-
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    options.add_question(parser)
-    parser.add_argument(
-        "-k", metavar="N", type=options.count, help="the N best, as `worlds` in JSON"
-    )
-    options.add_output(parser, ("text", "json", "csv"))
-    options.add_compiler(parser)
+OPTIONS = [
+    options.task("text", "json", "csv"),
+    option("-k", "N", "the N best, as `worlds` in JSON", type=count),
+]
 
 
 def written(worlds: "Ranking", form: str, several: bool) -> str:

@@ -19,7 +19,7 @@ _LONGEST_LABEL = 48
 
 
 def picture_format(path: FilePath) -> str:
-    """The format that the extension names. Raises where plp cannot draw it."""
+    """Return the format that the extension names, and raise where plp cannot draw it."""
     require("matplotlib", "plot")
     extension = os.path.splitext(path)[1].lower().removeprefix(".")
     if extension not in _FORMATS:
@@ -28,7 +28,7 @@ def picture_format(path: FilePath) -> str:
 
 
 def new_figure(width: float, height: float) -> "Figure":
-    """A figure of so many inches that needs no display."""
+    """Return a figure of so many inches that needs no display."""
     require("matplotlib", "plot")
     from matplotlib.figure import Figure
 
@@ -42,7 +42,7 @@ def save_figure(figure: "Figure", path: FilePath) -> None:
 
 
 def plot_bars(probabilities: Mapping[str, float], path: FilePath) -> None:
-    """A bar for each atom, the most probable first."""
+    """Draw a bar for each atom, the most probable first."""
     atoms = nlargest(_MOST_BARS, probabilities, key=probabilities.__getitem__)
     values = [probabilities[atom] for atom in atoms]
     figure = new_figure(7, 0.9 + 0.25 * len(atoms))

@@ -13,56 +13,50 @@ examples:
   plp batch programs/diagnosis.pl programs/patients.csv -q cough --format jsonl
 """
 
-from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 from plp.cli import batch_formats, messages, options
 from plp.cli.batch_formats import Written
+from plp.cli.options import Arguments, option
 from plp.cli.output import write
 from plp.errors import PlpWarning
 from plp.inference.subject import warn_of_no_query
 from plp.limits import Stage, current_monitor
 
 _ERRORS_SHOWN = 5
+OPTIONS = [
+    options.task(*batch_formats.WRITERS),
+    option("scenarios", "SCENARIOS", "- is standard input", nargs=1),
+    options.one_of(
+        option("--jobs", "N", "local processes", type=options.count, default=1),
+        option("--scheduler", "ADDRESS", "that of a Dask cluster"),
+    ),
+]
 
 
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    parser.add_argument("scenarios", metavar="SCENARIOS", nargs=1, help="- is standard input")
-    options.add_question(parser)
-    options.add_output(parser, batch_formats.WRITERS)
-    options.add_compiler(parser)
-    where = parser.add_mutually_exclusive_group()
-    where.add_argument("--jobs", metavar="N", type=options.count, default=1, help="local processes")
-    where.add_argument("--scheduler", metavar="ADDRESS", help="that of a Dask cluster")
-
-
-def run(args: Namespace) -> int:
+def run(args: Arguments) -> None:
     (scenarios,), writer = args.scenarios, batch_formats.WRITERS[args.format]
     if scenarios == "-" and "-" in args.files:
         args.usage_error("the model and the scenarios cannot both be standard input")
     where = {"jobs": args.jobs, "scheduler": args.scheduler}
-    if compiled := options.load_stored(args):
+    if compiled := args.stored():
         if args.evidence:
             args.usage_error(
                 "with a stored circuit, give -e to `compile` or put it in the scenarios"
             )
         pieces = compiled.stream(scenarios, writer, args.queries, **where)
     else:
-        model = options.load_model(args)
+        model = args.model()
         pieces = model.stream(
             scenarios, writer, args.queries, args.evidence, compiler=args.compiler, **where
         )
     with current_monitor().stage("scenarios") as stage:
-        texts = batch_formats.joined(_counted(pieces, stage))
-        first = next(texts)  # compiles, which Ctrl-C can end best while no file is open
-        write(args.output, chain([first], texts))
+        write(args.output, batch_formats.joined(_counted(pieces, stage)))
     if not stage.figures["read"]:
         messages.show(PlpWarning(f"`{scenarios}` holds no scenario"))
     if failed := stage.figures["failed"]:
         messages.say(f"plp: {failed:,} of {stage.figures['read']:,} scenarios have no answer")
-    return int(bool(failed))
+        raise SystemExit(1)
 
 
 def _counted(pieces: Iterable[Written], stage: Stage) -> Iterator[Written]:

@@ -5,38 +5,33 @@ examples:
   plp count programs/stations.pl 'failed(_)' --given 2
 """
 
-from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from plp.cli import formats, options
-from plp.cli.output import write
-from plp.plots import picture_format
+from plp.cli.options import Arguments, option
 
 if TYPE_CHECKING:
     from plp.tasks.count import Counts
 
 _HEADINGS = "count", "exactly", "at_most", "at_least"
+OPTIONS = [
+    options.task("text", "json", "csv", model=options.ONE_MODEL),
+    option("atoms", "PATTERN", "an atom; with variables, all its instances", nargs="+"),
+    option(
+        "--given",
+        "K",
+        "print the probabilities of the atoms and the queries, given that exactly K atoms hold",
+        type=options.whole,
+    ),
+    options.PLOT,
+]
 
 
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser, several=False)
-    about = "an atom; with variables, all its instances"
-    parser.add_argument("atoms", metavar="PATTERN", nargs="+", help=about)
-    about = "print the probabilities of the atoms and the queries, given that exactly K atoms hold"
-    parser.add_argument("--given", metavar="K", type=options.whole, help=about)
-    options.add_question(parser)
-    options.add_output(parser, ("text", "json", "csv"))
-    parser.add_argument("--plot", metavar="PICTURE", help="also draw the result: .png, .svg, .pdf")
-    options.add_compiler(parser)
-
-
-def run(args: Namespace) -> None:
+def run(args: Arguments) -> str:
     if args.queries and args.given is None:
         args.usage_error("-q is answered only with --given K")
-    if args.plot:
-        picture_format(args.plot)
-    model, compiler = options.load_model(args), args.compiler
+    model, compiler = args.model(), args.compiler
     if args.given is None:
         counts = model.count(args.atoms, args.evidence, compiler=compiler)
         plot, report = counts.plot, _report(counts, args.format)
@@ -46,7 +41,7 @@ def run(args: Namespace) -> None:
         plot, report = answers.plot, formats.ANSWERS[args.format](answers)
     if args.plot:
         plot(args.plot)
-    write(args.output, report)
+    return report
 
 
 def _report(counts: "Counts", form: str) -> str:

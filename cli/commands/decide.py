@@ -6,24 +6,15 @@ example:
   plp decide programs/picnic.pl -e cloudy --format json
 """
 
-from argparse import ArgumentParser, Namespace
-
 from plp.cli import formats, options
-from plp.cli.output import write
+from plp.cli.options import Arguments
+from plp.cli.output import Result
+
+OPTIONS = [options.task("text", "json", queries=None)]
 
 
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    options.add_evidence(parser)
-    options.add_output(parser, ("text", "json"))
-    options.add_compiler(parser)
-
-
-def run(args: Namespace) -> None:
-    best = options.load_model(args).decide(args.evidence, compiler=args.compiler)
+def run(args: Arguments) -> Result:
+    best = args.model().decide(args.evidence, compiler=args.compiler)
     if args.format == "json":
-        write(args.output, formats.as_json(best._asdict()))
-    else:
-        write(
-            args.output, f"{formats.table(best.decisions)}% Expected utility: {best.utility:.8g}\n"
-        )
+        return best._asdict()
+    return f"{formats.table(best.decisions)}% Expected utility: {best.utility:.8g}\n"

@@ -8,28 +8,25 @@ examples:
   plp entropy programs/garden.pl --format json
 """
 
-from argparse import ArgumentParser, Namespace
-
 from plp.cli import formats, options
-from plp.cli.output import write
+from plp.cli.options import Arguments, repeated
+from plp.cli.output import Result
+
+OPTIONS = [
+    options.task("text", "json"),
+    repeated(
+        "--against",
+        "FILE",
+        "a file of the other setting: also print the KL divergence and the cross-entropy",
+    ),
+    repeated("--against-evidence", "ATOM", "evidence of the other setting", dest="other"),
+]
 
 
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    options.add_question(parser)
-    about = "a file of the other setting: also print the KL divergence and the cross-entropy"
-    options.add_repeated(parser, "--against", dest="against", metavar="FILE", help=about)
-    about = "evidence of the other setting"
-    options.add_repeated(parser, "--against-evidence", dest="other", metavar="ATOM", help=about)
-    options.add_output(parser, ("text", "json"))
-    options.add_compiler(parser)
-
-
-def run(args: Namespace) -> None:
-    model, question = options.load_model(args), (args.queries, args.evidence)
+def run(args: Arguments) -> Result:
+    model, question = args.model(), (args.queries, args.evidence)
     if args.against or args.other:
-        files = Namespace(**vars(args) | {"files": args.against})
-        other = options.load_model(files) if args.against else model
+        other = args.model(args.against) if args.against else model
         found = model.divergence(
             other, *question, against_evidence=args.other, compiler=args.compiler
         )
@@ -37,7 +34,5 @@ def run(args: Namespace) -> None:
     else:
         figures = {"entropy": model.entropy(*question, compiler=args.compiler)}
     if args.format == "json":  # which has no infinity
-        finite = {name: value if value < float("inf") else None for name, value in figures.items()}
-        write(args.output, formats.as_json(finite))
-    else:
-        write(args.output, formats.table(figures))
+        return {name: value if value < float("inf") else None for name, value in figures.items()}
+    return formats.table(figures)

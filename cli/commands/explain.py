@@ -6,37 +6,35 @@ example:
   plp explain programs/alarm.pl -q alarm -e 'calls(1)'
 """
 
-from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from plp.cli import formats, options
-from plp.cli.output import write
+from plp.cli import options
+from plp.cli.options import Arguments, option
+from plp.cli.output import Result
 from plp.tasks.explain.explanation import Explanation, Step
 
 _DEEPEST_INDENT = 24
+OPTIONS = [
+    options.task(
+        "text", "json", queries="the atom to explain; by default, each of the program's queries"
+    ),
+    option("-k", "N", "how many proofs; by default 3", type=options.count, default=3),
+    option(
+        "--labels",
+        "N",
+        "how many labels the text shows; by default 10",
+        type=options.whole,
+        default=10,
+    ),
+]
 
 
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    about = "the atom to explain; by default, each of the program's queries"
-    options.add_repeated(parser, "-q", "--query", dest="queries", metavar="ATOM", help=about)
-    options.add_evidence(parser)
-    about = "how many proofs; by default 3"
-    parser.add_argument("-k", metavar="N", type=options.count, default=3, help=about)
-    about = "how many labels the text shows; by default 10"
-    parser.add_argument("--labels", metavar="N", type=options.whole, default=10, help=about)
-    options.add_output(parser, ("text", "json"))
-    options.add_compiler(parser)
-
-
-def run(args: Namespace) -> None:
-    model = options.load_model(args)
-    found = model.explain(args.queries, args.evidence, k=args.k, compiler=args.compiler)
+def run(args: Arguments) -> Result:
+    found = args.model().explain(args.queries, args.evidence, k=args.k, compiler=args.compiler)
     if args.format == "json":
-        write(args.output, formats.as_json({"explanations": {a: _report(found[a]) for a in found}}))
-    else:
-        texts = ("\n".join(_lines(atom, found[atom], args.labels)) + "\n" for atom in sorted(found))
-        write(args.output, "\n".join(texts))
+        return {"explanations": {atom: _report(found[atom]) for atom in found}}
+    texts = ("\n".join(_lines(atom, found[atom], args.labels)) + "\n" for atom in sorted(found))
+    return "\n".join(texts)
 
 
 def _report(found: Explanation) -> dict[str, object]:

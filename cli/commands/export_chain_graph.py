@@ -8,26 +8,16 @@ examples:
   plp export chain-graph programs/smokers.pl --format json
 """
 
-from argparse import ArgumentParser, Namespace
+from plp.cli import options
+from plp.cli.options import Arguments
+from plp.cli.output import Result
+from plp.graphical.formats import PICTURES
 
-from plp.cli import formats, options
-from plp.cli.output import write
-from plp.graphical.drawing import PICTURES
-
-
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    options.add_question(parser)
-    options.add_output(parser, ["dot", "json", "uai", *PICTURES])
-    options.add_marginals(parser)
+OPTIONS = [options.export("dot", "json", "uai", *PICTURES), options.MARGINALS]
 
 
-def run(args: Namespace) -> None:
-    marginals, model = options.wants_marginals(args), options.load_model(args)
-    graph = model.export_chain_graph(args.queries, args.evidence, marginals=marginals)
+def run(args: Arguments) -> Result:
+    graph = args.model().export_chain_graph(args.queries, args.evidence, marginals=args.marginals)
     if args.format == "json":
-        write(args.output, formats.as_json(graph.as_dict()))
-    elif args.format == "uai":
-        write(args.output, graph.uai())
-    else:
-        write(args.output, graph.drawing().render(args.format))
+        return graph.as_dict()
+    return graph.uai() if args.format == "uai" else graph.drawing().render(args.format)

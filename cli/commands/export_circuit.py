@@ -4,29 +4,24 @@ example:
   plp export circuit programs/alarm.pl --observable 'calls(_)' -o alarm.npz
 """
 
-from argparse import ArgumentParser, Namespace
-
 import numpy as np
 
 from plp.cli import options
+from plp.cli.options import Arguments, option, repeated
 from plp.cli.output import opened
 
-
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    options.add_question(parser)
-    about = "atoms that get inputs for evidence"
-    options.add_repeated(parser, "--observable", dest="observable", metavar="PATTERN", help=about)
-    parser.add_argument(
-        "-o", "--output", metavar="OUT.npz", required=True, help="the file to write"
-    )
-    options.add_compiler(parser)
+OPTIONS = [
+    options.question(),
+    repeated("--observable", "PATTERN", "atoms that get inputs for evidence"),
+    option("-o --output", "OUT.npz", "the file to write", required=True),
+    options.COMPILER,
+]
 
 
-def run(args: Namespace) -> None:
-    compiled = options.load_stored(args)
+def run(args: Arguments) -> None:
+    compiled = args.stored()
     if compiled is None:
-        compiled = options.load_model(args).compile(
+        compiled = args.model().compile(
             args.queries, args.observable, evidence=args.evidence, compiler=args.compiler
         )
     elif args.queries or args.evidence or args.observable:

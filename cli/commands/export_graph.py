@@ -6,21 +6,13 @@ example:
   plp export graph programs/smokers.pl --marginals -o smokers.svg
 """
 
-from argparse import ArgumentParser, Namespace
-
 from plp.cli import options
-from plp.cli.output import write
-from plp.graphical.drawing import PICTURES
+from plp.cli.options import Arguments
+from plp.graphical.formats import PICTURES
+
+OPTIONS = [options.export("dot", *PICTURES), options.MARGINALS]
 
 
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    options.add_question(parser)
-    options.add_output(parser, ["dot", *PICTURES])
-    options.add_marginals(parser)
-
-
-def run(args: Namespace) -> None:
-    marginals = options.wants_marginals(args)
-    graph = options.load_model(args).export_graph(args.queries, args.evidence, marginals=marginals)
-    write(args.output, graph.render(args.format))
+def run(args: Arguments) -> bytes:
+    graph = args.model().export_graph(args.queries, args.evidence, marginals=args.marginals)
+    return graph.render(args.format)

@@ -7,20 +7,15 @@ examples:
   plp export sdd programs/smokers.pl -o smokers.dot
 """
 
-from argparse import ArgumentParser, Namespace
-
 from plp.cli import options
+from plp.cli.options import Arguments
 from plp.cli.output import write
 
-
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    options.add_question(parser)
-    options.add_output(parser, ["sdd", "vtree", "dot"])
+OPTIONS = [options.export("sdd", "vtree", "dot")]
 
 
-def run(args: Namespace) -> None:
-    export = options.load_model(args).export_sdd(args.queries, args.evidence)
+def run(args: Arguments) -> str:
+    export = args.model().export_sdd(args.queries, args.evidence)
     if args.format == "sdd" and args.output and args.output.endswith(".sdd"):
         write(args.output.removesuffix(".sdd") + ".vtree", export.vtree)
-    write(args.output, getattr(export, args.format))
+    return str(getattr(export, args.format))

@@ -8,17 +8,12 @@ example:
   plp import clinic.bif -o imported.pl
 """
 
-from argparse import ArgumentParser, Namespace
-
 import plp
 from plp.cli import options
-from plp.cli.output import write
+from plp.cli.options import Arguments, option
+
+OPTIONS = [option("files", "NETWORK", "its extension says its format", nargs=1), options.output()]
 
 
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("files", metavar="NETWORK", nargs=1, help="its extension says its format")
-    options.add_output(parser)
-
-
-def run(args: Namespace) -> None:
-    write(args.output, plp.import_network(args.files[0]))
+def run(args: Arguments) -> str:
+    return plp.import_network(args.files[0])

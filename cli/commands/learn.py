@@ -10,56 +10,58 @@ examples:
 """
 
 import os
-from argparse import ArgumentParser, Namespace
 
-from plp.cli import formats, messages, options
+from plp.cli import messages, options
+from plp.cli.options import Arguments, option
 from plp.cli.output import write
 from plp.errors import warn
 from plp.graphical.formats import network_extension
 from plp.syntax.operators import STANDARD
 from plp.syntax.reader import read_source
 
-_SETTINGS = ("iterations", "tolerance", "pseudo_count", "restarts", "seed")
 _TABLES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json")
+OPTIONS = [
+    options.MODEL,
+    options.output("text", "json"),
+    options.COMPILER,
+    option("scenarios", "EXAMPLES", "- is standard input", nargs=1),
+    option("--iterations", "N", "the most from each start; by default 10,000", type=options.count),
+    option(
+        "--tolerance",
+        "E",
+        "stop once an iteration gains no more log-likelihood; by default 1e-10",
+        type=options.non_negative,
+    ),
+    option(
+        "--pseudo-count", "C", "add this to the count of each outcome", type=options.non_negative
+    ),
+    option(
+        "--restarts",
+        "N",
+        "run this often again from random starts, and keep the best",
+        type=options.whole,
+    ),
+    option("--seed", "S", "of the random starts; by default 0", type=options.whole),
+]
 
 
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    parser.add_argument("scenarios", metavar="EXAMPLES", nargs=1, help="- is standard input")
-    about = "the most from each start; by default 10,000"
-    parser.add_argument("--iterations", metavar="N", type=options.count, help=about)
-    about = "stop once an iteration gains no more log-likelihood; by default 1e-10"
-    parser.add_argument("--tolerance", metavar="E", type=options.non_negative, help=about)
-    about = "add this to the count of each outcome"
-    parser.add_argument("--pseudo-count", metavar="C", type=options.non_negative, help=about)
-    about = "run this often again from random starts, and keep the best"
-    parser.add_argument("--restarts", metavar="N", type=options.whole, help=about)
-    about = "of the random starts; by default 0"
-    parser.add_argument("--seed", metavar="S", type=options.whole, help=about)
-    options.add_output(parser, ("text", "json"))
-    options.add_compiler(parser)
-
-
-def run(args: Namespace) -> None:
+def run(args: Arguments) -> None:
     if args.scenarios == ["-"] and "-" in args.files:
         args.usage_error("the model and the examples cannot both be standard input")
-    settings = {name: value for name in _SETTINGS if (value := getattr(args, name)) is not None}
+    settings = args.settings("iterations", "tolerance", "pseudo_count", "restarts", "seed")
     earlier = [path for path in args.files[1:] if _holds_examples(path, *args.scenarios)]
     args.files = [args.files[0], *(path for path in args.files[1:] if path not in earlier)]
     args.scenarios = [*earlier, *args.scenarios]
-    fit = options.load_model(args).learn(*args.scenarios, compiler=args.compiler, **settings)
+    fit = args.model().learn(*args.scenarios, compiler=args.compiler, **settings)
     report = {name: getattr(fit, name) for name in ("program", "log_likelihood", "iterations")}
     summary = f"log-likelihood {fit.log_likelihood:.10g} after {fit.iterations:,} iterations"
-    if args.format == "json":
-        write(args.output, formats.as_json(report))
-    else:
-        write(args.output, f"{fit.program}% {summary}\n")
+    write(args.output, report if args.format == "json" else f"{fit.program}% {summary}\n")
     if args.output not in (None, "-"):
         messages.say(f"plp: {summary}")
 
 
 def _holds_examples(path: str, last: str) -> bool:
-    """Whether a file between the first and the last is examples, and not more of the program."""
+    """Tell whether a file between the first and the last is examples, and not program text."""
     from plp.scenarios.clauses import read_query_file
 
     if path.lower().endswith((*_TABLES, ".ev")):

@@ -8,19 +8,14 @@ examples:
   plp mpe programs/garden.pl --full --format json
 """
 
-from argparse import ArgumentParser, Namespace
-
 from plp.cli import options, worlds
-from plp.cli.output import write
+from plp.cli.options import Arguments
+
+OPTIONS = [*worlds.OPTIONS, options.FULL]
 
 
-def configure(parser: ArgumentParser) -> None:
-    worlds.configure(parser)
-    parser.add_argument("--full", action="store_true", help="show all atoms, not only the queries")
-
-
-def run(args: Namespace) -> None:
-    found = options.load_model(args).mpe(
+def run(args: Arguments) -> str:
+    found = args.model().mpe(
         args.queries, args.evidence, k=args.k or 1, full=args.full, compiler=args.compiler
     )
-    write(args.output, worlds.written(found, args.format, several=bool(args.k)))
+    return worlds.written(found, args.format, several=bool(args.k))

@@ -9,48 +9,12 @@ examples:
 
 import math
 import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+from plp.algebra.kinds import KINDS, Terms
 from plp.cli import formats, options
-from plp.cli.output import write
-
-if TYPE_CHECKING:
-    from plp.algebra.kinds import Terms
-
-
-def configure(parser: ArgumentParser) -> None:
-    from plp.algebra.kinds import KINDS
-
-    options.add_model(parser, several=False)
-    about = "an atom; with variables, all its instances in order"
-    parser.add_argument("atoms", metavar="ATOM", nargs="+", help=about)
-    parser.add_argument("--kind", choices=KINDS, default="generating", help="by default generating")
-    about = "a number for each atom; for the network polynomial every x, then every x-bar"
-    parser.add_argument("--at", metavar="X1,X2,...", type=_point, help=about)
-    parser._negative_number_matcher = re.compile(r"-\.?\d")  # or `--at -1,1` reads as two options
-    options.add_evidence(parser)
-    options.add_output(parser, ("text", "json"))
-    options.add_compiler(parser)
-
-
-def run(args: Namespace) -> None:
-    model = options.load_model(args)
-    polynomial = model.polynomial(args.atoms, args.evidence, kind=args.kind, compiler=args.compiler)
-    if args.at is None:
-        write(args.output, _report(polynomial.terms(), args.format))
-    else:
-        value = repr(polynomial(*args.at))  # with all its digits, also beyond a double's range
-        write(args.output, f'{{"value": {value}}}\n' if args.format == "json" else f"{value}\n")
-
-
-def _report(terms: "Terms", form: str) -> str:
-    variables = {f"x{number}": atom for number, atom in enumerate(terms.atoms, 1)}
-    if form == "text":
-        return "".join([f"{terms}\n", *(f"% {x}: {atom}\n" for x, atom in variables.items())])
-    listed = [{"coefficient": value, "variables": names} for value, names in terms.listed()]
-    return formats.as_json({"polynomial": str(terms), "atoms": terms.atoms, "terms": listed})
+from plp.cli.options import Arguments, option
 
 
 def _point(text: str) -> list[float]:
@@ -58,3 +22,34 @@ def _point(text: str) -> list[float]:
         if all(map(math.isfinite, point := [float(number) for number in text.split(",")])):
             return point
     raise ArgumentTypeError(f"`{text[:40]}` is not a list of numbers, such as 0.5,1,-2")
+
+
+def _add_point(parser: ArgumentParser) -> None:
+    about = "a number for each atom; for the network polynomial every x, then every x-bar"
+    parser.add_argument("--at", metavar="X1,X2,...", type=_point, help=about)
+    parser._negative_number_matcher = re.compile(r"-\.?\d")  # or `--at -1,1` reads as two options
+
+
+OPTIONS = [
+    options.task("text", "json", queries=None, model=options.ONE_MODEL),
+    option("atoms", "ATOM", "an atom; with variables, all its instances in order", nargs="+"),
+    option("--kind", None, "by default generating", choices=KINDS, default="generating"),
+    _add_point,
+]
+
+
+def run(args: Arguments) -> str:
+    model = args.model()
+    polynomial = model.polynomial(args.atoms, args.evidence, kind=args.kind, compiler=args.compiler)
+    if args.at is None:
+        return _report(polynomial.terms(), args.format)
+    value = repr(polynomial(*args.at))  # with all its digits, also beyond a double's range
+    return f'{{"value": {value}}}\n' if args.format == "json" else f"{value}\n"
+
+
+def _report(terms: Terms, form: str) -> str:
+    variables = {f"x{number}": atom for number, atom in enumerate(terms.atoms, 1)}
+    if form == "text":
+        return "".join([f"{terms}\n", *(f"% {x}: {atom}\n" for x, atom in variables.items())])
+    listed = [{"coefficient": value, "variables": names} for value, names in terms.listed()]
+    return formats.as_json({"polynomial": str(terms), "atoms": terms.atoms, "terms": listed})

@@ -6,45 +6,80 @@ examples:
   plp query programs/tangle.pl --approximate --tolerance 0.01
 """
 
-from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
-from plp.cli import estimates, formats, options
-from plp.cli.output import write
+from plp.cli import formats, messages, options
+from plp.cli.options import Arguments, flag, option
+from plp.inference.answers import Answers
+
+if TYPE_CHECKING:
+    from plp.tasks.approximate import Estimates
+
+OPTIONS = [
+    options.task(*formats.ANSWERS),
+    options.PLOT,
+    option(
+        "--semantics",
+        None,
+        "credal gives lower and upper probabilities over stable models",
+        choices=("well-founded", "credal"),
+        default="well-founded",
+    ),
+    options.group(
+        "for programs too wide to compile",
+        flag("--approximate", "estimate by sampling, with 95%% confidence intervals"),
+        option(
+            "--tolerance",
+            "E",
+            "how far an interval may reach from its estimate; by default 0.005",
+            type=options.positive,
+        ),
+        option("--samples", "N", "the most to draw; by default 10,000,000", type=options.count),
+        option("--seed", "S", "by default 0", type=options.whole),
+    ),
+]
 
 
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    options.add_question(parser)
-    options.add_output(parser, formats.ANSWERS)
-    parser.add_argument("--plot", metavar="PICTURE", help="also draw the answers: .png, .svg, .pdf")
-    options.add_compiler(parser)
-    about = "credal gives lower and upper probabilities over stable models"
-    semantics = ("well-founded", "credal")
-    parser.add_argument("--semantics", choices=semantics, default=semantics[0], help=about)
-    estimates.configure(parser)
-
-
-def run(args: Namespace) -> None:
-    if estimates.are_wanted(args):
-        estimates.run(args)
-        return
+def run(args: Arguments) -> str:
+    question, settings = (
+        (args.queries, args.evidence),
+        args.settings("tolerance", "samples", "seed"),
+    )
+    if settings and not args.approximate:
+        args.usage_error(f"--{next(iter(settings))} is for --approximate")
     if args.semantics == "credal":
+        if args.approximate:
+            args.usage_error("--approximate cannot estimate the bounds of --semantics credal")
         if args.plot:
             args.usage_error("--plot draws probabilities, and not the bounds of --semantics credal")
-        model = options.load_model(args)
-        bounds = model.bounds(args.queries, args.evidence, compiler=args.compiler)
-        write(args.output, formats.BOUNDS[args.format](bounds))
-        return
-    if args.plot:
-        from plp.plots import picture_format
-
-        picture_format(args.plot)
-    if compiled := options.load_stored(args):
-        answers = compiled.query(args.queries, args.evidence)
+        return formats.bounds(args.model().bounds(*question, compiler=args.compiler), args.format)
+    answers: Answers
+    if args.approximate:
+        answers = args.model().approximate(*question, **settings)
+        report = _estimates(answers, args.format)
     else:
-        answers = options.load_model(args).query(
-            args.queries, args.evidence, compiler=args.compiler
-        )
+        if compiled := args.stored():
+            answers = compiled.query(*question)
+        else:
+            answers = args.model().query(*question, compiler=args.compiler)
+        report = formats.ANSWERS[args.format](answers)
     if args.plot:
         answers.plot(args.plot)
-    write(args.output, formats.ANSWERS[args.format](answers))
+    return report
+
+
+def _estimates(found: "Estimates", form: str) -> str:
+    summary = (
+        f"estimated from {found.samples:,} samples, worth {found.effective_samples:,.0f};"
+        " intervals at 95% confidence"
+    )
+    if form == "json":
+        return formats.as_json({"answers": found, **vars(found)})
+    if form == "prolog":
+        return f"{formats.ANSWERS[form](found)}% {summary}\n"
+    rows = [(atom, found[atom], *found.intervals[atom]) for atom in sorted(found)]
+    if form == "csv":
+        messages.say(f"plp: {summary}")
+        return formats.as_csv([("atom", "probability", "lower", "upper"), *rows])
+    cells = {atom: f"{p:<10.4g}[{low:.4g}, {high:.4g}]" for atom, p, low, high in rows}
+    return f"{formats.table(cells, '')}% {summary}\n"

@@ -7,7 +7,6 @@ examples:
   plp sample programs/alarm.pl -n 5 -e 'calls(1)' --full --format examples
 """
 
-from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -15,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.cli import formats, options
-from plp.cli.output import write
+from plp.cli.options import Arguments, option
+from plp.cli.output import Result
 from plp.tasks.sample import Samples
 
 _BYTES_AT_ONCE = 1 << 23
@@ -45,20 +45,16 @@ _LAYOUTS = {
     ),
 }
 
-
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    options.add_question(parser)
-    parser.add_argument("-n", metavar="N", type=options.count, default=1, help="how many")
-    about = "makes the samples the same each time"
-    parser.add_argument("--seed", metavar="S", type=options.whole, help=about)
-    parser.add_argument("--full", action="store_true", help="show all atoms, not only the queries")
-    options.add_output(parser, _LAYOUTS)
-    options.add_compiler(parser)
+OPTIONS = [
+    options.task(*_LAYOUTS),
+    option("-n", "N", "how many", type=options.count, default=1),
+    option("--seed", "S", "makes the samples the same each time", type=options.whole),
+    options.FULL,
+]
 
 
-def run(args: Namespace) -> None:
-    pieces = options.load_model(args).stream_samples(
+def run(args: Arguments) -> Result:
+    pieces = args.model().stream_samples(
         args.queries,
         args.evidence,
         n=args.n,
@@ -66,16 +62,16 @@ def run(args: Namespace) -> None:
         full=args.full,
         compiler=args.compiler,
     )
-    first = next(pieces)  # compiles, which Ctrl-C can end best while no file is open
+    first = next(pieces)
     layout = _LAYOUTS[args.format]
     start = formats.as_csv([first.atoms]) if args.format == "csv" else layout.around[0]
     rows = chain.from_iterable(_rows(piece, layout) for piece in chain([first], pieces))
     opening = next(rows)[len(layout.separator) :]
-    write(args.output, chain([start, opening], rows, [layout.around[1]]))
+    return chain([start, opening], rows, [layout.around[1]])
 
 
 def _rows(samples: Samples, layout: _Layout) -> Iterator[bytes]:
-    """Each after a separator. Cells are looked up padded with NUL, which no atom's text holds."""
+    """Yield each row after a separator. Cells are padded with NUL, which no atom's text holds."""
     texts = [
         (layout.between * bool(column) + layout.cell(atom, value)).encode(errors="replace")
         for column, atom in enumerate(samples.atoms)

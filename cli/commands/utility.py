@@ -6,20 +6,14 @@ example:
   plp utility programs/stations.pl -e storm
 """
 
-from argparse import ArgumentParser, Namespace
-
 from plp.cli import formats, options
-from plp.cli.output import write
+from plp.cli.options import Arguments
+from plp.cli.output import Result
+
+OPTIONS = [options.task("text", "json", queries=None)]
 
 
-def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    options.add_evidence(parser)
-    options.add_output(parser, ("text", "json"))
-    options.add_compiler(parser)
-
-
-def run(args: Namespace) -> None:
-    moments = options.load_model(args).utility(args.evidence, compiler=args.compiler)
+def run(args: Arguments) -> Result:
+    moments = args.model().utility(args.evidence, compiler=args.compiler)
     figures = {**moments._asdict(), "deviation": moments.deviation}
-    write(args.output, (formats.as_json if args.format == "json" else formats.table)(figures))
+    return figures if args.format == "json" else formats.table(figures)

@@ -132,7 +132,7 @@ class Model:
         program, options = _with_cnf(program, *cnfs) if cnfs else program, _options(surroundings)
         if not networks:
             return cls(Subject(program, options))
-        from plp.graphical.bayesian.loading import network_states
+        from plp.graphical.bayesian.to_program import network_states
 
         read = list(map(_network, networks))
         return cls(Subject(program, options, read, network_states(program, read)))

@@ -87,7 +87,7 @@ class ChainGraph:
 
     @property
     def components(self) -> list[list[str]]:
-        """The chain components: what undirected edges connect. Parents come first."""
+        """Return the chain components, which undirected edges connect. Parents come first."""
         return [[self.nodes[node].name for node in nodes] for nodes in self._components()]
 
     @property
@@ -102,7 +102,7 @@ class ChainGraph:
         ]
 
     def as_dict(self) -> dict[str, object]:
-        """Ready for JSON."""
+        """Return the graph in a form that is ready for JSON."""
         return {
             "nodes": [node.name for node in self.nodes],
             "directed": self.directed,
@@ -117,7 +117,7 @@ class ChainGraph:
         }
 
     def factors(self) -> Iterator[Factor]:
-        """A distribution for each probabilistic fact, and zeros and ones for each constraint."""
+        """Yield a distribution for each probabilistic fact, and a 0/1 table for each constraint."""
         sizes = [prod(len(self.nodes[n].states) for n in self._scope(f)) for f in self._formulas]
         if sum(sizes) > MOST_TABLE_ENTRIES:
             widest = self._formulas[sizes.index(max(sizes))]
@@ -132,12 +132,12 @@ class ChainGraph:
         yield from map(self._factor, self._formulas)
 
     def uai(self) -> str:
-        """The factors as a Markov network, whose variables are the nodes in their order."""
+        """Return the factors as a Markov network, whose variables are the nodes in their order."""
         sizes = [len(node.states) for node in self.nodes]
         return write_factors("MARKOV", sizes, list(self.factors()))
 
     def drawing(self) -> Drawing:
-        """Chain components of several nodes are framed."""
+        """Return a picture in which chain components of several nodes are framed."""
         members: list[list[Vertex]] = [[] for _ in self.nodes]
         atoms = list(self._place)
         bars = self._marginals(atoms) if self._marginals else None
@@ -157,7 +157,7 @@ class ChainGraph:
 
     @cached_property
     def _sides(self) -> list[tuple[list[int], list[int]]]:
-        """For each constraint, its probabilistic facts and its other nodes."""
+        """Return for each constraint its probabilistic facts and its other nodes."""
         sides = [
             (
                 [node for node in scope if self.nodes[node].probabilities],
@@ -179,13 +179,13 @@ class ChainGraph:
         return sorted({edge for _, atoms in self._sides for edge in combinations(atoms, 2)})
 
     def _components(self) -> list[list[int]]:
-        linked = Partition()
+        connected = Partition()
         for _, (first, *others) in self._sides:
             for other in others:
-                linked.unite(first, other)
+                connected.unite(first, other)
         members = defaultdict(list)
         for node in range(len(self.nodes)):
-            members[linked.find(node)].append(node)
+            members[connected.find(node)].append(node)
         return list(members.values())
 
     def _factor(self, formula: Formula) -> Factor:
@@ -201,7 +201,7 @@ class ChainGraph:
 
 
 def _merged(heads: Sequence[Vertex]) -> Vertex:
-    """One vertex for the heads of a disjunction."""
+    """Return one vertex for the heads of a disjunction."""
     if len(heads) == 1:
         return heads[0]
     seen = [("\\+" if h.observed == "false" else "") + h.label for h in heads if h.observed]

@@ -17,7 +17,7 @@ _LABELS_PER_EDGE = 2
 
 
 def asked_literals(ground: GroundProgram) -> dict[str, Literal]:
-    """The literal that each atom of a query or an observation is, by the atom's text."""
+    """Return the literal of each atom of a query or an observation, by the atom's text."""
     observed = ((seen.text, seen.literal) for seen in ground.evidence)
     return {
         text.removeprefix("\\+"): -literal if text.startswith("\\+") else literal
@@ -28,7 +28,7 @@ def asked_literals(ground: GroundProgram) -> dict[str, Literal]:
 def atom_vertices(
     ground: GroundProgram, atoms: Iterable[Atom], marginals: Mapping[Atom, float] | None = None
 ) -> list[Vertex]:
-    """A vertex for each atom, which says whether it is a fact, is asked about or is observed."""
+    """Return for each atom a vertex that says whether it is a fact, asked about or observed."""
     names, chance = atom_names(ground), ground.probabilities
     queried = set(map(abs, ground.queries.values()))
     observed = {abs(seen.literal): str(seen.literal > 0).lower() for seen in ground.evidence}
@@ -47,7 +47,7 @@ def atom_vertices(
 def dependency_graph(
     ground: GroundProgram, monitor: Monitor, marginals: Marginals | None
 ) -> Drawing:
-    """An edge leads from each atom of a body to its head, and the atoms of a cycle are framed.
+    """Draw an edge from each atom of a body to its head, and frame the atoms of each cycle.
 
     A choice has no vertex: it makes its head a fact, or puts its probability on the rule's edges.
     """

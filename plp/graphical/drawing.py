@@ -1,17 +1,16 @@
 """Graphs as Graphviz draws them: the DOT text, and pictures through the `dot` program."""
 
-import os
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from plp.errors import FileError, LimitError, PlpError
 from plp.extras import MissingExtraError
 from plp.files import FilePath, replacing
+from plp.graphical.formats import PICTURES, format_of
 
-PICTURES = ("svg", "png", "pdf")
 MOST_DRAWN = 5000
 """Vertices and edges together. Graphviz takes minutes to lay out more."""
 
@@ -57,16 +56,18 @@ class Drawing:
     edges: Sequence[Edge]
     groups: Sequence[Sequence[int]] = ()
     """Sets of vertices to frame together."""
+    formats: ClassVar[Sequence[str]] = ("dot", *PICTURES)
 
     def dot(self) -> str:
         return "".join(f"{line}\n" for line in self._lines())
 
     def render(self, format: str) -> bytes:
-        """As `dot`, `svg`, `png` or `pdf`."""
+        """Return the content of a file in one of the `formats`."""
         if format == "dot":
             return self.dot().encode()
         if format not in PICTURES:
-            raise unknown_format(format, ["dot", *PICTURES])
+            hint = f"use one of {', '.join(self.formats)}"
+            raise FileError(f"there is no format `{format}`", hint=hint)
         if (size := len(self.vertices) + len(self.edges)) > MOST_DRAWN:
             raise LimitError(
                 f"the graph has {size:,} nodes and edges, and plp draws at most {MOST_DRAWN:,}",
@@ -74,9 +75,9 @@ class Drawing:
             )
         return _run_graphviz(self.dot(), format)
 
-    def save(self, path: FilePath) -> None:
-        """In the format of the extension."""
-        content = self.render(extension(path))
+    def save(self, path: FilePath, format: str | None = None) -> None:
+        """Write the file, by default in the format of the extension."""
+        content = self.render(format or format_of(path))
         with replacing(path) as stream:
             stream.write(content)
 
@@ -107,15 +108,6 @@ class Drawing:
             style = ", ".join(_EDGE_STYLE[kind] + [f"label={_quoted(f' {label}')}"] * bool(label))
             yield f"  n{tail} -> n{head} [{style}];" if style else f"  n{tail} -> n{head};"
         yield "}"
-
-
-def extension(path: FilePath) -> str:
-    found = os.path.splitext(path)[1].lower().removeprefix(".")
-    return "dot" if found == "gv" else found
-
-
-def unknown_format(format: str, known: Sequence[str]) -> FileError:
-    return FileError(f"there is no format `{format}`", hint=f"use one of {', '.join(known)}")
 
 
 def _attributes(vertex: Vertex) -> str:
@@ -163,28 +155,24 @@ def _small(text: str) -> str:
 
 
 def _markup(text: str) -> str:
-    """Graphviz expands escapes such as `\\N` in HTML labels too."""
+    """Escape text for an HTML label, in which Graphviz also expands escapes such as `\\N`."""
     return escape(_shown(text)).replace("\\", "\\\\")
 
 
 def _quoted(text: str) -> str:
-    """Graphviz expands entities in plain labels too."""
+    """Quote text as a plain label, in which Graphviz also expands entities."""
     return '"' + _shown(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'
 
 
 def _shown(text: str) -> str:
+    """Shorten the text, and escape line breaks and the other characters that XML cannot hold."""
     if len(text) > _LONGEST_LABEL:
         text = f"{text[: _LONGEST_LABEL // 2]}…{text[-_LONGEST_LABEL // 2 :]}"
-    return printable(text)
+    return text if text.isprintable() else "".join(map(_printable, text))
 
 
-def printable(text: str) -> str:
-    """With escapes for line breaks and the other characters that XML or a comment cannot hold."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
+def _printable(character: str) -> str:
+    return character if character.isprintable() else repr(character)[1:-1]
 
 
 def _run_graphviz(dot: str, format: str) -> bytes:

@@ -9,7 +9,7 @@ from plp.theory.theory import as_written
 
 
 def without_twins(ground: GroundProgram, monitor: Monitor) -> GroundProgram:
-    """Atoms with the same name and the same rules become one."""
+    """Merge the atoms that have the same name and the same rules."""
     named = [term for term in ground.names if term is not None]
     if len(set(named)) == len(named):
         return ground

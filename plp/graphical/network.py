@@ -41,12 +41,12 @@ class Node(NamedTuple):
 
     @property
     def is_boolean(self) -> bool:
-        """Whether it is the truth value of one atom."""
+        """Tell whether the node is the truth value of one atom."""
         return not self.declared and self.states == BOOLEAN
 
     @property
     def evidence(self) -> list[tuple[int, bool]]:
-        """The one state that it is observed in, or else those that it is observed not to be in."""
+        """Return the one state that is observed, or else those that are observed not to hold."""
         if self.observed is None:
             return []
         if len(self.observed) == 1:
@@ -54,7 +54,7 @@ class Node(NamedTuple):
         return [(state, False) for state in sorted({*range(len(self.states))} - {*self.observed})]
 
     def observing(self, states: Iterable[int], scale: float) -> "Node":
-        """With the further evidence that it is in one of these states."""
+        """Return the node with the further evidence that it is in one of these states."""
         left = set(states).intersection(
             range(len(self.states)) if self.observed is None else self.observed
         )
@@ -62,13 +62,13 @@ class Node(NamedTuple):
 
 
 def first_parent_fastest(table: Table, sizes: Sequence[int]) -> Table:
-    """The table whose rows a file lists with the first parent's state changing fastest."""
+    """Return the table whose rows a file lists with the first parent's state changing fastest."""
     axes = [size for size in reversed(sizes) if size > 1]  # numpy allows only so many
     return table[np.arange(len(table)).reshape(axes).T.ravel()]
 
 
 def is_mirrored(table: Table, sizes: Sequence[int]) -> bool:
-    """Whether the table is the same with its parents in the opposite order."""
+    """Tell whether the table is the same with its parents in the opposite order."""
     return np.array_equal(table, first_parent_fastest(table, sizes))
 
 

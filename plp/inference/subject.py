@@ -55,7 +55,7 @@ class Subject:
         """It has the networks as clauses, which a query of a lone network does without."""
         if not self.networks:
             return self.written
-        from plp.graphical.bayesian.loading import with_networks
+        from plp.graphical.bayesian.to_program import with_networks
 
         return with_networks(self.written, self.networks, current_monitor())
 

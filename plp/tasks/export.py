@@ -55,11 +55,11 @@ def export_bn(
 ) -> "NetworkExport":
     """Return the Bayesian network of an acyclic program, to `save` or to show in a notebook."""
     from plp.graphical.bayesian.build import build_network
-    from plp.graphical.bayesian.export import NetworkExport, draw_network
+    from plp.graphical.bayesian.export import export_network
 
     ground = _as_written(subject, queries, evidence, all_heads=not literal)
     network = build_network(ground, current_monitor(), literal=literal)
-    return NetworkExport(network, draw_network(network, ground, _bars(subject, ground, marginals)))
+    return export_network(network, ground, _bars(subject, ground, marginals))
 
 
 def export_graph(

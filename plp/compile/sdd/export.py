@@ -1,11 +1,12 @@
 """The SDD of a whole program, for other tools and for the eye."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from plp.compile.offers import Job, Needs
 from plp.compile.router import Router
 from plp.compile.sdd.offers import Sdd
+from plp.graphical.drawing import Drawing, Edge, Vertex
 from plp.ir.names import atom_names
 from plp.ir.program import GroundProgram
 from plp.theory.cnf.dimacs import comments, weighted
@@ -23,8 +24,8 @@ class SddExport:
 
     @property
     def dot(self) -> str:
-        """A circle is a disjunction, and a pair of boxes a prime and its sub."""
-        return "\n".join(["digraph sdd {", *_draw(self.sdd, self._labels), "}\n"])
+        """Return a picture in which each decision leads to its elements, a prime beside its sub."""
+        return _drawing(self.sdd, self._labels).dot()
 
 
 def whole_sdd(ground: GroundProgram) -> SddExport:
@@ -41,30 +42,20 @@ def whole_sdd(ground: GroundProgram) -> SddExport:
     return SddExport(header + text, str(schedule.vtree), labels)
 
 
-def _draw(sdd: str, labels: Mapping[int, str]) -> Iterator[str]:
-    from html import escape
-
+def _drawing(sdd: str, labels: Mapping[int, str]) -> Drawing:
     terminals: dict[str, str] = {}
-    lines = [line.split() for line in sdd.splitlines() if line[:1] in ("T", "F", "L", "D")]
-    for kind, node, *rest in lines:
+    decisions: dict[str, int] = {}
+    vertices, edges = [], []
+    for kind, node, *rest in (line.split() for line in sdd.splitlines() if line[:1].isupper()):
         if kind != "D":
-            constant = "true" if kind == "T" else "false"
-            text = labels[int(rest[1])] if kind == "L" else constant
-            terminals[node] = escape(text).replace("\\", "\\\\")
+            terminals[node] = labels[int(rest[1])] if kind == "L" else str(kind == "T").lower()
             continue
-        yield f'  n{node} [label="{rest[0]}" shape=circle style=filled fillcolor=gray95]'
-        for nth, element in enumerate(zip(rest[2::2], rest[3::2], strict=True)):
-            name, sides = f"n{node}e{nth}", dict(zip(("prime", "sub"), element, strict=True))
-            yield _box(name, {side: terminals.get(child, " ") for side, child in sides.items()})
-            yield f"  n{node} -> {name}"
-            for side, child in sides.items():
-                if child not in terminals:
-                    yield f"  {name}:{side}:c -> n{child} [tailclip=false dir=both arrowtail=dot]"
-    if (root := lines[-1][1]) in terminals:
-        yield _box(f"n{root}", {"root": terminals[root]})
-
-
-def _box(name: str, cells: Mapping[str, str]) -> str:
-    row = "".join(f'<td port="{port}" width="24">{text}</td>' for port, text in cells.items())
-    table = f'<table border="0" cellborder="1" cellspacing="0"><tr>{row}</tr></table>'
-    return f"  {name} [shape=plain label=<{table}>]"
+        decisions[node] = len(vertices)
+        vertices.append(Vertex(f"or, at vtree node {rest[0]}", "auxiliary"))
+        for element in zip(rest[2::2], rest[3::2], strict=True):
+            edges.append(Edge(decisions[node], len(vertices)))
+            for side, child in zip(("prime", "sub"), element, strict=True):
+                if child in decisions:
+                    edges.append(Edge(len(vertices), decisions[child], label=side))
+            vertices.append(Vertex(" │ ".join(terminals.get(child, "•") for child in element)))
+    return Drawing(vertices or [Vertex(terminals[node])], edges)

@@ -16,7 +16,7 @@ class CyclicProgramError(PlpError):
 
 
 def with_nameless_outcomes(ground: GroundProgram) -> GroundProgram:
-    """The grounder lets an outcome be the user's atom where it can. Here each gets a rule."""
+    """Give a rule to each of the user's atoms that the grounder made an outcome of a choice."""
     names = list(ground.names)
     moved: dict[Atom, Atom] = {}
     choices = []

@@ -55,7 +55,7 @@ def build_network(ground: GroundProgram, monitor: Monitor, *, literal: bool = Fa
 
 
 def _in_declared_order(nodes: Sequence[Node]) -> Network:
-    """The nodes of an imported network keep their order, which is all that names them in UAI."""
+    """Keep the nodes of an imported network in their order, which is all that names them in UAI."""
     offsets = [node.span.offset if node.declared and node.span else float("inf") for node in nodes]
     order = sorted(range(len(nodes)), key=offsets.__getitem__)
     position = {old: new for new, old in enumerate(order)}
@@ -76,7 +76,7 @@ class _Builder(Splitter):
         self.entries = 0
 
     def families(self, units: Sequence[Guarded]) -> Iterable[Family]:
-        """Only atoms that are named alike make a node that people would recognise."""
+        """Group only atoms that are named alike, which make a node that people would recognise."""
         return self.variables.named_alike(units)
 
     def can_define(self, piece: Guarded) -> bool:
@@ -100,14 +100,14 @@ class _Builder(Splitter):
         return True
 
     def add_aliases(self, asked: dict[str, Literal]) -> None:
-        """The grounder gives no atom of its own to what is certain, or always equals another."""
+        """Add nodes for what is certain or equals another atom, and so has no atom of its own."""
         placed = {atom for node in self.nodes for atom in node.atoms}
         for text, literal in asked.items():
             if text not in placed:
                 self._add_boolean(text, text, self._causes([Case((literal,), (), 1)]), TRUE)
 
     def observe(self, seen: Observation) -> None:
-        """Virtual evidence is on the node of its sensor's reading."""
+        """Put the evidence on its node. Virtual evidence is on that of its sensor's reading."""
         if seen.literal == TRUE and seen.scale == 1:
             return
         index, mask = self.variables.meaning[seen.literal]
@@ -118,7 +118,7 @@ class _Builder(Splitter):
         self.nodes[index] = self.nodes[index].observing(states, seen.scale)
 
     def _place_variable(self, unit: Unit, causes: Sequence[Cause], exhaustive: bool) -> bool:
-        """Add a node with a state for each atom, unless two can be true or, if `exhaustive`, none."""
+        """Add a node with a state for each atom, unless two can hold or, if `exhaustive`, none."""
         parents = self._parents(causes)
         self._check_room(parents, len(unit.atoms), unit.atoms[0])
         table = exclusive_table(parents, causes, self.chance, len(unit.atoms))
@@ -181,7 +181,7 @@ class _Builder(Splitter):
         return self.variables.add(len(node.states))
 
     def _reachable(self, parents: Iterable[Variable]) -> NDArray[np.bool_]:
-        """The rows of a table in which each parent is in a possible state."""
+        """Mark the rows of a table in which each parent is in a possible state."""
         rows = np.ones(1, bool)
         for parent in parents:
             rows = (rows[:, None] & self.possible[parent]).ravel()

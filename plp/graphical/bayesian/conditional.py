@@ -27,7 +27,7 @@ class Cause(NamedTuple):
         return covered(list(parents.values()), masks)
 
     def chances(self, chance: Mapping[Atom, float]) -> list[tuple[Mask, float]]:
-        """Which atoms it makes true, with what probability."""
+        """Return which atoms the cause makes true, with what probability."""
         _, outcomes, effects = self.case
         if isinstance(effects, int):
             return [(effects, 1.0)]
@@ -35,7 +35,7 @@ class Cause(NamedTuple):
 
 
 def boolean_table(parents: Sizes, causes: Sequence[Cause], chance: Mapping[Atom, float]) -> Table:
-    """For one atom, whose causes are independent. It never subtracts, so small chances survive."""
+    """Tabulate an atom with independent causes. Nothing is subtracted, so small chances survive."""
     false = np.ones(prod(parents.values()))
     true = np.zeros_like(false)
     for cause in causes:
@@ -48,7 +48,7 @@ def boolean_table(parents: Sizes, causes: Sequence[Cause], chance: Mapping[Atom,
 def exclusive_table(
     parents: Sizes, causes: Sequence[Cause], chance: Mapping[Atom, float], atoms: int
 ) -> Table | None:
-    """A column for each atom and one for none of them, unless two causes can act at once."""
+    """Return a column for each atom and one for none, unless two causes can act at once."""
     acting: dict[int, list[tuple[Mask, float]]] = {}
     for cause in causes:
         chances = cause.chances(chance)
@@ -70,6 +70,6 @@ def exclusive_table(
 
 
 def _tidied(numbers: Table) -> Table:
-    """0.3 in place of the 0.30000000000000004 that 1 - 0.7 is."""
+    """Put 0.3 in place of the 0.30000000000000004 that 1 - 0.7 is."""
     rounded = numbers.round(10)
     return np.where(np.abs(rounded - numbers) <= 1e-14 * numbers, rounded, numbers)

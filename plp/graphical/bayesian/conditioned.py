@@ -7,13 +7,7 @@ import numpy as np
 
 from plp.graphical.network import Network, Table
 from plp.graphs import strongly_connected
-from plp.theory.factors.graph import (
-    CONSTANT,
-    Factor,
-    FactorGraph,
-    Layout,
-    Variable,
-)
+from plp.theory.factors.graph import CONSTANT, Factor, FactorGraph, Layout, Variable
 from plp.theory.theory import Contradiction
 
 State = tuple[int, int]
@@ -30,7 +24,7 @@ class Conditioned(NamedTuple):
 def conditioned(
     network: Network, asked: Sequence[State], evidence: Iterable[tuple[State, bool]]
 ) -> Conditioned:
-    """Raise `Contradiction` where the evidence leaves some node no state."""
+    """Return the factors, and raise `Contradiction` if the evidence leaves a node no state."""
     nodes = network.nodes
     allowed: dict[int, set[int]] = {}
     for (node, state), holds in evidence:
@@ -58,7 +52,7 @@ class _Factors:
         self._layouts: dict[Hashable, Layout] = {}
 
     def add(self, index: int, allowed: Mapping[int, set[int]]) -> None:
-        """A node that is left with one state gets no variable."""
+        """Add a node's factor. A node that is left with one state gets no variable."""
         node, rows = self._nodes[index], np.zeros(1, np.intp)
         for parent in node.parents:
             possible = list(self._values[parent])

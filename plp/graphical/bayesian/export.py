@@ -5,48 +5,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plp.files import FilePath, replacing
 from plp.graphical.dependencies import Marginals, asked_literals
-from plp.graphical.drawing import PICTURES, Drawing, Edge, Vertex, extension, unknown_format
+from plp.graphical.drawing import Drawing, Edge, Vertex
 from plp.graphical.formats.writing import WRITERS, write_network
 from plp.graphical.network import Network, Node
 from plp.ir.names import atom_names
 from plp.ir.program import GroundProgram
 
-FORMATS = (*WRITERS, "dot", *PICTURES)
-FORMAT_OF_EXTENSION = {"bifxml": "xmlbif", "xml": "xmlbif"}
 
-
-@dataclass(frozen=True, repr=False)
-class NetworkExport:
-    """Shows itself in a notebook."""
+@dataclass(frozen=True, repr=False, kw_only=True)
+class NetworkExport(Drawing):
+    """The drawing of a network, which can also be saved in the formats of networks."""
 
     network: Network
-    drawing: Drawing
+    formats = (*WRITERS, *Drawing.formats)
 
     def render(self, format: str) -> bytes:
-        """The content of a file in one of `FORMATS`."""
-        if format not in FORMATS:
-            raise unknown_format(format, FORMATS)
-        if format not in WRITERS:
-            return self.drawing.render(format)
-        return write_network(self.network, format)
-
-    def save(self, path: FilePath, format: str | None = None) -> None:
-        """By default in the format of the extension."""
-        content = self.render(format or FORMAT_OF_EXTENSION.get(extension(path), extension(path)))
-        with replacing(path) as stream:
-            stream.write(content)
+        return write_network(self.network, format) if format in WRITERS else super().render(format)
 
     def __repr__(self) -> str:
-        nodes, arcs = len(self.network.nodes), len(self.drawing.edges)
-        return f"<Bayesian network of {nodes:,} nodes and {arcs:,} arcs>"
-
-    def _repr_svg_(self) -> str | None:
-        return self.drawing._repr_svg_()
+        return f"<Bayesian network of {len(self.vertices):,} nodes and {len(self.edges):,} arcs>"
 
 
-def draw_network(network: Network, ground: GroundProgram, marginals: Marginals | None) -> Drawing:
+def export_network(
+    network: Network, ground: GroundProgram, marginals: Marginals | None
+) -> NetworkExport:
     literals = {text: atom for atom, text in atom_names(ground).items()} | asked_literals(ground)
     shown = [atom for node in network.nodes for atom in node.atoms if atom]
     found = marginals([literals[atom] for atom in shown]) if marginals else {}
@@ -70,7 +53,7 @@ def draw_network(network: Network, ground: GroundProgram, marginals: Marginals |
         for child, node in enumerate(network.nodes)
         for parent, negative in zip(node.parents, _inhibiting(network, node), strict=True)
     ]
-    return Drawing(vertices, edges)
+    return NetworkExport(vertices, edges, network=network)
 
 
 def _observation(node: Node, observed: set[str]) -> str | None:
@@ -90,7 +73,7 @@ def _bars(node: Node, chances: dict[str, float]) -> list[tuple[str, float]]:
 
 
 def _inhibiting(network: Network, node: Node) -> Iterator[bool]:
-    """For each parent, whether its being true can only make the node less likely to be."""
+    """Yield for each parent whether its being true can only make the node less likely to be."""
     before = 1
     for parent in map(network.nodes.__getitem__, node.parents):
         if node.is_boolean and parent.is_boolean:

@@ -27,7 +27,7 @@ class Names:
         return plain(self.own[atom]) if atom in self.own else self.text[atom]
 
     def variable(self, atoms: Sequence[Atom]) -> tuple[str, list[str]]:
-        """`sky(1,blue)` and `sky(1,grey)` are the states `blue` and `grey` of `sky(1)`."""
+        """Name a node and its states: `sky(1,blue)` is the state `blue` of `sky(1)`."""
         terms = [self.own.get(atom, self._heads.get(atom, self.text[atom])) for atom in atoms]
         name, states = _factored(terms) or _listed(terms)
         if atoms[0] not in self.own:

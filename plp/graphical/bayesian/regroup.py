@@ -24,7 +24,7 @@ def merged(units: Sequence[Guarded]) -> Unit:
 
 
 def declaration(unit: Unit, chance: Mapping[Atom, float]) -> Case | None:
-    """A disjunction with no body whose labels are all zero does nothing but list states."""
+    """Find a disjunction with no body whose labels are all zero, which only lists states."""
     for case in unit.cases:
         heads = case.outcomes[:-1]
         if len(heads) > 1 and not case.guard and not any(map(chance.__getitem__, heads)):
@@ -33,7 +33,7 @@ def declaration(unit: Unit, chance: Mapping[Atom, float]) -> Case | None:
 
 
 def in_state_order(unit: Unit, declared: Case | None, names: Names) -> Sequence[Atom]:
-    """As declared, or else by number, or else as the longest disjunction lists them."""
+    """Order the atoms as declared, or else by number, or else as the longest disjunction does."""
     cases = [declared] if declared else sorted(unit.cases, key=lambda case: -len(case.outcomes))
     effects = (e for case in cases if not isinstance(case.effects, int) for e in case.effects)
     listed = (unit.atoms[position] for heads in effects for position in members(heads))
@@ -42,7 +42,7 @@ def in_state_order(unit: Unit, declared: Case | None, names: Names) -> Sequence[
 
 
 def with_choices_as_roots(unit: Unit) -> Iterator[Unit]:
-    """Only a probabilistic fact stays one node with its choice."""
+    """Split the choices off a unit. Only a probabilistic fact stays one node with its choice."""
     if len(unit.atoms) == len(unit.cases) == 1 and not unit.cases[0].guard:
         yield unit
         return

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import compress, product
+from itertools import chain, compress, product
 from typing import TypeVar
 
 from plp.graphical.network import Network, Node
 from plp.ground.database import is_reserved
-from plp.syntax.program import Clause
-from plp.syntax.terms import Real, Struct, Term, struct
+from plp.limits import Monitor, collector_paused
+from plp.syntax.program import Clause, Program
+from plp.syntax.states import States
+from plp.syntax.terms import Real, Struct, Term, signature, struct
 from plp.syntax.writer import write_atom, write_term
 
 T = TypeVar("T")
@@ -23,7 +25,7 @@ _HEADER = """\
 
 
 def state_atoms(network: Network) -> list[list[Struct]]:
-    """For each node, the atoms of its states."""
+    """Return for each node the atoms of its states."""
     taken = {node.name for node in network.nodes}
     atoms = []
     for node in network.nodes:
@@ -45,7 +47,7 @@ def network_clauses(network: Network) -> Iterator[Clause]:
 
 
 def write_program(network: Network) -> Iterator[str]:
-    """In pieces. It ends with a query for every node."""
+    """Yield the program's text in pieces. It ends with a query for every node."""
     atoms = state_atoms(network)
     texts = [list(map(write_term, own)) for own in atoms]
     yield _HEADER
@@ -66,7 +68,7 @@ def _evidence(node: Node, own: Sequence[Term]) -> Iterator[Term]:
 
 
 def _rows(node: Node, own: Sequence[T], atoms: Sequence[Sequence[T]]) -> Iterator[Row[T]]:
-    """Every row names all the parents, and no root is a plain fact, so that no arc is lost."""
+    """Yield clauses. Each names all the parents and no root is a plain fact, so no arc is lost."""
     listed = tuple(own) if len(own) > 1 else (own[0], own[0])
     yield [0] * len(listed), listed, ()
     bodies = product(*(atoms[parent] for parent in node.parents))
@@ -81,9 +83,24 @@ def _clause_text(labels: Sequence[float], heads: Sequence[str], body: Sequence[s
 
 
 def _constant(state: str) -> Term:
-    """A number, if the state is spelt just as plp writes that number."""
+    """Return the state as a term, which is a number if plp would spell that number just so."""
     if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", state):
         return int(state)
     if re.fullmatch(r"-?[0-9]+\.[0-9]+", state) and repr(float(state)) == state != "-0.0":
         return Real(state)
     return state
+
+
+def network_states(program: Program, networks: Sequence[Network]) -> States:
+    others = {key[0] for clause in program.clauses for key in map(signature, clause.heads) if key}
+    return States(chain.from_iterable(chain(*map(state_atoms, networks))), others)
+
+
+def with_networks(program: Program, networks: Sequence[Network], monitor: Monitor) -> Program:
+    clauses: list[Clause] = []
+    with monitor.stage("parse"), collector_paused():
+        for clause in chain(*map(network_clauses, networks)):
+            clauses.append(clause)
+            if not len(clauses) % 4096:
+                monitor.check()
+    return program.extended(clauses)

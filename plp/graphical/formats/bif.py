@@ -7,14 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.graphical.formats.blocks import (
-    STRING,
-    Statement,
-    Statements,
-    blanked,
-    family_names,
-    words,
-)
+from plp.graphical.formats.blocks import STRING, Statement, Statements, blanked, family_names, words
 from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import atom_note, legalized
 from plp.graphical.formats.network_builder import Draft, Family, normalized, quoted
@@ -96,7 +89,7 @@ def _states(draft: Draft, statements: Statements, opening: Statement) -> list[st
 
 
 def _listed(text: str, count: int) -> list[str]:
-    """Between commas, a name may hold spaces."""
+    """Return the listed names. Between commas, a name may hold spaces."""
     if '"' not in text and text.count(",") == count - 1:
         return list(map(str.strip, text.split(",")))
     return words(text)

@@ -26,7 +26,7 @@ class Statements:
         self._draft, self._text, self._at = draft, text, 0
 
     def outermost(self) -> Iterator[Statement]:
-        """To the end of the file. The caller reads what lies inside each block."""
+        """Yield statements to the end of the file. The caller reads what is inside each block."""
         while (statement := self._next()).end:
             if statement.text or statement.end != ";":
                 yield statement
@@ -39,7 +39,7 @@ class Statements:
         return statement
 
     def inside(self, opening: Statement) -> Iterator[Statement]:
-        """Up to the closing brace, before which a `;` may be left out."""
+        """Yield the statements up to the closing brace, before which a `;` may be left out."""
         while True:
             statement = self.take(opening)
             if statement.text:
@@ -61,14 +61,14 @@ class Statements:
 
 
 def blanked(text: str, noise: str) -> str:
-    """With spaces for what the pattern finds outside quotations, so that offsets stay the same."""
+    """Put spaces for what the pattern finds outside quotations, so that offsets stay the same."""
     # An unclosed quotation takes the rest, or each later quote would be scanned to the end again.
     pattern = rf'({STRING}|".*)|{noise}'
     return re.sub(pattern, lambda match: match[1] or " " * len(match[0]), text, flags=re.S | re.M)
 
 
 def words(text: str) -> list[str]:
-    """The names between white space or commas. A name may stand in quotes."""
+    """Return the names between white space or commas. A name may stand in quotes."""
     return [
         re.sub(r'\\(["\\])', r"\1", word[1:-1]) if word[0] == '"' else word
         for word in _WORD.findall(text)
@@ -76,7 +76,7 @@ def words(text: str) -> list[str]:
 
 
 def family_names(text: str) -> list[str] | None:
-    """The names in `( child | parent parent )`, with or without the bar and commas."""
+    """Return the names in `( child | parent parent )`, with or without the bar and commas."""
     text = text.strip()
     if not (text.startswith("(") and text.endswith(")")):
         return None

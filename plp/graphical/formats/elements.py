@@ -46,7 +46,7 @@ class Document:
         self.root = self._elements[0]
 
     def children(self, parent: Element, *tags: str) -> list[Element]:
-        """Those with one of these tags, or all."""
+        """Return the children that have one of these tags, or all if none is given."""
         found = map(self._elements.__getitem__, parent.children)
         return [child for child in found if not tags or child.tag in tags]
 

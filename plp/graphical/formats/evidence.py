@@ -23,7 +23,7 @@ def evidence_comments(nodes: Iterable[Node], opening: str, closing: str = "") ->
 
 
 def with_evidence(network: Network, draft: Draft) -> Network:
-    """The network with the evidence in the comments of the file that it was read from."""
+    """Return the network with the evidence in the comments of the file that it was read from."""
     nodes = {node.name: node for node in network.nodes}
     for comment in _COMMENT.finditer(draft.source.text):
         name, equals, rest = comment[1].partition("=")

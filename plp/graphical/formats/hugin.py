@@ -46,7 +46,7 @@ def read_hugin(draft: Draft) -> None:
 
 
 def _blocks(statements: Statements) -> Iterator[Statement]:
-    """Those of the file, or of the class that wraps them and has attributes of its own."""
+    """Yield the blocks of the file, or of a class that wraps them and has its own attributes."""
     for opening in statements.outermost():
         if opening.end == "{" and opening.text.split()[:1] == ["class"]:
             for inner in statements.inside(opening):
@@ -67,7 +67,7 @@ def _attributes(statements: Statements, opening: Statement) -> Attributes:
 
 
 def _states(attributes: Attributes) -> list[str]:
-    """The states of a numbered or an interval node may have empty labels."""
+    """Return a node's states. Those of a numbered or an interval node may have empty labels."""
     labels, values = (
         words(attributes[name].text.strip().removeprefix("(").removesuffix(")"))
         if name in attributes
@@ -96,7 +96,7 @@ def write_hugin(network: Network) -> Iterator[str]:
 
 
 def _nested_rows(network: Network, node: Node) -> Iterator[str]:
-    """With a level of brackets for each parent."""
+    """Yield the rows of the node's table, with a level of brackets for each parent."""
     blocks = [1, *accumulate(map(len, reversed(network.parent_states(node))), mul)]
     for index, row in enumerate(node.table.tolist()):
         opened = sum(index % block == 0 for block in blocks)

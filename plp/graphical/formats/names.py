@@ -21,7 +21,7 @@ def legalized(
     loose_names: re.Pattern[str] = _IDENTIFIER,
     loose_states: re.Pattern[str] = _STATE,
 ) -> Network:
-    """The network with identifiers for names, which are distinct even if case is ignored.
+    """Return the network with identifiers for names, which differ even if case is ignored.
 
     Names that came from a network file stay as they are if they match the `loose` patterns.
     """
@@ -47,7 +47,7 @@ def legalized(
 
 
 def atom_note(node: Node) -> str:
-    """The atoms of the node's states, percent-encoded, unless its name says it all."""
+    """Return the atoms of the node's states, percent-encoded, unless its name says it all."""
     atoms = [atom for atom in node.atoms if atom]
     spelt = [atom.replace("'", "") for atom in atoms] if node.declared else atoms
     if spelt in ([node.name], [f"{node.name}({state})" for state in node.states]):
@@ -58,7 +58,7 @@ def atom_note(node: Node) -> str:
 def _distinct(
     names: Sequence[str], legal: Sequence[bool], keywords: Collection[str], prefix: str
 ) -> list[str]:
-    """A name that is legal keeps its spelling, whatever the others turn into."""
+    """Return distinct identifiers. A legal name keeps its spelling, whatever the others become."""
     unclaimed = {name for name, is_legal in zip(names, legal, strict=True) if is_legal}
     taken = {name.lower() for name in (*unclaimed, *keywords)}
     copies: Counter[str] = Counter()
@@ -77,7 +77,7 @@ def _distinct(
 
 
 def _identifier(name: str, prefix: str) -> str:
-    """Accents go, other scripts are spelt by code points, and punctuation becomes `_`."""
+    """Drop accents, spell other scripts by code points, and turn punctuation into `_`."""
     letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     spelt = "".join(c if c.isascii() else f"u{ord(c):x}" for c in letters)
     stem = "_".join(re.findall(r"[A-Za-z0-9]+", spelt))[:_LONGEST]

@@ -99,7 +99,7 @@ class Draft:
             raise self.error(max(place, at), f"{quoted(word)} is not a number") from None
 
     def table(self, family: Family, text: str, at: int) -> Table:
-        """The numbers between white space in the text, with the node's own state fastest."""
+        """Read the numbers between white space in the text, with the node's own state fastest."""
         count = family.rows * family.columns
         numbers = self.numbers(text.split(maxsplit=count), count, at)
         return np.array(numbers).reshape(family.rows, family.columns)
@@ -154,7 +154,7 @@ class Draft:
 
 
 def normalized(usual: Sequence[Table], other: Sequence[Table]) -> Sequence[Table]:
-    """Of two ways to read a file's tables, the usual one, unless just the other's rows add up to 1.
+    """Return the usual reading of a file's tables, unless just the other's rows add up to 1.
 
     The whole file decides, because a single table may add up both ways.
     """
@@ -166,7 +166,7 @@ def _add_up(tables: Sequence[Table]) -> bool:
 
 
 def quoted(text: str) -> str:
-    """Part of a file, for a message."""
+    """Quote part of a file for a message."""
     return f"`{repr(text[:80])[1:-1]}{'...' if len(text) > 80 else ''}`"
 
 

@@ -29,12 +29,11 @@ def read_network(path: FilePath, monitor: Monitor) -> Network:
 
 
 def parse_network(name: str, content: bytes, extension: str, monitor: Monitor) -> Network:
-    """Labels and comments are often in other encodings, so only names have to be UTF-8."""
+    """Read a network. Comments are often in other encodings, so only names have to be UTF-8."""
     text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
     draft = Draft(Source(name, text), monitor)
-    if extension not in ("bif", "net", "uai") or text.lstrip().startswith(
-        "<"
-    ):  # Weka's .bif is XML
+    is_xml = text.lstrip().startswith("<")  # as Weka's .bif is
+    if is_xml or extension not in ("bif", "net", "uai"):
         _read_xml(draft, content)
     elif "\0" in text:
         raise draft.error(text.find("\0"), "this is not UTF-8 text", "save the file as UTF-8")

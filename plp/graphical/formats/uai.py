@@ -42,7 +42,7 @@ class _Words:
 
 
 def read_uai(draft: Draft) -> None:
-    """Variable 0 is the node `v0`, and its states are numbers from 0."""
+    """Read a network in which variable 0 is the node `v0`, and states are numbers from 0."""
     words = _Words(draft)
     (kind,) = words.take(1, "the preamble")
     if kind.upper() == "MARKOV":
@@ -83,7 +83,7 @@ def read_uai(draft: Draft) -> None:
 
 
 def _order(text: str, labels: list[str]) -> str | None:
-    """Whose order the tables are in, if the file tells. `labels` are the comments of the scopes."""
+    """Return the order of the tables, if the file tells. `labels` are the scopes' comments."""
     if stated := _ORDER.search(text):
         return stated[1].lower()
     if not all(labels):
@@ -102,7 +102,7 @@ def _read_table(draft: Draft, words: _Words, family: Family) -> tuple[Family, Ta
 
 
 def write_uai(network: Network, for_agrum: bool = False) -> Iterator[str]:
-    """The format has no comments, so the names come last, where a solver has stopped reading."""
+    """Yield the lines. UAI has no comments, so names come last, where a solver has stopped."""
     nodes = legalized(network).nodes
     factors = [
         ([*node.parents[:: -1 if for_agrum else 1], index], node.table)
@@ -128,7 +128,7 @@ def write_factors(
     sizes: Sequence[int],
     factors: Sequence[tuple[Sequence[int], Table]],
 ) -> str:
-    """Each factor is a scope, and a table in which the scope's last variable changes fastest."""
+    """Return a UAI file. A factor is a scope, and a table whose last variable changes fastest."""
     lines = [kind, str(len(sizes)), " ".join(map(str, sizes)), str(len(factors))]
     lines += (" ".join(map(str, (len(scope), *scope))) for scope, _ in factors)
     for _, table in factors:
