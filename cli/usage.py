@@ -78,14 +78,12 @@ def _exit_without_command(words: Sequence[str]) -> NoReturn:
 def _overview(group: Sequence[str]) -> str:
     """List the commands. Importing them for their docstrings would load the whole library."""
     from importlib.util import find_spec
-    from textwrap import fill
 
     names, rows = group or list(COMMANDS), []
     for name in names:
-        start = f"  {name:<{max(map(len, names))}}  "
         with open(getattr(find_spec(COMMANDS[name]), "origin", ""), encoding="utf-8") as source:
-            summary = source.readline().partition('"""')[2]
-        rows.append(fill(summary, 100, initial_indent=start, subsequent_indent=" " * len(start)))
+            summary = source.readline().partition('"""')[2].rstrip()
+        rows.append(f"  {name:<{max(map(len, names))}}  {summary}")
     return _HELP.format(commands="\n".join(rows))
 
 

@@ -1,4 +1,4 @@
-"""Say what kind of program this is, how hard its class is, and what answering it will cost.
+"""Say what kind of program this is, and what answering it will cost.
 
 Nothing is compiled. A program with no query is looked at whole.
 

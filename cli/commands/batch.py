@@ -1,4 +1,4 @@
-"""Answer many scenarios of one model, in the order of the file and in bounded memory.
+"""Answer each scenario of a file, in order and in bounded memory.
 
 SCENARIOS is one of
   a CSV or TSV file   an optional `id` column, then columns such as `calls(1)` (true, false or

@@ -1,4 +1,4 @@
-"""Compile a model once, and store the circuit for `plp query` and `plp batch`.
+"""Store a circuit that `query` and `batch` take in place of the model.
 
 Later evidence can only be about the observable atoms.
 

@@ -1,4 +1,4 @@
-"""Print the exact distribution of how many matching atoms are true, given the evidence.
+"""Print the distribution of how many atoms are true, given the evidence.
 
 examples:
   plp count programs/stations.pl 'failed(_)' --plot failures.svg

@@ -1,4 +1,4 @@
-"""Print the values of the `?::` decisions that give the highest expected utility.
+"""Print the `?::` decisions that give the highest expected utility.
 
 `utility(Literal, Number)` pays where the literal holds. Evidence conditions the expectation.
 

@@ -1,7 +1,7 @@
-"""Print the entropy of the worlds given the evidence, in nats, or their divergence from others.
+"""Print the entropy of the worlds in nats, or their divergence from others.
 
-The worlds are those that `plp mpe` ranks. The other setting is the same program with other
-probabilities or evidence; -e is not part of it.
+The worlds are those that `plp mpe` ranks, given the evidence. The other setting is the same
+program with other probabilities or evidence; -e is not part of it.
 
 examples:
   plp entropy programs/diagnosis.pl -e fever --against programs/diagnosis.pl

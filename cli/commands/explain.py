@@ -1,6 +1,6 @@
-"""Show the most probable proofs of an atom given the evidence, and the labels that matter most.
+"""Show the best proofs of an atom, and the labels that matter most to it.
 
-A label is ranked by the derivative of the atom's probability with respect to it.
+Both are given the evidence. A label is ranked by the derivative of the atom's probability.
 
 example:
   plp explain programs/alarm.pl -q alarm -e 'calls(1)'

@@ -1,5 +1,6 @@
-"""Write or draw the Bayesian network of an acyclic program: all of it, if it has no query.
+"""Write or draw the Bayesian network of an acyclic program.
 
+It covers the whole program, if that has no query.
 Evidence is kept in comments, which plp reads back and other tools skip. pyAgrum orders the tables
 of XDSL and UAI in its own way: give it another format, or xdsl-agrum or uai-agrum.
 

@@ -1,4 +1,4 @@
-"""Write the circuit as layers of index arrays, in a NumPy archive for other frameworks.
+"""Write the circuit as layers of NumPy index arrays, for other frameworks.
 
 example:
   plp export circuit programs/alarm.pl --observable 'calls(_)' -o alarm.npz

@@ -1,4 +1,4 @@
-"""Print weighted DIMACS whose weighted model count is the probability of the evidence.
+"""Print weighted DIMACS whose model count is the probability of the evidence.
 
 example:
   plp export cnf programs/smokers.pl -o smokers.cnf

@@ -1,5 +1,6 @@
-"""Write or draw the ground dependency graph: of the whole program, if it has no query.
+"""Write or draw the ground dependency graph.
 
+It covers the whole program, if that has no query.
 Facts are yellow, evidence is grey, queries have a blue border, and negative edges are red.
 
 example:

@@ -1,4 +1,4 @@
-"""Print the ground program that the queries and evidence reach. It reads back to the same answers.
+"""Print the ground program, which reads back to the same answers.
 
 example:
   plp export ground programs/smokers.pl -o ground.pl

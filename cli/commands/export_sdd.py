@@ -1,4 +1,4 @@
-"""Print the compiled SDD or its vtree in the SDD library's formats, or the SDD for Graphviz.
+"""Print the SDD or its vtree in the SDD library's formats, or the SDD as DOT.
 
 With `-o NAME.sdd`, the vtree that is needed to read it back is written to NAME.vtree.
 

@@ -1,4 +1,4 @@
-"""Print a Bayesian network as a program, in which a node's state is the atom `node(state)`.
+"""Print a Bayesian network as a program with the atoms `node(state)`.
 
 It reads BIF, XMLBIF, Hugin .net, XDSL and UAI, also gzipped. So does every command that takes a
 program.

@@ -1,4 +1,4 @@
-"""Fit the labels `t(_)::` of a program to examples, and print the fitted program.
+"""Fit the labels `t(_)::` to examples, and print the fitted program.
 
 `t(_)` starts at random and `t(0.3)` at 0.3; `t(_,X)` has a probability for each value of X.
 EXAMPLES is in any format of `plp batch`. What an example does not mention is unobserved.

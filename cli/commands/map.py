@@ -1,4 +1,4 @@
-r"""Print the most probable joint value of the queries given the evidence, with all else summed out.
+r"""Print the most probable joint value of the queries, with all else summed out.
 
 example:
   plp map programs/diagnosis.pl -q flu -q cold -e fever

@@ -1,4 +1,4 @@
-r"""Print the most probable world given the evidence, and its probability given the evidence.
+r"""Print the most probable world and its probability, both given the evidence.
 
 The world settles every choice that the queries and evidence depend on, and is shown by the
 queries. Without any query it settles the whole program, and is shown by all its uncertain atoms.

@@ -1,4 +1,4 @@
-"""Print a polynomial of some atoms' joint distribution given the evidence, or its value at a point.
+"""Print or evaluate a polynomial of some atoms' distribution given the evidence.
 
 x1 stands for the first atom, and ~x1 is x1-bar.
 

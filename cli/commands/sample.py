@@ -1,4 +1,4 @@
-r"""Draw exact samples of the queries given the evidence, or of all atoms if there is no query.
+r"""Draw exact samples given the evidence: of the queries, or else of all atoms.
 
 `learn` and `batch` read the formats csv, jsonl and examples.
 

@@ -1,4 +1,4 @@
-"""Rank what could be observed next by its mutual information with the query, in nats.
+"""Rank what to observe next by its mutual information with the query, in nats.
 
 Without -q the query is the program's own. Several queries count as one, with their joint values.
 

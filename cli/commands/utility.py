@@ -1,4 +1,4 @@
-"""Print the mean, the variance and the standard deviation of the total utility, given the evidence.
+"""Print the mean and the variance of the total utility, given the evidence.
 
 `utility(Literal, Number)` pays where the literal holds.
 

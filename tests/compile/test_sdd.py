@@ -204,7 +204,7 @@ def test_the_library_reads_the_export_back(seed, tmp_path):
 
 def test_names_stay_text_in_dot():
     dot = plp.parse("0.5::'<b>&\"'. 0.5::c. q :- '<b>&\"', c. query(q).").export_sdd().dot
-    assert "'<b>&amp;\\"'" in dot
+    assert '<b>&amp;\\"' in dot
     assert "label=<" not in dot
 
 
