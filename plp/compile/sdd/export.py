@@ -45,7 +45,8 @@ def whole_sdd(ground: GroundProgram) -> SddExport:
 def _drawing(sdd: str, labels: Mapping[int, str]) -> Drawing:
     terminals: dict[str, str] = {}
     decisions: dict[str, int] = {}
-    vertices, edges = [], []
+    vertices: list[Vertex] = []
+    edges = []
     for kind, node, *rest in (line.split() for line in sdd.splitlines() if line[:1].isupper()):
         if kind != "D":
             terminals[node] = labels[int(rest[1])] if kind == "L" else str(kind == "T").lower()
