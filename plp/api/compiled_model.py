@@ -40,12 +40,9 @@ _LIKELIHOODS = {True: np.array([0.0, 1.0]), False: np.array([1.0, 0.0])}
 
 
 def compile_model(
-    problem: Problem,
-    observable: Sequence[str],
-    adjustable: Atoms,
-    as_grounded: Sequence[str] = (),
+    problem: Problem, observable: Sequence[str], adjustable: Atoms, as_grounded: Sequence[str]
 ) -> "CompiledModel":
-    """`observable` is what the grounder was asked to keep observable."""
+    """Compile a problem whose grounder was asked to keep `observable` observable."""
     facts = Facts.of(ground := problem.ground)
     possible = [atom for atom, literal in ground.observable.items() if literal != FALSE]
     vocabulary = Vocabulary(ground.queries, dict.fromkeys(possible), (), facts)
@@ -103,7 +100,7 @@ class CompiledModel:
         probabilities: Mapping[str, float] | None = None,
         virtual_evidence: Mapping[str, tuple[float, float]] | None = None,
     ) -> Answers:
-        """The answers for one scenario. `queries` may add observable atoms to those compiled in.
+        """Answer one scenario. `queries` may add observable atoms to those compiled in.
 
         `probabilities` replaces the labels of facts. `virtual_evidence` gives an observable atom
         the likelihood of a noisy observation if the atom is true, and if it is false.
@@ -131,7 +128,7 @@ class CompiledModel:
         jobs: int = 1,
         scheduler: str | None = None,
     ) -> Results:
-        """The answers for each row of a file, a list of dicts, an array or a data frame.
+        """Return the answers for each row of a file, a list of dicts, an array or a data frame.
 
         `columns` names the columns of an array, which by default are `observable`.
         """
@@ -148,7 +145,7 @@ class CompiledModel:
         jobs: int = 1,
         scheduler: str | None = None,
     ) -> Iterator[T]:
-        """Like `batch`, in bounded memory: what `finish` makes of each chunk's results."""
+        """Run a `batch` in bounded memory, and yield what `finish` makes of each chunk."""
         chunks = read_scenarios(scenarios, self._vocabulary, columns)
         planned = zip(repeat(self.compiled), chunks)
         return answer_all(
@@ -158,7 +155,7 @@ class CompiledModel:
     def to_torch(
         self, inputs: Atoms | None = None, *, log: bool = False, backend: "Backend" = "auto"
     ) -> "CircuitLayer":
-        """A module from the probabilities of facts (all, or `inputs`) to those of the queries."""
+        """Return a module from the probabilities of facts (all, or `inputs`) to the queries'."""
         require_torch()
         from plp.tensor.layer import CircuitLayer
 
@@ -167,14 +164,14 @@ class CompiledModel:
     def semantic_layer(
         self, features: int, rank: int = 1, *, backend: "Backend" = "auto"
     ) -> "SemanticLayer":
-        """A network's last layer: a distribution over observable atoms that obeys the evidence."""
+        """Return a last layer: a distribution over observable atoms that obeys the evidence."""
         require_torch()
         from plp.tensor.semantic import SemanticLayer
 
         return SemanticLayer(self.compiled, features, rank, backend, self._as_grounded)
 
     def to_cirkit(self) -> "CirkitConstraint":
-        """The distribution of the observable atoms, as a circuit and region graph of cirkit."""
+        """Return the observable atoms' distribution, as a circuit and region graph of cirkit."""
         require("cirkit", "cirkit")
         require_torch()
         from plp.tensor.cirkit_backend import CirkitConstraint
@@ -182,7 +179,7 @@ class CompiledModel:
         return CirkitConstraint(self.compiled)
 
     def export_circuit(self, inputs: Atoms | None = None) -> dict[str, Any]:
-        """The layers that `to_torch` runs, as NumPy arrays by name."""
+        """Return the layers that `to_torch` runs, as NumPy arrays by name."""
         from plp.tensor.export import layer_arrays
 
         return layer_arrays(self.compiled, self._heads(inputs), current_monitor())
@@ -207,7 +204,7 @@ class CompiledModel:
     def _quickly(
         self, atoms: tuple[str, ...], evidence: Mapping[str, bool | None]
     ) -> Answers | None:
-        """The usual case, without a chunk: possible evidence, on atoms as plp writes them."""
+        """Answer the usual case without a chunk: possible evidence, on atoms as plp writes them."""
         compiled = self.compiled
         try:
             pairs = {

@@ -33,9 +33,10 @@ from plp.inference.arguments import (
     fact_rows,
     truth_values,
 )
-from plp.inference.subject import Subject
+from plp.inference.problem import Problem
+from plp.inference.subject import Subject, finished
 from plp.ir.program import GroundProgram
-from plp.limits import current_monitor
+from plp.limits import collector_paused, current_monitor
 from plp.syntax.program import Program
 from plp.syntax.reader import read_program, read_source
 
@@ -44,7 +45,6 @@ if TYPE_CHECKING:
     from plp.batch.results import Results
     from plp.graphical.network import Network
     from plp.scenarios.reader import Scenarios
-    from plp.scenarios.vocabulary import ProgramVocabulary
     from plp.tasks.entropy import Divergence
     from plp.tensor.function import Backend
     from plp.tensor.neural import NeuralProgram
@@ -139,7 +139,7 @@ class Model:
 
     @property
     def program(self) -> Program:
-        """The clauses and directives, as they were read."""
+        """Return the clauses and directives, as they were read."""
         return self._subject.program
 
     def with_facts(
@@ -148,14 +148,11 @@ class Model:
         """Return a model with a further fact for each row of tuples, an array or a data frame."""
         from plp.syntax.values import make_facts
 
-        return type(self)(
-            self._subject.extended(
-                make_facts(name, fact_rows(rows), fact_probabilities(probabilities))
-            )
-        )
+        facts = make_facts(name, fact_rows(rows), fact_probabilities(probabilities))
+        return type(self)(self._subject.with_program(self.program.extended(facts)))
 
     def with_virtual_evidence(self, likelihoods: Likelihoods) -> Self:
-        """Return a model with a noisy observation of each atom: its likelihood if true, if false."""
+        """Return a model with noisy observations: each atom's likelihood if true, and if false."""
         return type(self)(self._subject.with_virtual_evidence(likelihoods))
 
     def ground(
@@ -178,7 +175,7 @@ class Model:
         against_evidence: Evidence = (),
         compiler: Compiler = "auto",
     ) -> "Divergence":
-        """Compare the worlds with those of the same program under other probabilities or evidence."""
+        """Compare the worlds with the same program's under other probabilities or evidence."""
         if not isinstance(against, Model | None):
             raise TypeError(f"`against` is a model, from plp.load or plp.parse, not {against!r}")
         settings = (self._subject, evidence), ((against or self)._subject, against_evidence)
@@ -208,16 +205,9 @@ class Model:
             [read(source.text).text for source in self._subject.goals(atoms)]
             for atoms in (observable, adjustable)
         )
-        grounded = self._subject.ground(
-            queries, evidence, observable=observable, own_queries=own_queries
-        )
-        ordered = self._in_natural_order(grounded, [x for x in queries if x in both], observable)
-        return compile_model(
-            self._subject.problem(ordered, compiler),
-            observable,
-            adjustable,
-            tuple(grounded.observable),
-        )
+        grounded = self._subject.ground(queries, evidence, observable, own_queries)
+        problem = self._in_order(grounded, [x for x in queries if x in both], observable, compiler)
+        return compile_model(problem, observable, adjustable, tuple(grounded.observable))
 
     def to_torch(
         self,
@@ -241,15 +231,8 @@ class Model:
         grounder = self._subject.grounder(
             evidence, queries=queries, observable=observable, own_queries=True, weigh=weigh
         )
-        grounded, labels = grounder.finish(), grounder.labels
-        grounded = self._in_natural_order(grounded, queries, observable)
-        return NeuralProgram(
-            self._subject.problem(grounded, compiler),
-            labels,
-            networks or {},
-            log=log,
-            backend=backend,
-        )
+        problem = self._in_order(grounder.finish(), queries, observable, compiler)
+        return NeuralProgram(problem, grounder.labels, networks or {}, log=log, backend=backend)
 
     def batch(
         self,
@@ -262,7 +245,7 @@ class Model:
         jobs: int = 1,
         scheduler: str | None = None,
     ) -> "Results":
-        """Do what `CompiledModel.batch` does, and compile whatever the scenarios turn out to need."""
+        """Do what `CompiledModel.batch` does, and compile whatever the scenarios need."""
         from plp.batch.results import gathered, unchanged
 
         options: dict[str, Any] = {"columns": columns, "jobs": jobs, "scheduler": scheduler}
@@ -281,19 +264,28 @@ class Model:
         jobs: int = 1,
         scheduler: str | None = None,
     ) -> Iterator[T]:
-        """Run a `batch` in bounded memory, and yield what `finish` makes of each chunk's results."""
+        """Run a `batch` in bounded memory, and yield what `finish` makes of each chunk."""
         from plp.batch.planning import planned
         from plp.batch.workers import answer_all
         from plp.scenarios.reader import read_scenarios
+        from plp.scenarios.vocabulary import ProgramVocabulary
 
-        vocabulary, monitor = self._vocabulary(queries, evidence), current_monitor()
+        subject, monitor = self._subject, current_monitor()
+        common, seen = subject.or_all_nodes(queries), truth_values(evidence)
+
+        @collector_paused()
+        def ground(asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
+            grounder = subject.grounder(seen, queries=common, own_queries=True)
+            return finished(subject.with_scenarios(grounder, asked, observed))
+
+        vocabulary = ProgramVocabulary(ground, subject.predicates())
         chunks = read_scenarios(scenarios, vocabulary, columns)
         plan = planned(chunks, vocabulary, Router.named(compiler))
         return answer_all(plan, vocabulary.common_queries, finish, monitor, jobs, scheduler)
 
-    def _in_natural_order(
-        self, ground: GroundProgram, queries: Atoms, observable: Atoms
-    ) -> GroundProgram:
+    def _in_order(
+        self, ground: GroundProgram, queries: Atoms, observable: Atoms, compiler: Compiler
+    ) -> Problem:
         """Sort the instances of each pattern, since they become the columns of tensors."""
         from plp.scenarios.atoms import read_pattern
         from plp.scenarios.order import in_natural_order
@@ -303,22 +295,9 @@ class Model:
             [read_pattern(goal.text, operators) for goal in self._subject.goals(atoms)]
             for atoms in (queries, observable)
         )
-        return replace(
-            ground,
-            queries=in_natural_order(ground.queries, asked),
-            observable=in_natural_order(ground.observable, observed),
-        )
-
-    def _vocabulary(self, queries: Atoms, evidence: Evidence) -> "ProgramVocabulary":
-        """Return what scenarios are read with. Its `ground` program grows to hold all that they name."""
-        from plp.scenarios.vocabulary import ProgramVocabulary
-
-        common, seen = self._subject.or_all_nodes(queries), truth_values(evidence)
-
-        def ground(asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
-            return self._subject.ground_scenarios(common, seen, asked, observed)
-
-        return ProgramVocabulary(ground, self._subject.predicates())
+        rows = in_natural_order(ground.queries, asked)
+        columns = in_natural_order(ground.observable, observed)
+        return self._subject.problem(replace(ground, queries=rows, observable=columns), compiler)
 
     def __repr__(self) -> str:
         clauses = len(self._subject.written.clauses)

@@ -56,7 +56,7 @@ class Relations:
             literal = self.formula.atom(head)
             for _, _, clause, position in entries:
                 outcome = self.formula.choose_ground(clause) + position
-                self.formula.rules[literal, (outcome,)] = clause
+                self.formula.rules[literal, self.formula.draw((), outcome)] = clause
         procedure.atoms[head] = literal
         return literal
 

@@ -31,7 +31,7 @@ def checked_seed(seed: int | None) -> int | None:
 def atom_texts(atoms: Atoms) -> list[str]:
     if isinstance(atoms, Mapping) and any(isinstance(value, bool) for value in atoms.values()):
         raise TypeError("these atoms have truth values: pass them as `evidence=`")
-    is_one = isinstance(atoms, str | bytes) or not _is_iterable(atoms)
+    is_one = isinstance(atoms, str | bytes) or not isinstance(atoms, Iterable)
     texts: list[Any] = [atoms] if is_one else list(atoms)
     for text in texts:
         if not isinstance(text, str):
@@ -40,7 +40,7 @@ def atom_texts(atoms: Atoms) -> list[str]:
 
 
 def by_atom(values: Any, what: str) -> dict[str, Any]:
-    """A dict from a mapping or a pandas series whose keys are atoms. None gives an empty one."""
+    """Return a dict from a mapping or a pandas series by atom. None gives an empty one."""
     if values is not None and not hasattr(values, "items"):
         raise TypeError(f"give {what} as a dict with atoms as its keys, not as {values!r}")
     found = {} if values is None else dict(values.items())
@@ -49,7 +49,7 @@ def by_atom(values: Any, what: str) -> dict[str, Any]:
 
 
 def truth_values(evidence: Evidence) -> dict[str, bool]:
-    """The value of each atom or literal that is observed. Unlike an iterator, it can be reread."""
+    """Return the value of each observed atom or literal. Unlike an iterator, it can be reread."""
     if not _is_keyed(evidence):
         return dict.fromkeys(atom_texts(evidence), True)
     pairs = by_atom(evidence, "evidence").items()
@@ -57,8 +57,8 @@ def truth_values(evidence: Evidence) -> dict[str, bool]:
 
 
 def fact_rows(rows: Any) -> Iterator[Sequence[object]]:
-    """The arguments of each fact. A single value stands for a row of one."""
-    if isinstance(rows, str | bytes | PathLike | Mapping) or not _is_iterable(rows):
+    """Return the arguments of each fact. A single value stands for a row of one."""
+    if isinstance(rows, str | bytes | PathLike | Mapping) or not isinstance(rows, Iterable):
         given = type(rows).__name__
         raise TypeError(f"rows are a list of tuples, an array or a data frame, not a {given}")
     if hasattr(rows, "itertuples"):
@@ -69,24 +69,20 @@ def fact_rows(rows: Any) -> Iterator[Sequence[object]]:
 
 
 def fact_probabilities(values: Iterable[float] | None) -> Iterable[float] | None:
-    if values is not None and (isinstance(values, str) or not _is_iterable(values)):
+    if values is not None and (isinstance(values, str) or not isinstance(values, Iterable)):
         raise TypeError(f"probabilities are a number for each row, not {values!r}")
     return values
 
 
-def _is_iterable(value: object) -> bool:
-    return isinstance(value, Iterable)
-
-
 def _is_keyed(evidence: Any) -> bool:
-    """A row of a data frame is; a column of literals, numbered from 0, is not."""
+    """Tell a mapping or a data frame's row from a column of literals, numbered from 0."""
     if isinstance(evidence, Mapping):
         return True
     return hasattr(evidence, "keys") and all(isinstance(key, str) for key in evidence.index)
 
 
 def _is_missing(value: object) -> bool:
-    """None, or what a data frame has in an empty cell."""
+    """Tell whether a value is None, or what a data frame has in an empty cell."""
     return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>"))
 
 

@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import accumulate
 from math import log
+from operator import or_
 from typing import TypeAlias
 
 import numpy as np
@@ -13,11 +15,10 @@ from plp.circuit.wiring import Indices, Values
 from plp.ir.program import TRUE, Atom, Body, Literal
 from plp.limits import Monitor
 from plp.theory.factors.choice_groups import private_choices
-from plp.theory.theory import Theory, literals_of
+from plp.theory.theory import Outcomes, Theory, literals_of
 
 Worlds: TypeAlias = int
 """A set of the worlds of a batch, as bits: one operation on it serves them all."""
-Outcomes: TypeAlias = Sequence[Atom]
 
 _BITS_PER_BATCH = 1 << 30
 _LEAST_WORLDS, _MOST_WORLDS = 256, 1 << 15
@@ -30,7 +31,7 @@ def pack(truths: Truths) -> Worlds:
 
 
 def unpack(sets: Iterable[Worlds], count: int) -> Truths:
-    """A row for each set, and a column for each world."""
+    """Return a row of truth values for each set, with a column for each world."""
     size = (count + 7) // 8
     packed = np.frombuffer(b"".join(worlds.to_bytes(size, "little") for worlds in sets), np.uint8)
     return np.unpackbits(packed.reshape(-1, size), 1, count, "little").view(bool)
@@ -63,7 +64,7 @@ class Simulator:
         return np.array([probabilities[x] * self.observed.get(x, otherwise) for x in choice])
 
     def _steps(self) -> Iterator[tuple[Sequence[Atom], bool]]:
-        """Atoms and cycles in order. What is observed comes early, to steer its choices."""
+        """Yield atoms and cycles in order. What is observed comes early, to steer its choices."""
         bodies = self.part.bodies
         cycle_of = self.part.cycle_of
         position = {atom: index for index, atom in enumerate(bodies)}
@@ -82,7 +83,7 @@ class Simulator:
                 yield cycle_of[atom], True
 
     def log_weight_limit(self) -> float:
-        """No world weighs more, however rarely it is drawn."""
+        """Return the logarithm of a weight that no world exceeds, however rarely it is drawn."""
         bodies, choice_of = self.part.bodies, self.choice_of
         readers = Counter(
             first
@@ -91,7 +92,7 @@ class Simulator:
         )
 
         def chance(body: Body) -> float:
-            """That the body is made true, given all that is drawn before its head is observed."""
+            """Return the chance of making the body true, given all drawn before its head."""
             cause = self.cause(body)
             if cause <= 0 or readers[(choice := choice_of[cause])[0]] > 1 or choice[0] in early:
                 return 1.0
@@ -109,7 +110,7 @@ class Simulator:
         return total
 
     def cause(self, body: Body) -> Literal:
-        """The literal of an observed atom's body whose choice is steered, or 0."""
+        """Return the literal of an observed atom's body whose choice is steered, or 0."""
         return next((x for x in reversed(body) if abs(x) in self.choice_of), 0)
 
     def run(
@@ -160,7 +161,7 @@ class Batch(dict[Literal, Worlds]):
         return worlds
 
     def close(self, cycle: Sequence[Atom]) -> None:
-        """The least model of a cycle. Worlds in which it misses the evidence get no weight."""
+        """Find the least model of a cycle. Worlds in which it misses the evidence get no weight."""
         bodies, observed = self._simulator.part.bodies, self._simulator.observed
         readers: dict[Atom, list[tuple[Atom, Body]]] = {atom: [] for atom in cycle}
         for atom in cycle:
@@ -191,10 +192,7 @@ class Batch(dict[Literal, Worlds]):
         # Backward: how likely it is that one of the choices from each on makes the atom true.
         some, plans = np.zeros(self._count), []
         for choice, enabled in causes.items():
-            anywhere = 0
-            for worlds in enabled.values():
-                anywhere |= worlds
-            rows = self._rows(anywhere & ~settled)
+            rows = self._rows(reduce(or_, enabled.values()) & ~settled)
             fires = unpack([enabled.get(outcome, 0) for outcome in choice], self._count)
             fires = fires.take(rows, axis=1)
             chances = self._simulator.chances[choice[0]]
@@ -216,7 +214,7 @@ class Batch(dict[Literal, Worlds]):
             waiting[rows[steered]] = ~fires[picks, steered]
 
     def _causes(self, atom: Atom) -> tuple[Worlds, dict[Outcomes, dict[Atom, Worlds]]]:
-        """Where the atom holds already, and where each outcome yet to be drawn would make it."""
+        """Return where the atom holds already, and where each undrawn outcome would make it."""
         choice_of = self._simulator.choice_of
         settled, enabled = 0, defaultdict[Atom, Worlds](int)
         for body in self._simulator.part.bodies[atom]:
@@ -263,7 +261,7 @@ class Batch(dict[Literal, Worlds]):
 
 
 def _exclusive_runs(bodies: Iterable[Body]) -> list[list[Body]]:
-    """Neighbouring bodies that contradict each other, as the rows of a table do."""
+    """Return neighbouring bodies that contradict each other, as the rows of a table do."""
     runs: list[list[Body]] = []
     for body in bodies:
         opposed = {-x for x in body}
@@ -275,7 +273,7 @@ def _exclusive_runs(bodies: Iterable[Body]) -> list[list[Body]]:
 
 
 def _passed(bounds: Values, chance: Values) -> Indices:
-    """How many of the ascending bounds each chance has reached. A bound may be one for each."""
+    """Count the ascending bounds that each chance has reached. Each may have its own bounds."""
     if bounds.ndim == 1 and len(bounds) > _LONGEST_SCAN:
         return bounds.searchsorted(chance, side="right")
     picks = np.zeros(len(chance), np.min_scalar_type(len(bounds) + 1))

@@ -24,7 +24,7 @@ from plp.inference.arguments import (
 from plp.inference.problem import Problem
 from plp.ir.program import GroundProgram
 from plp.limits import collector_paused, current_monitor
-from plp.syntax.program import Clause, Program
+from plp.syntax.program import Program
 from plp.syntax.terms import signature
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Subject:
 
     @cached_property
     def program(self) -> Program:
-        """It has the networks as clauses, which a query of a lone network does without."""
+        """Return the program with its networks as clauses. A lone network's query needs none."""
         if not self.networks:
             return self.written
         from plp.graphical.bayesian.to_program import with_networks
@@ -62,15 +62,13 @@ class Subject:
     def with_program(self, program: Program) -> "Subject":
         return Subject(program, self.options, states=self.states)
 
-    def extended(self, clauses: Iterable[Clause]) -> "Subject":
-        return self.with_program(self.program.extended(clauses))
-
     def with_virtual_evidence(self, likelihoods: Likelihoods) -> "Subject":
         from plp.ground.virtual import virtual_clauses
 
         likelihoods = by_atom(likelihoods, "virtual evidence")
         goals = self.goals(list(likelihoods), "<virtual evidence>")
-        return self.extended(virtual_clauses(self.program, goals, likelihoods.values()))
+        clauses = virtual_clauses(self.program, goals, likelihoods.values())
+        return self.with_program(self.program.extended(clauses))
 
     def problem(self, ground: GroundProgram, compiler: Compiler = "auto") -> Problem:
         return Problem(ground, Router.named(compiler))
@@ -102,7 +100,7 @@ class Subject:
         return Predicates.of(self.program, self.states)
 
     def goals(self, atoms: Atoms, name: str = "<query>") -> list[Source]:
-        """The states of a network are found as people spell them."""
+        """Return atoms as checked goals. The states of a network are found as people spell them."""
         sources = (Source(name, text) for text in atom_texts(atoms))
         return list(map(self.states.checked if self.states else _checked, sources))
 
@@ -113,7 +111,7 @@ class Subject:
         return [(_checked(goal), value) for goal, value in pairs]
 
     def or_all_nodes(self, queries: Atoms, own_queries: bool = True) -> list[str]:
-        """A network's own queries are all its nodes, unless something else is asked."""
+        """Return these queries or, if there are none, all the nodes of the model's networks."""
         nodes = self.states.default_queries if self.states and own_queries else ()
         return atom_texts(queries) or list(nodes)
 
@@ -122,14 +120,14 @@ class Subject:
         self, queries: Atoms, evidence: Evidence, observable: Atoms = (), own_queries: bool = True
     ) -> GroundProgram:
         queries = self.or_all_nodes(queries, own_queries)
-        return _finished(
+        return finished(
             self.grounder(evidence, queries=queries, observable=observable, own_queries=own_queries)
         )
 
     def ground_whole(
         self, queries: Atoms, evidence: Evidence, all_heads: bool = False
     ) -> GroundProgram:
-        """With no query at all, every uncertain atom is made observable."""
+        """Ground the questions. With no query at all, every uncertain atom is made observable."""
         from plp.ground.all_atoms import ground_whole
 
         asked, seen = atom_texts(queries), truth_values(evidence)
@@ -138,7 +136,7 @@ class Subject:
     def ground_atoms(
         self, atoms: Atoms, evidence: Evidence, queries: Atoms = (), own_queries: bool = False
     ) -> GroundProgram:
-        """The instances of `atoms` become the observable atoms, for their joint distribution."""
+        """Ground with the instances of `atoms` as observable, for their joint distribution."""
         from plp.ground.all_atoms import ground_patterns
 
         grounder = self.grounder(evidence, queries=queries, own_queries=own_queries)
@@ -171,14 +169,6 @@ class Subject:
             grounder.add_observable(goal)
         return grounder
 
-    @collector_paused()
-    def ground_scenarios(
-        self, queries: Atoms, evidence: Evidence, asked: Atoms, observed: Atoms
-    ) -> GroundProgram:
-        """Ground what scenarios ask and observe as well."""
-        grounder = self.grounder(evidence, queries=queries, own_queries=True)
-        return _finished(self.with_scenarios(grounder, asked, observed))
-
     def with_scenarios(self, grounder: Grounder, asked: Atoms, observed: Atoms) -> Grounder:
         """Add the goals of scenarios, after all others. These are data, and may have no effect."""
         grounder.engine.allows_effects = False
@@ -194,7 +184,7 @@ def warn_of_no_query() -> None:
     warn("the program has no query", hint=hint)
 
 
-def _finished(grounder: Grounder) -> GroundProgram:
+def finished(grounder: Grounder) -> GroundProgram:
     ground = grounder.finish()
     grounder.engine.release()
     return ground

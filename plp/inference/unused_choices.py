@@ -1,7 +1,7 @@
 """What a choice does in the worlds where it has no effect, whichever compiler made the circuit.
 
 A circuit may make such a choice there or leave it unmade, as marginals are the same either way. The
-best world and expected counts are not. So a choice with a guard gets one more outcome, *idle*, which
+best world and expected counts are not. So a choice with a guard gets another outcome, *idle*, which
 is ruled out where the guard holds. A compiler that never makes the choice elsewhere never uses it.
 """
 
@@ -37,7 +37,7 @@ def with_idle_outcomes(
 ) -> tuple[GroundProgram, dict[Atom, Choice]]:
     """Return the program, and what each guarded choice has become: its last outcome is idle.
 
-    That has the weight 1. Where no guard holds, a `strict` choice must be idle and any other may be.
+    That weighs 1. Where no guard holds, a `strict` choice must be idle and any other may be.
     """
     program, changed, renamed = ProgramBuilder(ground), {}, dict[Literal, Literal]()
     caused = {body[-1]: head for head, body, _ in ground.rules if body}
@@ -79,7 +79,7 @@ class Worlds(NamedTuple):
 
 
 def compile_worlds(problem: Problem, *, runners_up: bool) -> Worlds:
-    """A world settles each choice that the problem's questions depend on and whose guard holds."""
+    """Compile worlds that settle each choice that the questions reach and whose guard holds."""
     ground, reached = problem.theory.ground, problem.theory.atoms
     guards = reached_guards(problem.theory)
     # Kept in view, the other choices are made even where the evidence leaves them no effect.
@@ -107,7 +107,7 @@ class Uses:
     """Turns a circuit's gradient into how often each outcome of some choices is chosen."""
 
     def __init__(self, circuit: Circuit, choices: Sequence[Choice], idle: Collection[Atom] = ()):
-        """`idle` holds the idle outcomes among theirs, which must be given the weight zero."""
+        """Index these choices. The `idle` ones among their outcomes must have the weight zero."""
         row_of = {outcome: row for row, outcome in enumerate(circuit.outcomes.tolist())}
         listed = [(row_of.get(x, -1), n) for n, c in enumerate(choices) for x in c.outcomes]
         self.rows, self.choices = np.array(listed, np.intp).reshape(-1, 2).T

@@ -136,7 +136,7 @@ def _sample(
     rng: np.random.Generator,
     monitor: Monitor,
 ) -> None:
-    """Adds to the tally until it has the tolerance, or `most` samples."""
+    """Add to the tally until it has the tolerance, or `most` samples."""
     worlds = source.worlds
     with monitor.stage("sample") as stage:
         while (wanted := min(tally.wanted(tolerance, most), most)) > tally.samples:
@@ -186,12 +186,12 @@ class _Tally:
 
     @property
     def assured_samples(self) -> float:
-        """What the samples are worth in units of the heaviest world that there may be."""
+        """Return what the samples are worth in units of the heaviest world that there may be."""
         return self.weight and self.weight * exp(self._log_unit - self._log_weight_limit)
 
     @property
     def unseen(self) -> float:
-        """The weight that heavier worlds may have although none was drawn, as a share of all drawn.
+        """Return the weight that heavier worlds may have unseen, as a share of all that is drawn.
 
         Wilson's interval allows for a few missed samples of the usual weight. This is their excess.
         """
@@ -200,13 +200,13 @@ class _Tally:
         return _DEVIATIONS**2 * max(1 / self.assured_samples - 1 / self.effective_samples, 0.0)
 
     def answers(self) -> Values:
-        """Three rows: the estimates, and the ends of intervals that allow for unseen worlds."""
+        """Return rows of estimates, and of the ends of intervals that allow for unseen worlds."""
         p, low, high = self._wilson()
         share = self.unseen / (1 + self.unseen)
         return np.array([p, low * (1 - share), high + (1 - high) * share])
 
     def _wilson(self) -> Values:
-        """Three rows: the estimates, and the ends of Wilson's intervals.
+        """Return three rows: the estimates, and the ends of Wilson's intervals.
 
         A query counts with fewer effective samples where the heavy ones disagree about it.
         """
@@ -221,7 +221,7 @@ class _Tally:
         return np.array([p, (middle - half).clip(0, p), (middle + half).clip(p, 1)])
 
     def shortfall(self, tolerance: float) -> float:
-        """How many times the samples so far the tolerance is predicted to take."""
+        """Return how many times the samples so far the tolerance is predicted to take."""
         if self.effective_samples < _LEAST_EFFECTIVE_SAMPLES:
             least = max(_DEVIATIONS**2 / 4 / tolerance**2, _LEAST_EFFECTIVE_SAMPLES)
             return least / max(self.effective_samples, 1)
@@ -232,7 +232,7 @@ class _Tally:
         return (reach + sqrt(reach**2 + 4 * unseen)) ** 2 / 4
 
     def wanted(self, tolerance: float, most: int) -> int:
-        """How many samples to have in all: no more, if these will do or `most` is far too few."""
+        """Return how many samples to have: no more, if these will do or `most` is far too few."""
         if not self.samples:
             return _FIRST_SAMPLES
         needed = int(self.samples * (shortfall := self.shortfall(tolerance)) * 1.05) + 1

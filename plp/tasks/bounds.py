@@ -61,7 +61,7 @@ def bounds(
 def _ground_with_constraints(
     ground: Ground, program: Program
 ) -> tuple[GroundProgram, list[tuple[Body, Clause]]]:
-    """Constraints and odd cycles rule out models whether or not a question reaches them."""
+    """Ground the constraints and odd cycles too: they rule out models even if nothing asks."""
     graph = PredicateGraph(program)
     defined, directives = set(graph.predicates), []
     constraints: dict[str, Clause] = {}
@@ -89,5 +89,5 @@ def _is_constraint(directive: Clause, defined: Collection[Signature]) -> bool:
     """Tell whether a directive asks about the program's own predicates and does nothing else."""
     called = [signature(goal) or ("", 0) for goal, _ in calls(directive.body)]
     others = set(called).difference(defined)
-    acts = any(key[0] == "use_module" or (x := find_builtin(key)) and x.effect for key in others)
+    acts = any(key[0] == "use_module" or ((x := find_builtin(key)) and x.effect) for key in others)
     return directive.module == USER and not acts and any(key in defined for key in called)

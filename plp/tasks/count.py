@@ -35,7 +35,7 @@ class Counts:
 
     @cached_property
     def at_most(self) -> list[float]:
-        """It has an entry for each k. A tail is summed from its far end, to keep its digits."""
+        """Return P(count <= k) for each k. A tail is summed from its far end, for precision."""
         return list(np.minimum(np.cumsum(self.counts), 1).tolist())
 
     @cached_property
@@ -85,7 +85,7 @@ def given_count(
     *,
     compiler: Compiler = "auto",
 ) -> Answers:
-    """Return the probability of these atoms and the queries, if exactly `count` of the atoms hold."""
+    """Return the probability of these atoms and the queries, if exactly `count` atoms hold."""
     if count != int(count) or count < 0:
         raise ValueError(f"a count is a whole number from zero up, not {count!r}")
     ground = subject.ground_atoms(atoms, evidence, queries, own_queries=True)

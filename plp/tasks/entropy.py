@@ -14,13 +14,7 @@ import numpy as np
 from plp.compile.offers import Needs
 from plp.errors import EvaluationError, Source, Span, TermTypeError
 from plp.ground.virtual import is_noise
-from plp.inference.arguments import (
-    Atoms,
-    Compiler,
-    Evidence,
-    atom_texts,
-    truth_values,
-)
+from plp.inference.arguments import Atoms, Compiler, Evidence, atom_texts, truth_values
 from plp.inference.problem import Problem
 from plp.inference.subject import Subject
 from plp.inference.unused_choices import Uses, reached_guards
@@ -84,7 +78,7 @@ def _mentioned(grounds: Iterable[GroundProgram]) -> list[Source]:
 
 
 def _readings(ground: GroundProgram, noise: Iterable[Choice]) -> set[Atom]:
-    """The atoms whose observation stands for virtual evidence."""
+    """Return the atoms whose observation stands for virtual evidence."""
     firsts = {choice.first for choice in noise}
     return {head for head, body, _ in ground.rules if not firsts.isdisjoint(body)}
 
@@ -115,13 +109,13 @@ class _Setting:
             raise EvaluationError(message)
 
     def outline(self) -> object:
-        """What two settings of one program share."""
+        """Return what two settings of one program share."""
         own = self.reached - self.readings
         rules = {(head, body) for head, body, _ in self.ground.rules if head in own}
         return rules, [(choice.first, choice.heads) for choice in self.choices]
 
     def cross_entropy(self, other: "_Setting") -> float:
-        """The expected surprise, under the other setting, of a world of this one."""
+        """Return the expected surprise, under the other setting, of a world of this one."""
         pairs = list(zip(self.choices, other.choices, strict=True))
         forbidden = [] if other is self else list(other.forbidden(pairs))
         self._find([*other.made.values(), *forbidden])
@@ -141,7 +135,7 @@ class _Setting:
         return max(math.fsum(terms), 0.0)
 
     def forbidden(self, pairs: Iterable[tuple[Choice, Choice]]) -> Iterable[_Event]:
-        """What has no weight here, but may have with the first choice of each pair."""
+        """Yield what has no weight here, but may have with the first choice of each pair."""
         for seen in self.ground.evidence:
             if seen.literal not in self.readings:
                 yield _failure(seen)

@@ -50,7 +50,7 @@ def map(
 
 def _most_linked(part: Theory) -> int:
     """Count the most queries that are linked through atoms neither queried nor observed."""
-    links = Partition()
+    linked = Partition()
     queried = {abs(literal) for literal in part.kept}
     known = queried.union(abs(literal) for literal in part.evidence)
     families = [
@@ -59,12 +59,12 @@ def _most_linked(part: Theory) -> int:
     families += (set(choice) for choice in part.choices)
     for family in families:
         for one, other in pairwise(family - known):
-            links.unite(one, other)
+            linked.unite(one, other)
     around: defaultdict[Atom, set[Atom]] = defaultdict(set)
     for family in families:
         if hidden := family - known:
-            around[links.find(hidden.pop())] |= family & queried
-    return max((len(linked) for linked in around.values()), default=0)
+            around[linked.find(hidden.pop())] |= family & queried
+    return max((len(queries) for queries in around.values()), default=0)
 
 
 class _Spread(Exception):
@@ -72,7 +72,7 @@ class _Spread(Exception):
 
 
 def _searched(problem: Problem, k: int) -> list[Scored]:
-    """The value of some atoms is at least as probable as any value of all that agrees with it.
+    """Find the best values by search, as a partial value is at least as probable as a whole one.
 
     So what a narrow beam finds tells which values of the first atoms are not worth going on with.
     """

@@ -50,7 +50,7 @@ class Polynomial:
         return Number(above[0] / below[0], above[1] - below[1])
 
     def terms(self) -> Terms:
-        """Write it out, if it is small."""
+        """Write the polynomial out, if it is small."""
         truths, chances = joint_table(self._posterior(), self._literals, kinds.WHEN_TOO_LONG)
         table = dict(zip(map(pack, truths.T), chances.tolist(), strict=True))
         return Terms.of(self.kind, self.atoms, table)

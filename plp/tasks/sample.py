@@ -24,7 +24,7 @@ class Samples(NamedTuple):
     """A row for each sample, and a column for each atom."""
 
     def dicts(self) -> list[dict[str, bool]]:
-        """As scenarios for `batch` and `learn`."""
+        """Return the samples as scenarios for `batch` and `learn`."""
         return [dict(zip(self.atoms, row, strict=True)) for row in self.values.tolist()]
 
 

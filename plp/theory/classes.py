@@ -45,7 +45,7 @@ def _builds(atom: Term) -> bool:
 
 
 def complexity(syntax: Syntax, *, acyclic: bool, stratified: bool) -> dict[str, str]:
-    """Of the smallest class that holds the program: with it as input, and with only the query."""
+    """Return the inferential and the query complexity of the smallest class with the program."""
     if not stratified or not syntax.function_free:
         reason = "cycles through negation" if syntax.function_free else "function symbols"
         return dict.fromkeys(("inferential", "query"), f"not covered by the theorems ({reason})")
@@ -60,14 +60,14 @@ def complexity(syntax: Syntax, *, acyclic: bool, stratified: bool) -> dict[str, 
 
 
 def polynomial_classes(part: Theory) -> Iterator[str]:
-    """Judged on the ground rules that the questions reach, and on the evidence on derived atoms."""
+    """Yield the tractable classes that the reached rules and the evidence fall into."""
     literals = Counter(x for bodies in part.bodies.values() for x in literals_of(bodies))
     if part.cycles or min(literals, default=1) < 0 or any(len(c) > 2 for c in part.choices):
         return
     findings = [literal for literal in part.evidence if abs(literal) in part.bodies]
 
     def is_noisy_cause(body: Body) -> bool:
-        """One atom, or a fact and a coin that no other rule reads."""
+        """Tell whether a body is one atom, or a fact and a coin that no other rule reads."""
         facts = not any(atom in part.bodies for atom in body)
         return len(body) < 2 or (len(body) == 2 and facts and 1 in map(literals.get, body))
 

@@ -75,7 +75,7 @@ def _with_facts_folded(ground: GroundProgram) -> GroundProgram:
 
 
 def formulas(part: Theory, monitor: Monitor) -> list[Formula]:
-    """A small component lists all its loops, and a larger one those that it needs."""
+    """Return the completion, with all loops of a small cycle and the needed ones of a larger."""
     bodies = part.bodies
     found = [Formula("completion", (atom,), bodies[atom]) for atom in bodies]
     for atoms in part.cycles:

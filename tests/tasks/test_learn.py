@@ -74,16 +74,17 @@ def test_plain_steps_never_fall_either(monkeypatch):
     """The history holds the best point so far, which could hide a wrong step."""
     from plp.tasks.learning import em as learn
 
-    objectives, at = [], learn._Ascent._at
+    objectives, point = [], learn._Point
     monkeypatch.setattr(learn, "_leap", lambda _, __, second, ___: (second, 1.0))
     monkeypatch.setattr(
-        learn._Ascent, "_at", lambda *args: objectives.append((p := at(*args)).objective) or p
+        learn, "_Point", lambda *args: objectives.append((p := point(*args)).objective) or p
     )
     for seed in range(60, 110):
         _, text, examples = learning_problem(seed)
         if "t(_)" in text:
             objectives.clear()
             plp.parse(text).learn(examples, iterations=12, pseudo_count=seed % 2)
+            assert objectives
             assert all(before <= after + 1e-9 for before, after in pairwise(objectives)), text
 
 

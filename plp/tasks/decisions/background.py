@@ -92,7 +92,7 @@ def _reading_tables(
     chances: Mapping[Body, float],
     clause: Clause,
 ) -> GroundProgram:
-    """Each set of readers gets one choice among the joint values of what it read."""
+    """Give each set of readers one choice among the joint values of what it read."""
     extension, tables = ProgramBuilder(ground), []
     for atoms, border in readers:
         cases = {extension.atom(): case for case in _cases(border) if chances[case]}

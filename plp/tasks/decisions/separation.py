@@ -6,16 +6,10 @@ whatever their dependence, so utilities may each have a copy of the chance that 
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
+from plp.ir.builder import ProgramBuilder
 from plp.ir.program import TRUE, Atom, Choice, GroundProgram, Literal
 from plp.theory.theory import Theory, literals_of
-
-
-class Separated(NamedTuple):
-    program: GroundProgram
-    moved: dict[Literal, Literal]
-    """Where each literal with a utility is now."""
 
 
 @dataclass(slots=True)
@@ -33,17 +27,14 @@ def separated(
     decisions: Sequence[Choice],
     determined: Collection[Atom],
     paying: Collection[Literal],
-) -> Separated:
-    """Return a program in which each of `paying` has the same probability under every strategy."""
+) -> tuple[GroundProgram, dict[Literal, Literal]]:
+    """Return a program with the copies, and the literal that stands for each of `paying` there."""
     fixed = {TRUE, *determined, *(outcome for choice in decisions for outcome in choice.outcomes)}
     groups = _Grouping(program, fixed).groups([x for x in paying if abs(x) not in fixed])
     ground = program.ground
     names, rules = list(ground.names), list(ground.rules)
     choices, evidence = list(ground.choices), list(ground.evidence)
-    choice_from = {choice.first: choice for choice in choices}
-    rules_of: dict[Atom, list[int]] = {}
-    for number, (head, _, _) in enumerate(rules):
-        rules_of.setdefault(head, []).append(number)
+    choice_from, original = {choice.first: choice for choice in choices}, ProgramBuilder(ground)
     moved = {literal: literal for literal in paying}
     taken: set[Atom] = set()
     for group in groups:
@@ -55,14 +46,13 @@ def separated(
         copy |= {-atom: -new for atom, new in copy.items()}
         names += [names[atom] for atom in atoms]
         choices += [choice_from[x]._replace(first=copy[x]) for x in atoms if x in choice_from]
-        for head, body, clause in (rules[n] for atom in atoms for n in rules_of.get(atom, ())):
-            rules.append((copy[head], tuple(map(copy.get, body, body)), clause))
+        for atom in atoms:
+            rules += [(copy[atom], tuple(map(copy.get, x, x)), y) for x, y in original.rules(atom)]
         evidence += [
             o._replace(literal=copy[o.literal]) for o in ground.evidence if o.literal in copy
         ]
         moved |= {literal: copy[literal] for literal in group.paying}
-    copied = replace(ground, names=names, rules=rules, choices=choices, evidence=evidence)
-    return Separated(copied, moved)
+    return replace(ground, names=names, rules=rules, choices=choices, evidence=evidence), moved
 
 
 def determined_atoms(program: Theory, decisions: Sequence[Choice]) -> list[Atom]:
@@ -89,7 +79,7 @@ class _Grouping:
                 self._observed_by.setdefault(read, []).append(atom)
 
     def groups(self, paying: Iterable[Literal]) -> list[_Group]:
-        """A literal joins a group that it overlaps, if that brings in no more decisions."""
+        """Group the literals. One joins a group that it overlaps, if that adds no decisions."""
         position = {atom: index for index, atom in enumerate(self._bodies)}
         groups: list[_Group] = []
         owner: dict[Atom, int] = {}

@@ -1,8 +1,8 @@
 """The decisions with the highest expected utility."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from math import fsum
 from typing import NamedTuple
 
@@ -67,7 +67,7 @@ def _with_declared_decisions(program: Program) -> Program:
 
 
 def _weigh_decisions(labels: Terms, clause: Clause) -> list[float] | None:
-    """A decision is grounded as a choice in which all that it allows is possible."""
+    """Weigh a decision as a choice in which all that it allows is possible."""
     if _DECISION not in labels:
         return None
     if labels.count(_DECISION) < len(labels):
@@ -108,7 +108,7 @@ def decide(subject: Subject, evidence: Evidence = (), *, compiler: Compiler = "a
             raise problem.impossible()
         fixed = {act: np.array([not yes, yes], float) for act, yes in zip(acts, taken, strict=True)}
         posterior = Evaluator(circuit, list(totals))(weights, fixed)
-    chosen = Counter(text for text, yes in zip(acts.values(), taken, strict=True) if yes)
+    chosen = set(compress(acts.values(), taken))
     utility = fsum(posterior.marginals * list(totals.values()))
     return Strategy({text: text in chosen for text in acts.values()}, utility + 0.0)
 
@@ -121,7 +121,7 @@ def _best(
     last: Sequence[Literal],
     monitor: Monitor,
 ) -> list[bool] | None:
-    """Below the decisions, expectations multiply. Above, the utilities that they give add up."""
+    """Return the best acts. Expectations multiply below the decisions, and add up above them."""
     lower, upper, frontier = halves(circuit, last)
     semiring = _Expectations()
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -7,7 +7,7 @@ from itertools import chain
 from math import inf
 from typing import NamedTuple, TypeAlias
 
-from plp.graphs import strongly_connected
+from plp.graphs import reachable, strongly_connected
 from plp.ir.program import TRUE, Body, Literal, Rule
 from plp.limits import Monitor
 from plp.theory.theory import literals_of
@@ -60,7 +60,7 @@ class Derivations:
         return {body: sorted(body, key=lambda x: depth.get(x, 0)) for _, body, _ in self._rules}
 
     def fired(self, leaves: Collection[Literal]) -> dict[Literal, list[Rule]]:
-        """All that follows, with the rules that give it. An atom's first rule is not circular."""
+        """Return all that follows, with the rules that give it. The first rule is not circular."""
         found: dict[Literal, list[Rule]] = {}
         self._follow(sorted({TRUE, *leaves}), found, self._sizes.copy())
         return found
@@ -79,17 +79,16 @@ class Derivations:
                     found.setdefault(rule[0], []).append(rule)
 
     def unavoidable(self, fired: Mapping[Literal, Sequence[Rule]]) -> set[Literal]:
-        """Some of the literals that every proof by these rules has."""
-        found, pending = set(), [self.goal]
-        while pending:
-            if (literal := pending.pop()) not in found:
-                found.add(literal)
-                if rules := fired.get(literal):
-                    pending += set(rules[0][1]).intersection(*(rule[1] for rule in rules))
-        return found
+        """Return some of the literals that every proof by these rules has."""
+
+        def shared(literal: Literal) -> set[Literal]:
+            bodies = [body for _, body, _ in fired.get(literal, ())] or [()]
+            return set(bodies[0]).intersection(*bodies)
+
+        return reachable([self.goal], shared)
 
     def cuts(self, prices: dict[Literal, float], monitor: Monitor) -> Iterator[Cut]:
-        """Charges the prices of the leaves until a proof is free, or a cut is empty.
+        """Yield cuts, and charge the leaves' prices, until a proof is free or a cut is empty.
 
         On paths this is Dijkstra's algorithm.
         """
@@ -117,7 +116,7 @@ class Derivations:
             yield cut
 
     def tree(self, leaves: Collection[Literal]) -> Iterator[Visit]:
-        """A proof from these leaves, in preorder."""
+        """Yield the steps of a proof from these leaves, in preorder."""
         fired, pending = self.fired(leaves), [(0, self.goal)]
         while pending:
             depth, literal = pending.pop()
@@ -127,7 +126,7 @@ class Derivations:
                 pending += [(depth + 1, premise) for premise in reversed(rule[1])]
 
     def minimal(self, leaves: set[Literal], monitor: Monitor) -> Leaves:
-        """Some of these leaves that still prove the goal, with none to spare."""
+        """Return some of these leaves that still prove the goal, with none to spare."""
         leaves = leaves.intersection(visit.literal for visit in self.tree(leaves))
         fired = self.fired(leaves)
         within = Derivations([rule for rules in fired.values() for rule in rules], self.goal)

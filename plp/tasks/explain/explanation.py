@@ -3,21 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from plp.errors import Span
-from plp.inference.arguments import (
-    Atoms,
-    Compiler,
-    Evidence,
-    atom_texts,
-    check_count,
-)
+from plp.inference.arguments import Atoms, Compiler, Evidence, atom_texts, check_count
 from plp.inference.problem import Problem
 from plp.inference.subject import Subject
-from plp.ir.program import TRUE, Choice, Literal
+from plp.ir.program import Literal
 from plp.syntax.terms import is_negation
 from plp.syntax.writer import write_term
 from plp.tasks.explain.derivations import Visit
-from plp.tasks.explain.influences import Influence, Places, differentiate, influences
+from plp.tasks.explain.influences import Influence, differentiate, file_and_line, influences
 from plp.tasks.explain.proofs import ProofSearch
 from plp.theory.theory import as_written
 
@@ -59,20 +52,19 @@ def explain(
     k: int = 3,
     compiler: Compiler = "auto",
 ) -> dict[str, Explanation]:
-    """Return `k` proofs and the labels' influence, for these atoms or else the program's queries."""
+    """Return `k` proofs and the labels' influence, for these atoms or the program's queries."""
     check_count("k", k)
-    queries, places = atom_texts(queries), Places()
+    queries = atom_texts(queries)
     problem = subject.asked(queries, evidence, compiler, own_queries=not queries)
-    return {
-        text: _Explainer(problem, text, places).explanation(k) for text in problem.ground.queries
-    }
+    return {text: _Explainer(problem, text).explanation(k) for text in problem.ground.queries}
 
 
 class _Explainer:
-    def __init__(self, problem: Problem, text: str, places: Places) -> None:
-        self._problem, self._ground, self._places = problem, (ground := problem.ground), places
+    def __init__(self, problem: Problem, text: str) -> None:
+        self._problem, self._ground = problem, (ground := problem.ground)
         self._text, self._goal = text, ground.queries[text]
         self._choice_of, self._bodies = ground.choice_of, ground.bodies
+        self._draws = set(ground.draws)
         self._inhibitors = {
             head for head, _, clause in ground.rules if any(map(is_negation, clause.heads))
         }
@@ -80,7 +72,7 @@ class _Explainer:
     def explanation(self, k: int) -> Explanation:
         probability, derivatives = differentiate(self._problem, self._goal)
         found = influences(
-            as_written(self._ground, self._problem.monitor, [self._goal]), derivatives, self._places
+            as_written(self._ground, self._problem.monitor, [self._goal]), derivatives
         )
         if not probability:
             return Explanation(probability, [], True, found)
@@ -90,39 +82,34 @@ class _Explainer:
         return Explanation(probability, proofs, search.is_exact, found)
 
     def _steps(self, visits: Sequence[Visit]) -> Iterator[Step]:
-        """Atoms without a name give their place to their premises, and labels go to their rules."""
+        """Yield a proof's steps. Unnamed atoms give way to their premises, and labels to rules."""
         names, depths, labels = self._ground.names, [0], set()
         for depth, literal, rule in visits:
             del depths[depth + 1 :]
             level, name = depths[depth], names[abs(literal)]
-            choice = self._choice_of.get(literal)
             step = None
-            if rule and (own := self._own_choice(rule[1][-1] if rule[1] else TRUE, rule[2].span)):
-                labels.add(rule[1][-1])
-                step = self._choice_step(level, own, rule[1][-1])
-            elif choice and literal not in labels:
-                step = self._choice_step(level, choice, literal)
+            if rule and rule[1] in self._draws and names[outcome := rule[1][-1]] is None:
+                labels.add(outcome)
+                step = self._choice_step(level, outcome)
+            elif literal in self._choice_of and literal not in labels:
+                step = self._choice_step(level, literal)
             elif rule and (name is not None or not depth):
                 text = write_term(name) if depth and name is not None else self._text
-                step = Step(level, text, None, *self._places(rule[2].span))
+                step = Step(level, text, None, *file_and_line(rule[2].span))
             elif not depth or literal < 0 or name is not None:
                 step = Step(level, self._spelt(literal) if depth else self._text, None, None, None)
             depths.append(level + bool(step))
             if step:
                 yield step
 
-    def _own_choice(self, literal: Literal, span: Span) -> Choice | None:
-        choice = self._choice_of.get(literal)
-        is_own = choice and choice.clause.span == span and self._ground.names[literal] is None
-        return choice if is_own else None
-
-    def _choice_step(self, level: int, choice: Choice, outcome: Literal) -> Step:
+    def _choice_step(self, level: int, outcome: Literal) -> Step:
+        choice = self._choice_of[outcome]
         place = outcome - choice.first
         text, label = write_term(choice.heads[place]), choice.probabilities[place]
-        return Step(level, text, label, *self._places(choice.clause.span))
+        return Step(level, text, label, *file_and_line(choice.clause.span))
 
     def _spelt(self, literal: Literal, nesting: int = _NEGATIONS_SPELT_OUT) -> str:
-        """A literal as a goal. An atom without a name is written as its definition."""
+        """Write a literal as a goal. An atom without a name is written as its definition."""
         atom, sign = abs(literal), "\\+" * (literal < 0)
         if (name := self._ground.names[atom]) is not None:
             return sign + write_term(name)

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from math import isfinite
 from typing import NamedTuple
 
@@ -42,18 +42,14 @@ class Influence(NamedTuple):
     line: int
 
 
-class Places:
-    """Finds many lines without counting from the start each time."""
+@lru_cache(16)
+def _line_breaks(source: Source) -> list[int]:
+    return [match.start() for match in re.finditer("\n", source.text)]
 
-    def __init__(self) -> None:
-        self._breaks = cache(self._line_breaks)
 
-    @staticmethod
-    def _line_breaks(source: Source) -> list[int]:
-        return [match.start() for match in re.finditer("\n", source.text)]
-
-    def __call__(self, span: Span) -> tuple[str, int]:
-        return span.source.name, bisect_left(self._breaks(span.source), span.offset) + 1
+def file_and_line(span: Span) -> tuple[str, int]:
+    """Return where a span is, without counting lines from the start each time."""
+    return span.source.name, bisect_left(_line_breaks(span.source), span.offset) + 1
 
 
 def differentiate(problem: Problem, goal: Literal) -> tuple[float, Values]:
@@ -94,7 +90,7 @@ def _restore_digits(
     choices: Sequence[Choice],
     monitor: Monitor,
 ) -> None:
-    """Recomputes the gradients that are far smaller than the `sizes` of their terms."""
+    """Recompute the gradients that are far smaller than the `sizes` of their terms."""
     viewed = circuit.views[goal].table
     roots = [] if viewed == UNIT else list(circuit.above([viewed]).intersection(circuit.roots))
     tables = circuit.below(roots)
@@ -117,7 +113,7 @@ def _restore_digits(
         warn(f"in a program this wide, a derivative that is shown as 0 may be up to {floor:.1g}")
 
 
-def influences(theory: Theory, derivatives: Values, places: Places) -> list[Influence]:
+def influences(theory: Theory, derivatives: Values) -> list[Influence]:
     totals: defaultdict[tuple[Span, int, str, float], float] = defaultdict(float)
     gradients, written = derivatives.tolist(), cache(write_term)
     for choice in theory.ground.choices:
@@ -133,7 +129,7 @@ def influences(theory: Theory, derivatives: Values, places: Places) -> list[Infl
             key = clause.span, place, text, choice.probabilities[place]
             totals[key] += gradients[choice.first + place]
     found = [
-        Influence(head, label, derivative, *places(span))
+        Influence(head, label, derivative, *file_and_line(span))
         for (span, _, head, label), derivative in totals.items()
     ]
     if beyond := [x for x in found if not isfinite(x.derivative)]:

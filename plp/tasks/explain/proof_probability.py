@@ -10,7 +10,7 @@ import numpy as np
 
 from plp.circuit.marginals import Evaluator
 from plp.compile.offers import Needs
-from plp.graphs import reachable
+from plp.graphs import Partition, reachable
 from plp.inference.problem import Problem
 from plp.ir.program import Atom, Literal
 from plp.tasks.explain.derivations import Leaves
@@ -76,7 +76,7 @@ class Chances:
         return Costs(cost, dict(zip(self._leaves, extended.tolist(), strict=True)))
 
     def bounds(self) -> list[Bound]:
-        """Each is tight for other programs. One with infinite slack only guesses well."""
+        """Return bounds that are tight for different programs. Infinite slack marks a guess."""
         observed = [observation.literal for observation in self._ground.evidence]
         own = self._own
         found = [Bound(self._prices(own, observed), 0.0)]
@@ -99,27 +99,23 @@ class Chances:
     def _prices(
         self, costs: Mapping[Literal, float], observed: Iterable[Literal]
     ) -> dict[Literal, float]:
-        """Leaves are put in independent groups, which cost as much as their dearest leaf or more.
+        """Price the leaves in independent groups, each of which costs at least its dearest leaf.
 
         A leaf that would link two groups is free.
         """
-        owner: dict[Atom, Atom] = {}
-        members: dict[Atom, list[Atom]] = {}
+        linked = Partition()
 
         def choices(literal: Literal) -> set[Atom]:
             self._monitor.check()
             atoms = reachable(
                 [abs(literal)], lambda x: map(abs, literals_of(self._ground.bodies.get(x, ())))
             )
-            return {self._choice_of[x].first for x in atoms if x in self._choice_of}
+            return {linked.find(self._choice_of[x].first) for x in atoms if x in self._choice_of}
 
         def merged(some: set[Atom]) -> Atom:
-            keys = {owner.get(x, x) for x in some}
-            key = max(keys, key=lambda x: (x in groups, len(members.get(x, ()))), default=0)
-            for other in keys - {key}:
-                moved = members.pop(other, [other])
-                members.setdefault(key, [key]).extend(moved)
-                owner.update(dict.fromkeys(moved, key))
+            key = max(some, key=groups.__contains__, default=0)
+            for other in some:
+                linked.unite(key, other)
             return key
 
         groups: defaultdict[Atom, dict[Literal, float]] = defaultdict(dict)
@@ -127,7 +123,7 @@ class Chances:
             merged(choices(literal))
         for leaf in sorted(costs, key=lambda x: (abs(x) not in self._choice_of, -costs[x])):
             some = choices(leaf)
-            if costs[leaf] < inf and len(groups.keys() & {owner.get(x, x) for x in some}) < 2:
+            if costs[leaf] < inf and len(groups.keys() & some) < 2:
                 groups[merged(some)][leaf] = costs[leaf]
         prices = dict.fromkeys(self._leaves, 0.0)
         for group in groups.values():

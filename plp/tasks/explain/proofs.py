@@ -44,7 +44,7 @@ class ProofSearch:
         """Whether `best` has shown that no other proof is better."""
 
     def best(self) -> list[tuple[float, list[Visit]]]:
-        """Proofs with their probabilities, the likeliest first."""
+        """Return proofs with their probabilities, the likeliest first."""
         searches = [self._search(*bound) for bound in self._chances.bounds()]
         # The searches take turns and share what they find. Any one that ends has seen it all.
         for turn, _ in enumerate(zip(*searches, strict=False)):
@@ -55,11 +55,11 @@ class ProofSearch:
 
     @property
     def _limit(self) -> float:
-        """A proof that costs this much is of no interest."""
+        """Return the cost from which a proof is of no interest."""
         return self._best[-1][0] - _TIE if len(self._best) == self._k else inf
 
     def _search(self, prices: Mapping[Literal, float], slack: float) -> Iterator[None]:
-        """Pauses at each branch. No proof costs less than the prices of its leaves less `slack`."""
+        """Search, and pause at each branch. A proof costs at least its prices less `slack`."""
         derivations, order = self._derivations, count(-1, -1)
         shared = frozenset(derivations.unavoidable(derivations.fired(prices))).intersection(prices)
         queue = [(0.0, 0, 0.0, _Branch(shared, frozenset(), [], None))]

@@ -16,7 +16,7 @@ from plp.inference.subject import Subject
 from plp.limits import current_monitor
 from plp.scenarios.cells import shown
 from plp.scenarios.reader import Scenarios
-from plp.tasks.learning.examples import Data, Examples, Origin, read_examples
+from plp.tasks.learning.examples import Examples, Origin, read_examples
 from plp.tasks.learning.expectation import LEAST_SHARE, Counter, counter_for
 from plp.tasks.learning.fitted import fitted_clauses, fitted_text
 from plp.tasks.learning.parameters import Parameters, is_learnt, weigh_learnt
@@ -63,11 +63,8 @@ def learn(
     Each of 1 + `restarts` runs ends once an iteration gains less log-likelihood than `tolerance`,
     and the best is kept. `pseudo_count` is added to the count of each outcome.
     """
-    program, monitor, rng = (
-        subject.program,
-        current_monitor(),
-        np.random.default_rng(checked_seed(seed)),
-    )
+    program, monitor = subject.program, current_monitor()
+    rng = np.random.default_rng(checked_seed(seed))
     check_count("iterations", iterations)
     if not min(tolerance, pseudo_count, restarts) >= 0:
         raise ValueError("tolerance, pseudo_count and restarts cannot be negative")
@@ -75,19 +72,19 @@ def learn(
     def grounder(observed: Sequence[str]) -> Grounder:
         return subject.with_scenarios(subject.grounder(weigh=weigh_learnt), (), observed)
 
-    data = read_examples(
+    ground, labels, cases = read_examples(
         grounder, subject.predicates(), [examples, *more_examples], columns, monitor
     )
     if not any(is_learnt(label) for clause in program.clauses for label in clause.labels):
         hint = "write `t(_)` for each probability to learn, as in `t(_)::burglary.`"
         raise TermTypeError("the program has nothing to learn", hint=hint)
-    ground, labels, cases, new_grounder = data
     problem, parameters = subject.problem(ground, compiler), Parameters(ground.choices, labels)
     counter = counter_for(problem, parameters, cases)
 
     def climb(start: Values) -> tuple[_Point, list[float]]:
-        ascent, history = _Ascent(parameters, counter, cases, start, tolerance, pseudo_count), []
-        for point in islice(ascent.points(), iterations):
+        points = _ascent(parameters, counter, cases, start, tolerance, pseudo_count)
+        history = []
+        for point in islice(points, iterations):
             history.append(point.objective)
             stage.done += 1
             stage.figures |= {"iterations": int(stage.done), "log-likelihood": point.log_likelihood}
@@ -95,7 +92,7 @@ def learn(
 
     with monitor.stage("learn") as stage:
         starts = (
-            _possible_start(parameters, counter, data, rng, problem, afresh=run > 0)
+            _possible_start(parameters, counter, cases, rng, problem, afresh=run > 0)
             for run in range(restarts + 1)
         )
         best, history = climb(start := next(starts))
@@ -108,7 +105,7 @@ def learn(
     if len(history) == iterations:
         message = f"learning has not converged after {len(history):,} iterations"
         warn(message, hint=Hint("raise {iterations}"))
-    fitted = fitted_clauses(program, parameters.labels(best.shares), new_grounder)
+    fitted = fitted_clauses(program, parameters.labels(best.shares), lambda: grounder(()))
     used = parameters.totals(best.counts) > 0
     informed = {span for (span, _), first in parameters.firsts.items() if used[first]}
     if unused := [span for span in fitted if span not in informed]:
@@ -121,12 +118,12 @@ def learn(
 def _possible_start(
     parameters: Parameters,
     counter: Counter,
-    data: Data,
+    examples: Examples,
     rng: np.random.Generator,
     problem: Problem,
     afresh: bool,
 ) -> Values:
-    """What starts at 0, as "no head" does for a disjunction, stays so unless examples need it."""
+    """Return a start. A share of 0, as "no head" may have, stays unless examples need it."""
     shares = parameters.start(rng, afresh)
     np.maximum(shares, LEAST_SHARE, out=shares, where=shares > 0)
     if counter(shares).log_likelihoods.min() > -np.inf:
@@ -135,13 +132,13 @@ def _possible_start(
     shares[closed] = _TRACE
     logs, counts = counter(shares)
     if logs.min() == -np.inf:
-        raise _impossible(data, int(logs.argmin()), problem)
+        raise _impossible(examples, int(logs.argmin()), problem)
     shares[closed] = np.where(counts[closed] > _NEEDED, rng.uniform(0.2, 0.8, len(closed)), 0)
     return shares / parameters.totals(shares)
 
 
 def _has_ties(shares: Values) -> bool:
-    """EM keeps a symmetry of its start for ever, and so may end on a saddle."""
+    """Tell whether shares are equal. EM keeps such a symmetry, and so may end on a saddle."""
     inner = shares[(shares > 0) & (shares < 1)].astype(np.float32)
     return len(np.unique(inner)) < len(inner)
 
@@ -149,16 +146,16 @@ def _has_ties(shares: Values) -> bool:
 def _nudged(
     start: Values, parameters: Parameters, counts: Values, rng: np.random.Generator
 ) -> Values:
-    """A random start near this one. What the examples do not bear on stays as it is."""
+    """Return a random start near this one. What the examples do not bear on stays as it is."""
     nudges = rng.uniform(-_NUDGE, _NUDGE, len(start)) * (parameters.totals(counts) > 0)
     shares: Values = start * np.exp(nudges)
     return shares / parameters.totals(shares)
 
 
-def _impossible(data: Data, row: int, problem: Problem) -> PlpError:
+def _impossible(examples: Examples, row: int, problem: Problem) -> PlpError:
     from plp.theory.cnf.conflict import minimal_conflict
 
-    chunk = data.examples.distinct
+    chunk = examples.distinct
     if minimal_conflict(problem.theory, problem.monitor):
         return problem.impossible()
     hint = (
@@ -170,59 +167,50 @@ def _impossible(data: Data, row: int, problem: Problem) -> PlpError:
     return InconsistentEvidenceError(message, span, hint)
 
 
-class _Ascent:
-    """EM, which after each two steps tries a leap along their path (SQUAREM)."""
+def _ascent(
+    parameters: Parameters,
+    counter: Counter,
+    examples: Examples,
+    start: Values,
+    tolerance: float,
+    pseudo_count: float,
+) -> Iterator[_Point]:
+    """Yield the best point after each pass of EM, which leaps after each two steps (SQUAREM)."""
+    prior = pseudo_count * (start > 0)
 
-    def __init__(
-        self,
-        parameters: Parameters,
-        counter: Counter,
-        examples: Examples,
-        start: Values,
-        tolerance: float,
-        pseudo_count: float,
-    ) -> None:
-        self._parameters, self._counter, self._repeats = parameters, counter, examples.repeats
-        self._start, self._tolerance = start, tolerance
-        self._prior = pseudo_count * (start > 0)
+    def at(shares: Values) -> _Point:
+        logs, counts = counter(shares)
+        log_likelihood = float(logs @ examples.repeats)
+        log_prior = float(prior[prior > 0] @ np.log(shares[prior > 0]))
+        return _Point(shares, log_likelihood, log_likelihood + log_prior, counts)
 
-    def points(self) -> Iterator[_Point]:
-        """The best point so far, after each pass over the examples."""
-        origin, longest = self._at(self._start), 4.0
-        while True:
-            step = self._at(self._maximised(origin))
-            yield max(step, origin, key=lambda point: point.objective)
-            noise = _ROUNDING * abs(step.objective)
-            if step.objective - origin.objective <= max(self._tolerance, noise):
-                return
-            second = self._maximised(step)
-            shares, length = _leap(origin.shares, step.shares, second, longest)
-            origin = self._at(shares / self._parameters.totals(shares))
-            if not origin.objective >= step.objective:
-                yield step
-                origin, longest = self._at(second), max(length / 4, 2.0)
-            elif length == longest:
-                longest *= 4
-            yield max(origin, step, key=lambda point: point.objective)
-
-    def _at(self, shares: Values) -> _Point:
-        logs, counts = self._counter(shares)
-        log_likelihood = float(logs @ self._repeats)
-        counted = self._prior > 0
-        prior = float(self._prior[counted] @ np.log(shares[counted]))
-        return _Point(shares, log_likelihood, log_likelihood + prior, counts)
-
-    def _maximised(self, point: _Point) -> Values:
-        counts = point.counts + self._prior
-        totals = self._parameters.totals(counts)
+    def maximised(point: _Point) -> Values:
+        counts = point.counts + prior
+        totals = parameters.totals(counts)
         shares: Values = np.divide(counts, totals, out=point.shares.copy(), where=totals > 0)
         # Left to shrink for ever, these would soon force every pass into logarithms.
-        shares[(shares < _VANISHED) & (counts < _VANISHED) & (self._prior == 0) & (totals > 0)] = 0
+        shares[(shares < _VANISHED) & (counts < _VANISHED) & (prior == 0) & (totals > 0)] = 0
         return shares
+
+    origin, longest = at(start), 4.0
+    while True:
+        step = at(maximised(origin))
+        yield max(step, origin, key=lambda point: point.objective)
+        if step.objective - origin.objective <= max(tolerance, _ROUNDING * abs(step.objective)):
+            return
+        second = maximised(step)
+        shares, length = _leap(origin.shares, step.shares, second, longest)
+        origin = at(shares / parameters.totals(shares))
+        if not origin.objective >= step.objective:
+            yield step
+            origin, longest = at(second), max(length / 4, 2.0)
+        elif length == longest:
+            longest *= 4
+        yield max(origin, step, key=lambda point: point.objective)
 
 
 def _leap(origin: Values, first: Values, second: Values, longest: float) -> tuple[Values, float]:
-    """Where two steps are heading, and how many steps long the leap is. No share falls to 0."""
+    """Return where two steps are heading, and the leap's length in steps. No share falls to 0."""
     step, bend = first - origin, second - 2 * first + origin
     length = float(np.sqrt(step @ step / (bend @ bend))) if bend.any() else longest
     length = min(max(length, 1.0), longest)

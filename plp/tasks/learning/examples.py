@@ -32,7 +32,7 @@ class Examples(NamedTuple):
 
     @classmethod
     def of(cls, chunks: Iterable[Chunk]) -> "Examples":
-        """Raises for the first one that is malformed."""
+        """Gather the examples of some chunks, and raise for the first one that is malformed."""
         parts = []
         for chunk in chunks:
             if chunk.errors:
@@ -74,18 +74,9 @@ def _joined(chunks: Sequence[Chunk]) -> Chunk:
     return whole
 
 
-class Data(NamedTuple):
-    ground: GroundProgram
-    """For all that the examples observe."""
-    labels: Sequence[Terms]
-    """Of its choices."""
-    examples: Examples
-    new_grounder: Callable[[], Grounder]
-
-
 class _Vocabulary(ProgramVocabulary):
     def instances(self, pattern: Pattern) -> list[str]:
-        """A column may be about an atom that no rule covers, as negative examples often are."""
+        """Return a column's atoms. No rule need cover them, as is usual for negative examples."""
         return self.observed(pattern) if pattern.is_ground else super().instances(pattern)
 
 
@@ -95,8 +86,11 @@ def read_examples(
     sources: Sequence[Scenarios],
     columns: Sequence[str] | None,
     monitor: Monitor,
-) -> Data:
-    """`grounder_for` makes these atoms observable, and weighs with `weigh_learnt`."""
+) -> tuple[GroundProgram, Sequence[Terms], Examples]:
+    """Return the ground program for the examples, the labels of its choices, and the examples.
+
+    `grounder_for` makes atoms observable, and weighs with `weigh_learnt`.
+    """
     latest: list[tuple[GroundProgram, Sequence[Terms]]] = []
     mistakes: list[PlpError] = []  # in the program, which the reader would blame on an example
 
@@ -123,4 +117,4 @@ def read_examples(
     ground, labels = next(pair for pair in latest if pair[0] is vocabulary.ground)
     observed = [*examples.distinct.evidence, *examples.distinct.virtual_evidence]
     observable = {atom: ground.observable[atom] for atom in observed}
-    return Data(replace(ground, observable=observable), labels, examples, lambda: grounder_for(()))
+    return replace(ground, observable=observable), labels, examples

@@ -1,10 +1,10 @@
 """The E step: how often each parameter is expected to have been used in the examples."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 from itertools import chain
 from operator import or_
 from typing import NamedTuple, TypeAlias
@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from plp.circuit.marginals import Evaluator
+from plp.circuit.sampling import Truths
 from plp.circuit.wiring import Values
 from plp.compile.offers import Needs
 from plp.inference.cases import is_worth_sharing, likelihoods, observations
@@ -27,7 +28,7 @@ from plp.theory.stratify import stratify
 from plp.theory.theory import Theory, literals_of
 
 LEAST_SHARE = 1e-280
-"""Above zero. The gradient of an outcome is at most the inverse of its weight, and must be finite."""
+"""The least share above zero. A gradient can be the inverse of its weight, and must be finite."""
 
 
 class Expectation(NamedTuple):
@@ -100,15 +101,17 @@ class _Batch:
         )
         share_of = np.array([own.get(x, -1) for c, own in shares_of for x in c.outcomes], np.intp)
         learnt, present = share_of >= 0, (share_of >= 0) & (uses.rows >= 0)
-        blocks = list(
-            self._blocks(evaluate.cases_per_block(sum(circuit.sizes) + 2 * len(share_of)))
-        )
+        distinct, repeats = self._examples
+        relevant = self._relevant()
+        size = evaluate.cases_per_block(sum(circuit.sizes) + 2 * len(share_of))
+        slices = [slice(start, start + size) for start in range(0, len(distinct), size)]
+        blocks = [(distinct.take(range(len(distinct))[rows]), rows) for rows in slices]
 
         def count(shares: Values) -> Expectation:
             chances = shares * self._parameters.masses
             weights[uses.rows[present]] = chances[share_of[present]]
             logs, rates = [], np.zeros(len(share_of))
-            for block, cases in blocks:
+            for block, rows in blocks:
                 problem.monitor.check()
                 seen = likelihoods(block.likelihoods(), self._ground.observable)
                 found = evaluate(weights[:, None], seen, problem.monitor, gradient=True)
@@ -116,27 +119,20 @@ class _Batch:
                 gradient = np.where(
                     logs[-1] > -np.inf, np.minimum(found.gradient, 1 / LEAST_SHARE), 0
                 )
-                times = cases()
+                times = relevant[:, rows] * repeats[rows]
                 rates += uses.rates(gradient, weights, times, times.sum(axis=1))
             counts = chances * np.bincount(share_of[learnt], rates[learnt], len(shares))
             return Expectation(np.concatenate([[], *logs]) + self._ground.log_scale, counts)
 
         return count
 
-    def _blocks(self, size: int) -> Iterator[tuple[Chunk, Callable[[], Values]]]:
-        """Yield blocks of examples, with how often each example counts for each choice."""
-        distinct, repeats = self._examples
-        depends = _dependents(self._theory, distinct)
+    def _relevant(self) -> Truths:
+        """Return for each learnt choice a row that says which examples depend on it."""
+        depends = _dependents(self._theory, self._examples.distinct)
         sets = [
             reduce(or_, map(depends.__getitem__, x.outcomes)) for x, _ in self._parameters.instances
         ]
-        relevant = unpack(sets, len(distinct))
-        for start in range(0, len(distinct), size):
-            rows = slice(start, min(start + size, len(distinct)))
-            yield (
-                distinct.take(range(start, rows.stop)),
-                partial(np.multiply, relevant[:, rows], repeats[rows]),
-            )
+        return unpack(sets, len(self._examples.distinct))
 
 
 def _dependents(program: Theory, examples: Chunk) -> defaultdict[Atom, Worlds]:
@@ -150,9 +146,7 @@ def _dependents(program: Theory, examples: Chunk) -> defaultdict[Atom, Worlds]:
     for text, (if_false, if_true) in examples.virtual_evidence.items():
         found[abs(ground.observable[text])] |= pack(if_false != if_true)
     for atoms in reversed(program.components()):
-        dependents = 0
-        for atom in atoms:
-            dependents |= found[atom]
+        dependents = reduce(or_, map(found.__getitem__, atoms))
         for literal in chain(*(literals_of(program.bodies[atom]) for atom in atoms)):
             found[abs(literal)] |= dependents
     return found

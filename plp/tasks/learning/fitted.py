@@ -1,9 +1,9 @@
 """Writes learnt probabilities into the text of a program."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from plp.errors import Source, Span, warn
+from plp.errors import PlpError, Source, Span, warn
 from plp.ground.grounder import Grounder
 from plp.syntax.matching import instantiated
 from plp.syntax.operators import Operators
@@ -23,20 +23,21 @@ from plp.syntax.terms import (
 )
 from plp.syntax.writer import Style, write_term
 from plp.tasks.learning.parameters import Family, Key, is_learnt, label_arguments
-from plp.tasks.learning.unreached import unreached_instances
 
 _DIGITS = 12
 """Rounded to these, the heads of a disjunction still count as adding up to 1."""
+_STEPS, _STEPS_PER_INSTANCE = 10_000, 100
+"""Of grounding, to list the instances of one clause: they may be endless."""
 
 
 def fitted_clauses(
     program: Program, labels: Mapping[Key, Sequence[float]], new_grounder: Callable[[], Grounder]
 ) -> dict[Span, list[Clause]]:
-    """What replaces each clause with a `t` label: one clause for each value of its arguments."""
+    """Return what replaces each clause with a `t` label: one for each value of its arguments."""
     found: defaultdict[Span, dict[Term, Sequence[float]]] = defaultdict(dict)
     for (span, values), probabilities in labels.items():
         found[span][values] = probabilities
-    unreached, fitted = unreached_instances(program, found, new_grounder), {}
+    unreached, fitted = _unreached_instances(program, found, new_grounder), {}
     for clause in program.clauses:
         if any(map(is_learnt, clause.labels)):
             learnt, listed = found[clause.span], unreached.get(clause.span)
@@ -48,6 +49,44 @@ def fitted_clauses(
                 message = f"no example reaches {len(kept):,} of this clause's instances"
                 warn(f"{message}, and such an instance keeps its start", clause.span)
     return fitted
+
+
+def _unreached_instances(
+    program: Program,
+    reached: Mapping[Span, Collection[Term]],
+    new_grounder: Callable[[], Grounder],
+) -> dict[Span, dict[Term, Terms]]:
+    """Return the labels of the instances that no example reaches, where these can be listed."""
+    found, grounder = {}, None
+    known: dict[Span, dict[Term, Terms]] = {}
+    done = 0
+    for clause in program.clauses:
+        if clause.span not in reached or is_ground(label_arguments(clause.labels)):
+            continue
+        grounder, seen = grounder or new_grounder(), reached[clause.span]
+        if not _ground_heads(grounder, clause, _STEPS + _STEPS_PER_INSTANCE * len(seen)):
+            grounder, done = None, 0
+            continue
+        choices = grounder.engine.formula.choices
+        for choice, labels in zip(choices[done:], grounder.labels[done:], strict=True):
+            known.setdefault(choice.clause.span, {})[label_arguments(labels)] = labels
+        done, every = len(choices), known.get(clause.span, {})
+        # A body such as `X \= a` finds less with a variable than with each of its values.
+        if all(values in every for values in seen):
+            found[clause.span] = {x: labels for x, labels in every.items() if x not in seen}
+    return found
+
+
+def _ground_heads(grounder: Grounder, clause: Clause, steps: int) -> bool:
+    budget = grounder.engine.budget
+    budget.limit = budget.used + len(budget.rules) + steps
+    try:
+        for head in clause.heads:
+            grounder.instances(head)
+    except PlpError:
+        grounder.monitor.check()
+        return False
+    return True
 
 
 def _start(labels: Terms, clause: Clause) -> list[float]:
@@ -69,7 +108,7 @@ def _instance(clause: Clause, values: Term, probabilities: Sequence[float]) -> C
 
 
 def _other_instances(clause: Clause, learnt: Sequence[Term]) -> Clause:
-    """The clause at its start, for all values but these."""
+    """Return the clause at its start, for all values but these."""
     pattern = join(",", arguments(label_arguments(clause.labels))[1:]) if learnt else ""
     guards = (compound("\\==", pattern, join(",", arguments(x)[1:])) for x in learnt)
     return clause._replace(labels=_general_start(clause), body=(*clause.body, *guards))
@@ -88,7 +127,7 @@ def _general_start(clause: Clause) -> Terms:
 
 
 def fitted_text(program: Program, fitted: Mapping[Span, Sequence[Clause]]) -> str:
-    """The files that have `t` labels, with all else in them as it was written."""
+    """Return the files that have `t` labels, with all else in them as it was written."""
     spans: defaultdict[Source, list[Span]] = defaultdict(list)
     for span in fitted:
         spans[span.source].append(span)

@@ -27,14 +27,14 @@ def is_learnt(label: Term) -> bool:
 
 
 def label_arguments(labels: Terms) -> Term:
-    """What tells the parameters of one clause apart."""
+    """Return what tells the parameters of one clause apart."""
     return struct(
         "t", (0, *(x for label in filter(is_learnt, labels) for x in arguments(label)[1:]))
     )
 
 
 def weigh_learnt(labels: Terms, clause: Clause) -> list[float] | None:
-    """Stands in for the probabilities while grounding."""
+    """Return what stands in for the learnt probabilities while grounding."""
     if not any(map(is_learnt, labels)):
         return None
     if not is_ground(label_arguments(labels)):
@@ -77,7 +77,7 @@ class Family:
         return [next(learnt) if label is None else label for label in self.fixed]
 
     def start(self, rng: np.random.Generator | None, afresh: bool = False) -> Values:
-        """Shares. Several heads leave none to "no head". `afresh` keeps only the starts of 0."""
+        """Return first shares. Several heads leave "no head" none; `afresh` keeps only zeros."""
         starts = [None if afresh and start else start for start in self.starts]
         known = np.array([start is not None for start in starts] + [False])
         shares = rng.uniform(*_RANDOM_STARTS, self.size) if rng else np.ones(self.size)
@@ -128,7 +128,7 @@ class Parameters:
         return key
 
     def shares_of(self, choice: Choice, key: Key) -> dict[int, int]:
-        """For each outcome of an instance that is not fixed, the place of its share."""
+        """Return for each outcome of an instance that is not fixed, the place of its share."""
         fixed = (*self.families[key].fixed, None)
         learnt = [x for x, label in zip(choice.outcomes, fixed, strict=False) if label is None]
         return {outcome: place for place, outcome in enumerate(learnt, self.firsts[key])}
@@ -137,7 +137,7 @@ class Parameters:
         return np.concatenate([[], *(f.start(rng, afresh) for f in self.families.values())])
 
     def totals(self, values: Values) -> Values:
-        """For each share, the sum over its family."""
+        """Return for each share, the sum over its family."""
         return np.bincount(self.family_of, values).astype(float)[self.family_of]
 
     def labels(self, shares: Values) -> Mapping[Key, list[float]]:

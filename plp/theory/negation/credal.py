@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from plp.errors import LimitError, NegativeCycleError
-from plp.graphs import Partition
+from plp.graphs import Partition, reachable
 from plp.ground.predicates import has_odd_cycle
 from plp.ir.builder import ProgramBuilder
 from plp.ir.program import TRUE, Atom, Body, GroundProgram, Literal, Observation
@@ -21,7 +21,7 @@ from plp.syntax.program import Clause
 from plp.theory.negation.errors import describe_world
 from plp.theory.negation.lookup import define_lookup
 from plp.theory.negation.stable import MOST_CASES, Setting, StableModels, TooManyCasesError
-from plp.theory.theory import literals_of, order_atoms
+from plp.theory.theory import as_written, literals_of
 
 _MOST_COPIES = 16
 _MOST_FREE_INPUTS = 8
@@ -34,7 +34,7 @@ class Extremes(NamedTuple):
     some: Literal
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Piece:
     """Varying atoms that observations or odd cycles, which can rule out models, tie together."""
 
@@ -52,33 +52,32 @@ class CredalProgram:
         for body, clause in constraints:  # `:- b.` is `k :- b, \+k.`
             self._constraints.add(head := program.atom())
             program.add(head, (*body, -head), clause)
-        ordered, cycles = order_atoms(list(program.bodies), program.bodies, monitor)
-        self._position = {atom: place for place, atom in enumerate(ordered)}
-        self._cycle_of = {atom: cycle for cycle in map(frozenset, cycles) for atom in cycle}
-        unstratified = [cycle for cycle in cycles if self._negates(cycle)]
+        theory = as_written(program.build(), monitor, list(program.bodies))
+        self._position = {atom: place for place, atom in enumerate(theory.bodies)}
+        self._cycle_of = {atom: cycle for cycle in map(frozenset, theory.cycles) for atom in cycle}
+        unstratified = list(filter(theory.negates, theory.cycles))
         self._unstratified = {atom for cycle in unstratified for atom in cycle}
         self._varying = set(self._unstratified)
-        for atom in ordered:
-            if atom not in self._varying and not self._varying.isdisjoint(self._reads([atom])):
-                self._varying |= self._cycle_of.get(atom, {atom})
+        for atoms in theory.components():
+            if not self._varying.isdisjoint(self._reads(atoms)):
+                self._varying.update(atoms)
         odd = [cycle[0] for cycle in unstratified if has_odd_cycle(cycle, self._signed_reads)]
         self._piece_of = self._pieces(odd)
         self._evidence = [seen for seen in ground.evidence if not self.varies(seen.literal)]
         self._evidence_is_sure = TRUE
-        self._observe({id(piece): piece for piece in self._piece_of.values()}.values())
+        self._observe(dict.fromkeys(self._piece_of.values()))
 
     def varies(self, literal: Literal) -> bool:
         return abs(literal) in self._varying
 
     def extremes(self, query: Literal) -> tuple[Extremes, Extremes]:
-        """For the query, and for its negation."""
+        """Return the extremes of the query, and those of its negation."""
         if not self.varies(query):
             if self._evidence_is_sure == TRUE:
                 return Extremes(query, query), Extremes(-query, -query)
             models, clause = [(query, TRUE)], self._clause(self._evidence_is_sure)
         else:
-            touched = map(self._piece_of.get, self._cone([query]))
-            pieces = {id(piece): piece for piece in touched if piece}.values()
+            pieces = dict.fromkeys(filter(None, map(self._piece_of.get, self._cone([query]))))
             models, clause = self._models(query, pieces), self._clause(query)
         define, sure = self._program.define, self._evidence_is_sure
         holds, fails = (
@@ -91,7 +90,7 @@ class CredalProgram:
         return holds, fails
 
     def stratified(self) -> GroundProgram:
-        """Its evidence says that the user's evidence holds in some stable model."""
+        """Return the program, whose evidence is that the user's holds in some stable model."""
         built = self._program.build()
         return replace(built, queries={}, evidence=self._evidence, observable={})
 
@@ -124,7 +123,7 @@ class CredalProgram:
         return {atom: pieces[linked.find(atom)] for atom in atoms}
 
     def _models(self, query: Literal, pieces: Collection[_Piece]) -> list[tuple[Literal, Literal]]:
-        """Stratified literals for the query and for the pieces' evidence, a pair for each model."""
+        """Return for each model stratified literals for the query and the pieces' evidence."""
         evidence = [seen.literal for piece in pieces for seen in piece.evidence]
         observed = self._program.define([evidence], self._clause([*evidence, query][0]))
         self._position[observed] = len(self._position)
@@ -143,7 +142,7 @@ class CredalProgram:
         return [(copy.get(query, query), copy[observed]) for copy in copies]
 
     def _smallest_core(self, atoms: Sequence[Atom]) -> list[Atom]:
-        """What clingo must see, and what it can see at no cost since that reads nothing new."""
+        """Return what clingo must see, and what it sees for free since that reads nothing new."""
         core = self._cone(self._unstratified.intersection(atoms))
         known = {*core, *self._reads(core)}
         for atom in atoms:
@@ -202,17 +201,10 @@ class CredalProgram:
         return [atom for atom in dict.fromkeys(self._reads(core)) if atom not in inside]
 
     def _cone(self, literals: Iterable[Literal]) -> list[Atom]:
-        """The varying atoms that these depend on, dependencies first."""
-        found = self._varying.intersection(map(abs, literals))
-        queue = list(found)
-        for atom in queue:
-            queue += (new := self._varying.intersection(self._reads([atom])) - found)
-            found |= new
+        """Return the varying atoms that these depend on, dependencies first."""
+        varying = self._varying.intersection
+        found = reachable(varying(map(abs, literals)), lambda atom: varying(self._reads([atom])))
         return sorted(found, key=self._position.__getitem__)
-
-    def _negates(self, cycle: Sequence[Atom]) -> bool:
-        inside, bodies = self._cycle_of[cycle[0]], self._program.bodies
-        return any(-x in inside for atom in cycle for x in literals_of(bodies[atom]))
 
     def _signed_reads(self, atom: Atom) -> list[tuple[Atom, bool]]:
         return [(abs(x), x < 0) for x in literals_of(self._program.bodies[atom])]

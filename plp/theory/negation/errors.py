@@ -1,34 +1,32 @@
 """Errors that show a cycle through negation, and a world in which it does harm."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from plp.errors import NegativeCycleError
-from plp.graphs import strongly_connected
 from plp.hints import Hint
-from plp.ir.program import Atom, Body, GroundProgram, Literal, Rule
+from plp.ir.program import Atom, GroundProgram, Literal, Rule
+from plp.limits import Monitor
 from plp.syntax.writer import write_term
-from plp.theory.theory import Bodies, literals_of
+from plp.theory.theory import Bodies, literals_of, order_atoms
 
 _MOST_CHOICES_SHOWN = 20
 
 
 def undefined_error(
-    ground: GroundProgram, rules: Sequence[Rule], outcomes: Collection[Atom]
+    ground: GroundProgram, rules: Sequence[Rule], outcomes: Collection[Atom], monitor: Monitor
 ) -> NegativeCycleError:
-    """`rules` are those of the undefined atoms that might fire once `outcomes` are chosen."""
-    bodies: defaultdict[Atom, list[Body]] = defaultdict(list)
-    for head, body, _ in rules:
-        bodies[head].append(body)
-    components = strongly_connected(
-        list(bodies), lambda atom: (abs(x) for x in literals_of(bodies[atom]) if abs(x) in bodies)
-    )
-    component_of = {atom: atoms for atoms in map(set, components) for atom in atoms}
+    """Return the error for undefined atoms, whose `rules` might fire once `outcomes` are chosen."""
+    bodies = replace(ground, rules=rules).bodies
+    component_of = {
+        x: atoms for atoms in map(set, order_atoms(bodies, bodies, monitor)[1]) for x in atoms
+    }
     head, literal, clause = next(
         (head, literal, clause)
         for head, body, clause in rules
         for literal in body
-        if -literal in component_of[head]
+        if -literal in component_of.get(head, ())
     )
     cycle = [literal, *_shortest_path(bodies, component_of[head], -literal, head)]
     return NegativeCycleError(
@@ -43,7 +41,7 @@ def undefined_error(
 
 
 def describe_world(ground: GroundProgram, outcomes: Collection[Atom]) -> str:
-    """As `in a world that chooses a, \\+b`. A line tells a clause from others with that head."""
+    """Write `in a world that chooses a, \\+b`. A line tells apart clauses with one head."""
     if not outcomes:
         return "in every world"
     chosen = set(outcomes)
@@ -66,7 +64,7 @@ def describe_world(ground: GroundProgram, outcomes: Collection[Atom]) -> str:
 
 
 def _shortest_path(bodies: Bodies, within: set[Atom], start: Atom, goal: Atom) -> list[Literal]:
-    """The literals through which `start` depends on `goal`."""
+    """Return the literals through which `start` depends on `goal`."""
     came_by: dict[Atom, tuple[Atom, Literal]] = {start: (start, start)}
     queue = [start]
     for atom in queue:
@@ -82,7 +80,7 @@ def _shortest_path(bodies: Bodies, within: set[Atom], start: Atom, goal: Atom) -
 
 
 def _describe_cycle(ground: GroundProgram, cycle: Sequence[Literal]) -> str:
-    """As `a -> \\+b -> a`. An auxiliary atom hands its sign on to the next named one."""
+    """Write a cycle as `a -> \\+b -> a`. An auxiliary atom hands its sign to the next named one."""
     steps: list[tuple[str, str]] = []
     last_named = max(i for i, step in enumerate(cycle) if ground.names[abs(step)] is not None)
     negated = False

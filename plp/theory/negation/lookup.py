@@ -1,14 +1,11 @@
 """A table from settings of some atoms to settings of others, as stratified rules."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
 
 from plp.ir.builder import ProgramBuilder
 from plp.ir.program import TRUE, Atom, Body, Literal
 from plp.syntax.program import Clause
-
-_Value = TypeVar("_Value", bound=Hashable)
 
 
 def define_lookup(
@@ -18,7 +15,7 @@ def define_lookup(
     outputs: Sequence[Atom],
     clause: Clause,
 ) -> list[dict[Literal, Literal]]:
-    """Copies of `outputs`: as in the first setting listed for the inputs, the second, and so on.
+    """Copy `outputs` for the first setting that is listed for the inputs, the second, and so on.
 
     A shorter list repeats its last setting. Inputs that are not listed must be impossible.
     """
@@ -37,9 +34,12 @@ def define_lookup(
 
 
 def _selectors(
-    program: ProgramBuilder, table: Mapping[int, _Value], inputs: Sequence[Atom], clause: Clause
-) -> dict[_Value, Literal]:
-    """For each value an atom that holds where the table gives it: a decision diagram's leaves."""
+    program: ProgramBuilder,
+    table: Mapping[int, tuple[int, ...]],
+    inputs: Sequence[Atom],
+    clause: Clause,
+) -> dict[tuple[int, ...], Literal]:
+    """Return for each value an atom that holds where the table gives it, by a decision diagram."""
     values = list(dict.fromkeys(table.values()))
     number = {value: place for place, value in enumerate(values)}
     node_at = {setting: number[value] for setting, value in table.items()}

@@ -54,7 +54,7 @@ class StableModels:
             self._add_rules(backend, core)
 
     def cases(self, outputs: Sequence[Atom]) -> dict[Setting, list[Setting]]:
-        """For each setting of the inputs with a stable model, those of `outputs` in its models."""
+        """Return for each solvable setting of the inputs those of `outputs` in its models."""
         shown, found = [*self._inputs, *outputs], defaultdict(list)
         self._show(shown)
         if 1 << len(shown) > MOST_CASES and self._solve(MOST_CASES + 1, None) > MOST_CASES:
@@ -68,7 +68,7 @@ class StableModels:
         return found
 
     def outcomes_for(self, inputs: Setting) -> list[Atom]:
-        """The outcomes of one world that gives the inputs this setting."""
+        """Return the outcomes of one world that gives the inputs this setting."""
         signed = (atom if inputs >> i & 1 else -atom for i, atom in enumerate(self._inputs))
         self._show(self._outcomes)
         found: list[Setting] = []

@@ -30,7 +30,7 @@ def unroll_negation(
     monitor: Monitor,
     adjustable: Collection[Choice] = (),
 ) -> GroundProgram:
-    """The same program, with no negation inside `components`, which come dependencies first.
+    """Rewrite the program without negation inside `components`, which come dependencies first.
 
     Worlds of probability zero may be undefined, unless they choose among `adjustable` outcomes.
     """
@@ -72,7 +72,7 @@ class _Unrolling:
         """What is read but not yet encoded. The solver takes it to be free, until that matters."""
 
     def settle(self) -> _Bound:
-        """For each atom that the component negates, a stratified atom that is equal to it."""
+        """Return for each atom that the component negates a stratified atom equal to it."""
         cnf, bodies = self._cnf, self._program.bodies
         self._look_deeper(1)
         with open_solver(cnf, self._monitor) as solver:
@@ -177,4 +177,4 @@ class _Unrolling:
             for body, clause in self._program.rules(head)
             if all(map(possible, body))
         ]
-        return undefined_error(self._ground, rules, outcomes)
+        return undefined_error(self._ground, rules, outcomes, self._monitor)
