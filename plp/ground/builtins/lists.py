@@ -258,6 +258,7 @@ def _make_pick(
     positions: dict[Term, list[int]] = {}
     for position, option in enumerate(options):
         positions.setdefault(option, []).append(position)
+        machine.engine.formula.draw((), first + position)
     return _Pick(first, options, [tail for _, tail in _cells(whole)], positions)
 
 
