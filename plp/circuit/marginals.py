@@ -85,7 +85,8 @@ class Evaluator:
                 raise FloatingPointError("an overflow, which neither einsum nor BLAS reports")
             with np.errstate(all="ignore"):
                 return Evaluation(
-                    semiring.log(roots).sum(axis=0) + fold.exponent(self.circuit.counted) * np.log(2),
+                    semiring.log(roots).sum(axis=0)
+                    + fold.exponent(self.circuit.counted) * np.log(2),
                     semiring.ratio(true, totals),
                     by_outcome(fold, gradients, factors) if gradient else np.zeros(0),
                 )

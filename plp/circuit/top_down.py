@@ -39,7 +39,10 @@ def log_total(fold: SemiringFold) -> float:
     """Return the logarithm of the roots' product, times all that any table was scaled by."""
     sums = np.array([fold.semiring.plus.reduce(fold.values[root]) for root in fold.circuit.roots])
     with np.errstate(divide="ignore"):
-        return float(fold.semiring.log(sums).sum() + fold.exponent(np.ones(len(fold.circuit.sizes))) * np.log(2))
+        return float(
+            fold.semiring.log(sums).sum()
+            + fold.exponent(np.ones(len(fold.circuit.sizes))) * np.log(2)
+        )
 
 
 class Interior(NamedTuple):
