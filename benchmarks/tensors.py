@@ -14,14 +14,13 @@ from pathlib import Path
 from time import perf_counter
 
 import torch
-from plp.compile.sdd.compiler import compile_sdd
-from plp.compile.sdd.diagram import SddPlan
 from timing import machine
 
 import plp
-from plp.batch.compiled_circuit import Reusable
-from plp.circuit.circuit import Circuit, CircuitBuilder
-from plp.limits import Monitor
+from plp.batch.compiled_circuit import CompiledCircuit
+from plp.compile.offers import Job, Needs
+from plp.compile.router import Router
+from plp.compile.sdd.offers import Sdd
 from plp.scenarios.facts import Facts
 from plp.theory.stratify import stratify
 
@@ -41,7 +40,7 @@ add([X|Xs], [Y|Ys], [S|Ss], Out) :-
 
 
 def best_of(step, seconds):
-    """The fastest call after a first one, among as many as fit into the time."""
+    """Return the time of the fastest call after a first one, among as many as fit into the time."""
     start = perf_counter()
     step()
     times = [perf_counter() - start]
@@ -54,7 +53,7 @@ def best_of(step, seconds):
 
 
 def random_constraint(variables, seed):
-    """Random clauses of three literals, twice as many as variables."""
+    """Ground random clauses of three literals, twice as many as variables."""
     rng = random.Random(seed)
     lines = [f"0.5::x{i}." for i in range(variables)]
     for number in range(2 * variables):
@@ -64,32 +63,33 @@ def random_constraint(variables, seed):
 
 
 def as_layers(ground):
-    """The program's SDD, and a layer of each backend for that very SDD."""
-    part, builder = stratify(ground, Monitor()).whole(), CircuitBuilder()
-    root, _ = compile_sdd(part, builder, Monitor())
-    circuit = Circuit(builder.leaves, builder.joins, builder.sizes, [root], [], {})
+    """Return the program's SDD, and a layer of each backend for that very SDD."""
+    router = Router()
+    context = router.context(Needs())
+    sdd = Sdd(Job(stratify(ground, router.monitor), context))
+    with router.monitor.stage("sdd"):
+        circuit, (_, text) = context.builder.build(sdd.compile().roots, [], {}), sdd.build()
     facts = Facts.of(ground)
-    reusable = Reusable(circuit, circuit.weights(ground.choices), {}, {}, facts, facts.choices)
-    layers = [plp.CompiledModel(reusable).to_torch(backend=name) for name in ("auto", "torch")]
-    return SddPlan(part, Monitor()).build(), layers
+    weights = circuit.weights(ground.choices)
+    model = plp.CompiledModel(CompiledCircuit(circuit, weights, {}, {}, facts, facts.choices))
+    return sdd.cnf, text, [model.to_torch(backend=name) for name in ("auto", "torch")]
 
 
-def as_klay(diagram, ground):
-    """From probabilities to the log of the count, in each semiring. Other variables drop out."""
+def as_klay(cnf, text, ground):
+    """Return KLay's size, and its log of the count in each semiring. Other variables drop out."""
     import klay
 
-    bits = diagram.bits()
-    signed = torch.tensor([bits[choice.first] for choice in ground.choices])
-    others = set(range(1, diagram.layout.vtree.bits + 1)) - set(signed.abs().tolist())
+    signed = torch.tensor([cnf.atoms[choice.first] for choice in ground.choices])
+    others = set(range(1, cnf.size + 1)) - set(signed.abs().tolist())
     circuit = klay.Circuit()
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "circuit.sdd")).write_text(diagram.text)
+        (path := Path(folder, "circuit.sdd")).write_text(text)
         circuit.add_sdd_from_file(str(path), [*others, *(-bit for bit in others)], [])
     circuit.remove_unused_nodes()
     real, log = (circuit.to_torch_module(name, compile=False) for name in ("real", "log"))
 
     def literals(p):
-        ones = p.new_ones(len(p), diagram.layout.vtree.bits)
+        ones = p.new_ones(len(p), cnf.size)
         return ones.index_copy(1, signed.abs() - 1, torch.where(signed > 0, p, 1 - p))
 
     return circuit.nb_nodes(), {
@@ -106,9 +106,9 @@ def time_step(function, probabilities, seconds):
 
 def race_klay(variables, seed, seconds):
     ground = random_constraint(variables, seed)
-    diagram, (kernel, operations) = as_layers(ground)
-    nodes, peers = as_klay(diagram, ground) if find_spec("klay") else (0, {})
-    elements = sum(int(line.split()[3]) for line in diagram.text.splitlines() if line[:1] == "D")
+    cnf, text, (kernel, operations) = as_layers(ground)
+    nodes, peers = as_klay(cnf, text, ground) if find_spec("klay") else (0, {})
+    elements = sum(int(line.split()[3]) for line in text.splitlines() if line[:1] == "D")
     print(f"\nSDD of {elements:,} elements; KLay {nodes:,} nodes; {kernel.evidence_function.flat}")
     for batch in (1, 128, 1024):
         p = (torch.rand(batch, len(kernel.inputs)) * 0.6 + 0.2).requires_grad_()
@@ -124,7 +124,7 @@ def race_klay(variables, seed, seconds):
 
 
 def time_addition(digits, seconds, batch=128):
-    """Seconds a sample for the symbolic part: the network is only a softmax."""
+    """Return the seconds a sample for the symbolic part: the network is only a softmax."""
     start = perf_counter()
     model = plp.parse(f"{DIGIT}{ADDITION}digits({digits}).")
     program = model.to_torch(observable="sum(_, _)", networks={"net": torch.nn.Softmax(1)})
@@ -144,7 +144,7 @@ def time_addition(digits, seconds, batch=128):
 
 
 def time_deepproblog(digits, program, samples=3):
-    """Seconds a sample: with a new label each, and with its circuit in the cache."""
+    """Return the seconds a sample: with a new label each, and with its circuit in the cache."""
     from deepproblog.engines import ExactEngine
     from deepproblog.model import Model
     from deepproblog.network import Network

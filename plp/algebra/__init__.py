@@ -3,9 +3,9 @@
 from plp.algebra.circuits import ArithmeticCircuit, LayeredCircuit
 from plp.algebra.contiguous import restructure
 from plp.algebra.determinants import determinant, point_process, spanning_trees
-from plp.algebra.errors import PropertyError
 from plp.algebra.expressions import variables
 from plp.algebra.products import cauchy_schwarz, expectation, integrate, multiply, squared_distance
+from plp.algebra.properties import PropertyError
 from plp.algebra.regions import Regions
 
 __all__ = [

@@ -13,7 +13,6 @@ from typing import TypeAlias
 import numpy as np
 
 from plp.algebra import kinds
-from plp.algebra.errors import PropertyError
 from plp.algebra.expressions import (
     ONE,
     ZERO,
@@ -35,11 +34,10 @@ from plp.algebra.layered import ONE as ONE_ROW
 from plp.algebra.layered import Layer, Layers, check_given, forward, input_rows
 from plp.algebra.layering import to_expression, to_layers
 from plp.algebra.pairing import is_deterministic
-from plp.algebra.properties import Properties, Structure
+from plp.algebra.properties import Properties, PropertyError, Structure
 from plp.algebra.regions import Regions
 from plp.algebra.scaled import SCALED, Number, from_fraction
 from plp.algebra.strassen import Series, expand, without_divisions
-from plp.circuit.wiring import Values
 from plp.errors import EvaluationError, InconsistentEvidenceError, TermTypeError
 
 _Sum: TypeAlias = Mapping[Monomial, Fraction]
@@ -70,7 +68,7 @@ class ArithmeticCircuit:
 
     @classmethod
     def trusted(cls, root: Expression, kind: Kind, atoms: tuple[str, ...]) -> "ArithmeticCircuit":
-        """For a root that is known to be such a polynomial, and to have no division."""
+        """Wrap a root that is known to be such a polynomial, and to have no division."""
         circuit = cls.__new__(cls)
         circuit.root, circuit.kind, circuit.atoms = root, kind, atoms
         return circuit
@@ -85,7 +83,7 @@ class ArithmeticCircuit:
 
     @property
     def size(self) -> int:
-        """The number of additions and multiplications."""
+        """Return the number of additions and multiplications."""
         return sum(type(node) is Operation for node in self.nodes)
 
     def __call__(self, *point: float) -> Number:
@@ -93,7 +91,7 @@ class ArithmeticCircuit:
         return Number(*from_fraction(evaluate(self.nodes, point)))
 
     def to(self, kind: Kind) -> "ArithmeticCircuit":
-        """A circuit without divisions for another polynomial of the same distribution."""
+        """Return a circuit without divisions for another polynomial of the same distribution."""
         count = len(self.atoms)
         if kinds.checked_kind(kind) == self.kind:
             return self
@@ -104,26 +102,26 @@ class ArithmeticCircuit:
         return self.trusted(root, kind, self.atoms)
 
     def normalized(self) -> "ArithmeticCircuit":
-        """The multiple of this circuit that integrates to one."""
+        """Return the multiple of this circuit that integrates to one."""
         if not (total := self._weight({})):
             raise InconsistentEvidenceError("the circuit integrates to zero")
         return self.trusted(self.root / total, self.kind, self.atoms)
 
     def integrate(self, given: Mapping[str, bool] | None = None) -> Number:
-        """The weight of all assignments that agree with `given`."""
+        """Return the weight of all assignments that agree with `given`."""
         return Number(*from_fraction(self._weight(given or {})))
 
     def marginals(self, given: Mapping[str, bool] | None = None) -> dict[str, float]:
-        """For each atom, the share of `integrate(given)` in which it is true."""
+        """Return for each atom the share of `integrate(given)` in which it is true."""
         given, ones = given or {}, [Fraction(1)] * len(self.atoms)
         order = nodes(self._restricted(given, variables(len(self.atoms))))
         if not (total := evaluate(order, ones)):
             raise InconsistentEvidenceError("the circuit is zero wherever the evidence holds")
-        slopes = zip(self.atoms, gradient(order, ones), strict=True)
-        return {atom: float(given.get(atom, slope / total)) for atom, slope in slopes}
+        gradients = zip(self.atoms, gradient(order, ones), strict=True)
+        return {atom: float(given.get(atom, derivative / total)) for atom, derivative in gradients}
 
     def terms(self) -> Terms:
-        """Written out, if it is small. Squares are dropped on the way: they cancel in the end."""
+        """Write a small polynomial out. Squares are dropped on the way: they cancel in the end."""
         inputs: list[_Sum] = [{1 << index: Fraction(1)} for index in range(self._arity)]
         sums = fold(self.nodes, inputs, lambda x: {0: x.value}, {"+": _added, "*": _multiplied})
         coefficients = {key: float(value) for key, value in sums[self.root].items() if value}
@@ -133,11 +131,11 @@ class ArithmeticCircuit:
         return Structure(self.nodes, len(self.atoms)).properties()
 
     def layered(self) -> "LayeredCircuit":
-        """For products. It must be a smooth and decomposable network polynomial."""
+        """Return the form that products take, of a smooth and decomposable network polynomial."""
         return LayeredCircuit(*to_layers(self.to("network").root, self.atoms))
 
     def _at(self, pairs: Sequence[tuple[Expression, Expression]]) -> Expression:
-        """The sum over all assignments, with these factors for each atom's false and true."""
+        """Sum over all assignments, with these factors for each atom's false and true."""
         if self.kind == "network":
             return substitute(self.nodes, [x for _, x in pairs] + [x for x, _ in pairs])
         if self.kind == "likelihood":
@@ -153,7 +151,7 @@ class ArithmeticCircuit:
         return evaluate([self._restricted(given, [ONE] * len(self.atoms))], ())
 
     def _restricted(self, given: Mapping[str, bool], point: Sequence[Expression]) -> Expression:
-        """The generating polynomial of the other atoms at a point, where `given` holds."""
+        """Return the generating polynomial of the other atoms at a point, where `given` holds."""
         check_given(self.atoms, given)
         pairs = [
             (ONE, x) if atom not in given else (ZERO, ONE) if given[atom] else (ONE, ZERO)
@@ -179,7 +177,7 @@ class ArithmeticCircuit:
         raise EvaluationError("the circuit divides by zero")
 
     def _check_multilinear(self) -> None:
-        """At random points modulo a prime: each atom's variables in turn are scaled by 2 and 3."""
+        """Test at random points modulo a prime, scaling each atom's variables by 2 and 3."""
         count = len(self.atoms)
         scales = np.hstack([1 + k * np.eye(count, dtype=np.int64) for k in range(3)])
         point = np.random.default_rng(0).integers(_PRIME, size=(self._arity, 1))
@@ -213,20 +211,16 @@ class LayeredCircuit:
 
     @property
     def size(self) -> int:
-        """The number of weighted products."""
+        """Return the number of weighted products."""
         return sum(layer.wiring.pairs for layers in self.layers for layer in layers)
 
     def integrate(self, given: Mapping[str, bool] | None = None) -> Number:
-        """The sum over all assignments that agree with `given`."""
-        return Number(*self.total(given).tolist())
-
-    def total(self, given: Mapping[str, bool] | None = None) -> Values:
-        """`integrate`, as a scaled number."""
-        return forward(self.regions, self.layers, given or {})[-1].ravel()
+        """Return the sum over all assignments that agree with `given`."""
+        return Number(*forward(self.regions, self.layers, given or {})[-1].ravel().tolist())
 
     def normalized(self) -> "LayeredCircuit":
-        """The multiple of this circuit that integrates to one."""
-        mantissa, exponent = self.total()
+        """Return the multiple of this circuit that integrates to one."""
+        mantissa, exponent = forward(self.regions, self.layers, {})[-1].ravel()
         if not mantissa:
             raise InconsistentEvidenceError("the circuit integrates to zero")
         factor = np.array([1 / mantissa, -exponent])
@@ -234,16 +228,16 @@ class LayeredCircuit:
         return LayeredCircuit(self.regions, [*self.layers[:-1], last])
 
     def marginals(self, given: Mapping[str, bool] | None = None) -> dict[str, float]:
-        """For each atom, the share of `integrate(given)` in which it is true."""
+        """Return for each atom the share of `integrate(given)` in which it is true."""
         given = given or {}
         values = forward(self.regions, self.layers, given)
         if not values[-1][0, 0]:
             raise InconsistentEvidenceError("the circuit is zero wherever the evidence holds")
-        slopes = [*map(np.zeros_like, values[:-1]), ONE_ROW]
+        gradients = [*map(np.zeros_like, values[:-1]), ONE_ROW]
         shares = {}
         for region, node in reversed(list(enumerate(self.regions.nodes))):
             for split, (wiring, weights) in enumerate(self.layers[region]):
-                above = SCALED.times(slopes[region][wiring.out], weights)
+                above = SCALED.times(gradients[region][wiring.out], weights)
                 if isinstance(node, str):
                     flows = SCALED.times(
                         SCALED.sums(above, wiring.left, 2), input_rows(node, given)
@@ -253,7 +247,7 @@ class LayeredCircuit:
                 sides = list(zip(node[split], (wiring.left, wiring.right), strict=True))
                 for (own, rows), (other, other_rows) in (sides, sides[::-1]):
                     terms = SCALED.times(above, values[other][other_rows])
-                    SCALED.accumulate(slopes[own], rows, terms)
+                    SCALED.accumulate(gradients[own], rows, terms)
         return {atom: shares[atom] for atom in self.atoms}
 
     def properties(self) -> Properties:
@@ -262,7 +256,7 @@ class LayeredCircuit:
         return self.arithmetic().properties()
 
     def arithmetic(self) -> ArithmeticCircuit:
-        """Its network polynomial, node by node."""
+        """Return its network polynomial, node by node."""
         return ArithmeticCircuit.trusted(
             to_expression(self.regions, self.layers), "network", self.atoms
         )

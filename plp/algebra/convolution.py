@@ -21,7 +21,7 @@ class Joiner:
         self.semiring, self.monitor = semiring, monitor
 
     def convolve(self, wiring: Binary, left: Values, right: Values) -> Values:
-        """The join of two tables of polynomials."""
+        """Return the join of two tables of polynomials."""
         if left.shape[1] < right.shape[1]:
             wiring, left, right = _swapped(wiring), right, left
         long, short = left.shape[1], right.shape[1]
@@ -48,7 +48,7 @@ class Joiner:
     def correlate(
         self, wiring: Binary, above: Values, left: Values, right: Values
     ) -> tuple[Values, Values]:
-        """The derivatives at the operands of `convolve`, from that at its result."""
+        """Return the derivatives at the operands of `convolve`, from that at its result."""
         if left.shape[1] < right.shape[1]:
             at_right, at_left = self.correlate(_swapped(wiring), above, right, left)
             return at_left, at_right
@@ -67,7 +67,7 @@ class Joiner:
         return at_left, at_right
 
     def _outer(self, wiring: Binary, left: Values, right: Values) -> Dense | None:
-        """One matrix product for every pair of powers, if it is no larger than the operands."""
+        """Return one matrix product for all pairs of powers, if no larger than the operands."""
         long, short = left.shape[1], right.shape[1]
         is_small = wiring.size * short <= len(left) + len(right)
         if not (isinstance(wiring, Dense) and self.semiring.is_linear and is_small):
@@ -78,7 +78,7 @@ class Joiner:
         return Dense((*wiring.lengths, long, short), *axes)
 
     def _join(self, wiring: Binary, left: Values, right: Values) -> Values:
-        """Column by column. The right table may have just one."""
+        """Join two tables column by column. The right table may have just one."""
         self.monitor.check()
         semiring, width = self.semiring, left.shape[1]
         if isinstance(wiring, Dense):
@@ -112,7 +112,7 @@ def _swapped(wiring: Binary) -> Binary:
 
 
 class Truncated(LogSemiring):
-    """Polynomials of a fixed length as the values of rows, in logarithms, for the inside of blocks."""
+    """Polynomials of a fixed length as the values of rows, in logarithms, for use in blocks."""
 
     def __init__(self, width: int) -> None:
         self._width = width

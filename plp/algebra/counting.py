@@ -131,7 +131,7 @@ class _Counter(Fold[_Polynomials]):
         return Conditioned(float(semiring.log(weight) + exponent * np.log(2)), marginals)
 
     def join(self, table: Table, wiring: Wiring, operands: Sequence[_Polynomials]) -> _Polynomials:
-        """Given a count, logarithms keep just the powers that can reach it."""
+        """Multiply polynomials. Given a count, logarithms keep just the powers that reach it."""
         lowest, highest = sum(x.lowest for x in operands), sum(x.highest for x in operands)
         if isinstance(wiring, Block):
             padded = self._padded(wiring, operands)

@@ -7,7 +7,7 @@ from plp.algebra.expressions import ONE, ZERO, Expression, Operand, expression, 
 
 
 def determinant(matrix: Sequence[Sequence[Operand]]) -> Expression:
-    """Without a division, in about n^4 / 2 operations (Berkowitz's algorithm)."""
+    """Return the determinant without a division, in about n^4 / 2 operations (Berkowitz)."""
     rows = [list(map(expression, row)) for row in matrix]
     if any(len(row) != len(rows) for row in rows):
         raise ValueError("a determinant needs a square matrix")
@@ -24,7 +24,7 @@ def determinant(matrix: Sequence[Sequence[Operand]]) -> Expression:
 def point_process(
     kernel: Sequence[Sequence[float]], atoms: Sequence[str] | None = None
 ) -> ArithmeticCircuit:
-    """The determinantal point process that weighs a set by its principal minor of `kernel`."""
+    """Return the determinantal point process that weighs a set by its minor of `kernel`."""
     rows = [
         [x * entry + int(i == j) for j, entry in enumerate(row)]
         for i, (x, row) in enumerate(zip(variables(len(kernel)), kernel, strict=True))
@@ -35,7 +35,7 @@ def point_process(
 def spanning_trees(
     edges: Sequence[tuple[Hashable, Hashable]], weights: Sequence[float] | None = None
 ) -> ArithmeticCircuit:
-    """A random spanning tree, weighed by the product of its edges, which are atoms `edge(u,v)`."""
+    """Return a random spanning tree, weighed by the product of its edges, atoms `edge(u,v)`."""
     place = {v: index for index, v in enumerate(dict.fromkeys(v for edge in edges for v in edge))}
     laplacian: list[list[Expression]] = [[ZERO] * len(place) for _ in place]
     weights = [1] * len(edges) if weights is None else weights
@@ -53,5 +53,5 @@ def _normalized(generating: Expression, atoms: Sequence[str] | int) -> Arithmeti
 
 
 def _dot(ones: Sequence[Expression], others: Sequence[Expression]) -> Expression:
-    """Over as many entries as the shorter has."""
+    """Return the dot product over as many entries as the shorter has."""
     return sum((one * other for one, other in zip(ones, others, strict=False)), ZERO)

@@ -24,14 +24,10 @@ class Expression:
     def __add__(self, other: Operand) -> "Expression":
         return add(self, expression(other))
 
-    def __radd__(self, other: Operand) -> "Expression":
-        return add(expression(other), self)
-
     def __mul__(self, other: Operand) -> "Expression":
         return times(self, expression(other))
 
-    def __rmul__(self, other: Operand) -> "Expression":
-        return times(expression(other), self)
+    __radd__, __rmul__ = __add__, __mul__
 
     def __neg__(self) -> "Expression":
         return times(_MINUS_ONE, self)
@@ -76,12 +72,12 @@ ZERO, ONE, _MINUS_ONE = (Constant(Fraction(value)) for value in (0, 1, -1))
 
 
 def variables(count: int) -> list[Expression]:
-    """A polynomial's variables, in order. A network polynomial has two for each atom."""
+    """Return a polynomial's variables, in order. A network polynomial has two for each atom."""
     return list(map(Variable, range(count)))
 
 
 def expression(value: Operand) -> Expression:
-    """A float counts as the decimal that it prints as, so 0.1 is one tenth."""
+    """Convert a number. A float counts as the decimal that it prints as: 0.1 is one tenth."""
     if isinstance(value, Expression):
         return value
     if isinstance(value, Rational):
@@ -120,7 +116,7 @@ def divide(left: Expression, right: Expression) -> Expression:
 
 
 def nodes(root: Expression) -> list[Expression]:
-    """All that it is made of, each once and after its operands."""
+    """Return all that an expression is made of, each once and after its operands."""
     done: dict[Expression, None] = {}
     path = [root]
     while path:
@@ -143,7 +139,7 @@ def fold(
     constant: Callable[[Constant], T],
     operations: Mapping[str, Callable[[Any, Any], T]] = _OPERATORS,
 ) -> dict[Expression, T]:
-    """The value of each node of `order` in some arithmetic, given those of the variables."""
+    """Return the value of each node of `order` in some arithmetic, given those of the variables."""
     values: dict[Expression, T] = {}
     monitor = current_monitor()
     for count, node in enumerate(order):
@@ -159,13 +155,13 @@ def fold(
 
 
 def substitute(order: Sequence[Expression], inputs: Sequence[Operand]) -> Expression:
-    """The last of `order`, with these in place of its variables."""
+    """Return the last of `order`, with these in place of its variables."""
     operations = {"+": add, "*": times, "/": divide}
     return fold(order, list(map(expression, inputs)), expression, operations)[order[-1]]
 
 
 def evaluate(order: Sequence[Expression], point: Sequence[Operand]) -> Fraction:
-    """The exact value of the last of `order`."""
+    """Return the exact value of the last of `order`."""
     value = substitute(order, point)
     if type(value) is not Constant:
         raise TypeError("a point is made of numbers")
@@ -173,19 +169,22 @@ def evaluate(order: Sequence[Expression], point: Sequence[Operand]) -> Fraction:
 
 
 def gradient(order: Sequence[Expression], point: Sequence[Fraction]) -> list[Fraction]:
-    """The exact derivatives of the last of `order`, from one backward pass."""
+    """Return the exact derivatives of the last of `order`, from one backward pass."""
     values = fold(order, point, lambda constant: constant.value)
-    slopes, found = defaultdict(Fraction, {order[-1]: Fraction(1)}), [Fraction(0)] * len(point)
+    gradients, found = defaultdict(Fraction, {order[-1]: Fraction(1)}), [Fraction(0)] * len(point)
     for node in reversed(order):
-        slope = slopes.pop(node)
+        derivative = gradients.pop(node)
         if type(node) is Variable:
-            found[node.index] += slope
+            found[node.index] += derivative
         elif type(node) is Operation:
-            left, right = slope, slope
+            left, right = derivative, derivative
             if node.symbol == "*":
-                left, right = slope * values[node.right], slope * values[node.left]
+                left, right = derivative * values[node.right], derivative * values[node.left]
             elif node.symbol == "/":
-                left, right = slope / values[node.right], -slope * values[node] / values[node.right]
-            slopes[node.left] += left
-            slopes[node.right] += right
+                left, right = (
+                    derivative / values[node.right],
+                    -derivative * values[node] / values[node.right],
+                )
+            gradients[node.left] += left
+            gradients[node.right] += right
     return found

@@ -53,7 +53,7 @@ def check_point(kind: Kind, atoms: int, point: Sequence[Any]) -> None:
 
 
 def factors(kind: Kind, point: Sequence[Any]) -> list[tuple[Any, Any]]:
-    """For each atom its factor if false and if true, at a point of numbers or expressions."""
+    """Return each atom's factor if false and if true, at a point of numbers or expressions."""
     if kind == "network":
         return list(zip(point[len(point) // 2 :], point, strict=False))
     (a, b), (c, d) = _LINES[kind]
@@ -73,7 +73,7 @@ class Terms(NamedTuple):
 
     @classmethod
     def of(cls, kind: Kind, atoms: Sequence[str], table: Mapping[int, float]) -> "Terms":
-        """From the probability of each set of true atoms."""
+        """Write a polynomial out from the probability of each set of true atoms."""
         count = len(atoms)
         if kind == "network":
             every = (1 << count) - 1
@@ -96,7 +96,7 @@ class Terms(NamedTuple):
         return cls(kind, atoms, {monomial: value for monomial, (value, _) in terms.items()})
 
     def listed(self) -> list[tuple[float, list[str]]]:
-        """Each coefficient with its variables, in the order of a truth table. `~x1` is x1-bar."""
+        """List the coefficients and their variables as a truth table would. `~x1` is x1-bar."""
         count = len(self.atoms)
         names = [
             (1 << i + count * bar, f"{'~' * bar}x{i + 1}") for i in range(count) for bar in (0, 1)

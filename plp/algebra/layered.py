@@ -1,4 +1,4 @@
-"""The layers of a smooth and decomposable circuit over atoms, with a vector of sums for each region."""
+"""The layers of a smooth and decomposable circuit over atoms: a vector of sums for each region."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
@@ -32,7 +32,7 @@ class Layer(NamedTuple):
         return Layer(swapped(self.wiring), self.weights)
 
     def merged(self) -> "Layer":
-        """With equal products added up, and those of weight zero gone."""
+        """Return the layer with equal products added up, and those of weight zero gone."""
         wiring = self.wiring
         lists = np.stack([wiring.out, wiring.left, wiring.right])
         keys = np.ravel_multi_index(tuple(lists), lists.max(axis=1, initial=0) + 1)
@@ -48,7 +48,7 @@ Layers: TypeAlias = Sequence[Sequence[Layer]]
 def forward(
     regions: Regions, layers: Iterable[Sequence[Layer]], given: Mapping[str, bool]
 ) -> list[Values]:
-    """The rows of every region, summed over the assignments that agree with `given`."""
+    """Return the rows of every region, summed over the assignments that agree with `given`."""
     check_given(regions.atoms, given)
     values: list[Values] = []
     monitor = current_monitor()
@@ -80,7 +80,7 @@ def check_given(atoms: Sequence[str], given: Mapping[str, bool]) -> None:
 
 
 def trimmed(regions: Regions, layers: Layers) -> Layers:
-    """The circuit without the rows that are always zero, or that the last region never reads."""
+    """Drop the rows that are always zero, or that the last region never reads."""
     kept = [list(own) for own in layers]
     alive: list[Indices] = []
     for region, own in enumerate(kept):
@@ -108,12 +108,23 @@ def trimmed(regions: Regions, layers: Layers) -> Layers:
     return kept
 
 
+def substituted(outer: Layer, inner: Layer) -> Layer:
+    """Return one layer for `inner` and then `outer`, which reads its rows on the left.
+
+    One of the two has only row 0 on the right.
+    """
+    ones, others = matches(outer.wiring.left, inner.wiring.out)
+    right = outer.wiring.right[ones] + inner.wiring.right[others]
+    wiring = Sparse(outer.wiring.size, inner.wiring.left[others], right, outer.wiring.out[ones])
+    return Layer(wiring, SCALED.times(outer.weights[ones], inner.weights[others])).merged()
+
+
 def swapped(wiring: Sparse) -> Sparse:
     return Sparse(wiring.size, wiring.right, wiring.left, wiring.out)
 
 
 def matches(ones: Indices, others: Indices) -> tuple[Indices, Indices]:
-    """Every pair of a place in `ones` and a place in `others` that hold the same number."""
+    """Return every pair of a place in `ones` and a place in `others` that hold the same number."""
     order = np.argsort(others, kind="stable")
     starts, ends = (others[order].searchsorted(ones, side) for side in ("left", "right"))
     monitor = current_monitor()

@@ -7,11 +7,10 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from plp.algebra.errors import PropertyError
 from plp.algebra.expressions import ONE, ZERO, Constant, Expression, Operation, Variable, variables
 from plp.algebra.expressions import nodes as nodes_of
 from plp.algebra.layered import Layer, Layers
-from plp.algebra.properties import Structure
+from plp.algebra.properties import PropertyError, Structure
 from plp.algebra.regions import Regions, Scope, Split
 from plp.algebra.scaled import from_fraction
 from plp.circuit.wiring import Sparse
@@ -44,7 +43,7 @@ def to_expression(regions: Regions, every_layer: Layers) -> Expression:
 
 
 def to_layers(root: Expression, atoms: Sequence[str]) -> tuple[Regions, Layers]:
-    """A row for the root and for each factor of a product; the sums between are flattened."""
+    """Make a row for the root and for each factor of a product; the sums between are flattened."""
     count, structure = len(atoms), Structure(order := nodes_of(root), len(atoms))
     for name, holds in (
         ("decomposable", structure.is_decomposable),
@@ -86,7 +85,7 @@ def to_layers(root: Expression, atoms: Sequence[str]) -> tuple[Regions, Layers]:
 
 
 def _terms(root: Expression, place: Mapping[Expression, int]) -> dict[Expression, Fraction]:
-    """A node as a weighted sum of variables and of products that have no constant factor."""
+    """Return a node as a weighted sum of variables and of products that have no constant factor."""
     weights, heap, terms = {root: Fraction(1)}, [(0, root)], {}
     while heap:  # a node's weight is complete once all above it have passed theirs on
         node = heappop(heap)[1]

@@ -52,7 +52,7 @@ class MomentSemiring(Scaled):
 
 
 def _centered(values: Values) -> tuple[float, Values]:
-    """The least mean of a row that has weight, and each row's mean above that."""
+    """Return the least mean of a row that has weight, and each row's mean above that."""
     alive = values[:, 0] != 0
     least = values[:, 2][alive].min() if alive.any() else 0.0
     return least, np.where(alive, values[:, 2] - least, 0)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from plp.algebra.layered import Layers, matches, swapped
+from plp.algebra.layered import Layer, Layers, matches, swapped
 from plp.algebra.regions import Regions
+from plp.algebra.scaled import SCALED
 from plp.circuit.wiring import Indices, Sparse
 
 _KEY = 1 << 32
@@ -13,22 +14,31 @@ _AT_AN_ATOM = np.array([0, _KEY + 1]), np.array([0])
 """The keys of "both false" and "both true", and that of the one row on the right."""
 
 
+def product_layers(regions: Regions, one: Layers, other: Layers) -> Iterator[list[Layer]]:
+    """Yield the layers of the product of two circuits, region by region."""
+    for region in zip(one, other, _pairings(regions, one, other), strict=True):
+        yield [
+            Layer(wiring, SCALED.times(ours.weights.take(ones, 0), theirs.weights.take(others, 0)))
+            for ours, theirs, (ones, others, wiring) in zip(*region, strict=True)
+        ]
+
+
 def is_deterministic(vtree: Regions, layers: Layers) -> bool:
     """Tell whether no assignment reaches two products of one row."""
     return not any(
         ((ones != others) & (layer.wiring.out[ones] == layer.wiring.out[others])).any()
         for (layer,), ((ones, others, _),) in zip(
-            layers, pairings(vtree, layers, layers), strict=True
+            layers, _pairings(vtree, layers, layers), strict=True
         )
     )
 
 
-def pairings(
+def _pairings(
     regions: Regions, one: Layers, other: Layers
 ) -> Iterator[list[tuple[Indices, Indices, Sparse]]]:
-    """Yield those of each layer.
+    """Yield the pairs of products in each layer that can hold together.
 
-    They are wired among the pairs of rows that can, each of which is known by a key.
+    They are wired among the pairs of rows that can do so, each of which is known by a key.
     """
     keys: list[Indices] = []
     for region, layers in enumerate(zip(one, other, strict=True)):
@@ -45,7 +55,7 @@ def pairings(
 
 
 def _meet(ours: Sparse, theirs: Sparse, lefts: Indices, rights: Indices) -> tuple[Indices, ...]:
-    """Pairs are listed by the side on which fewer meet, and then sifted by the other."""
+    """List pairs of products by the side on which fewer meet, and sift them by the other."""
     if _candidates(ours.right, theirs.right, rights) < _candidates(ours.left, theirs.left, lefts):
         ones, others, right, left, out = _meet(swapped(ours), swapped(theirs), rights, lefts)
         return ones, others, left, right, out

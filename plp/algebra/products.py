@@ -1,31 +1,34 @@
 """Products of two circuits over the same atoms, and the integrals that are made of them."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from plp.algebra.circuits import LayeredCircuit
 from plp.algebra.contiguous import is_linear, restructure
-from plp.algebra.errors import PropertyError
-from plp.algebra.layered import Layer, forward, trimmed
-from plp.algebra.pairing import pairings
+from plp.algebra.layered import forward, trimmed
+from plp.algebra.pairing import product_layers
+from plp.algebra.properties import PropertyError
 from plp.algebra.scaled import SCALED, Number
 from plp.circuit.wiring import Values
 from plp.errors import EvaluationError
 
 
 def multiply(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit:
-    """The pointwise product. On one vtree it has at most `one.size * other.size` products.
+    """Return the pointwise product. On one vtree it has at most `one.size * other.size` products.
 
     Otherwise one of them must be on a linear vtree, and the other contiguous in its order.
     """
     one, other = _on_shared_regions(one, other)
-    return LayeredCircuit(other.regions, trimmed(other.regions, list(_layers(one, other))))
+    return LayeredCircuit(
+        other.regions,
+        trimmed(other.regions, list(product_layers(other.regions, one.layers, other.layers))),
+    )
 
 
 def integrate(circuit: LayeredCircuit, given: Mapping[str, bool] | None = None) -> Number:
-    """The sum over all assignments that agree with `given`."""
+    """Return the sum over all assignments that agree with `given`."""
     return circuit.integrate(given)
 
 
@@ -34,14 +37,14 @@ def expectation(distribution: LayeredCircuit, function: LayeredCircuit) -> Numbe
 
 
 def squared_distance(one: LayeredCircuit, other: LayeredCircuit) -> Number:
-    """The sum of the squared differences, to about 15 digits of the larger sum of squares."""
+    """Sum the squared differences, to about 15 digits of the larger sum of squares."""
     terms = SCALED.times(_inner_products(one, other), SCALED.lift(np.array([1.0, 1.0, -2.0])))
-    mantissa, exponent = SCALED.total(terms).tolist()
+    mantissa, exponent = SCALED.plus.reduce(terms, 0).tolist()
     return Number(max(mantissa, 0.0), exponent)
 
 
 def cauchy_schwarz(one: LayeredCircuit, other: LayeredCircuit) -> float:
-    """The Cauchy-Schwarz divergence in nats: minus the logarithm of their cosine."""
+    """Return the Cauchy-Schwarz divergence in nats: minus the logarithm of their cosine."""
     first, second, mixed = (Number(*pair) for pair in _inner_products(one, other).tolist())
     if not (first.decimal and second.decimal) or mixed.decimal < 0:
         raise EvaluationError("the divergence needs two circuits that are not zero or opposed")
@@ -53,10 +56,10 @@ def _inner_products(one: LayeredCircuit, other: LayeredCircuit) -> Values:
 
 
 def _inner_product(one: LayeredCircuit, other: LayeredCircuit) -> Values:
-    """The integral of the product, whose layers are dropped as soon as they are evaluated."""
+    """Integrate the product, whose layers are dropped as soon as they are evaluated."""
     one, other = _on_shared_regions(one, other)
-    tables = forward(other.regions, _layers(one, other), {})
-    return SCALED.total(tables[-1])
+    tables = forward(other.regions, product_layers(other.regions, one.layers, other.layers), {})
+    return SCALED.plus.reduce(tables[-1], 0)
 
 
 def _on_shared_regions(
@@ -79,7 +82,7 @@ def _on_shared_regions(
 
 
 def _aligned(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit | None:
-    """`one` with its regions and their halves in the order of `other`, if both have one vtree."""
+    """Order the regions of `one` and their halves as in `other`, if both have one vtree."""
     ours, theirs = (circuit.regions.scopes(other.atoms) for circuit in (one, other))
     if not (one.regions.is_vtree and other.regions.is_vtree and set(ours) == set(theirs)):
         return None
@@ -92,14 +95,3 @@ def _aligned(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit | Non
                 layer = layer.swapped()
         layers.append([layer])
     return LayeredCircuit(other.regions, layers)
-
-
-def _layers(one: LayeredCircuit, other: LayeredCircuit) -> Iterator[list[Layer]]:
-    """Of the product, region by region."""
-    for region in zip(
-        one.layers, other.layers, pairings(other.regions, one.layers, other.layers), strict=True
-    ):
-        yield [
-            Layer(wiring, SCALED.times(ours.weights.take(ones, 0), theirs.weights.take(others, 0)))
-            for ours, theirs, (ones, others, wiring) in zip(*region, strict=True)
-        ]

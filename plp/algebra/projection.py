@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.algebra.circuits import LayeredCircuit
-from plp.algebra.layered import BYTES_PER_PRODUCT, ONE, Layer, matches, swapped, trimmed
+from plp.algebra.layered import BYTES_PER_PRODUCT, ONE, Layer, substituted, swapped, trimmed
 from plp.algebra.regions import Regions, Split
 from plp.algebra.scaled import SCALED
 from plp.circuit.circuit import Circuit, Table
@@ -78,7 +78,7 @@ class _Projector(Fold[_Operand]):
                 return SCALED.join(wiring, (left, right))
             step = Sparse(wiring.size, wiring.left, 0 * wiring.left, wiring.out)
             layer = Layer(step, right[wiring.right]).merged()
-            return _Mixture(left.region, _substituted(layer, left.layer))
+            return _Mixture(left.region, substituted(layer, left.layer))
         if not isinstance(left, _Mixture):
             return self.product(right, left, swapped(wiring))
         self._absorb(left)
@@ -99,15 +99,7 @@ class _Projector(Fold[_Operand]):
 
     def _absorb(self, table: _Mixture) -> None:
         """Give the region the rows of the table."""
-        self._layers[table.region] = _substituted(table.layer, self._layers[table.region])
-
-
-def _substituted(mixing: Layer, inner: Layer) -> Layer:
-    """One layer for `inner` and then `mixing`, which reads its rows on the left."""
-    ones, others = matches(mixing.wiring.left, inner.wiring.out)
-    left, right = inner.wiring.left[others], inner.wiring.right[others]
-    wiring = Sparse(mixing.wiring.size, left, right, mixing.wiring.out[ones])
-    return Layer(wiring, SCALED.times(mixing.weights[ones], inner.weights[others])).merged()
+        self._layers[table.region] = substituted(table.layer, self._layers[table.region])
 
 
 def _unweighted(wiring: Sparse) -> Layer:

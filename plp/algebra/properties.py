@@ -1,4 +1,4 @@
-"""Which structural properties an arithmetic circuit has."""
+"""Which structural properties an arithmetic circuit has, and the error for a missing one."""
 
 from collections.abc import Collection, Sequence
 from operator import or_
@@ -6,9 +6,18 @@ from typing import NamedTuple
 
 from plp.algebra.expressions import Expression, Operation, Variable, fold
 from plp.algebra.regions import Scope
+from plp.errors import TermTypeError
 from plp.limits import current_monitor
 from plp.theory.cnf.clauses import CnfBuilder
 from plp.theory.cnf.sat import open_solver
+
+
+class PropertyError(TermTypeError):
+    """`missing` names the property: smooth, decomposable, structured, compatible, and so on."""
+
+    def __init__(self, missing: str, message: str, hint: str | None = None) -> None:
+        super().__init__(message, None, hint)
+        self.missing = missing
 
 
 class Properties(NamedTuple):
@@ -23,7 +32,7 @@ class Properties(NamedTuple):
 
 
 class Structure:
-    """Of a circuit without divisions. The x and the x-bar of an atom count as one variable."""
+    """The scopes of a circuit without divisions. An atom's x and x-bar count as one variable."""
 
     def __init__(self, order: Sequence[Expression], atoms: int) -> None:
         self._order, self._atoms = order, atoms
@@ -48,7 +57,7 @@ class Structure:
         return {(self.scopes[node.left], self.scopes[node.right]) for node in own}
 
     def _is_deterministic(self) -> bool:
-        """Without a vtree this is coNP-complete, so a SAT solver looks for two terms that meet."""
+        """Ask a SAT solver for two terms that meet, as without a vtree this is coNP-complete."""
         cnf, monitor = CnfBuilder(), current_monitor()
         atoms = [cnf.variable() for _ in range(self._atoms)]
         literals = [*atoms, *(-atom for atom in atoms)]
@@ -68,7 +77,7 @@ class Structure:
 
 
 def _fit_a_vtree(splits: Collection[tuple[Scope, Scope]]) -> bool:
-    """Aho's algorithm: no half may straddle the top of the vtree, and so on in each subtree."""
+    """Apply Aho's algorithm: no half may straddle the top of the vtree, or of a subtree."""
     pending = [splits]
     while pending:
         current_monitor().check()

@@ -21,7 +21,7 @@ class Regions:
 
     @classmethod
     def nested(cls, tree: Any) -> "Regions":
-        """The vtree of nested pairs of atoms, such as `("a", ("b", "c"))`."""
+        """Return the vtree of nested pairs of atoms, such as `("a", ("b", "c"))`."""
         nodes: list[str | tuple[Split, ...]] = []
         pending, finished = [tree], list[int]()
         while pending:
@@ -43,7 +43,7 @@ class Regions:
 
     @classmethod
     def linear(cls, atoms: Sequence[str]) -> "Regions":
-        """The vtree that splits off one atom after another, as a hidden Markov model does."""
+        """Return the vtree that splits off one atom at a time, as a hidden Markov model does."""
         tree: Any = atoms[-1]
         for atom in reversed(atoms[:-1]):
             tree = atom, tree
@@ -51,7 +51,7 @@ class Regions:
 
     @classmethod
     def balanced(cls, atoms: Sequence[str]) -> "Regions":
-        """The shallowest vtree that keeps the atoms in this order."""
+        """Return the shallowest vtree that keeps the atoms in this order."""
         trees: list[Any] = list(atoms)
         while len(trees) > 1:
             trees = [*zip(trees[::2], trees[1::2], strict=False), *trees[len(trees) // 2 * 2 :]]

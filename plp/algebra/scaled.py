@@ -58,7 +58,7 @@ class _Sum:
         terms = np.moveaxis(terms, axis, 0)
         size = math.prod(terms.shape[1:-1])
         rows = np.tile(np.arange(size), len(terms))
-        sums = self._semiring.sums(terms.reshape(len(rows), -1), rows, size)
+        sums = self._semiring.sums(terms.reshape(len(rows), terms.shape[-1]), rows, size)
         return sums.reshape(terms.shape[1:])
 
 
@@ -89,9 +89,6 @@ class Scaled(Semiring):
         places = np.append(places, np.arange(len(touched)))
         totals[touched] = self.sums(np.concatenate([terms, totals[touched]]), places, len(touched))
 
-    def total(self, terms: Values) -> Values:
-        return self.sums(terms, np.zeros(len(terms), np.intp), 1).ravel()
-
     def product(self, factors: Values) -> Values:
         """Multiply one or more factors."""
         while (half := len(factors) // 2) > 0:
@@ -120,7 +117,7 @@ class Scaled(Semiring):
         likelihoods: Mapping[Literal, Values],
         monitor: Monitor,
     ) -> Values:
-        """Return the weight of a circuit. Its weights are plain numbers, and a likelihood is not."""
+        """Return the weight of a circuit. Its weights are plain numbers, unlike `likelihoods`."""
         factors = leaf_factors(circuit, self, likelihoods)
         values = forward(circuit, self, weights, factors, monitor, set(circuit.roots)).values
         tables = [values[root] for root in circuit.roots]
@@ -142,7 +139,7 @@ SCALED = Scaled()
 
 
 def to_floats(values: Values) -> Values:
-    """Scaled numbers as the nearest doubles."""
+    """Return scaled numbers as the nearest doubles."""
     exponents = np.clip(values[..., 1], 2 * _BELOW_ANY_DOUBLE, -2 * _BELOW_ANY_DOUBLE)
     with np.errstate(over="ignore", under="ignore"):
         floats: Values = np.ldexp(values[..., 0], exponents.astype(np.intc))
@@ -150,7 +147,7 @@ def to_floats(values: Values) -> Values:
 
 
 def aligned(values: Values) -> tuple[Values, float]:
-    """Scaled numbers as doubles, whose products cannot underflow, and their common exponent."""
+    """Return scaled numbers as doubles whose products cannot underflow, and their exponent."""
     exponents = values[:, 1][values[:, 0] != 0]
     if not len(exponents):
         return np.zeros(len(values)), 0
@@ -161,13 +158,13 @@ def aligned(values: Values) -> tuple[Values, float]:
 
 
 def signed_contract(wiring: Dense, left: Values, right: Values) -> Values:
-    """The check for underflow takes a table without a positive row for a tiny one."""
+    """Join signed tables. One with no positive row is negated, or it would pass for tiny."""
     one, other = (1 if table.max() > 0 else -1 for table in (left, right))
     return one * other * contract(wiring, one * left, other * right)
 
 
 def from_fraction(value: Fraction) -> tuple[float, int]:
-    """The mantissa and the exponent of the nearest scaled number."""
+    """Return the mantissa and the exponent of the nearest scaled number."""
     exponent = value.numerator.bit_length() - value.denominator.bit_length()
     mantissa, shift = math.frexp(value / Fraction(2) ** exponent)
     return mantissa, exponent + shift

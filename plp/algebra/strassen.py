@@ -23,7 +23,7 @@ Series: TypeAlias = list[Expression]
 def without_divisions(
     order: Sequence[Expression], degree: int, center: Sequence[Operand]
 ) -> Expression:
-    """For a circuit that computes a polynomial of this degree. It grows about degree^2 times.
+    """Remove the divisions from a polynomial of this degree. It grows about degree^2 times.
 
     Raises `ZeroDivisionError` if a divisor is zero at `center`.
     """
@@ -32,7 +32,7 @@ def without_divisions(
 
 
 def expand(order: Sequence[Expression], degree: int, inputs: Sequence[Series]) -> Series:
-    """The series of the last of `order` up to `degree`, given those of its variables."""
+    """Return the series of the last of `order` up to `degree`, given those of its variables."""
 
     def plus(left: Series, right: Series) -> Series:
         return [add(*pair) for pair in zip_longest(left, right, fillvalue=ZERO)]

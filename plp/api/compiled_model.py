@@ -182,7 +182,7 @@ class CompiledModel:
         """Return the layers that `to_torch` runs, as NumPy arrays by name."""
         from plp.tensor.export import layer_arrays
 
-        return layer_arrays(self.compiled, self._heads(inputs), current_monitor())
+        return layer_arrays(self.compiled, self._heads(inputs))
 
     def _heads(self, inputs: Atoms | None) -> "list[Head]":
         from plp.syntax.order import natural_key

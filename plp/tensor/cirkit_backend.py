@@ -16,8 +16,8 @@ from cirkit.templates.utils import Parameterization, parameterization_to_factory
 from cirkit.utils.scope import Scope
 from torch import Tensor, nn
 
-from plp.algebra.errors import PropertyError
 from plp.algebra.projection import project
+from plp.algebra.properties import PropertyError
 from plp.batch.compiled_circuit import CompiledCircuit
 from plp.tensor.contraction import Contraction
 from plp.tensor.semantic import Constraint, check_has_labels
@@ -39,12 +39,12 @@ class CirkitConstraint:
 
     @cached_property
     def circuit(self) -> Any:
-        """Symbolic, smooth, structured-decomposable and normalised, with categorical inputs."""
+        """The symbolic circuit is structured and normalised, and has categorical inputs."""
         return self._symbolic(CategoricalLayer)
 
     @cached_property
     def region_graph(self) -> Any:
-        """The vtree of `circuit`, for `build_circuit`."""
+        """Return the vtree of `circuit`, for `build_circuit`."""
         regions = [RegionNode(node.variables) for node in self._nodes]
         inputs: dict[Any, list[Any]] = {}
         for region, node in zip(regions, self._nodes, strict=True):
@@ -54,7 +54,7 @@ class CirkitConstraint:
         return RegionGraph(list(dict.fromkeys([*regions, *inputs])), inputs, regions[-1:])
 
     def factorization(self, kind: Kind, rank: int, *, signed: bool = False) -> Any:
-        """A new symbolic circuit that suits the constraint. A `signed` one is for squaring."""
+        """Return a new symbolic circuit that suits the constraint, `signed` for squaring."""
         if kind not in get_args(Kind):
             raise ValueError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}")
         parameters = Parameterization(activation="none" if signed else "softmax")
@@ -75,7 +75,7 @@ class CirkitConstraint:
         )
 
     def multiply(self, circuit: Any) -> Any:
-        """cirkit's symbolic product with the constraint, for circuits where that is right."""
+        """Return cirkit's symbolic product with the constraint, where that product is right."""
         self._check(circuit)
         own = self._symbolic(type(next(iter(circuit.input_layers))))
         pairs = [(own.outputs[0], circuit.outputs[0])]
@@ -92,7 +92,7 @@ class CirkitConstraint:
         return functional.multiply(own, circuit)
 
     def constrain(self, *circuits: Any, squared: bool = False) -> "ConstrainedCircuit":
-        """The constraint times the sum of the circuits, or of their squares, normalised."""
+        """Return the constraint times the sum of the circuits, or of their squares, normalised."""
         if not circuits:
             raise ValueError("give at least one circuit")
         for circuit in circuits:
@@ -112,7 +112,7 @@ class CirkitConstraint:
                 raise PropertyError(name, "its product with the constraint cannot be summed")
 
     def _symbolic(self, input_type: Any) -> Any:
-        """A node's units are the operands of its parent's products, as in cirkit's `cp-t`."""
+        """Make a layer for each node, with a unit for each product of its parent, as in `cp-t`."""
         rows: dict[int, Any] = {len(self._nodes) - 1: [0]}
         for node in self._nodes:
             rows.update(zip(node.children, (node.left, node.right), strict=False))
@@ -164,11 +164,11 @@ class ConstrainedCircuit(nn.Module):
         self.log_partition()  # refuses now what cannot be done
 
     def log_partition(self) -> Tensor:
-        """The logarithm of the expectation, under the constraint, of the circuits' sum."""
+        """Return the logarithm of the expectation, under the constraint, of the circuits' sum."""
         return torch.stack([each.log_total() for each in self._contractions]).logsumexp(0)
 
     def log_prob(self, labels: Tensor) -> Tensor:
-        """Minus infinity for labels that break the constraint."""
+        """Return the log-probability of the labels, minus infinity if they break the constraint."""
         own = self.constraint.log_weight(labels, torch.float64) - self._log_evidence
         cases = labels.reshape(-1, len(self.labels)).long()
         logs = torch.cat([circuit(cases).real.flatten(1) for circuit in self.circuits], 1)

@@ -8,7 +8,7 @@ from plp.batch.compiled_circuit import CompiledCircuit
 from plp.circuit.flat import Flat, Sources, flatten
 from plp.circuit.wiring import ONE_NODE, ZERO_NODE
 from plp.ir.program import Atom
-from plp.limits import Monitor
+from plp.limits import current_monitor
 from plp.scenarios.order import sorted_in_groups
 from plp.tasks.learning.parameters import Parameters
 
@@ -17,7 +17,7 @@ Head = tuple[str, Atom, int]
 
 
 def heads_of(compiled: CompiledCircuit, facts: Sequence[str] | None) -> list[Head]:
-    """These facts, and the other heads of their disjunctions. None is all that have one label.
+    """Return these facts and the other heads of their disjunctions, or all that have one label.
 
     The choices of one predicate that are not named come in natural order.
     """
@@ -69,12 +69,12 @@ class Columns:
         self.log_scale = float(np.log(np.maximum(compiled.weights, 1)).sum())
         """Weights above 1 only scale virtual evidence. The flat circuit is without them."""
 
-    def flatten(self, queries: Sequence[str], monitor: Monitor) -> Flat:
+    def flatten(self, queries: Sequence[str]) -> Flat:
         literals = [self.compiled.queries[query] for query in queries]
-        return flatten(self.compiled.circuit, self._sources(), literals, monitor)
+        return flatten(self.compiled.circuit, self._sources(), literals, current_monitor())
 
     def _given_choices(self) -> list[dict[Atom, int]]:
-        """For each choice of the heads, the column of each outcome that can occur."""
+        """Return for each choice of the heads the column of each outcome that can occur."""
         free: dict[Atom, dict[Atom, int]] = {first: {} for first in self.choices}
         for column, (_, first, head) in enumerate(self.heads):
             free[first][first + head] = column

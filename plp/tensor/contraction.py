@@ -17,7 +17,7 @@ from cirkit.backend.torch.layers import (
 )
 from torch import Tensor
 
-from plp.algebra.errors import PropertyError
+from plp.algebra.properties import PropertyError
 from plp.errors import InvalidProbabilityError
 from plp.tensor.vtree import Node, check_size
 
@@ -43,7 +43,7 @@ class Contraction:
         self._place = [place[node.variables[0]] for node in nodes]
 
     def log_total(self) -> Tensor:
-        """For the circuit's parameters as they are now. The units of its output layer add up."""
+        """Return the log of the sum for the current parameters. The output layer's units add up."""
         root: _Factors = tuple(self._circuit.outputs) * (1 + self._squared)
         done: dict[_Factors, _Partial] = {}
         pending = [root]
@@ -94,7 +94,7 @@ class Contraction:
         return _Partial(nodes, (values.movedim(axis, -1) @ weights.T).movedim(-1, axis), scale)
 
     def _merged(self, partial: _Partial) -> _Partial:
-        """With each two siblings replaced by their parent, and the nodes in ascending order."""
+        """Replace each two siblings by their parent, and put the nodes in ascending order."""
         nodes, values = list(partial.nodes), partial.values
         while parents := [
             at
@@ -125,7 +125,7 @@ def _first_sum(factors: _Factors) -> int | None:
 
 
 def _spread(factors: _Factors, index: int, operand: _Partial) -> _Partial:
-    """A product layer's operand, with an entry for each unit of the layer itself."""
+    """Return a product layer's operand, with an entry for each unit of the layer itself."""
     values = operand.values
     for axis, layer in enumerate(factors, len(operand.nodes)):
         if isinstance(layer, TorchKroneckerLayer):

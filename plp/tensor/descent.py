@@ -7,13 +7,13 @@ from numba import njit
 from numpy.typing import NDArray
 
 from plp.circuit.flat import Flat
-from plp.tensor.native import cached_njit
+from plp.tensor.simd import cached_njit
 
 
 def descend(
     flat: Flat, inputs: NDArray[np.float64], random: np.random.Generator | None
 ) -> NDArray[np.bool_]:
-    """For each row of inputs, which of them the world uses. Without `random` it is the heaviest."""
+    """Mark in each row the inputs that a world uses. Without `random` it is the heaviest."""
     used = np.zeros(inputs.shape, bool)
     logs = np.empty(flat.nodes)
     with np.errstate(divide="ignore"):
@@ -56,7 +56,7 @@ def _descend(
 
 @njit
 def _pick(gates: Any, gate: int, logs: Any, total: float, share: float, best: bool) -> int:
-    """The product at which the gate's shares pass `share`. It never has weight zero."""
+    """Return the product at which the gate's shares pass `share`. It never has weight zero."""
     left, right, starts = gates
     picked = -1
     for at in range(starts[gate], starts[gate + 1]):

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def uncompiled(function: Callable[P, T]) -> Callable[P, T]:
-    """`torch.compiler.disable`, without its slow imports where nothing is compiled."""
+    """Apply `torch.compiler.disable`, without its slow imports where nothing is compiled."""
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -25,7 +25,7 @@ def uncompiled(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def verified(values: Tensor, check: Callable[[Tensor], None]) -> Tensor:
-    """The values, once `check` has seen them. A trace repeats the check on every call."""
+    """Return the values, once `check` has seen them. A trace repeats the check on every call."""
     if is_traced():
         return _Verified.apply(values, check)  # type: ignore[no-any-return,no-untyped-call]
     if not values.is_meta:

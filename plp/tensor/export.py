@@ -7,18 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plp.batch.compiled_circuit import CompiledCircuit
-from plp.limits import Monitor
 from plp.tensor.columns import Columns, Head
 
 VERSION = 1
 
 
-def layer_arrays(
-    compiled: CompiledCircuit, heads: Sequence[Head], monitor: Monitor
-) -> dict[str, NDArray[Any]]:
-    """In the form that docs/tensors.md describes."""
+def layer_arrays(compiled: CompiledCircuit, heads: Sequence[Head]) -> dict[str, NDArray[Any]]:
+    """Return the arrays in the form that docs/tensors.md describes."""
     columns, queries = Columns(compiled, heads), list(compiled.queries)
-    flat = columns.flatten(queries, monitor)
+    flat = columns.flatten(queries)
     unobserved = np.ones(2 * len(compiled.observable))
     if_false, if_true = (2 + columns.first_likelihood + np.arange(len(unobserved))).reshape(2, -1)
     return {

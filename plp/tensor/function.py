@@ -1,7 +1,7 @@
 """A flat circuit as a differentiable function, on whichever engine suits the device."""
 
 from functools import cached_property
-from typing import Any, Literal, NoReturn, Protocol, TypeAlias
+from typing import Any, Literal, NoReturn, TypeAlias
 
 import torch
 from torch import Tensor
@@ -9,16 +9,9 @@ from torch.autograd.forward_ad import unpack_dual
 
 from plp.circuit.flat import Flat
 from plp.tensor.eager import is_traced, uncompiled
+from plp.tensor.engine import Engine
 
 Backend: TypeAlias = Literal["auto", "torch"]
-
-
-class Engine(Protocol):
-    def __call__(
-        self, inputs: Tensor, first_log: int, seeds: Tensor | None
-    ) -> tuple[Tensor, Tensor | None]:
-        """The outputs, as logarithms from `first_log` on, and the gradient of their sum weighed by
-        `seeds`. Every tensor has a row for each case. The logarithm of zero has no gradient."""
 
 
 class CircuitFunction:
@@ -85,7 +78,7 @@ class _Passes(torch.autograd.Function):
 
 
 def _final(gradient: Tensor, *causes: Tensor) -> Tensor:
-    """The gradient, which autograd would otherwise take to be constant in what it depends on."""
+    """Tie a gradient to what it depends on, or autograd would take it to be constant."""
     return _Final.apply(gradient, *causes) if torch.is_grad_enabled() else gradient  # type: ignore[no-untyped-call]
 
 

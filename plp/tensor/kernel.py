@@ -13,10 +13,8 @@ from torch import Tensor
 
 from plp.circuit.flat import Flat
 from plp.circuit.wiring import ONE_NODE, ZERO_NODE
-from plp.tensor.native import cached_njit
-from plp.tensor.precision import SMALLEST_TRUSTED
-from plp.tensor.scratch import VECTOR_BYTES, scratch
-from plp.tensor.simd import INNER, load, plus_product, product, quotient, save
+from plp.tensor.engine import SMALLEST_TRUSTED, VECTOR_BYTES, scratch
+from plp.tensor.simd import INNER, cached_njit, load, plus_product, product, quotient, save
 
 _FEWEST_CASES_FOR_VECTORS = 3
 _MOST_NODES_FOR_VECTORS = 1 << 22
@@ -26,7 +24,7 @@ _inner: Any = njit(error_model="numpy", **INNER)
 
 
 class Kernel:
-    """An engine, as `plp.tensor.function` describes it."""
+    """An engine, as `plp.tensor.engine` describes it."""
 
     def __init__(self, flat: Flat) -> None:
         self._flat = flat
@@ -52,7 +50,7 @@ class Kernel:
             for shape, least in (((lanes,), smallest), ((2, lanes), 0.0)):
                 if start < stop:
                     stores = scratch((2, self._flat.nodes + 1, *shape), given.dtype)
-                    start = _run(*circuit, *batch, *stores, (0,) * lanes, start, stop, least)
+                    start = _run(circuit, batch, tuple(stores), (0,) * lanes, start, stop, least)
 
         blocks = -(-len(given) // lanes)
         worth = blocks * len(self._flat.layers.left) // _PRODUCTS_WORTH_A_THREAD
@@ -69,31 +67,21 @@ class Kernel:
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """A forked process gets its own, as it inherits no threads."""
+    """Return the threads of a process. A forked one needs its own, as it inherits none."""
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="plp")
 
 
 @cached_njit(nogil=True, error_model="numpy", _nrt=False)
 def _run(
-    constants: Any,
-    gates: Any,
-    ratios: Any,
-    first_log: int,
-    inputs: Any,
-    seeds: Any,
-    outputs: Any,
-    gradient: Any,
-    values: Any,
-    slopes: Any,
-    width: Any,
-    start: int,
-    stop: int,
-    smallest: float,
+    circuit: Any, batch: Any, stores: Any, width: Any, start: int, stop: int, smallest: float
 ) -> int:
-    """Go through the cases block by block. Gives the first that may have underflowed, or `stop`.
+    """Go through the cases block by block. Return the first that may have underflowed, or `stop`.
 
     The last node of each store is spare.
     """
+    constants, gates, ratios, first_log = circuit
+    inputs, seeds, outputs, gradient = batch
+    values, gradients = stores
     first_constant = 2 + inputs.shape[1]
     for node in range(2):
         _fill(values, node, node, width)
@@ -108,9 +96,9 @@ def _run(
             return case
         _read_outputs(ratios, first_log, values, outputs, case, cases, width)
         if len(seeds):
-            _seed(ratios, first_log, values, slopes, seeds, case, cases, width)
-            _backward(gates, values, slopes, width)
-            _read_gradient(slopes, gradient, case, cases)
+            _seed(ratios, first_log, stores, seeds, case, cases, width)
+            _backward(gates, values, gradients, width)
+            _read_gradient(gradients, gradient, case, cases)
     return stop
 
 
@@ -128,15 +116,15 @@ def _forward(gates: Any, values: Any, width: Any) -> None:
 
 
 @_inner
-def _backward(gates: Any, values: Any, slopes: Any, width: Any) -> None:
+def _backward(gates: Any, values: Any, gradients: Any, width: Any) -> None:
     left, right, starts = gates
     first = len(values) - len(starts)
     for gate in range(len(starts) - 2, -1, -1):
-        slope = load(slopes, first + gate, width)
+        derivative = load(gradients, first + gate, width)
         for at in range(starts[gate], starts[gate + 1]):
             one, other = left[at], right[at]
-            _add_product(slopes, one, slope, load(values, other, width), width)
-            _add_product(slopes, other, slope, load(values, one, width), width)
+            _add_product(gradients, one, derivative, load(values, other, width), width)
+            _add_product(gradients, other, derivative, load(values, one, width), width)
 
 
 @_inner
@@ -161,10 +149,8 @@ def _read_outputs(
 ) -> None:
     spare = len(values) - 1
     for output in range(len(ratios)):
-        above, below = (
-            load(values, ratios[output, 0], width),
-            load(values, ratios[output, 1], width),
-        )
+        numerator, denominator = ratios[output, 0], ratios[output, 1]
+        above, below = load(values, numerator, width), load(values, denominator, width)
         save(values, spare, quotient(above, below))
         for lane in range(cases):
             if output < first_log:
@@ -175,40 +161,32 @@ def _read_outputs(
 
 @_inner
 def _seed(
-    ratios: Any,
-    first_log: int,
-    values: Any,
-    slopes: Any,
-    seeds: Any,
-    case: int,
-    cases: int,
-    width: Any,
+    ratios: Any, first_log: int, stores: Any, seeds: Any, case: int, cases: int, width: Any
 ) -> None:
+    values, gradients = stores
     spare = len(values) - 1
     zero, one = load(values, ZERO_NODE, width), load(values, ONE_NODE, width)
     _fill(values, spare, -1.0, width)
     minus_one = load(values, spare, width)
     for node in range(spare):
-        save(slopes, node, zero)
+        save(gradients, node, zero)
     for output in range(len(ratios)):
-        above, below = (
-            load(values, ratios[output, 0], width),
-            load(values, ratios[output, 1], width),
-        )
+        numerator, denominator = ratios[output, 0], ratios[output, 1]
+        above, below = load(values, numerator, width), load(values, denominator, width)
         _gather(values, spare, seeds, case, cases, output, width)
-        slope = quotient(load(values, spare, width), below if output < first_log else above)
-        _add_product(slopes, ratios[output, 0], slope, one, width)
+        derivative = quotient(load(values, spare, width), below if output < first_log else above)
+        _add_product(gradients, numerator, derivative, one, width)
         falling = product(minus_one, quotient(above, below))
-        _add_product(slopes, ratios[output, 1], slope, falling, width)
+        _add_product(gradients, denominator, derivative, falling, width)
 
 
 @_inner
-def _read_gradient(slopes: Any, gradient: Any, case: int, cases: int) -> None:
+def _read_gradient(gradients: Any, gradient: Any, case: int, cases: int) -> None:
     largest = np.finfo(gradient.dtype).max
     for lane in range(cases):
         for column in range(gradient.shape[1]):
-            slope = _plain(slopes, 2 + column, lane)
-            gradient[case + lane, column] = min(max(slope, -largest), largest)
+            derivative = _plain(gradients, 2 + column, lane)
+            gradient[case + lane, column] = min(max(derivative, -largest), largest)
 
 
 @_inner
@@ -225,7 +203,7 @@ def _fill(store: Any, node: int, value: float, width: Any) -> None:
 def _gather(
     store: Any, node: int, array: Any, case: int, cases: int, column: int, width: Any
 ) -> None:
-    """Lanes beyond the last case repeat it."""
+    """Copy a column of cases into a node. Lanes beyond the last case repeat it."""
     for lane in range(len(width)):
         value = array[case + min(lane, cases - 1), column]
         if store.ndim == 2:

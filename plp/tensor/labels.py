@@ -24,7 +24,7 @@ def _is_neural(label: Term) -> bool:
 
 
 def weigh(labels: Terms, clause: Clause) -> Sequence[float] | None:
-    """Stands in for the probabilities while grounding. A network's classes add up to 1."""
+    """Stand in for the probabilities while grounding. A network's classes add up to 1."""
     if not any(map(_is_neural, labels)):
         return weigh_learnt(labels, clause)
     is_fact = len(arguments(labels[0])) == 2
@@ -32,7 +32,7 @@ def weigh(labels: Terms, clause: Clause) -> Sequence[float] | None:
 
 
 def call_of(choice: Choice, labels: Terms) -> Call | None:
-    """The network that gives this choice its probabilities, if one does."""
+    """Return the network that gives this choice its probabilities, if one does."""
     if not any(map(_is_neural, labels)):
         return None
     span, parts = choice.clause.span, [arguments(label) for label in labels]

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from plp.batch.compiled_circuit import CompiledCircuit
 from plp.errors import InconsistentEvidenceError, InvalidProbabilityError
 from plp.inference.arguments import Evidence, truth_values
-from plp.limits import current_monitor
 from plp.scenarios.vocabulary import Vocabulary
 from plp.tensor.columns import Columns, Head
 from plp.tensor.eager import uncompiled, verified
@@ -65,14 +64,14 @@ class CircuitLayer(nn.Module):
 
     @property
     def defaults(self) -> Tensor:
-        """The program's own probability for each of `inputs`."""
+        """Return the program's own probability for each of `inputs`."""
         return self._defaults_like.new_tensor(self.columns.defaults)
 
     @uncompiled
     def forward(
         self, probabilities: Tensor | None = None, evidence: Tensor | None = None
     ) -> Tensor:
-        """Each query's probability given the evidence, or its logarithm if the layer has `log`."""
+        """Return each query's probability given the evidence, or with `log` its logarithm."""
         inputs, batch = self._inputs(probabilities, evidence)
         outputs = verified(self._evaluate(self._marginals, inputs, probabilities), _check_possible)
         return outputs[:, :-1].reshape(*batch, len(self.outputs))
@@ -81,7 +80,7 @@ class CircuitLayer(nn.Module):
     def log_evidence(
         self, probabilities: Tensor | None = None, evidence: Tensor | None = None
     ) -> Tensor:
-        """The logarithm of the probability of this evidence together with the program's own."""
+        """Return the log-probability of this evidence together with the program's own."""
         inputs, batch = self._inputs(probabilities, evidence)
         logs = self._evaluate(self.evidence_function, inputs, probabilities).view(batch)
         if self.training and torch.is_grad_enabled() and self._open_needed_shares(inputs, logs):
@@ -89,11 +88,11 @@ class CircuitLayer(nn.Module):
         return logs + self.columns.log_scale if self.columns.log_scale else logs
 
     def semantic_loss(self, probabilities: Tensor, evidence: Tensor | None = None) -> Tensor:
-        """The mean of minus `log_evidence`: zero when the constraint is sure to hold."""
+        """Return the mean of minus `log_evidence`: zero when the constraint is sure to hold."""
         return -self.log_evidence(probabilities, evidence).mean()
 
     def observe(self, cases: Iterable[Evidence]) -> Tensor:
-        """The evidence tensor for cases such as `{"a": True}` or `["sum(7)", "\\\\+b"]`."""
+        """Return the evidence tensor for cases such as `{"a": True}` or `["sum(7)", "\\\\+b"]`."""
         observed = [truth_values(case).items() for case in cases]
         rows = np.full((len(observed), len(self.observable)), np.nan)
         for case, pairs in enumerate(observed):
@@ -111,31 +110,30 @@ class CircuitLayer(nn.Module):
 
     @cached_property
     def evidence_function(self) -> CircuitFunction:
-        return CircuitFunction(self.columns.flatten((), current_monitor()), True, self._backend)
+        return CircuitFunction(self.columns.flatten(()), True, self._backend)
 
     @cached_property
     def _marginals(self) -> CircuitFunction:
-        flat = self.columns.flatten(self.outputs, current_monitor())
-        return CircuitFunction(flat, self._log, self._backend)
+        return CircuitFunction(self.columns.flatten(self.outputs), self._log, self._backend)
 
     @cached_property
     def _column_of(self) -> dict[str, tuple[int, bool]]:
         return {atom: (column, True) for column, atom in enumerate(self.observable)}
 
     def _find(self, text: str) -> tuple[int, bool]:
-        """For an atom that is negated, or not spelt as plp writes it."""
+        """Find the column of an atom that is negated, or not spelt as plp writes it."""
         pattern = self._vocabulary.predicates.read(text)
         (atom,) = self._vocabulary.observed(pattern)
         self._column_of[text] = self._column_of[atom][0], pattern.positive
         return self._column_of[text]
 
     def _evaluate(self, function: CircuitFunction, inputs: Tensor, given: Tensor | None) -> Tensor:
-        """In the precision of the given probabilities, though the inputs may need more."""
+        """Evaluate in the precision of the given probabilities, though the inputs may need more."""
         like = self._defaults_like if given is None else torch.as_tensor(given)
         return function(inputs).to(_precision(like))
 
     def _open_needed_shares(self, inputs: Tensor, logs: Tensor) -> bool:
-        """As in `learn`, "no head" is trained once an example is impossible without it."""
+        """Start to train "no head" once an example is impossible without it, as `learn` does."""
         if not self.learnt or logs.is_meta or not self.learnt.closed.any():
             return False
         if not (impossible := logs.detach().view(-1).isinf()).any():
@@ -143,15 +141,17 @@ class CircuitLayer(nn.Module):
         shares = self.learnt.closed.nonzero()[:, 0]
         cases, columns = inputs.detach()[impossible], self.columns.first_learnt + shares
         cases[:, columns] = _TRACE
-        (slopes,) = torch.autograd.grad(self.evidence_function(cases.requires_grad_()).sum(), cases)
-        needed = shares[(slopes[:, columns] * _TRACE > _NEEDED).any(0)]
+        (gradients,) = torch.autograd.grad(
+            self.evidence_function(cases.requires_grad_()).sum(), cases
+        )
+        needed = shares[(gradients[:, columns] * _TRACE > _NEEDED).any(0)]
         self.learnt.closed = self.learnt.closed.index_fill(0, needed, False)
         return bool(len(needed))
 
     def _inputs(
         self, probabilities: Tensor | None, evidence: Tensor | None
     ) -> tuple[Tensor, torch.Size]:
-        """A row of `Columns` for each case, and the shape of the batch."""
+        """Return a row of `Columns` for each case, and the shape of the batch."""
         like = self._defaults_like
         if probabilities is not None:
             like = probabilities = checked(probabilities, self.inputs, "inputs")
@@ -181,7 +181,7 @@ class CircuitLayer(nn.Module):
         _check_range(self.observable, "the evidence on", evidence.nan_to_num(1, 2, 2))
 
     def _outcomes(self, heads: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-        """The probabilities of the heads, and for each choice that of none of them."""
+        """Return the probabilities of the heads, and for each choice that of none of them."""
         slack = max(_ROUNDING, 2 * torch.finfo(heads.dtype).eps if heads.is_floating_point() else 0)
         heads = verified(heads.to(dtype), partial(_check_range, self.inputs, "the probability of"))
         if self._all_plain:
@@ -210,7 +210,7 @@ class CircuitLayer(nn.Module):
 
 
 def checked(values: Tensor, names: Sequence[str], attribute: str) -> Tensor:
-    """As a tensor, with an entry for each name along the last axis."""
+    """Return the values as a tensor, with an entry for each name along the last axis."""
     values = torch.as_tensor(values)
     if values.shape[-1:] != (len(names),):
         raise ValueError(

@@ -38,7 +38,7 @@ class Learnt(Named):
         self.register_buffer("_family_of", torch.tensor(parameters.family_of), persistent=False)
 
     def forward(self) -> Tensor:
-        """The probability of each share: a softmax in each family, times what it has to share."""
+        """Return each parameter's probability: a softmax in its family, times the family's mass."""
         family_of, zeros = self._family_of, self.logits.new_zeros(len(self.shares.families))
         logits = self.logits.masked_fill(self.closed, -torch.inf)
         largest = zeros.scatter_reduce(0, family_of, logits.detach(), "amax", include_self=False)
@@ -63,7 +63,7 @@ class Learnt(Named):
                 state[prefix + key] = torch.where(places.to(own.device) < 0, own, given[places])
 
     def probabilities(self) -> list[tuple[str, float]]:
-        """Each learnt head with its probability now, in the order of the program."""
+        """Return each learnt head with its probability now, in the order of the program."""
         names: dict[Key, dict[int, str]] = {}
         for choice, key in self.shares.instances:
             general = (show(head, choice.clause.variables) for head in choice.clause.heads)
@@ -75,7 +75,7 @@ class Learnt(Named):
 
 
 def _names(parameters: Parameters) -> Iterator[str]:
-    """For each share its clause and outcome, whatever the clause's place and its starts."""
+    """Yield for each share its clause and outcome, whatever the clause's place and its starts."""
     clauses = {key: choice.clause for choice, key in parameters.instances}
     seen: Counter[str] = Counter()
     for key in parameters.families:

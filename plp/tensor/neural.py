@@ -61,22 +61,22 @@ class NeuralProgram(nn.Module):
     def forward(
         self, data: Mapping[str, Tensor] | None = None, evidence: Tensor | None = None
     ) -> Tensor:
-        """Each query's probability given the evidence, or its logarithm if made with `log`."""
+        """Return each query's probability given the evidence, or with `log` its logarithm."""
         answers: Tensor = self.layer(self._probabilities(data or {}), evidence)
         return answers
 
     def log_evidence(
         self, data: Mapping[str, Tensor] | None = None, evidence: Tensor | None = None
     ) -> Tensor:
-        """The log-likelihood of each case's evidence, such as its label."""
+        """Return the log-likelihood of each case's evidence, such as its label."""
         return self.layer.log_evidence(self._probabilities(data or {}), evidence)
 
     def observe(self, cases: Iterable[Evidence]) -> Tensor:
-        """The evidence tensor for cases such as `{"a": True}` or `["sum(7)"]`."""
+        """Return the evidence tensor for cases such as `{"a": True}` or `["sum(7)"]`."""
         return self.layer.observe(cases)
 
     def learnt(self) -> list[tuple[str, float]]:
-        """The head of each `t(_)` label with its probability now, in the order of the program."""
+        """Return the head of each `t(_)` label with its probability, in the program's order."""
         return self.layer.learnt.probabilities() if self.layer.learnt else []
 
     def _probabilities(self, data: Mapping[str, Tensor]) -> Tensor | None:
@@ -102,7 +102,7 @@ class NeuralProgram(nn.Module):
 def _calls(
     choices: Sequence[Choice], labels: Sequence[Terms], networks: Mapping[str, nn.Module]
 ) -> dict[tuple[str, int, int], list[tuple[Call, Choice]]]:
-    """The neural choices, by their network and its numbers of inputs and classes."""
+    """Return the neural choices, by their network and its numbers of inputs and classes."""
     calls: dict[tuple[str, int, int], list[tuple[Call, Choice]]] = {}
     for choice, own in zip(choices, labels, strict=True):
         if call := call_of(choice, own):

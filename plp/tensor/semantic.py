@@ -27,7 +27,7 @@ class Constraint(CircuitLayer):
             raise InconsistentEvidenceError("no labels satisfy the program's evidence")
 
     def log_weight(self, labels: Tensor, dtype: torch.dtype) -> Tensor:
-        """Of these labels together with the evidence, by the program's own probabilities."""
+        """Return the program's own log-probability of these labels together with the evidence."""
         labels = checked(labels, self.observable, "labels").to(dtype)
         return self.log_evidence(labels.new_empty(0), verified(labels, _check_binary))
 
@@ -69,7 +69,7 @@ class SemanticLayer(Named):
         self.gate: nn.Module = nn.Linear(features, rank * (1 + len(self.labels)))
 
     def rearrange(self, loading: Loading, saved: Sequence[str] | None) -> None:
-        """The gate may be any module, so it keeps its order, and its outputs are permuted."""
+        """Permute the outputs of the gate, which may be any module and so keeps its order."""
         if not any(key.startswith(loading.prefix + "gate.") for key in loading.state):
             return
         saved = saved or self._as_grounded
@@ -83,7 +83,7 @@ class SemanticLayer(Named):
         return self.log_prob(features, labels)
 
     def log_prob(self, features: Tensor, labels: Tensor) -> Tensor:
-        """Minus infinity for labels that break the constraint."""
+        """Return the log-probability of the labels, minus infinity if they break the constraint."""
         mixing, logits = self._mixture(features)
         total = (mixing + self._log_totals(logits)).logsumexp(-1)
         return self._log_weight(mixing, logits, labels) - total
@@ -92,7 +92,7 @@ class SemanticLayer(Named):
     def sample(
         self, features: Tensor, count: int | None = None, generator: torch.Generator | None = None
     ) -> Tensor:
-        """Exact samples: one for each case, or `count` of them along a new first axis."""
+        """Draw exact samples: one for each case, or `count` of them along a new first axis."""
         mixing, logits = self._mixture(features)
         shares = (mixing + self._log_totals(logits)).softmax(-1).reshape(-1, self.rank)
         draws = 1 if count is None else count
@@ -107,14 +107,14 @@ class SemanticLayer(Named):
 
     @torch.no_grad()
     def predict(self, features: Tensor) -> Tensor:
-        """Of the components' most probable worlds, the labels that are most probable in all."""
+        """Return, of the components' most probable labels, those most probable in the mixture."""
         mixing, logits = self._mixture(features)
         candidates = self._worlds(logits, None)
         best = self._log_weight(mixing, logits, candidates.movedim(-2, 0)).argmax(0)
         return candidates.take_along_dim(best[..., None, None], -2).squeeze(-2)
 
     def _mixture(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Each component's logit, and its logits of the labels."""
+        """Return each component's logit, and its logits of the labels."""
         scores = self.gate(features).unflatten(-1, (self.rank, 1 + len(self.labels)))
         scores = scores if tuple(self.names) == self.labels else scores[..., self._places]
         scores = scores if scores.dtype == torch.float64 else scores.float()
@@ -139,5 +139,5 @@ class SemanticLayer(Named):
 
 
 def _likelihoods(logits: Tensor) -> Tensor:
-    """The inputs of a constraint. Two sigmoids, since one minus a sigmoid loses its digits."""
+    """Return a constraint's inputs by two sigmoids, as one minus a sigmoid loses its digits."""
     return torch.cat((-logits, logits), -1).sigmoid().view(-1, 2 * logits.shape[-1])

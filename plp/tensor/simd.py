@@ -11,14 +11,26 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.extending import intrinsic, models, overload, register_model
 
-from plp.tensor.precision import EXPONENT_OF_ZERO
+from plp.tensor.engine import EXPONENT_OF_ZERO
 
 INNER = dict.fromkeys(("forceinline", "no_cpython_wrapper", "no_cfunc_wrapper"), True)
 INNER["_nrt"] = False
 """Options for functions that only compiled code calls. They count no references."""
+
+
+def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Compile as `njit` does, and keep the code on disk if numba finds a folder to write to."""
+
+    def compiled(function: Callable[..., Any]) -> Any:
+        try:
+            return njit(cache=True, **options)(function)
+        except RuntimeError:
+            return njit(**options)(function)
+
+    return compiled
 
 
 class Lanes(types.Type):
@@ -60,7 +72,7 @@ def _write(_: Any, store: Any, index: Any, lanes: Any) -> Any:
 
 
 def _lanewise(instructions: Callable[..., Any]) -> Any:
-    """A function of two vectors, from the instructions that compute it."""
+    """Return a function of two vectors, from the instructions that compute it."""
 
     @intrinsic
     def function(_: Any, a: Any, b: Any) -> Any:
@@ -74,7 +86,7 @@ def _all(vector: Any, value: float) -> Any:
 
 
 def _bits(vector: Any) -> tuple[Any, int, int]:
-    """The vector of integers of the same size, the bits of a fraction, and the exponent's bias."""
+    """Return the integer vector of the same size, a fraction's bits, and the exponent's bias."""
     number = np.finfo(np.float32 if vector.element == ir.FloatType() else np.float64)
     return ir.VectorType(ir.IntType(number.bits), vector.count), number.nmant, number.maxexp - 1
 
@@ -95,7 +107,7 @@ def _over(builder: Any, a: Any, b: Any) -> Any:
 
 @_lanewise
 def _halved(builder: Any, a: Any, times: Any) -> Any:
-    """`a / 2**times`, which is zero once the power leaves the range of a float."""
+    """Return `a / 2**times`, which is zero once the power leaves the range of a float."""
     integers, fraction, bias = _bits(a.type)
     limit = _all(a.type, bias)
     times = builder.select(builder.fcmp_ordered("<", times, limit), times, limit)
@@ -105,7 +117,7 @@ def _halved(builder: Any, a: Any, times: Any) -> Any:
 
 @_lanewise
 def _plus_exponent(builder: Any, exponent: Any, a: Any) -> Any:
-    """`exponent` plus that of `a`."""
+    """Return `exponent` plus that of `a`."""
     integers, fraction, bias = _bits(a.type)
     shifted = builder.lshr(builder.bitcast(a, integers), _all(integers, fraction))
     own = builder.sub(builder.and_(shifted, _all(integers, 2 * bias + 1)), _all(integers, bias))
@@ -130,13 +142,13 @@ _define(operator.mul, "fmul")
 
 
 def _generic(choose: Callable[..., Any]) -> Any:
-    """A function for compiled code only: `choose` picks its body by the types of the arguments."""
+    """Make a function for compiled code, whose body `choose` picks by the arguments' types."""
     return overload(choose, jit_options=INNER)(choose)
 
 
 @_generic
 def load(store: Any, node: Any, width: Any) -> Any:
-    """`width` is a tuple with an item for each lane, since the length is part of its type."""
+    """Read a node. `width` has an item for each lane, as a tuple's length is part of its type."""
 
     def plain(store: Any, node: Any, width: Any) -> Any:
         return _read(store, node, width)
@@ -187,7 +199,7 @@ def plus_product(total: Any, a: Any, b: Any) -> Any:
 
 @_generic
 def quotient(a: Any, b: Any) -> Any:
-    """Zero where `b` is."""
+    """Divide `a` by `b`, and give zero where `b` is zero."""
 
     def plain(a: Any, b: Any) -> Any:
         return _over(a, b)

@@ -18,8 +18,7 @@ from torch.nn.functional import embedding_bag
 from plp.circuit.flat import Flat
 from plp.circuit.gates import Layers
 from plp.circuit.wiring import ZERO_NODE
-from plp.tensor.precision import EXPONENT_OF_ZERO, SMALLEST_TRUSTED
-from plp.tensor.scratch import scratch
+from plp.tensor.engine import EXPONENT_OF_ZERO, SMALLEST_TRUSTED, scratch
 
 _VALUES_AT_ONCE = {"cpu": 1 << 23}
 _VALUES_AT_ONCE_ELSEWHERE = 1 << 28
@@ -54,7 +53,7 @@ class _Plain:
         return rows, torch.zeros_like(rows)
 
     def put(self, nodes: slice, mantissas: Tensor, exponents: Tensor | None = None) -> None:
-        """The exponents are those that `get` gave, or their differences, and so all zero."""
+        """Set these nodes. The exponents come from `get`, and so are all zero."""
         self._rows[nodes] = mantissas
 
     def run(self, layer: _Layer) -> None:
@@ -120,7 +119,7 @@ class _Plan:
 
 
 class Folded:
-    """An engine, as `plp.tensor.function` describes it."""
+    """An engine, as `plp.tensor.engine` describes it."""
 
     def __init__(self, flat: Flat) -> None:
         self._flat = flat
@@ -172,8 +171,8 @@ class Folded:
             torch.cat((of_plain[:first_log], of_logs[first_log:]))
             for of_plain, of_logs in ((below, above), (down, up))
         )
-        slopes = _over(seeds, divisor)
-        mantissas = torch.cat((slopes, -slopes * _over(above, below)))
+        gradients = _over(seeds, divisor)
+        mantissas = torch.cat((gradients, -gradients * _over(above, below)))
         store.put(plan.seeds, mantissas, torch.cat((-shift, up - down - shift)))
         for layer in plan.backward:
             store.run(layer)
@@ -202,15 +201,15 @@ def _outputs(mantissas: Tensor, exponents: Tensor, first_log: int) -> Tensor:
 
 
 def _reversed(flat: Flat) -> Layers:
-    """A gate for the derivative at each gate, the last one first; then one for each input."""
+    """Make a gate for the derivative at each gate, the last one first, then at each input."""
     left, right, starts, bounds = flat.layers
     gates, ends = len(starts) - 1, np.append(flat.numerators, flat.denominators)
     place = np.full(flat.nodes, -1)
     place[flat.first_gate :] = np.arange(gates)[::-1]
     place[2 : 2 + flat.inputs] = gates + np.arange(flat.inputs)
-    slopes = flat.nodes + len(ends) + place[flat.first_gate :].repeat(np.diff(starts))
+    gradients = flat.nodes + len(ends) + place[flat.first_gate :].repeat(np.diff(starts))
     out = place[np.concatenate((left, right, ends))]
-    ones = np.concatenate((slopes, slopes, flat.nodes + np.arange(len(ends))))
+    ones = np.concatenate((gradients, gradients, flat.nodes + np.arange(len(ends))))
     others = np.concatenate((right, left, np.ones_like(ends)))
     order = np.argsort(out, kind="stable")[np.count_nonzero(out < 0) :]
     starts = np.searchsorted(out[order], np.arange(gates + flat.inputs + 1)).astype(np.int32)

@@ -35,7 +35,7 @@ def check_size(entries: int, hint: str) -> None:
 
 
 def nodes_of(circuit: LayeredCircuit, labels: Sequence[str]) -> list[Node]:
-    """Children come first, and the root last. The circuit has a vtree and no negative weight."""
+    """List the nodes, children first, of a circuit with a vtree and no negative weight."""
     variable = {label: index for index, label in enumerate(labels)}
     nodes: list[Node] = []
     log_totals: list[NDArray[np.float64]] = []

@@ -334,7 +334,7 @@ def test_the_instances_of_a_pattern_come_in_natural_order():
 def test_a_kernel_runs_where_it_cannot_be_cached(monkeypatch):
     from numba.core.caching import CacheImpl
 
-    from plp.tensor.native import cached_njit
+    from plp.tensor.simd import cached_njit
 
     monkeypatch.setattr(CacheImpl, "_locator_classes", [])
     assert cached_njit()(lambda x: x + 1)(1) == 2
