@@ -59,7 +59,7 @@ def _inner_product(one: LayeredCircuit, other: LayeredCircuit) -> Values:
     """Integrate the product, whose layers are dropped as soon as they are evaluated."""
     one, other = _on_shared_regions(one, other)
     tables = forward(other.regions, product_layers(other.regions, one.layers, other.layers), {})
-    return SCALED.plus.reduce(tables[-1], 0)
+    return np.asarray(SCALED.plus.reduce(tables[-1], 0))
 
 
 def _on_shared_regions(
