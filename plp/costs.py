@@ -151,7 +151,7 @@ class Costs(NamedTuple):
     forward_join: float = 1e7
     """Bytes of one join that end a forward trial in any case."""
     forward_columns: int = 80
-    """Mean columns of the table, beside `spare_columns` in all, past which even few rows are slow."""
+    """Mean columns of the table, beside `spare_columns` in all, past which few rows are slow."""
     spare_columns: int = 200_000
 
     # The SDD compiler

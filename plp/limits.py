@@ -86,7 +86,7 @@ class Monitor:
         return self.max_memory - psutil.Process().memory_info().rss
 
     def allows(self, size: float) -> bool:
-        """Tell whether so many bytes are within the limit. Unlike `fits`, it repeats in every run."""
+        """Tell whether so many bytes are within the limit. Unlike `fits`, this repeats in any run."""
         return size < _BYTES_WORTH_A_CHECK or size < self.max_memory
 
     def fits(self, size: float) -> bool:
@@ -141,7 +141,7 @@ def limited(
 
 
 def current_monitor() -> Monitor:
-    """Return the monitor of the enclosing `limited` block, or else a new one with the default limits."""
+    """Return the monitor of the enclosing `limited` block, or one with the default limits."""
     return _monitor.get() or Monitor()
 
 

@@ -50,7 +50,7 @@ class Circuit:
     sizes: Sequence[int]
     """The number of rows of every table."""
     roots: Sequence[Table]
-    """They belong to independent parts. The product of their sums is the probability of the evidence."""
+    """Those of independent parts. Their sums multiply to the probability of the evidence."""
     side_roots: Sequence[Table]
     """They are there only for the views of literals that need no joint distribution."""
     views: Mapping[Literal, View]

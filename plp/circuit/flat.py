@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.circuit.circuit import Circuit, Table
+from plp.circuit.circuit import UNIT, Circuit, Table
 from plp.circuit.fold import Store
 from plp.circuit.gates import Gates, Layers, Nodes
 from plp.circuit.marginals import Evaluator
@@ -65,6 +65,12 @@ def flatten(
         evaluator = Evaluator(circuit, literals)
         fold = evaluator.fold(gates, sources.weights, _factors(circuit, sources, gates), monitor)
         roots, true, totals = evaluator.sums(fold, Store(fold.schedule, gates, ()))
+        # The leaves that only one root reads share its sum, which saves a gate for each.
+        aside = circuit.below(circuit.side_roots) | {UNIT}
+        below = (circuit.below([root]) - aside for root in circuit.roots)
+        sums = {x: total for tables, total in zip(below, roots, strict=True) for x in tables}
+        for place, literal in enumerate(literals):
+            totals[place] = sums.get(circuit.view(literal).table, totals[place])
         outputs = np.concatenate((true, gates.products([roots.tolist()]), totals, [ONE_NODE]))
         layers, outputs = gates.layers(outputs.astype(np.int32))
         stage.figures["products"] = len(layers.left)

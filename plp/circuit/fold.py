@@ -188,7 +188,7 @@ class SemiringFold(Fold[Values]):
         add_products(pool, bundle.right, above, values.take(bundle.left, 0))
 
     def exponent(self, counted: Values) -> Values:
-        """Return the powers of two that were taken out of the tables that `counted` marks with 1."""
+        """Return the powers of two taken out of the tables that `counted` marks with 1."""
         total = np.zeros(self.batch)
         for table, exponent in self._exponents.items():
             total += counted[table] * exponent

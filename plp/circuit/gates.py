@@ -105,6 +105,9 @@ class Gates(Semiring):
         """Where a sum multiplies one node by each weight of an exhaustive set, keep just it."""
         sets = self._set_of.take(weights, mode="clip")
         own = np.flatnonzero(sets >= 0)
+        pairs = np.sort(rows[own].astype(np.int64) << 32 | others[own])
+        if (pairs[1:] != pairs[:-1]).all():  # no sum reads one node twice
+            return
         own = own[np.lexsort((weights[own], sets[own], others[own], rows[own]))]
         keys = np.stack([rows[own], others[own], sets[own]])
         is_first = np.abs(np.diff(keys, prepend=-1)).sum(axis=0) > 0
@@ -116,7 +119,7 @@ class Gates(Semiring):
         weights[own[is_whole[group]]] = is_first[is_whole[group]]
 
     def products(self, lists: Sequence[Sequence[int]]) -> Nodes:
-        """Return a node for the product of each list, as a balanced tree in which equal gates are one."""
+        """Return a node for the product of each list, as a balanced tree that shares equal gates."""
         counts = np.array(list(map(len, lists)), np.intp)
         nodes = np.array([node for factors in lists for node in factors], np.int32)
         while len(nodes) > len(lists):

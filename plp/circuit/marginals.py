@@ -71,7 +71,7 @@ class Evaluator:
         """Evaluate with a row of `weights` for each of `Circuit.outcomes`.
 
         A likelihood has two rows, which weigh the worlds where its literal is false and those where
-        it is true. Either no array has a batch axis, or all have one, of full length or of length 1.
+        it is true. Either no array has a batch axis, or all have one, full or of length 1.
         """
 
         def evaluate(semiring: Semiring) -> Evaluation:
@@ -123,7 +123,7 @@ class Evaluator:
         return Sums(roots, self._true.sums(semiring, flows), totals)
 
     def cases_per_block(self, values_per_case: int = 0) -> int:
-        """Return how many cases to evaluate at once, if the caller holds so many values for each."""
+        """Return how many cases to evaluate at once, if the caller holds so many values each."""
         least, most = self._costs.block_values
         values = min(max(self._costs.values_per_join * len(self.circuit.joins), least), most)
         return max(1, values // (self._rows_per_case + values_per_case + 1))

@@ -138,7 +138,7 @@ def _distinct(wirings: Collection[Wiring]) -> tuple[list[Wiring], Indices]:
 
 
 def _products(wirings: Sequence[Wiring], kinds: Indices, starts: Indices) -> Indices:
-    """Return the left, right and out places of all products of joins whose tables lie at `starts`."""
+    """Return the left, right and out places of the products of joins that lie at `starts`."""
     if not len(kinds):
         return starts
     used, kinds = np.unique(kinds, return_inverse=True)

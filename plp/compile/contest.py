@@ -56,7 +56,7 @@ class Contest:
                 self.made += offers
 
     def decide(self) -> Offer | None:
-        """Return the guess that has succeeded, or the sure offer to run, or None if none is left."""
+        """Return the guess that has succeeded, or else the sure offer to run, if any."""
         job = self.job
         while not self.winner:
             self.ask()

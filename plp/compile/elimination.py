@@ -88,7 +88,7 @@ def eliminate(
     seconds_per_entry: float,
     last: Collection[int] = (),
 ) -> Elimination:
-    """Find a good elimination of variables with these numbers of values, those of `last` at the end."""
+    """Find a good order to eliminate variables of these sizes, those of `last` at the end."""
     graph = Graph(sizes, scopes)
 
     @dataclass

@@ -22,12 +22,12 @@ Shape: TypeAlias = Sequence[Atom | tuple[int, int]]
 
 
 class Needs(NamedTuple):
-    """What a task needs of a circuit, beside the evidence. The less it needs, the more routes fit."""
+    """What a task needs of a circuit, beside the evidence. Fewer needs leave more routes."""
 
     asked: Collection[Literal] = ()
     """Literals whose marginals are wanted. Each may be compiled apart from the others."""
     joint: Collection[Literal] = ()
-    """Literals in one distribution. Each gets a view of a leaf, to be observed, weighed or drawn."""
+    """Literals in one distribution. Each gets a leaf's view, to be observed, weighed or drawn."""
     maximised: Collection[Literal] = ()
     """Joint literals that come last: the joins above their leaves sum over their values alone."""
     fixed_weights: bool = False

@@ -87,7 +87,7 @@ class _Triggers:
         return True
 
     def sort(self, literals: Sequence[Literal], joint: Sequence[Literal]) -> bool:
-        """Tell each trigger's cause from its coin, or return False if one has no coin of its own."""
+        """Tell each trigger's cause from its coin, or return False if one shares its coin."""
         listed = list(self._numbers)
         used = {x for literal in self._reached(literals) for x in self.below[literal][1]}
         readers = Counter(row // 2 for trigger in used for row in listed[trigger])

@@ -171,7 +171,7 @@ class _Gates:
             self.add(outcome, self._block(choice, bisect_left(choice, outcome), 1))
 
     def _block(self, choice: tuple[Atom, ...], start: int, width: int) -> Table:
-        """Return a table with one row for all the other outcomes, and then one for each of a block."""
+        """Return a table with a row for all other outcomes, and then one for each of a block."""
         key, wider = (choice[0], start, width), width * _BRANCHES
         if key not in self._narrowed:
             if wider >= len(choice):

@@ -1,4 +1,4 @@
-"""The one road from a theory to its circuit: rewrite it, split it, and hold a contest for each part."""
+"""The one road from a theory to its circuit: rewrite, split, and hold a contest for each part."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -83,7 +83,7 @@ class Router:
         return cls(CHOICES[choice])
 
     def route(self, theory: Theory, needs: Needs) -> "Route":
-        """Run the short cuts for a theory that keeps the literals of `needs`, and split the rest."""
+        """Run the short cuts for a theory with the literals of `needs`, and split the rest."""
         route = Route(self.context(needs), {literal: literal for literal in theory.kept})
         try:
             if needs.vtree:

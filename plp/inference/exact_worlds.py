@@ -1,4 +1,4 @@
-"""Worlds drawn given the evidence: what that depends on from a circuit, and the rest run forward."""
+"""Worlds drawn given the evidence: what that depends on from a circuit, the rest run forward."""
 
 from functools import cached_property
 

@@ -35,7 +35,7 @@ def independent_parts(theory: Theory) -> list[Theory]:
 
 
 def cones(theory: Theory) -> Iterator[tuple[Collection[Node], list[Literal]]]:
-    """Yield cones that each hold all the evidence, with the kept literals that first occur in it."""
+    """Yield cones that each hold all the evidence, each with the kept literals first met in it."""
     given = theory.cone(theory.evidence)
     waiting: dict[Node, list[Literal]] = {}
     for literal, node in zip(theory.kept, theory.nodes(theory.kept), strict=True):

@@ -1,4 +1,4 @@
-"""From a CNF to the vtree of its SDD, and the node of that vtree at which each clause is conjoined."""
+"""From a CNF to the vtree of its SDD, and the node at which each clause is conjoined."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence

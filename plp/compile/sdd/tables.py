@@ -62,7 +62,7 @@ def _read_nodes(text: str) -> Nodes:
 def add_tables(
     text: str, vtree: Vtree, leaves: Sequence[Table], builder: CircuitBuilder, monitor: Monitor
 ) -> Table:
-    """Join `leaves`, one for each variable with its rows false and true, up to a table of one row."""
+    """Join `leaves`, which hold each variable's false and true, up to a table of one row."""
     nodes = _read_nodes(text)
     wirings, tables = _Wirer(nodes, vtree).wire(monitor), list[Table]()
     for node, pair in enumerate(vtree.children):
@@ -125,7 +125,7 @@ class _Wirer:
     def _rows_below(
         self, tables: _Array, out: _Array, operands: _Array
     ) -> tuple[_Array, _Array, _Array]:
-        """Return the products again, the keys of the next depth, and the two rows that each reads."""
+        """Return the products again, the keys of the next depth, and the rows that each reads."""
         children = self._children[:, tables[out]]
         read = (self._nodes.literal[operands] > 0).astype(np.int64)
         for side in (0, 1):  # a leaf has no row "true", so such a product reads both of its rows

@@ -12,7 +12,7 @@ Edges: TypeAlias = Literal["one way", "both ways", "several premises"]
 
 
 def usual_edges(factors: Sequence[Factor], most_uses: int) -> Edges:
-    """Tell what most rules on cycles are. Two make an edge both ways if they are each other's converse,
+    """Tell what most rules on cycles are. Two make an edge both ways if they are converses,
     and their guards rest on a variable that little else does."""
     rules = [(f, f.layout.derivation.atoms) for f in factors if f.layout.derivation]
     if not rules:

@@ -64,7 +64,7 @@ class Plan:
         return [node.rows * node.supports for node in self.tree.nodes]
 
     def memory(self, sizes: Collection[float]) -> float:
-        """Return the bytes needed to evaluate tables of these sizes. Going back reads most again."""
+        """Return the bytes to evaluate tables of these sizes. Going back reads most again."""
         kept = sum(sizes) + 2 * max(sizes) if len(self.indicators) > 1 else 0
         return _BYTES_PER_ENTRY * (kept + 4 * max(sizes))
 

@@ -10,7 +10,7 @@ from plp.theory.theory import Theory
 
 
 def minimal_conflict(part: Theory, monitor: Monitor) -> list[Observation]:
-    """Return observations that no possible world satisfies, with none to spare, if there are any."""
+    """Return observations that no possible world satisfies, with none to spare, if any."""
     (cnf, choices), evidence = complete(part, monitor), part.ground.evidence
     for outcomes in choices:
         cnf.exactly_one(outcomes)

@@ -95,7 +95,7 @@ def founded_model(
     solver: Solver,
     assumptions: Sequence[CnfLiteral],
 ) -> Model | None:
-    """Find a stable model with a solver that holds the completion, adding loop formulas as needed."""
+    """Find a stable model with a solver that holds the completion, adding the loops needed."""
     while model := solver.model(assumptions):
         loops = [loop for atoms in cycles for loop in _violated_loops(bodies, atoms, model.holds)]
         if not loops:
@@ -136,7 +136,7 @@ def _unsupported_loops(
     unfounded: Collection[Atom],
     holds: Callable[[Literal], bool],
 ) -> list[Loop]:
-    """Return the loops at the bottom of an unfounded set: those that lean on no other part of it."""
+    """Return the loops at the bottom of an unfounded set: they lean on no other part of it."""
     leans_on = {
         head: [
             atom

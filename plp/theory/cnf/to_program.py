@@ -55,7 +55,7 @@ def cnf_clauses(formula: WeightedCnf, span: Span) -> Iterator[Clause]:
 
 
 def _gates(formula: WeightedCnf) -> dict[CnfLiteral, list[CnfLiteral]]:
-    """Return the literals of unweighted variables that are the disjunction of others, acyclically."""
+    """Return the unweighted literals that are the disjunction of others, acyclically."""
     clauses, weights = formula.cnf.clauses, formula.weights
     pairs = {frozenset(clause) for clause in clauses if len(clause) == 2}
     gates: dict[CnfLiteral, list[CnfLiteral]] = {}
