@@ -86,7 +86,7 @@ class Monitor:
         return self.max_memory - psutil.Process().memory_info().rss
 
     def allows(self, size: float) -> bool:
-        """Tell whether so many bytes are within the limit. Unlike `fits`, this repeats in any run."""
+        """Tell whether so many bytes are in the limit. Unlike `fits`, this repeats in any run."""
         return size < _BYTES_WORTH_A_CHECK or size < self.max_memory
 
     def fits(self, size: float) -> bool:

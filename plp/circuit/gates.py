@@ -119,7 +119,7 @@ class Gates(Semiring):
         weights[own[is_whole[group]]] = is_first[is_whole[group]]
 
     def products(self, lists: Sequence[Sequence[int]]) -> Nodes:
-        """Return a node for the product of each list, as a balanced tree that shares equal gates."""
+        """Return a node for each list's product, as a balanced tree that shares equal gates."""
         counts = np.array(list(map(len, lists)), np.intp)
         nodes = np.array([node for factors in lists for node in factors], np.int32)
         while len(nodes) > len(lists):
