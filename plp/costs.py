@@ -154,6 +154,30 @@ class Costs(NamedTuple):
     """Mean columns of the table, beside `spare_columns` in all, past which few rows are slow."""
     spare_columns: int = 200_000
 
+    # Decision diagrams
+    diagram_library: float = 0.04
+    """Seconds to load the library. A quicker plan gets no rival."""
+    unpromising_share: float = 0.04
+    """The share of the best sure offer's seconds for a part with cycles or mostly noisy rules."""
+    diagram_promise: float = 8
+    """The factor by which a diagram's allowance is larger for gates, and smaller for other parts."""
+    per_diagram_rule: float = 2e-5
+    """Seconds to find the modules, for each rule."""
+    per_node: float = 3e-7
+    """Seconds to make one node."""
+    fewest_nodes: int = 1 << 10
+    """The least capacity, as the library needs some room."""
+    trial_nodes: tuple[int, ...] = (1 << 16, 1 << 20)
+    """The capacities at which every order is tried."""
+    head_start: float = 2
+    """The factor by which another order must be nearer the end to go before the first."""
+    stalled: float = 3
+    """The factor on its nominal seconds after which the clock ends a large diagram."""
+    final_nodes: float = 1.2e6
+    """The best order then gets so many nodes, over the square of the share of gates it had left."""
+    most_nodes: float = 2.4e7
+    """Nodes past which a refusal would come too late, however few gates are left."""
+
     # The SDD compiler
     tiny_rules: int = 120
     """Rules, and outcomes, that the SDD library counts in less time than numpy takes to load."""

@@ -31,6 +31,7 @@ ROUTES = {
     "cones": ("cones", Router((*TABLES, "cones"), Costs(worth_splitting=0, cone_penalty=1e-9))),
     "read-once": ("read-once", Router(("read-once", *TABLES))),
     "quickscore": ("quickscore", Router(("quickscore", *TABLES), LOOSE)),
+    "bdd": ("bdd", Router(("choice", "bdd", "sdd"))),
     "sdd count": ("sdd", Router(("sdd count", *TABLES))),
     "sdd by loop formulas": ("sdd", Router(("sdd",), Costs(most_loops=1000))),
     "sdd by fixpoint": ("sdd", Router(("sdd",), Costs(most_loops=0))),

@@ -1,13 +1,12 @@
 """Limits hold in a container, and for a child process that a launcher starts."""
 
 import sys
-from types import SimpleNamespace
 
 import psutil
 import pytest
 
 import plp
-from plp.compile.sdd import process, worker
+from plp.compile import child
 from plp.limits import machine_memory
 
 
@@ -34,12 +33,6 @@ def test_the_sdd_is_held_to_its_allowance_behind_a_launcher(file, monkeypatch):
     launcher = file("python", f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
     launcher.chmod(0o755)
     monkeypatch.setattr(sys, "executable", str(launcher))
-    monkeypatch.setattr(worker, "__file__", str(file("endless.py", "while True: pass")))
+    monkeypatch.setattr(child, "__file__", str(file("endless.py", "while True: pass")))
     with plp.limited(timeout=30) as monitor:
-        allowance = process.Allowance(seconds=0.1)
-        assert (
-            process.run_schedule(
-                SimpleNamespace(vtree=SimpleNamespace(depth=1)), monitor, allowance, tiny=False
-            )
-            is None
-        )
+        assert child.run(print, monitor, child.Allowance(seconds=0.1)) is None

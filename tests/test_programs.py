@@ -11,7 +11,7 @@ HEADING = "% Answers:\n"
 EXAMPLES = [path for path in sorted(FOLDER.glob("*.pl")) if HEADING in path.read_text("utf-8")]
 
 
-@pytest.mark.parametrize("compiler", ["auto", "sdd", "tables"])
+@pytest.mark.parametrize("compiler", ["auto", "tables", "bdd", "sdd"])
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_example_gives_its_answers(path, compiler):
     lines = path.read_text("utf-8").partition(HEADING)[2].splitlines()

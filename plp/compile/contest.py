@@ -41,7 +41,10 @@ class Contest:
         job = self.job
         for compiler in tuple(self._unasked):
             price = compiler.price(job)
-            if job.offers and (price >= job.seconds() or price == inf):
+            if price == inf and (self.made or self.refusal):
+                self._unasked.remove(compiler)
+                continue
+            if job.offers and price >= job.seconds():
                 continue
             if trials and self._try_guesses(price):
                 return
@@ -97,7 +100,9 @@ class Contest:
                 break
             for offer in guesses:
                 spent = self._attempts[offer].spent if offer in self._attempts else 0.0
-                left = min(allowance - spent, costs.trial_share * best - self._tried)
+                left = min(
+                    offer.promise * allowance - spent, costs.trial_share * best - self._tried
+                )
                 if left > 0 and self._advance(offer, left):
                     return True
         return False

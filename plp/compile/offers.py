@@ -89,6 +89,8 @@ class Offer:
     """The predicted size of all its tables: the work and, in doubles, the memory of evaluation."""
     width: int | None = None
     """Its largest table as a number of Boolean variables, if it has a plan."""
+    promise: float = 1.0
+    """The multiple of each round's allowance that a guess gets."""
     takes_evidence: bool = True
     """A short cut may answer just some queries, which the evidence has no bearing on."""
 

@@ -40,6 +40,9 @@ COMPILERS = {
         _compiler("quickscore", "plp.compile.quickscore:offers", lambda job: _planning(job) / 2),
         _compiler("tables", "plp.compile.tables.offers:planned", _planning),
         _compiler(
+            "bdd", "plp.compile.bdd.offers:offers", lambda job: job.context.costs.diagram_library
+        ),
+        _compiler(
             "forward",
             "plp.compile.tables.offers:forward",
             lambda job: job.context.costs.worth_a_trial,
@@ -50,7 +53,7 @@ COMPILERS = {
         _compiler("sdd", "plp.compile.sdd.offers:offers", lambda _: inf),
     )
 }
-"""In the order in which they are asked. One of infinite price is asked when no offer is left."""
+"""In the order in which they are asked. One of infinite price is asked only if no other offers."""
 
 SHORT_CUTS = ("sdd count", "read-once", "quickscore")
 """These need no plan, so they get the whole theory in turn, before it is split."""
@@ -59,7 +62,8 @@ _WHOLE_ONLY = ("sdd count", "read-once")
 CHOICES: Mapping[str, Sequence[str]] = {
     "auto": tuple(COMPILERS),
     "sdd": ("choice", "sdd"),
-    "tables": ("read-once", "choice", "tables", "forward", "cones", "sdd"),
+    "bdd": ("choice", "bdd", "sdd"),
+    "tables": ("read-once", "choice", "tables", "forward", "cones", "bdd", "sdd"),
 }
 """The compilers behind each value of the user's `compiler`."""
 

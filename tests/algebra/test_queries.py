@@ -14,7 +14,7 @@ from random_programs import draw, labels
 import plp
 
 pytestmark = pytest.mark.filterwarnings("ignore::plp.PlpWarning")
-COMPILERS = ("tables", "sdd")
+COMPILERS = ("tables", "bdd", "sdd")
 
 
 def cases(count):

@@ -40,7 +40,7 @@ def test_a_query_matches_the_sum_over_worlds(programs, route):
 
 
 @pytest.mark.parametrize(
-    "route", ["forward", "cones", "read-once", "quickscore", "sdd by fixpoint"]
+    "route", ["forward", "cones", "read-once", "quickscore", "bdd", "sdd by fixpoint"]
 )
 def test_a_stored_circuit_matches_the_sum_over_worlds(programs, route, tmp_path):
     name, router = ROUTES[route]

@@ -97,7 +97,7 @@ def test_a_chain_whose_transitions_are_facts_of_their_own():
     assert monitor.stages["tables"].figures["width"] <= 7
 
 
-def test_a_simple_function_with_a_wide_graph_goes_to_the_sdd():
+def test_a_simple_function_with_a_wide_graph_is_answered():
     rng = Random(0)
     gates = "".join(f"g({i}) :- g({j}). " for i in range(40, 240) for j in rng.sample(range(i), 3))
     model = plp.parse(

@@ -14,9 +14,9 @@ from random_programs import draw
 
 import plp
 from plp.circuit.circuit import ONE
+from plp.compile import child as child_process
 from plp.compile.offers import Job, Needs
 from plp.compile.router import Router
-from plp.compile.sdd import worker
 from plp.compile.sdd.offers import Sdd
 from plp.costs import Costs
 from plp.errors import LimitError
@@ -140,7 +140,7 @@ def sdd_children(parent):
     found = []
     for child in parent.children():
         with suppress(psutil.Error):
-            found += [child] if worker.__file__ in child.cmdline() else []
+            found += [child] if child_process.__file__ in child.cmdline() else []
     return found
 
 

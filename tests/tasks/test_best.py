@@ -12,7 +12,7 @@ import plp
 from plp.errors import InconsistentEvidenceError, NegativeCycleError
 
 pytestmark = pytest.mark.filterwarnings("ignore::plp.PlpWarning")
-COMPILERS = ["tables", "sdd"]
+COMPILERS = ["tables", "bdd", "sdd"]
 
 
 def with_every_atom_queried(program):

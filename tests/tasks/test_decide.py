@@ -51,7 +51,7 @@ def expected_utilities(program, decided, utilities):
     return {picked: total / mass for picked, (mass, total) in sums.items()}
 
 
-@pytest.mark.parametrize("compiler", ["tables", "sdd"])
+@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd"])
 def test_the_best_strategy_matches_enumeration(compiler):
     for seed in range(120):
         program, decided, text, utilities = decision_problem(seed)

@@ -41,7 +41,7 @@ def derivatives(program, query):
     return sorted((key, x) for key, each in found.items() for x in each if abs(x) > 1e-9)
 
 
-@pytest.mark.parametrize("compiler", ["tables", "sdd"])
+@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd"])
 def test_derivatives_match_enumeration(compiler):
     tested = 0
     for seed in range(100):
@@ -209,7 +209,7 @@ def test_a_ranking_that_is_cut_short_says_so(cli, file, monkeypatch):
     assert f"proof 3, with probability {0.75**14:.8g}" in shown
 
 
-@pytest.mark.parametrize("compiler", ["tables", "sdd"])
+@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd"])
 def test_tiny_derivatives_keep_their_digits(compiler):
     for seed in range(30):
         rng = Random(seed)

@@ -50,7 +50,7 @@ def test_the_likelihood_is_true_never_falls_and_is_the_same_under_both_compilers
             continue
         fit, other = (
             plp.parse(text).learn(examples, iterations=30, compiler=compiler)
-            for compiler in ("tables", "sdd")
+            for compiler in ("tables", "bdd", "sdd")
         )
         assert all(before <= after + 1e-12 for before, after in pairwise(fit.history)), text
         true = log_likelihood(program, labels_of(fit.program), examples)
@@ -88,7 +88,7 @@ def test_plain_steps_never_fall_either(monkeypatch):
             assert all(before <= after + 1e-9 for before, after in pairwise(objectives)), text
 
 
-@pytest.mark.parametrize("compiler", ["tables", "sdd"])
+@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd"])
 def test_complete_examples_are_counted_in_one_step(compiler):
     truth = "0.1::a. 0.3::b(1); 0.7::b(2) :- a. 0.6::b(1); 0.4::b(2) :- \\+a."
     examples = plp.parse(truth).sample(n=500, seed=3).dicts()

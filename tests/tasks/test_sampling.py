@@ -26,7 +26,8 @@ def programs():
 
 
 @pytest.mark.parametrize(
-    ("compiler", "settings"), [("tables", {}), (ROUTES["dense"][1], DENSE), ("sdd", {})]
+    ("compiler", "settings"),
+    [("tables", {}), (ROUTES["dense"][1], DENSE), ("bdd", {}), ("sdd", {})],
 )
 def test_samples_fit_the_joint_distribution(programs, compiler, settings, monkeypatch):
     for name, value in settings.items():

@@ -19,7 +19,7 @@ def evaluate(arrays, sources):
     return dict(zip(arrays["outputs"].tolist(), answers, strict=True)), values[arrays["evidence"]]
 
 
-@pytest.mark.parametrize("compiler", ["tables", "sdd"])
+@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd"])
 def test_the_layers_match_all_worlds(compiler):
     for program in map(draw, range(300, 340)):
         if program.evidence_probability:

@@ -24,7 +24,7 @@ def test_two_valued_programs_are_answered_and_others_refused(seed):
         with pytest.raises(NegativeCycleError):
             model.query()
     elif program.evidence_probability:
-        for compiler in ("sdd", "tables"):
+        for compiler in ("tables", "bdd", "sdd"):
             assert model.query(compiler=compiler) == pytest.approx(program.answers()), program
 
 

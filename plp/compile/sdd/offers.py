@@ -4,10 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from math import inf, log2
 
+from plp.compile import child
+from plp.compile.child import Allowance
 from plp.compile.offers import Job, Offer, Result, at_once
+from plp.compile.sdd import worker
 from plp.compile.sdd.plan import SddPlan
 from plp.compile.sdd.worker import Group, Schedule
 from plp.ir.program import TRUE, Atom
@@ -15,8 +19,9 @@ from plp.limits import TooWideError, format_bytes
 from plp.theory.cnf.completion import encode
 from plp.theory.theory import Contradiction, Theory
 
-_DEEPEST_IN_PROCESS = 40
+_STACK_BYTES_PER_LEVEL = 1 << 16
 """The library keeps 48 KB of arrays on the stack for each level of the vtree."""
+_DEEPEST_IN_PROCESS = 40
 _WORST_OVERESTIMATE = 1e4
 _MEMORY_OF_A_TRIAL = 1 << 29
 
@@ -53,10 +58,8 @@ class Sdd:
     def build(self) -> tuple[Schedule, str]:
         """Return the SDD in the library's format.
 
-        This is the one compiler that a clock stops, as the library counts nothing.
+        A clock stops it, as the library counts nothing.
         """
-        from plp.compile.sdd.process import Allowance, run_schedule
-
         costs, monitor, plan = self._job.context.costs, self._job.context.monitor, self.plan
         monitor.current.figures["width"] = max(
             int(monitor.current.figures.get("width", 0)), plan.width
@@ -68,8 +71,14 @@ class Sdd:
             allowance = Allowance(costs.sdd_patience + 3 * costs.per_sdd_entry * plan.entries)
         if monitor.allows(self.memory / _WORST_OVERESTIMATE):
             schedule = plan.schedule()
-            if text := run_schedule(schedule, monitor, allowance, tiny=self.is_tiny(schedule)):
-                return schedule, text
+            task, stack = (
+                partial(worker.run, schedule),
+                _STACK_BYTES_PER_LEVEL * schedule.vtree.depth,
+            )
+            if text := child.run(
+                task, monitor, None if self.is_tiny(schedule) else allowance, stack
+            ):
+                return schedule, text.decode()
         size = f"about {format_bytes(self.memory)}" if self.memory < 2**60 else "over 1000 PB"
         raise TooWideError(
             f"too wide to compile exactly: the best plan found has width {plan.width}, and its SDD "

@@ -1,10 +1,9 @@
 """Conjoins clauses in the SDD library, from the leaves of the vtree up. Only this module calls it.
 
-As a script it is the child process of `process.py`, so it imports next to nothing of plp.
+It mostly runs in a child process, so it imports next to nothing of plp.
 """
 
 import os
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from operator import and_, or_
@@ -140,40 +139,3 @@ class _Builder:
 
         none, one = pairwise_reduce(merge, [(~x, x) for x in map(self.manager.literal, group[0])])
         return one if group[1] else one | none
-
-
-def _serve(stack_bytes: int) -> None:
-    """Run the schedule on standard input in a thread with a large stack."""
-    import pickle
-    import signal
-    import threading
-
-    schedule = pickle.load(sys.stdin.buffer)
-
-    def deliver(sdd: bytes) -> None:
-        sys.stdout.buffer.write(sdd)
-        sys.stdout.flush()
-        os._exit(0)  # far quicker than letting the library free its nodes
-
-    def work() -> None:
-        try:
-            run(schedule, deliver)
-        finally:
-            os._exit(1)
-
-    # The parent holds standard input open. Reading sees it die only between two library calls, so
-    # where possible the kernel sends a signal that kills at once.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    if sys.platform == "linux":
-        import fcntl
-
-        fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
-        fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
-    threading.stack_size(stack_bytes)
-    threading.Thread(target=work).start()
-    sys.stdin.buffer.read()
-    os._exit(1)
-
-
-if __name__ == "__main__":
-    _serve(int(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""The compiler of binary decision diagrams: for easy functions, however wide their graph."""
