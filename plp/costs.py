@@ -160,7 +160,7 @@ class Costs(NamedTuple):
     unpromising_share: float = 0.04
     """The share of the best sure offer's seconds for a part with cycles or mostly noisy rules."""
     diagram_promise: float = 8
-    """The factor by which a diagram's allowance is larger for gates, and smaller for other parts."""
+    """The factor by which its allowance is larger for gates, and smaller for other parts."""
     per_diagram_rule: float = 2e-5
     """Seconds to find the modules, for each rule."""
     per_node: float = 3e-7

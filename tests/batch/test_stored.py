@@ -41,6 +41,12 @@ class ByThePage:
         self.leaves = {table: outcomes for table, *outcomes in self.lists("leaves")}
         self.views = {literal: (table, rows) for literal, table, *rows in self.lists("views")}
         self.joins = np.reshape(arrays["joins"], (-1, 4)).astype(int).tolist()
+        self.among = {}
+        if self.manifest["version"] > 1:
+            self.among = {literal: rows for literal, *rows in self.lists("among")}
+            lists = map(self.lists, ("blocks", "block-layers", "block-outputs"))
+            blocks = [(t, operands, *rest) for (t, *operands), *rest in zip(*lists, strict=True)]
+            self.joins = sorted(self.joins + blocks, key=lambda join: join[0])
         outcomes = sorted({0, 1}.union(*self.leaves.values()))
         self.weights = dict(zip(outcomes, arrays["weights"], strict=True))
         sides = (self.lists(f"sparse-{side}", "sparse") for side in ("left", "right", "out"))
@@ -62,10 +68,22 @@ class ByThePage:
         for table, rows in map(self.views.get, literals):
             tables[table] = [value * (row in rows) for row, value in enumerate(tables[table])]
         for table, left, right, wiring in self.joins:
+            if isinstance(left, list):
+                tables[table] = self.block([tables[x] for x in left], right, wiring)
+                continue
             tables[table] = [0.0] * self.arrays["sizes"][table]
             for a, b, out in self.wirings[wiring]:
                 tables[table][out] += tables[left][a] * tables[right][b]
         return tables
+
+    def block(self, operands, layers, outputs):
+        nodes = [0.0, 1.0, *(value for rows in operands for value in rows)]
+        for layer in layers:
+            start = len(nodes)
+            nodes += [0.0] * self.arrays["sparse-sizes"][layer]
+            for a, b, out in self.wirings[layer]:
+                nodes[start + out] += nodes[a] * nodes[b]
+        return [nodes[node] for node in outputs]
 
     def query(self, evidence):
         seen = [self.manifest["observable"][atom] for atom in evidence]
@@ -73,11 +91,17 @@ class ByThePage:
         for atom, literal in self.manifest["queries"].items():
             table, rows = self.views[literal]
             if table == 0 or table in self.arrays["side-roots"]:
-                answers[atom] = sum(tables[table][row] for row in rows) / sum(tables[table])
+                among = self.among.get(literal, range(len(tables[table])))
+                true, total = (sum(tables[table][row] for row in x) for x in (rows, among))
+                answers[atom] = true / total
                 continue
             above = {table}
             for made, left, right, _ in self.joins:
-                above |= {made} if {left, right} & above else set()
+                above |= (
+                    {made}
+                    if {*(left if isinstance(left, list) else (left, right))} & above
+                    else set()
+                )
             top = next(t for t in self.arrays["roots"] + self.arrays["side-roots"] if t in above)
             answers[atom] = sum(self.values([*seen, literal])[top]) / sum(tables[top])
         return answers, sum(np.log(sum(tables[root])) for root in self.arrays["roots"])
@@ -101,7 +125,16 @@ def test_the_page_is_enough_to_read_a_file_of_version_1():
     check_page(STORED, ["calls(1)"])
 
 
-@pytest.mark.parametrize("compiler", ["sdd", "tables"])
+def test_a_file_of_version_2_opens():
+    """It holds `0.3::a. 0.6::b. 0.5::c. q :- a, b; b, c.` with `a` observable."""
+    path = STORED.with_name("version-2.plpc")
+    assert unpacked(path)[0]["version"] == 2
+    check_page(path, ["a"])
+    assert plp.load(path).query() == pytest.approx({"q": 0.39})
+    assert plp.load(path).query(evidence={"a": False}) == pytest.approx({"q": 0.3})
+
+
+@pytest.mark.parametrize("compiler", ["bdd", "sdd", "tables"])
 @pytest.mark.parametrize("seed", range(12))
 def test_the_page_is_enough_to_read_what_plp_writes(seed, compiler, tmp_path):
     program = draw(seed)

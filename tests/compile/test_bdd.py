@@ -32,7 +32,7 @@ def test_observing_events_inside_modules(seed):
     text, top = fault_tree(seed, 14, 13)
     model, observable = plp.parse(text), ["g(0)", "g(5)", "g(15)"]
     compiled = model.compile([top, "g(1)"], observable=observable, compiler="bdd")
-    for evidence in ({}, {"g(0)": True}, {"g(5)": False, "g(15)": True}):
+    for evidence in ({}, {"g(0)": True}, {"g(5)": False}, {"g(15)": True}):
         expected = model.query([top, "g(1)"], evidence, compiler="tables")
         found = compiled.query(evidence=evidence)
         assert found == pytest.approx(expected)
