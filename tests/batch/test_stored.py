@@ -181,7 +181,7 @@ ODD = [None, True, 1.5, -1, 0, 10**30, "", "a(", [], {}, [[]], [[2, 0.0]], {"a("
 
 
 def mangled(rng):
-    manifest, arrays = unpacked(STORED)
+    manifest, arrays = unpacked(STORED.with_name(f"version-{rng.choice((1, 2))}.plpc"))
     name = rng.choice([name for name, numbers in arrays.items() if numbers])
     numbers, at = arrays[name], rng.randrange(len(arrays[name]))
     match rng.randrange(6):

@@ -41,7 +41,7 @@ def test_observing_events_inside_modules(seed):
 
 def test_a_rare_event_and_its_complement_keep_their_digits():
     model = plp.parse(
-        "1e-12::e(I) :- between(1,30,I). pair(I) :- between(1,29,I), J is I+1, e(I), e(J)."
+        "1e-12::e(I) :- between(1,30,I). pair(I) :- between(1,29,I), J is I+1, e(I), e(J). "
         r"fails :- pair(_). works :- \+fails. broken :- \+works. any :- e(_)."
     )
     answers = model.query(["broken", "any"], compiler="bdd")

@@ -63,7 +63,7 @@ class Blocks:
     def _reached(self, levels: range, roots: Sequence[int]) -> list[tuple[Indices, Indices]]:
         """Return for each level the edges into it that the roots need, and their two children."""
         self._is_needed[roots] = True
-        reached = []
+        reached: list[tuple[Indices, Indices]] = []
         for level in levels:
             start = self._ends[level + 1]
             edges = np.flatnonzero(self._is_needed[start : self._ends[level]]).astype(np.int32)
@@ -94,7 +94,7 @@ class _Layers:
         out = np.arange(size, dtype=np.int32)
         self.made.append(Sparse(size, left.ravel(), right.ravel(), out.repeat(width)))
         self._count += size
-        return out + (self._count - size)
+        return np.arange(self._count - size, self._count, dtype=np.int32)
 
     def weights(self, variable: int, value: int) -> tuple[int, int]:
         """Return the nodes that weigh this value, and all the later ones together."""
@@ -111,7 +111,7 @@ class _Layers:
 
     def smoothed(self, weights: Indices, places: Indices) -> Indices:
         """Return nodes for these weights times those of the variables skipped up to `places`."""
-        kinds = np.unique(weights[[0, weights[:, 1].argmin(), weights[:, 1].argmax()]])
+        kinds = np.unique([weights[0, 0], weights[:, 1].min(), weights[:, 1].max()])
         keys = kinds.searchsorted(weights) * len(self.skipped) + places
         nodes = np.bincount(keys.ravel()).astype(np.int32)
         used = np.flatnonzero(nodes)

@@ -126,7 +126,7 @@ class _Compilation:
                 yield entries[-1], costs.trial_nodes[0]
             for capacity in costs.trial_nodes[1:]:
                 yield from ((entry, capacity) for entry in sorted(entries, key=_Entry.distance))
-            best, tried = min(entries, key=_Entry.distance), costs.trial_nodes[-1]
+            best, tried = min(entries, key=_Entry.distance), float(costs.trial_nodes[-1])
             while 2 * tried < (
                 tried := min(most, left, costs.final_nodes / (1 - best.progress) ** 2)
             ):

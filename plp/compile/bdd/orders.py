@@ -91,7 +91,7 @@ def most_influential_first(gates: Scope) -> list[Node]:
     return order
 
 
-def _without(gates: Scope, gone: set[Node]) -> Scope:
+def _without(gates: Scope, gone: set[Node]) -> dict[Node, Sequence[Node]]:
     """Take these nodes out, and the gates that have no input left."""
     left = {}
     for gate, inputs in gates.items():
