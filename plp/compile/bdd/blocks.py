@@ -54,7 +54,7 @@ class Blocks:
                 self._node[edges] = layers.add(weights, self._node.take(children))
             if not value:
                 layers.leave(variable)
-        outputs = self._node[roots]
+        outputs: Indices = self._node[roots]
         if layers.skips:
             skipped = layers.skipped[place[levels_of(np.array(roots))]]
             outputs = layers.add(skipped[:, None], outputs[:, None])
