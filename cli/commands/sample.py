@@ -1,5 +1,6 @@
 r"""Draw exact samples given the evidence: of the queries, or else of all atoms.
 
+An endless program, or one with continuous values, is run one world at a time.
 `learn` and `batch` read the formats csv, jsonl and examples.
 
 examples:
@@ -7,6 +8,7 @@ examples:
   plp sample programs/alarm.pl -n 5 -e 'calls(1)' --full --format examples
 """
 
+import json
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -17,6 +19,7 @@ from plp.cli import formats, options
 from plp.cli.options import Arguments, option
 from plp.cli.output import Result
 from plp.tasks.sample import Samples
+from plp.tasks.world_samples import Numbers
 
 _BYTES_AT_ONCE = 1 << 23
 
@@ -25,6 +28,8 @@ class _Layout(NamedTuple):
     """A sample is its cells, with commas or whatever is `between` them, in `brackets`."""
 
     cell: Callable[[str, str], str]
+    number: Callable[[Numbers, str], str]
+    """The cell of a random number, from its value as JSON."""
     between: str
     brackets: tuple[str, str]
     separator: str = ""
@@ -36,13 +41,27 @@ def _member(atom: str, value: str) -> str:
     return f"{formats.as_json(atom).rstrip()}: {value}"
 
 
+def _number_member(column: Numbers, value: str) -> str:
+    return _member(column.name, value)
+
+
+def _number_field(_: Numbers, value: str) -> str:
+    return "" if value == "null" else f'"{value}"' if "," in value else value
+
+
+def _number_evidence(column: Numbers, value: str) -> str:
+    return "" if value == "null" else f"evidence({value.join(column.around)},true).\n"
+
+
+def _evidence(atom: str, value: str) -> str:
+    return f"evidence({formats.argument(atom)},{value}).\n"
+
+
 _LAYOUTS = {
-    "csv": _Layout(lambda _, value: value, ",", ("", "\n")),
-    "jsonl": _Layout(_member, ", ", ('{"evidence": {', "}}\n")),
-    "json": _Layout(_member, ", ", ("{", "}"), ", ", ('{"samples": [', "]}\n")),
-    "examples": _Layout(
-        lambda atom, value: f"evidence({formats.argument(atom)},{value}).\n", "", ("", ""), "---\n"
-    ),
+    "csv": _Layout(lambda _, value: value, _number_field, ",", ("", "\n")),
+    "jsonl": _Layout(_member, _number_member, ", ", ('{"evidence": {', "}}\n")),
+    "json": _Layout(_member, _number_member, ", ", ("{", "}"), ", ", ('{"samples": [', "]}\n")),
+    "examples": _Layout(_evidence, _number_evidence, "", ("", ""), "---\n"),
 }
 
 OPTIONS = [
@@ -64,10 +83,23 @@ def run(args: Arguments) -> Result:
     )
     first = next(pieces)
     layout = _LAYOUTS[args.format]
-    start = formats.as_csv([first.atoms]) if args.format == "csv" else layout.around[0]
-    rows = chain.from_iterable(_rows(piece, layout) for piece in chain([first], pieces))
+    names = [*first.atoms, *first.numbers]
+    start = formats.as_csv([names]) if args.format == "csv" else layout.around[0]
+    write = _rows_with_numbers if first.numbers else _rows
+    rows = chain.from_iterable(write(piece, layout) for piece in chain([first], pieces))
     opening = next(rows)[len(layout.separator) :]
     return chain([start, opening], rows, [layout.around[1]])
+
+
+def _rows_with_numbers(samples: Samples, layout: _Layout) -> Iterator[bytes]:
+    truths = [(layout.cell(atom, "false"), layout.cell(atom, "true")) for atom in samples.atoms]
+    opening, closing = layout.separator + layout.brackets[0], layout.brackets[1]
+    rows = []
+    for place, row in enumerate(samples.values.tolist()):
+        cells = [pair[value] for pair, value in zip(truths, row, strict=True)]
+        cells += (layout.number(x, json.dumps(x.values[place])) for x in samples.columns_of_numbers)
+        rows.append(opening + layout.between.join(cells) + closing)
+    yield "".join(rows).encode(errors="replace")
 
 
 def _rows(samples: Samples, layout: _Layout) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """Takes the term of a clause apart into labels, heads and body."""
 
+from plp.distributions import ANNOTATIONS
 from plp.errors import ParseError, Span, TermTypeError
 from plp.syntax.matching import instantiated
 from plp.syntax.operators import AGGREGATE
@@ -22,6 +23,9 @@ from plp.syntax.terms import (
 )
 from plp.syntax.writer import show
 
+DISTRIBUTED = "$distributed"
+"""`h(X) : gaussian(X,0,1) :- Body` is `h(X) :- Body, '$distributed'(gaussian(X,0,1))`."""
+
 
 def make_clause(
     term: Term, span: Span, names: tuple[str, ...], module: str, *, lpad: bool = False
@@ -38,6 +42,8 @@ def make_clause(
         term, conjunction = arguments(term)
         body = operands(",", conjunction)
     term = _utility(term) if lpad else term
+    if lpad and is_a(term, ":", 2) and signature(term.args[1]) in ANNOTATIONS:
+        term, body = term.args[0], [*body, struct(DISTRIBUTED, term.args[1:])]
     parts = [_labelled(part, lpad) for part in operands(";", term)]
     if len(parts) == 1:
         parts = _one_head_per_class(*parts[0])

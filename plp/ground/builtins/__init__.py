@@ -21,6 +21,7 @@ _MODULES = (
     "notation",
     "files",
     "subquery",
+    "values",
 )
 
 

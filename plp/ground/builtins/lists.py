@@ -15,7 +15,7 @@ from plp.ground.builtins.order import order_key
 from plp.ground.goals import UNUSED
 from plp.ground.machine import Frame, Machine, Scope
 from plp.ground.worlds import score
-from plp.ir.program import Atom
+from plp.ir.program import TRUE, Literal
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     CONS,
@@ -233,7 +233,8 @@ def _flatten(machine: Machine, scope: Scope, nested: Term, flat: Term) -> Soluti
 class _Pick(NamedTuple):
     """A random pick from a list. Its outcomes are the positions."""
 
-    first: Atom
+    literals: dict[int, Literal]
+    """Of the positions that it may pick."""
     options: list[Term]
     tails: list[Term]
     positions: dict[Term, list[int]]
@@ -252,6 +253,9 @@ def _make_pick(
     total = sum(weights)
     if min(weights) < 0 or not 0 < total < float("inf"):
         raise InvalidProbabilityError("weights cannot be negative or infinite")
+    if draws := machine.engine.state.get("draws"):  # of a world that is run on its own
+        at = draws.pick((name, shares, whole), [weight / total for weight in weights])
+        return _Pick({at: TRUE}, options, [tail for _, tail in _cells(whole)], {options[at]: [at]})
     labels = tuple(Real(weight / total) for weight in weights)
     heads = tuple(struct("selected", (name, whole, i + 1)) for i in range(len(options)))
     first = machine.engine.formula.choose(Clause(scope.clause.span, heads, labels), heads, labels)
@@ -259,7 +263,8 @@ def _make_pick(
     for position, option in enumerate(options):
         positions.setdefault(option, []).append(position)
         machine.engine.formula.draw((), first + position)
-    return _Pick(first, options, [tail for _, tail in _cells(whole)], positions)
+    literals = {position: first + position for position in range(len(options))}
+    return _Pick(literals, options, [tail for _, tail in _cells(whole)], positions)
 
 
 @builtin("select_weighted", 5, control=True, chance=True)
@@ -272,15 +277,15 @@ def _select_weighted(machine: Machine, frame: Frame) -> Frame | None:
         picks[key] = _make_pick(machine, scope, *key)
     if picks[key] is None:
         return None
-    first, options, tails, positions = picks[key]
+    literals, options, tails, positions = picks[key]
 
     def outcomes() -> Iterator[tuple[Terms, int]]:
-        for i in positions.get(wanted, ()) if is_ground(wanted) else range(len(options)):
+        for i in positions.get(wanted, ()) if is_ground(wanted) else literals:
             if others == UNUSED:
-                yield (options[i],), first + i
+                yield (options[i],), literals[i]
             elif unifiable(wanted, options[i]):
                 machine.engine.budget.spend(i // 4)
-                yield (options[i], make_list(options[:i], tails[i])), first + i
+                yield (options[i], make_list(options[:i], tails[i])), literals[i]
 
     machine.offer(machine.each(args[3:], outcomes(), rest))
     return None

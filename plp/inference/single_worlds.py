@@ -1,0 +1,121 @@
+"""Chooses between grounding a program whole and running it one world at a time.
+
+Grounding gets a short trial. If that does not end, a few worlds tell what drawing all of them
+would cost, and grounding gets a share of that. Both count steps, so a run repeats.
+"""
+
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from io import StringIO
+from math import inf
+from typing import TextIO, TypeAlias, TypeVar
+
+import numpy as np
+
+from plp.costs import COSTS
+from plp.distributions import DistributionLabelError
+from plp.errors import LimitError, PlpError
+from plp.ground.one_world import DrawnWorld, WorldSampler
+from plp.hints import Hint
+from plp.inference.arguments import Atoms, Evidence, checked_seed
+from plp.inference.subject import Subject, infer_exactly
+from plp.limits import collector_paused, current_monitor, grounding_held_to
+from plp.syntax.watchdog import watched_stage
+
+Drawn: TypeAlias = list[tuple[DrawnWorld, int]]
+"""Worlds, each with how often it was drawn."""
+_Whole = TypeVar("_Whole")
+
+FIRST_WORLDS, MOST_WORLDS_AT_ONCE = 256, 1 << 20
+_PILOT_WORLDS = 4096
+
+
+def whole_or_worlds(
+    subject: Subject,
+    queries: Atoms,
+    evidence: Evidence,
+    ground: Callable[[], _Whole],
+    wanted: Callable[[WorldSampler, Drawn], float],
+    seed: int | None,
+) -> _Whole | WorldSampler:
+    """Return what `ground` does, or else a sampler. The atoms and evidence are read repeatedly.
+
+    From a few worlds, `wanted` predicts how many the task needs that agree with the evidence.
+    """
+
+    def sampler(rng: np.random.Generator, output: TextIO) -> WorldSampler:
+        options = subject.options._replace(output=output, infer=infer_exactly)
+        goals, observed = subject.goals(subject.or_all_nodes(queries)), subject.observed(evidence)
+        return WorldSampler(subject.program, current_monitor(), options, goals, observed, rng)
+
+    limit = current_monitor().limits.max_grounding
+    try:
+        if whole := _within(min(COSTS.grounding_trial, limit), ground):
+            return whole[0]
+        try:
+            steps = _predicted_steps(sampler(np.random.default_rng(0), StringIO()), wanted)
+        except LimitError:
+            raise
+        except PlpError:  # what single worlds cannot do, a whole grounding may
+            steps = inf
+        allowance = int(min(steps * COSTS.grounding_share, limit))
+        if allowance > COSTS.grounding_trial and (whole := _within(allowance, ground)):
+            return whole[0]
+    except DistributionLabelError:
+        pass
+    return sampler(np.random.default_rng(checked_seed(seed)), sys.stdout)
+
+
+def _within(steps: int, ground: Callable[[], _Whole]) -> tuple[_Whole] | None:
+    """Try to ground in so many steps. What an attempt writes is dropped with it."""
+    written = StringIO()
+    try:
+        with grounding_held_to(steps), redirect_stdout(written):
+            return (ground(),)
+    except LimitError:
+        written.truncate(0)
+        current_monitor().check()
+        return None
+    except DistributionLabelError:
+        written.truncate(0)
+        raise
+    finally:
+        if text := written.getvalue():
+            sys.stdout.write(text)
+
+
+def _predicted_steps(pilot: WorldSampler, wanted: Callable[[WorldSampler, Drawn], float]) -> float:
+    found, count = draw(pilot, 2), 2  # the first world also fills the tables that all share
+    start, total = pilot.steps, 0
+    while total < _PILOT_WORLDS and pilot.steps - start < COSTS.grounding_trial:
+        found += draw(pilot, count)
+        total, count = total + count, count * 2
+    accepted = sum(times for _, times in found)
+    return wanted(pilot, found) * (pilot.steps - start) / accepted if accepted else inf
+
+
+def draw(sampler: WorldSampler, count: int) -> Drawn:
+    with watched_stage(sampler.monitor, "sample"), collector_paused():
+        return sampler.draw(count)
+
+
+def heaviest(found: Drawn) -> Drawn:
+    """Keep the worlds with the fewest densities: beside a probability, a density is nothing."""
+    fewest = min((world.densities for world, _ in found), default=0)
+    return [pair for pair in found if pair[0].densities == fewest]
+
+
+def is_hopeless(sampler: WorldSampler) -> bool:
+    """Tell whether worlds that all disagree with the evidence have had their share of steps."""
+    return sampler.steps > sampler.monitor.limits.max_grounding // 4
+
+
+def no_world_agrees(count: int) -> LimitError:
+    return LimitError(
+        f"none of {count:,} worlds agrees with the evidence",
+        hint=Hint(
+            "check that it can hold, and that a measured value is observed as it is drawn",
+            "if it is just rare, raise {max_grounding}",
+        ),
+    )

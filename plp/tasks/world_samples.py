@@ -1,0 +1,142 @@
+"""Samples of worlds that are run one at a time, for programs that cannot be grounded whole."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plp.circuit.sampling import Truths
+from plp.errors import warn
+from plp.ground.draws import VALUE
+from plp.ground.one_world import WorldSampler
+from plp.inference.single_worlds import (
+    FIRST_WORLDS,
+    MOST_WORLDS_AT_ONCE,
+    Drawn,
+    draw,
+    heaviest,
+    is_hopeless,
+    no_world_agrees,
+)
+from plp.syntax.order import natural_key
+from plp.syntax.terms import (
+    NIL,
+    Real,
+    Term,
+    arguments,
+    is_a,
+    is_ground,
+    signature,
+    split_list,
+    struct,
+)
+from plp.syntax.writer import write_term
+
+_CELLS_AT_ONCE = 1 << 22
+_POOL_PER_SAMPLE, _LEAST_POOL = 10, 2000
+"""The effective number of weighted worlds that samples are picked from."""
+_GAP = "\0"
+"""Stands for a number in a term while it is written."""
+
+
+class Numbers(NamedTuple):
+    """The values of one random number in a block of samples, with None where it has none."""
+
+    name: str
+    around: tuple[str, str]
+    """The text before and after a value, in the atom that states it."""
+    values: list[Any]
+
+
+def sample_worlds(
+    sampler: WorldSampler, n: int
+) -> Iterator[tuple[list[str], Truths, list[Numbers]]]:
+    """Yield blocks of samples. All are drawn first, as any may add an instance of a query."""
+    sampler.ask_numbers()
+    found, picks = _picked(sampler, n)
+    true: dict[int, list[Term]] = {}
+    numbers: dict[Term, dict[int, Any]] = {}
+    for index in np.unique(picks).tolist():
+        true[index] = []
+        for atom in found[index][0].true:
+            is_open = sampler.draws.has_numbers and atom not in sampler.queries
+            stated = _number_in(atom) if is_open or is_a(atom, VALUE, 2) else None
+            if stated and index not in numbers.setdefault(stated[0], {}):
+                numbers[stated[0]][index] = stated[1]
+            elif not is_a(atom, VALUE, 2):
+                true[index].append(atom)
+    named = [goal for goal in sampler.queries if is_ground(goal)]
+    others = {atom for atoms in true.values() for atom in atoms}.difference(named)
+    valued = {arguments(term)[0] for term in numbers if is_a(term, VALUE, 2)}
+    atoms = [*named, *sorted(others, key=lambda atom: natural_key(write_term(atom)))]
+    column = {atom: i for i, atom in enumerate(x for x in atoms if x not in valued)}
+    texts, step = list(map(write_term, column)), _CELLS_AT_ONCE // (len(column) + 1) + 1
+    for start in range(0, n, step):
+        some = picks[start : start + step]
+        distinct, rows = np.unique(some, return_inverse=True)
+        table = np.zeros((len(distinct), len(column)), bool)
+        for row, index in enumerate(distinct.tolist()):
+            for atom in true[index]:
+                if atom in column:
+                    table[row, column[atom]] = True
+        block = [
+            Numbers(*_spelt(term), list(map(values.get, some.tolist())))
+            for term, values in numbers.items()
+        ]
+        yield texts, table[rows], block
+
+
+def _picked(sampler: WorldSampler, n: int) -> tuple[Drawn, Any]:
+    """Return worlds, and which of them each sample is."""
+    rng, found, drawn, count = sampler.draws.rng, Drawn(), 0, min(n, MOST_WORLDS_AT_ONCE)
+    while True:
+        batch, drawn = draw(sampler, count), drawn + count
+        for world, times in batch:
+            if not world.densities and (excess := world.log_weight - sampler.log_weight_limit) < 0:
+                times = int(rng.binomial(times, np.exp(excess)))  # rejection keeps samples exact
+            if times:
+                found.append((world, times))
+        found = heaviest(found)
+        counts = np.array([times for _, times in found], int)
+        is_weighted = bool(found and found[0][0].densities)
+        wanted, worth = n, float(counts.sum())
+        if is_weighted:
+            logs = np.array([world.log_weight for world, _ in found])
+            each = np.exp(logs - logs.max())
+            wanted = max(_POOL_PER_SAMPLE * n, _LEAST_POOL)
+            worth = (counts @ each) ** 2 / (counts @ each**2)
+        if worth >= wanted or (is_weighted and is_hopeless(sampler)):
+            break
+        if not found and (is_hopeless(sampler) or drawn > 1 << 32):
+            raise no_world_agrees(drawn)
+        missing = int((wanted / worth - 1) * drawn * 1.1) if worth else drawn * 8
+        count = min(missing, drawn * 8, 1 << 30) + FIRST_WORLDS
+    if not is_weighted:
+        return found, rng.permutation(np.repeat(np.arange(len(found)), counts))[:n]
+    warn(
+        "a measured value weighs the worlds, so these samples are not exact:"
+        f" they are picked by weight from {drawn:,} worlds, worth {worth:,.0f}"
+    )
+    return found, rng.choice(len(found), n, p=counts * each / (counts @ each))
+
+
+def _number_in(atom: Term) -> tuple[Term, Any] | None:
+    """Return the atom with a gap for its last real number or list of them, and that value."""
+    args, key = arguments(atom), signature(atom)
+    for place in reversed(range(len(args))):
+        items, tail = split_list(arg := args[place])
+        value: Any = None
+        if type(arg) is Real or (key == (VALUE, 2) and type(arg) is int):
+            value = float(arg) if type(arg) is Real else arg
+        elif items and tail == NIL and all(type(item) is Real for item in items):
+            value = [float(item) for item in items if type(item) is Real]
+        if key and value is not None:
+            return struct(key[0], (*args[:place], _GAP, *args[place + 1 :])), value
+    return None
+
+
+def _spelt(term: Term) -> tuple[str, tuple[str, str]]:
+    stated = struct("value", term.args) if is_a(term, VALUE, 2) else term
+    before, _, after = write_term(stated).rpartition(write_term(_GAP))
+    name = write_term(term.args[0]) if is_a(term, VALUE, 2) else f"{before}_{after}"
+    return name, (before, after)
