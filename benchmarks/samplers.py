@@ -14,7 +14,7 @@ from timing import PLP, machine, run_process
 
 PROGRAMS = {
     "duel": (
-        20_000,
+        2_000,
         """0.2::hits(ann,_). 0.3::hits(bob,_).
         rival(ann,bob). rival(bob,ann).
         wins(P,T,P) :- hits(P,T).
@@ -22,7 +22,7 @@ PROGRAMS = {
         query(wins(ann,0,_)).""",
     ),
     "gambler": (
-        2_000,
+        200,
         """0.5::up(_).
         rich(_,10).
         rich(T,N) :- N > 0, N < 10, up(T), U is T + 1, M is N + 1, rich(U,M).
@@ -30,7 +30,7 @@ PROGRAMS = {
         query(rich(0,4)).""",
     ),
     "family tree": (
-        5_000,
+        1_500,
         """0.4::splits(_).
         leaves(Node,1) :- \\+splits(Node).
         leaves(Node,N) :- splits(Node), leaves(l(Node),A), leaves(r(Node),B), N is A + B.
@@ -38,7 +38,7 @@ PROGRAMS = {
         query(large).""",
     ),
     "sentence": (
-        500,
+        150,
         """0.2::letter(I,a); 0.3::letter(I,b); 0.5::letter(I,c).
         word(0,[]).
         word(N,[L|Ls]) :- N > 0, letter(N,L), M is N - 1, word(M,Ls).
@@ -48,7 +48,7 @@ PROGRAMS = {
         query(stutters).""",
     ),
     "arrivals": (
-        5_000,
+        1_000,
         """exponential(2)::gap(_).
         count(I,Left,I) :- sample(gap(I),G), G > Left.
         count(I,Left,N) :- sample(gap(I),G), G =< Left, J is I + 1, R is Left - G, count(J,R,N).

@@ -7,7 +7,7 @@ goal is certain, and the grounder is a tabled Prolog.
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate
-from math import inf
+from math import exp, inf, log
 from random import Random
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -45,7 +45,9 @@ if TYPE_CHECKING:
 
 VALUE = "$value"
 """The predicate that gives the number of an atom whose label is a distribution."""
-READERS = ("sample", 2), ("value", 2)
+_READERS = ("sample", 2), ("value", 2)
+_DOUBT = 0.1
+"""The share of worlds in which the first number that evidence states is not set."""
 
 
 class Odds(NamedTuple):
@@ -60,7 +62,7 @@ class Odds(NamedTuple):
 
 
 class DrawnTooSoon(Exception):
-    """Evidence gives the value of a number that has been drawn. Its argument is that number."""
+    """Evidence gives the value of a number that has been drawn."""
 
 
 class _Site:
@@ -106,17 +108,21 @@ class Draws:
         """The outcome or the number of each choice so far."""
         self.fresh: list[tuple[Hashable, Odds | None]] = []
         """Those that were drawn in this world and not given, in order. A number has no odds."""
-        self.observing: Term | None = None
-        """The goal being proved, if it is observed to be true."""
-        self.measured: set[Hashable] = set()
-        """The numbers that were not drawn, but set by evidence."""
+        self.is_observing = False
+        """Whether the goal being proved is observed to be true."""
+        self.sets_counts = True
+        """Whether evidence sets discrete numbers too, in place of rejecting most worlds."""
+        self._measured: set[Hashable] = set()
+        self._chances: dict[Hashable, float] = {}
         self.log_weight, self.densities = 0.0, 0
         self.has_numbers = False
+        self.has_counts = False
+        """Whether evidence has stated a discrete number."""
         self._sites: list[_Site] = []
         self._numbers: dict[int, int] = {}
 
     def begin(self, given: dict[Hashable, Any]) -> None:
-        self.made, self.fresh, self.measured = given, [], set()
+        self.made, self.fresh, self._measured, self._chances = given, [], set(), {}
         self.log_weight, self.densities = 0.0, 0
         self._engine.state.pop("picks", None)
 
@@ -148,7 +154,7 @@ class Draws:
                 procedure.written = procedure.entries
             procedure.is_relation = False
             procedure.drop_indexes()
-        for key in (VALUE, 2), *(key for key in READERS if values):
+        for key in (VALUE, 2), *(key for key in _READERS if values):
             if key not in database.user.own:
                 database.define(USER, key, shown_as="value").entries.extend(
                     (rank, head := struct(key[0], arguments(old)), c._replace(heads=(head,)), 0)
@@ -157,15 +163,12 @@ class Draws:
         engine.state["draws"] = self
         engine.procedures_changed()
 
-    def _site(self, clause: Clause, make: Callable[[], _Site]) -> int:
+    def _choice(self, clause: Clause) -> int:
         """Return the number of a clause's site, which all its heads share."""
         if id(clause) not in self._numbers:
             self._numbers[id(clause)] = len(self._sites)
-            self._sites.append(make())
+            self._sites.append(_Site(clause, clause.labels, None))
         return self._numbers[id(clause)]
-
-    def _choice(self, clause: Clause) -> int:
-        return self._site(clause, lambda: _Site(clause, clause.labels, None))
 
     def _goal(self, module: str, function: Callable[..., Solutions], *args: Term) -> Term:
         """Return a goal that calls a method, whose first argument may be free if it is a number."""
@@ -241,52 +244,79 @@ class Draws:
             site.fixed = odds
         return odds
 
-    def _number(self, wanted: Term, *key: Any) -> Solutions:
-        """Give a site's number. Evidence that states it sets it, and weighs the world."""
-        site, given = self._sites[key[0]], key
+    def _number(self, wanted: Term, *given: Any) -> Solutions:
+        """Give a site's number, or tell whether it is the one wanted."""
+        key, site = given, self._sites[given[0]]
         distribution = site.distribution
         assert distribution is not None
         if not all(map(is_ground, key)):
             key = key[0], *site.frozen(key[1:])
         stated = None if type(wanted) is Var else _numbers(wanted, distribution.is_vector)
-        is_observed = stated is not None and self._is_observed(site, wanted, key[1:])
+        is_observed = self.is_observing and stated is not None
         if (found := self.made.get(key)) is None:
             parameters = site.fixed or _parameters(site, distribution, key[1:])
-            if is_observed:
-                self.made[key] = wanted
-                self.measured.add(key)
-                return self._weigh(distribution, wanted, stated, parameters)
-            drawn = distribution.draw(self.rng, *parameters)
-            is_vector = distribution.is_vector
-            found = make_list(list(map(as_term, drawn.tolist()))) if is_vector else as_term(drawn)
-            self.made[key] = found
-            self.fresh.append((key, None))
-        elif is_observed and not distribution.is_discrete and key not in self.measured:
-            raise DrawnTooSoon(key)
+            if is_observed and not distribution.is_discrete:
+                return self._measure(key, wanted, distribution.log_density(stated, *parameters))
+            self.has_counts |= is_observed
+            if is_observed and self.sets_counts:
+                return self._count(key, stated, distribution, parameters)
+            found = self._draw(key, distribution, parameters)
+        elif is_observed and not distribution.is_discrete:
+            if key not in self._measured and (key, wanted) not in self.made:
+                raise DrawnTooSoon
         if stated is None:
             return found, *given
         return bool(stated == _numbers(found, distribution.is_vector))
 
-    def _is_observed(self, site: _Site, wanted: Term, values: Terms) -> bool:
-        """Tell whether the evidence needs this value. A count may be just one of several ways."""
-        assert site.distribution is not None
-        if self.observing is None or not site.distribution.is_discrete:
-            return self.observing is not None
-        (head,) = site.instantiated(site.clause.heads, values)
-        stated = tuple(wanted if type(arg) is Var else arg for arg in arguments(head))
-        names = signature(head), signature(self.observing)
-        return (names[0] == names[1] or names == READERS[::-1]) and (
-            stated == arguments(self.observing)
-        )
+    def _draw(self, key: Hashable, distribution: Distribution, parameters: Sequence[Any]) -> Term:
+        drawn = distribution.draw(self.rng, *parameters)
+        if distribution.is_vector:
+            found = make_list(list(map(as_term, drawn.tolist())))
+        else:
+            found = as_term(drawn)
+        self.made[key] = found
+        self.fresh.append((key, None))
+        return found
 
-    def _weigh(self, distribution: Distribution, wanted: Term, value: Any, parameters: Any) -> bool:
-        log_density = distribution.log_density(value, *parameters)
+    def _trust(self, key: Hashable) -> tuple[bool, float]:
+        """Draw whether to set a number as a proof of evidence wants, and give the chance of that.
+
+        The evidence may have other proofs, which the remaining worlds find. Their share falls
+        with each number, so that many measurements still leave most worlds.
+        """
+        if key not in self._chances:
+            self._chances[key] = 1 - _DOUBT / (len(self._chances) + 1)
+        chance = self._chances[key]
+        return not self.outcome(key, Odds((chance, 1 - chance), (chance,))), chance
+
+    def _measure(self, key: Hashable, wanted: Term, log_density: float) -> bool:
+        """Set a continuous number and weigh the world by its density, or else rule it out."""
+        if log_density == -inf or (key, wanted) in self._chances:
+            return False
         if not log_density < inf:
-            message = f"this {distribution.name} distribution has no finite density at"
-            raise InvalidProbabilityError(f"{message} {show(wanted)}")
-        self.log_weight += log_density
-        self.densities += not distribution.is_discrete
-        return log_density > -inf
+            raise InvalidProbabilityError(f"the density at {show(wanted)} is not finite")
+        is_set, chance = self._trust((key, wanted))
+        self.log_weight += log_density - log(chance) if is_set else -log(1 - chance)
+        if is_set:
+            self.made[key] = wanted
+            self._measured.add(key)
+            self.densities += 1
+        return is_set
+
+    def _count(
+        self, key: Hashable, stated: float, distribution: Distribution, parameters: Sequence[Any]
+    ) -> bool:
+        """Draw from a mixture of the stated count and its distribution, and weigh the world."""
+        if (log_mass := distribution.log_density(stated, *parameters)) == -inf:
+            return False
+        is_set, chance = self._trust((key, stated))
+        if is_set:
+            self.made[key] = int(stated)
+        elif self._draw(key, distribution, parameters) != int(stated):
+            self.log_weight -= log(1 - chance)
+            return False
+        self.log_weight += log_mass - log(chance + (1 - chance) * exp(log_mass))
+        return True
 
 
 def _label(clause: Clause) -> Term | None:

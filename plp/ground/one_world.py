@@ -100,7 +100,7 @@ class WorldSampler:
 
     @property
     def log_weight_limit(self) -> float:
-        """Return the most that a world without a density can weigh."""
+        """Return the most that a world can weigh, unless evidence sets a number in it."""
         return sum(max(finding.log_likelihoods) for finding in self.findings)
 
     def ask_everything(self) -> None:
@@ -163,13 +163,13 @@ class WorldSampler:
         self._begin(given)
         draws, log_weight = self.draws, 0.0
         for place, (goal, clause, (if_true, if_false)) in enumerate(self.findings):
-            draws.observing = goal if if_false == -inf else None
+            draws.is_observing = if_false == -inf
             try:
                 log_weight += if_true if self._instances(goal, clause) else if_false
             except DrawnTooSoon:
                 self._move_forward(place)
             finally:
-                draws.observing = None
+                draws.is_observing = False
             if log_weight == -inf:
                 return None
         true: list[Term] = []
@@ -276,9 +276,7 @@ class WorldSampler:
                 instances = self._solver.solve(head, clause)
                 if self.draws.made:
                     message = f"which atoms this `{name}` clause is about is itself uncertain"
-                    raise TermTypeError(
-                        message, clause.span, "give it a body of certain goals"
-                    )
+                    raise TermTypeError(message, clause.span, "give it a body of certain goals")
                 yield from ((arguments(instance), clause) for instance in instances)
 
     def _ask(self, goal: Term, clause: Clause) -> None:

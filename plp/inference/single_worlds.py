@@ -25,6 +25,8 @@ from plp.syntax.watchdog import watched_stage
 
 Drawn: TypeAlias = list[tuple[DrawnWorld, int]]
 """Worlds, each with how often it was drawn."""
+Wanted: TypeAlias = Callable[[WorldSampler, Drawn, int], float]
+"""Predicts from some of so many worlds how many a task needs that agree with the evidence."""
 _Whole = TypeVar("_Whole")
 
 FIRST_WORLDS, MOST_WORLDS_AT_ONCE = 256, 1 << 20
@@ -36,13 +38,10 @@ def whole_or_worlds(
     queries: Atoms,
     evidence: Evidence,
     ground: Callable[[], _Whole],
-    wanted: Callable[[WorldSampler, Drawn], float],
+    wanted: Wanted,
     seed: int | None,
 ) -> _Whole | WorldSampler:
-    """Return what `ground` does, or else a sampler. The atoms and evidence are read repeatedly.
-
-    From a few worlds, `wanted` predicts how many the task needs that agree with the evidence.
-    """
+    """Return what `ground` does, or else a sampler. The question is read repeatedly."""
 
     def sampler(rng: np.random.Generator, output: TextIO) -> WorldSampler:
         options = subject.options._replace(output=output, infer=infer_exactly)
@@ -85,14 +84,16 @@ def _within(steps: int, ground: Callable[[], _Whole]) -> tuple[_Whole] | None:
             sys.stdout.write(text)
 
 
-def _predicted_steps(pilot: WorldSampler, wanted: Callable[[WorldSampler, Drawn], float]) -> float:
+def _predicted_steps(pilot: WorldSampler, wanted: Wanted) -> float:
     found, count = draw(pilot, 2), 2  # the first world also fills the tables that all share
     start, total = pilot.steps, 0
-    while total < _PILOT_WORLDS and pilot.steps - start < COSTS.grounding_trial:
+    while pilot.steps - start < COSTS.grounding_trial and total < (
+        _PILOT_WORLDS if found else MOST_WORLDS_AT_ONCE
+    ):
         found += draw(pilot, count)
         total, count = total + count, count * 2
     accepted = sum(times for _, times in found)
-    return wanted(pilot, found) * (pilot.steps - start) / accepted if accepted else inf
+    return wanted(pilot, found, total + 2) * (pilot.steps - start) / accepted if accepted else inf
 
 
 def draw(sampler: WorldSampler, count: int) -> Drawn:

@@ -98,7 +98,7 @@ def stream_samples(
         seen,
         lambda: subject.ground_whole(asked, seen),
         # Only a whole grounding knows every atom.
-        lambda pilot, _: inf if full or not pilot.queries else n,
+        lambda pilot, *_: inf if full or not pilot.queries else n,
         seed,
     )
     if not isinstance(found, WorldSampler):

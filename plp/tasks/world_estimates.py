@@ -24,7 +24,7 @@ from plp.syntax.writer import write_term
 _DEVIATIONS = 1.959964
 _LEAST_EFFECTIVE_SAMPLES = 100
 """Below this the weights' spread, and so any interval, cannot be told from the samples."""
-_GROWTH = 8
+_GROWTH, _BEYOND = 4, 10
 _Result = TypeVar("_Result", bound=Answers)
 
 
@@ -35,21 +35,22 @@ class Goal(NamedTuple):
     samples: int
     relative_tolerance: float = inf
 
-    def wanted(self, sampler: WorldSampler, found: Drawn) -> float:
-        """Predict from a few worlds how many it takes."""
+    def wanted(self, sampler: WorldSampler, found: Drawn, drawn: int) -> float:
+        """Predict from a few worlds how many it takes, or up to `_BEYOND` times those allowed."""
         tally = _Tally(sampler)
-        tally.add(found, len(found))
-        if any(not weight for weight, _ in tally.sums.values()):
-            return self.samples if self.relative_tolerance < inf else self._plain(0.5)
-        shares = (weight / tally.weight for weight, _ in tally.sums.values())
-        return min(max(map(self._plain, shares), default=0), self.samples)
+        tally.add(found, drawn)
+        shares = (weight / tally.weight for weight, _ in tally.named())
+        needed = max(map(self._plain, shares), default=self._plain(0.5))
+        allowed = self.samples * sum(times for _, times in found) / drawn
+        return min(needed, _BEYOND * allowed)
 
     def reach(self, estimate: float) -> float:
         relative = self.relative_tolerance
         return min(self.tolerance, relative * estimate) if relative < inf else self.tolerance
 
     def _plain(self, p: float) -> float:
-        return _DEVIATIONS**2 * p * (1 - p) / self.reach(p) ** 2
+        reach = self.reach(p)
+        return _DEVIATIONS**2 * max(p * (1 - p) / reach, 1) / reach if reach else inf
 
 
 def estimate_by_worlds(sampler: WorldSampler, goal: Goal, result: type[_Result]) -> _Result:
@@ -115,6 +116,9 @@ class _Tally:
                 sums = self.sums[atom]
                 sums[0] += weight
                 sums[1] += squares
+
+    def named(self) -> list[list[float]]:
+        return [self.sums[atom] for atom in self._named]
 
     @property
     def effective_samples(self) -> float:

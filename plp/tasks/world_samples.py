@@ -35,6 +35,9 @@ from plp.syntax.writer import write_term
 _CELLS_AT_ONCE = 1 << 22
 _POOL_PER_SAMPLE, _LEAST_POOL = 10, 2000
 """The effective number of weighted worlds that samples are picked from."""
+_LEAST_ACCEPTED = 0.002
+"""If a smaller share of worlds has the observed counts, these are set and weighed instead."""
+_MOST_REJECTED = 1 << 32
 _GAP = "\0"
 """Stands for a number in a term while it is written."""
 
@@ -87,37 +90,49 @@ def sample_worlds(
 
 
 def _picked(sampler: WorldSampler, n: int) -> tuple[Drawn, Any]:
-    """Return worlds, and which of them each sample is."""
-    rng, found, drawn, count = sampler.draws.rng, Drawn(), 0, min(n, MOST_WORLDS_AT_ONCE)
+    """Return worlds, and which of them each sample is. Rejection is tried first, as it is exact."""
+    draws, found, drawn, count = sampler.draws, Drawn(), 0, min(n, MOST_WORLDS_AT_ONCE)
+    draws.sets_counts = False
     while True:
         batch, drawn = draw(sampler, count), drawn + count
-        for world, times in batch:
-            if not world.densities and (excess := world.log_weight - sampler.log_weight_limit) < 0:
-                times = int(rng.binomial(times, np.exp(excess)))  # rejection keeps samples exact
-            if times:
-                found.append((world, times))
-        found = heaviest(found)
+        found = heaviest(found + (batch if draws.sets_counts else _thinned(batch, sampler)))
         counts = np.array([times for _, times in found], int)
-        is_weighted = bool(found and found[0][0].densities)
+        is_weighted = bool(found and (draws.sets_counts or found[0][0].densities))
         wanted, worth = n, float(counts.sum())
         if is_weighted:
             logs = np.array([world.log_weight for world, _ in found])
             each = np.exp(logs - logs.max())
             wanted = max(_POOL_PER_SAMPLE * n, _LEAST_POOL)
             worth = (counts @ each) ** 2 / (counts @ each**2)
-        if worth >= wanted or (is_weighted and is_hopeless(sampler)):
+        is_slow = is_hopeless(sampler) and (is_weighted or not found)
+        if worth >= wanted or (is_slow and found):
             break
-        if not found and (is_hopeless(sampler) or drawn > 1 << 32):
+        if is_slow or (not found and drawn > _MOST_REJECTED):
             raise no_world_agrees(drawn)
-        missing = int((wanted / worth - 1) * drawn * 1.1) if worth else drawn * 8
-        count = min(missing, drawn * 8, 1 << 30) + FIRST_WORLDS
+        is_wasteful = drawn > _LEAST_POOL and counts.sum() < _LEAST_ACCEPTED * drawn
+        if is_wasteful and draws.has_counts and not draws.sets_counts:
+            draws.sets_counts, found, drawn, worth = True, [], 0, 0
+        missing = int((wanted / worth - 1) * drawn * 1.1) if worth else drawn
+        count = min(missing, drawn if is_weighted else drawn * 8, 1 << 30) + FIRST_WORLDS
     if not is_weighted:
-        return found, rng.permutation(np.repeat(np.arange(len(found)), counts))[:n]
+        shuffled = draws.rng.permutation(np.repeat(np.arange(len(found)), counts))
+        return found, shuffled[:n]
     warn(
-        "a measured value weighs the worlds, so these samples are not exact:"
+        "an observed value weighs the worlds, so these samples are not exact:"
         f" they are picked by weight from {drawn:,} worlds, worth {worth:,.0f}"
     )
-    return found, rng.choice(len(found), n, p=counts * each / (counts @ each))
+    return found, draws.rng.choice(len(found), n, p=counts * each / (counts @ each))
+
+
+def _thinned(found: Drawn, sampler: WorldSampler) -> Drawn:
+    """Reject worlds by their likelihood under virtual evidence, so that the rest weigh alike."""
+    kept, limit = [], sampler.log_weight_limit
+    for world, times in found:
+        if not world.densities and world.log_weight < limit:
+            times = int(sampler.draws.rng.binomial(times, np.exp(world.log_weight - limit)))
+        if times:
+            kept.append((world, times))
+    return kept
 
 
 def _number_in(atom: Term) -> tuple[Term, Any] | None:
