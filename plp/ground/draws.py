@@ -12,7 +12,13 @@ from random import Random
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from plp.distributions import ANNOTATIONS, LABELS, Distribution
-from plp.errors import EvaluationError, InvalidProbabilityError, NonGroundError, TermTypeError
+from plp.errors import (
+    EvaluationError,
+    InvalidProbabilityError,
+    LimitError,
+    NonGroundError,
+    TermTypeError,
+)
 from plp.ground.arithmetic import as_term, evaluate
 from plp.ground.bindings import Env, freeze, instantiate_all
 from plp.ground.builtins import Builtin, Solutions
@@ -20,7 +26,8 @@ from plp.ground.engine import Engine
 from plp.ground.formula import Formula
 from plp.ground.goals import choice_variables
 from plp.ground.procedures import Entry, Procedure
-from plp.syntax.clauses import DISTRIBUTED
+from plp.hints import Hint
+from plp.syntax.clauses import DISTRIBUTED, OVER_ITEMS
 from plp.syntax.program import USER, Clause
 from plp.syntax.terms import (
     NIL,
@@ -46,6 +53,10 @@ if TYPE_CHECKING:
 VALUE = "$value"
 """The predicate that gives the number of an atom whose label is a distribution."""
 _READERS = ("sample", 2), ("value", 2)
+_DRAWS_BETWEEN_CHECKS = 1024
+_MOST_ODDS_KEPT = 100_000
+_STEPS_PER_LEVEL, _LEAST_DEPTH = 64, 1000
+"""How deep the calls of one world may go, as a share of the bound on grounding."""
 _DOUBT = 0.1
 """The share of worlds in which the first number that evidence states is not set."""
 
@@ -119,7 +130,8 @@ class Draws:
         self.has_counts = False
         """Whether evidence has stated a discrete number."""
         self._sites: list[_Site] = []
-        self._numbers: dict[int, int] = {}
+        self._site_numbers: dict[int, int] = {}
+        self._known_odds: dict[Terms, Odds] = {}
 
     def begin(self, given: dict[Hashable, Any]) -> None:
         self.made, self.fresh, self._measured, self._chances = given, [], set(), {}
@@ -131,7 +143,20 @@ class Draws:
         if found is None:
             found = self.made[key] = bisect_right(odds.ends, self._random())
             self.fresh.append((key, odds))
+            if not len(self.made) % _DRAWS_BETWEEN_CHECKS:
+                self._check_depth()
         return found
+
+    def _check_depth(self) -> None:
+        stack = self._engine.scheduler.stack
+        if len(stack) > max(self._engine.budget.limit // _STEPS_PER_LEVEL, _LEAST_DEPTH):
+            caller = stack[-2][0]
+            raise LimitError(
+                f"a world does not end: `{caller.pattern.procedure}` keeps growing,"
+                f" after {len(self.made):,} choices",
+                caller.clause and caller.clause.span,
+                Hint("make sure that the recursion ends; if it does, raise {max_grounding}"),
+            )
 
     def pick(self, key: Hashable, probabilities: Sequence[float]) -> int:
         """Draw the position that `select_weighted` picks."""
@@ -140,7 +165,7 @@ class Draws:
     def install(self, engine: Engine, keep_written: bool) -> None:
         """Rewrite the engine's clauses. With `keep_written`, `clause/2` still sees the old ones."""
         self._engine, database = engine, engine.database
-        self._sites, self._numbers = [], {}
+        self._sites, self._site_numbers = [], {}
         values: list[Entry] = []
         for procedure in list(database.procedures()):
             if not any(c.labels or _annotation(c) for c in procedure.clauses()):
@@ -165,15 +190,15 @@ class Draws:
 
     def _choice(self, clause: Clause) -> int:
         """Return the number of a clause's site, which all its heads share."""
-        if id(clause) not in self._numbers:
-            self._numbers[id(clause)] = len(self._sites)
+        if id(clause) not in self._site_numbers:
+            self._site_numbers[id(clause)] = len(self._sites)
             self._sites.append(_Site(clause, clause.labels, None))
-        return self._numbers[id(clause)]
+        return self._site_numbers[id(clause)]
 
     def _goal(self, module: str, function: Callable[..., Solutions], *args: Term) -> Term:
-        """Return a goal that calls a method, whose first argument may be free if it is a number."""
+        """Return a goal that calls a method, whose first argument may be free if it is drawn."""
         key = f"${function.__name__}", len(args)
-        inputs = tuple(range(function == self._number, len(args)))
+        inputs = tuple(range(function != self._chosen, len(args)))
         database = self._engine.database
         database.namespace(module).external[key] = Builtin(function, inputs, chance=True)
         return struct(key[0], args)
@@ -204,6 +229,10 @@ class Draws:
     def _drawing(
         self, clause: Clause, label: Term, value: Term, parameters: Terms, table: dict[Any, Any]
     ) -> Term:
+        if table is ANNOTATIONS and signature(label) in OVER_ITEMS:
+            self._sites.append(site := _Site(clause, (label,), None, (value,)))
+            number = len(self._sites) - 1
+            return self._goal(clause.module, self._item, value, number, *site.variables)
         site = _Site(clause, parameters, table[signature(label)], (value,))
         self._sites.append(site)
         self.has_numbers = True
@@ -237,12 +266,27 @@ class Draws:
         return bool(found == position)
 
     def _odds(self, site: _Site, values: Terms) -> Odds:
-        formula = Formula(None)
-        formula.choose(site.clause, (), site.instantiated(site.labels, values))
-        odds = Odds.of(formula.choices[0].probabilities)
+        odds = self._odds_of(site.clause, site.instantiated(site.labels, values))
         if all(map(is_ground, site.labels)):
             site.fixed = odds
         return odds
+
+    def _odds_of(self, clause: Clause, labels: Terms) -> Odds:
+        if (odds := self._known_odds.get(labels)) is None:
+            formula = Formula(None)  # it checks the labels
+            formula.choose(clause if clause.labels else clause._replace(labels=labels), (), labels)
+            odds = Odds.of(formula.choices[0].probabilities)
+            if len(self._known_odds) < _MOST_ODDS_KEPT:
+                self._known_odds[labels] = odds
+        return odds
+
+    def _item(self, _: Term, *given: Any) -> Solutions:
+        """Give the item that a site picks from its list. What the list leaves of 1 picks none."""
+        site = self._sites[given[0]]
+        values = site.frozen(given[1:])
+        options, labels = _options(site.instantiated(site.labels, values)[0])
+        at = self.outcome((given[0], *values), self._odds_of(site.clause, labels))
+        return at < len(options) and (options[at], *given)
 
     def _number(self, wanted: Term, *given: Any) -> Solutions:
         """Give a site's number, or tell whether it is the one wanted."""
@@ -261,9 +305,10 @@ class Draws:
             if is_observed and self.sets_counts:
                 return self._count(key, stated, distribution, parameters)
             found = self._draw(key, distribution, parameters)
-        elif is_observed and not distribution.is_discrete:
-            if key not in self._measured and (key, wanted) not in self.made:
-                raise DrawnTooSoon
+        elif is_observed and not distribution.is_discrete and key not in self._measured:
+            if (key, wanted) in self._chances:  # this world has ruled the value out
+                return False
+            raise DrawnTooSoon
         if stated is None:
             return found, *given
         return bool(stated == _numbers(found, distribution.is_vector))
@@ -276,6 +321,8 @@ class Draws:
             found = as_term(drawn)
         self.made[key] = found
         self.fresh.append((key, None))
+        if not len(self.made) % _DRAWS_BETWEEN_CHECKS:
+            self._check_depth()
         return found
 
     def _trust(self, key: Hashable) -> tuple[bool, float]:
@@ -304,7 +351,7 @@ class Draws:
         return is_set
 
     def _count(
-        self, key: Hashable, stated: float, distribution: Distribution, parameters: Sequence[Any]
+        self, key: Hashable, stated: Any, distribution: Distribution, parameters: Sequence[Any]
     ) -> bool:
         """Draw from a mixture of the stated count and its distribution, and weigh the world."""
         if (log_mass := distribution.log_density(stated, *parameters)) == -inf:
@@ -332,6 +379,18 @@ def _annotation(clause: Clause) -> Term | None:
     """Return the distribution of `x(X) : gaussian(X,0,1)`."""
     last = clause.body[-1] if clause.body else None
     return last.args[0] if is_a(last, DISTRIBUTED, 1) else None
+
+
+def _options(label: Term) -> tuple[Terms, Terms]:
+    """Return the items of a distribution over a list, and their probabilities."""
+    items, tail = split_list(arguments(label)[1])
+    if items and tail == NIL and is_a(label, "uniform", 2):
+        return tuple(items), (struct("/", (1, len(items))),) * len(items)
+    if not items or tail != NIL or not all(is_a(item, ":", 2) for item in items):
+        hint = "write `uniform(X,[a,b])`, `discrete(X,[a:0.3,b:0.7])` or `finite(X,[0.3:a,0.7:b])`"
+        raise InvalidProbabilityError(f"`{show(label)}` is no distribution", hint=hint)
+    left, right = zip(*map(arguments, items), strict=True)
+    return (left, right) if is_a(label, "discrete", 2) else (right, left)
 
 
 def _numbers(term: Term, is_vector: bool) -> Any:

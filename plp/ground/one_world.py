@@ -35,8 +35,8 @@ from plp.syntax.writer import show
 if TYPE_CHECKING:
     from numpy.random import Generator
 
-_STEPS_KEPT = 200_000
-"""Tables that no choice affects outlast a world, but are dropped after so many steps."""
+_STEPS_KEPT, _RARELY = 200_000, 50
+"""Tables that no choice affects are dropped after so many steps, or times the largest world's."""
 _ABOUT_ALL_WORLDS = ("subquery", 2), ("subquery", 3), ("subquery", 5), ("possible", 1)
 
 
@@ -103,6 +103,10 @@ class WorldSampler:
         """Return the most that a world can weigh, unless evidence sets a number in it."""
         return sum(max(finding.log_likelihoods) for finding in self.findings)
 
+    def hold_to(self, steps: int) -> None:
+        """Lower the bound on the steps of one world."""
+        self._engine.budget.limit = min(self._engine.budget.limit, steps)
+
     def ask_everything(self) -> None:
         """Add a query for each uncertain predicate whose atoms can be listed."""
         for name, arity in self._grounder.predicates():
@@ -130,9 +134,11 @@ class WorldSampler:
         """Draw so many worlds. Return those that agree with the evidence, each with its number."""
         while True:
             try:
-                return [(world, times) for world, times in self._worlds(count) if world]
+                found = [(world, times) for world, times in self._worlds(count) if world]
             except _Reordered:
                 continue
+            self._charge()
+            return found
 
     def _worlds(self, count: int) -> Iterator[tuple[DrawnWorld | None, int]]:
         """Run one world for all that make the same choices: the others part from it at each."""
@@ -235,14 +241,18 @@ class WorldSampler:
         self._changes, self._patterns, self._unsteady = engine.changes, 0, list[Pattern]()
         self._kept_from, self._kept_steps = self.steps, _STEPS_KEPT
 
+    def _charge(self) -> None:
+        """Count the last world's steps, and give the next one the whole bound again."""
+        budget = self._engine.budget
+        self.steps += budget.used + 1
+        self._kept_steps = max(self._kept_steps, _RARELY * budget.used)
+        budget.next_check -= budget.used
+        budget.used = 0
+
     def _begin(self, given: dict[Hashable, Any]) -> None:
         """Forget the last world."""
         self.monitor.check()
-        budget = self._engine.budget
-        self.steps += budget.used + 1
-        self._kept_steps = max(self._kept_steps, 8 * budget.used)
-        budget.next_check -= budget.used
-        budget.used = 0
+        self._charge()
         if self._engine.changes != self._changes or self._engine.formula.deferred:
             self._load()
         engine = self._engine

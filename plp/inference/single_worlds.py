@@ -31,6 +31,8 @@ _Whole = TypeVar("_Whole")
 
 FIRST_WORLDS, MOST_WORLDS_AT_ONCE = 256, 1 << 20
 _PILOT_WORLDS = 4096
+_OUTLIER = 8
+"""A later world of the pilot may take so many times the steps of the first, or of the trial."""
 
 
 def whole_or_worlds(
@@ -87,10 +89,14 @@ def _within(steps: int, ground: Callable[[], _Whole]) -> tuple[_Whole] | None:
 def _predicted_steps(pilot: WorldSampler, wanted: Wanted) -> float:
     found, count = draw(pilot, 2), 2  # the first world also fills the tables that all share
     start, total = pilot.steps, 0
+    pilot.hold_to(_OUTLIER * max(start, COSTS.grounding_trial))
     while pilot.steps - start < COSTS.grounding_trial and total < (
         _PILOT_WORLDS if found else MOST_WORLDS_AT_ONCE
     ):
-        found += draw(pilot, count)
+        try:
+            found += draw(pilot, count)
+        except LimitError:  # worlds of such different sizes are those of an endless program
+            return 0
         total, count = total + count, count * 2
     accepted = sum(times for _, times in found)
     return wanted(pilot, found, total + 2) * (pilot.steps - start) / accepted if accepted else inf

@@ -25,6 +25,8 @@ from plp.syntax.writer import show
 
 DISTRIBUTED = "$distributed"
 """`h(X) : gaussian(X,0,1) :- Body` is `h(X) :- Body, '$distributed'(gaussian(X,0,1))`."""
+OVER_ITEMS = ("discrete", 2), ("finite", 2), ("uniform", 2)
+"""cplint's distributions over a list: of `Item:Probability`, of `Probability:Item`, or of items."""
 
 
 def make_clause(
@@ -42,8 +44,9 @@ def make_clause(
         term, conjunction = arguments(term)
         body = operands(",", conjunction)
     term = _utility(term) if lpad else term
-    if lpad and is_a(term, ":", 2) and signature(term.args[1]) in ANNOTATIONS:
-        term, body = term.args[0], [*body, struct(DISTRIBUTED, term.args[1:])]
+    if lpad and is_a(term, ":", 2) and _is_distribution(term.args[1]):
+        term, annotation = arguments(term)
+        body.append(struct(DISTRIBUTED, (annotation,)))
     parts = [_labelled(part, lpad) for part in operands(";", term)]
     if len(parts) == 1:
         parts = _one_head_per_class(*parts[0])
@@ -61,6 +64,11 @@ def make_clause(
                 "give every head one, as in `0.3::a; 0.7::b.`",
             )
     return Clause(span, heads, labels, tuple(body), names, module)
+
+
+def _is_distribution(label: Term) -> bool:
+    key = signature(label)
+    return key in ANNOTATIONS or (key in OVER_ITEMS and type(arguments(label)[0]) is Var)
 
 
 def _utility(head: Term) -> Term:

@@ -8,6 +8,8 @@ from plp.errors import warn
 from plp.ground.one_world import WorldSampler
 from plp.hints import Hint
 from plp.inference.answers import Answers
+from plp.inference.arguments import Atoms, Evidence, atom_texts, truth_values
+from plp.inference.problem import Problem
 from plp.inference.single_worlds import (
     FIRST_WORLDS,
     MOST_WORLDS_AT_ONCE,
@@ -16,24 +18,25 @@ from plp.inference.single_worlds import (
     heaviest,
     is_hopeless,
     no_world_agrees,
+    whole_or_worlds,
 )
-from plp.inference.subject import warn_of_no_query
+from plp.inference.subject import Subject, warn_of_no_query
 from plp.syntax.terms import Term, is_ground
 from plp.syntax.writer import write_term
 
 _DEVIATIONS = 1.959964
 _LEAST_EFFECTIVE_SAMPLES = 100
 """Below this the weights' spread, and so any interval, cannot be told from the samples."""
-_GROWTH, _BEYOND = 4, 10
+_GROWTH, _BEYOND = 4, 30
 _Result = TypeVar("_Result", bound=Answers)
 
 
-class Goal(NamedTuple):
+class _Goal(NamedTuple):
     """How close each end of an interval should be to its estimate, and the most worlds to draw."""
 
     tolerance: float
     samples: int
-    relative_tolerance: float = inf
+    relative_tolerance: float
 
     def wanted(self, sampler: WorldSampler, found: Drawn, drawn: int) -> float:
         """Predict from a few worlds how many it takes, or up to `_BEYOND` times those allowed."""
@@ -46,14 +49,33 @@ class Goal(NamedTuple):
 
     def reach(self, estimate: float) -> float:
         relative = self.relative_tolerance
-        return min(self.tolerance, relative * estimate) if relative < inf else self.tolerance
+        return min(self.tolerance, relative * estimate) if relative < 1 else self.tolerance
 
     def _plain(self, p: float) -> float:
         reach = self.reach(p)
         return _DEVIATIONS**2 * max(p * (1 - p) / reach, 1) / reach if reach else inf
 
 
-def estimate_by_worlds(sampler: WorldSampler, goal: Goal, result: type[_Result]) -> _Result:
+def asked_or_estimated(
+    subject: Subject,
+    queries: Atoms,
+    evidence: Evidence,
+    result: type[_Result],
+    tolerance: float,
+    samples: int,
+    seed: int | None,
+    relative_tolerance: float = 1,
+) -> Problem | _Result:
+    """Pose the problem of a whole grounding or, where that will not do, estimate the answers."""
+    asked, seen = atom_texts(queries), truth_values(evidence)
+    goal = _Goal(tolerance, int(samples), relative_tolerance)
+    found = whole_or_worlds(
+        subject, asked, seen, lambda: subject.asked(asked, seen, "auto"), goal.wanted, seed
+    )
+    return _estimates(found, goal, result) if isinstance(found, WorldSampler) else found
+
+
+def _estimates(sampler: WorldSampler, goal: _Goal, result: type[_Result]) -> _Result:
     """Draw until the goal is met. A query with variables has the instances that were seen."""
     if not sampler.queries:
         warn_of_no_query()
@@ -62,7 +84,7 @@ def estimate_by_worlds(sampler: WorldSampler, goal: Goal, result: type[_Result])
         tally.add(draw(sampler, count), count)
         if (shortfall := tally.shortfall(goal)) <= 1:
             break
-        if shortfall == inf and is_hopeless(sampler):
+        if shortfall * tally.samples > _BEYOND * goal.samples and is_hopeless(sampler):
             break
         wanted = int(tally.samples * min(shortfall * 1.02, _GROWTH)) + FIRST_WORLDS
     if not tally.weight:
@@ -137,7 +159,7 @@ class _Tally:
         middle, half = (p + z / 2) / (1 + z), sqrt(z * spread + z**2 / 4) / (1 + z)
         return p, min(max(middle - half, 0.0), p), max(min(middle + half, 1.0), p)
 
-    def shortfall(self, goal: Goal) -> float:
+    def shortfall(self, goal: _Goal) -> float:
         """Return how many times the samples so far the goal is predicted to take."""
         if not self.weight:
             return inf

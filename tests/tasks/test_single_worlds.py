@@ -68,6 +68,11 @@ CLOSED_FORMS = {
     "geometric": (LPAD + "g(X):geometric(X,0.3). q :- g(2).", 0.21),
     "binomial": ("binomial(4,0.5)::k. q :- value(k,2).", 0.375),
     "dirichlet": (LPAD + "d(X):dirichlet(X,[1,1,1]). q :- d([A|_]), A > 0.5.", 0.25),
+    "items": (
+        LPAD + "d(X):dirichlet(X,[1,3]). t(_,X):discrete(X,[a:A,b:B]) :- d([A,B])."
+        " f(X):finite(X,[0.8:y]). u(X):uniform(X,[1,2,3]). q :- t(1,b), f(y), u(N), N > 1.",
+        0.75 * 0.8 * 2 / 3,
+    ),
     "measured": (WORN + "evidence(n(13)).", WORN_AT_13),
     "used first": (WORN + "high :- n(X), X > 0. evidence(high). evidence(n(13.0)).", WORN_AT_13),
     "either value": (
@@ -166,6 +171,12 @@ def test_a_world_that_never_ends_meets_the_limit():
             task()
 
 
+def test_a_world_that_keeps_drawing_is_stopped_early():
+    model = plp.parse("0.5::c(_). up(N) :- (c(N); \\+c(N)), M is N + 1, up(M). query(up(0)).")
+    with plp.limited(max_grounding=200_000), pytest.raises(LimitError, match="not end: `up/1`"):
+        model.sample()
+
+
 def test_impossible_evidence_meets_the_limit():
     model = plp.parse("uniform(0,1)::x. e :- value(x,X), X > 2. evidence(e). query(x).")
     for task in (model.sample, model.approximate):
@@ -186,6 +197,7 @@ def test_an_exact_task_says_what_to_run(text):
     [
         "normal(0,-1)::q.",
         "poisson(many)::q.",
+        LPAD + "x(X):discrete(X,[a:0.5,b:2]). q :- x(_).",
         "dirichlet(3)::q.",
         LPAD + "x(X):gaussian(X,0,-4). q :- x(_).",
     ],
