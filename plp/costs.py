@@ -25,6 +25,12 @@ class TableSize(NamedTuple):
 
 
 class Costs(NamedTuple):
+    # Sampling
+    grounding_trial: int = 40_000
+    """Steps that a whole grounding gets before worlds are tried one at a time."""
+    grounding_share: float = 0.05
+    """The share of the steps predicted for those worlds that a whole grounding then gets."""
+
     # The router
     first_trial: float = 0.02
     """Seconds that each guess gets in the first round. Every round doubles them."""

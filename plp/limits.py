@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from time import perf_counter
 
@@ -137,6 +137,19 @@ def limited(
     try:
         yield monitor
     finally:
+        _monitor.reset(token)
+
+
+@contextmanager
+def grounding_held_to(steps: int) -> Iterator[None]:
+    """Give the groundings that start in the block another bound, and keep the other limits."""
+    monitor = current_monitor()
+    limits, token = monitor.limits, _monitor.set(monitor)
+    monitor.limits = replace(limits, max_grounding=steps)
+    try:
+        yield
+    finally:
+        monitor.limits = limits
         _monitor.reset(token)
 
 

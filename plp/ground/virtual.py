@@ -41,7 +41,7 @@ def observe_noisily(
     formula: Formula, goal: Term, literal: Literal, likelihoods: Terms, clause: Clause
 ) -> Observation:
     """Observe a reading that has these likelihoods if the goal holds, and if it does not."""
-    values = [_likelihood(term, clause) for term in likelihoods]
+    values = [likelihood_of(term, clause) for term in likelihoods]
     scale = max(1.0, *values)
     if scale > 1 and any(value and value / scale < sys.float_info.min for value in values):
         hint = "their ratio must fit in a float; write 0 to rule a value out"
@@ -59,7 +59,7 @@ def observe_noisily(
     return Observation(reading, write_term(stated), clause.span, scale)
 
 
-def _likelihood(term: Term, clause: Clause) -> float:
+def likelihood_of(term: Term, clause: Clause) -> float:
     try:
         value = float(evaluate(term))
     except (PlpError, *FAILURES):

@@ -156,7 +156,7 @@ class Subject:
 
         The queries `first` are grounded before anything else, which fixes their atoms' numbers.
         """
-        options = self.options._replace(output=sys.stdout, infer=_subquery, weigh=weigh)
+        options = self.options._replace(output=sys.stdout, infer=infer_exactly, weigh=weigh)
         grounder = Grounder(self.program, current_monitor(), options)
         for goal in first:
             grounder.add_query(goal)
@@ -190,7 +190,7 @@ def finished(grounder: Grounder) -> GroundProgram:
     return ground
 
 
-def _subquery(program: GroundProgram) -> dict[str, float]:
+def infer_exactly(program: GroundProgram) -> dict[str, float]:
     """Run the inference that `subquery` needs in the middle of grounding."""
     for choice in program.choices:
         names = (found[0] for label in choice.clause.labels if (found := signature(label)))
