@@ -23,6 +23,8 @@ def query(
     network = subject.network_question(queries, evidence, compiler, own_queries)
     if network and (answers := network.answers()) is not None:
         return answers
+    if lifted := subject.lifted_plan(queries, evidence, compiler, own_queries):
+        return Answers(*lifted.answers())
     problem = subject.asked(queries, evidence, compiler, own_queries)
     found = problem.marginals((asked := problem.ground.queries).values())
     return Answers({text: found.of[literal] for text, literal in asked.items()}, found.log_evidence)

@@ -1,0 +1,171 @@
+"""Sums over how many individuals are of each type, with as many digits as cancellation takes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
+from fractions import Fraction
+from functools import cache
+from itertools import accumulate
+from math import comb, prod
+from operator import add, mul, sub
+from typing import Any, NamedTuple, TypeAlias
+
+from plp.limits import Monitor
+
+Counts: TypeAlias = tuple[int, ...]
+Number: TypeAlias = Any
+"""A `Decimal` or a `Residue`."""
+
+_GOOD_DIGITS, _FIRST_DIGITS = 20, 57
+_PRIME = 2**255 - 19
+
+
+class Kind(NamedTuple):
+    size: int
+    types: dict[int, dict[tuple[Fraction, ...], Fraction]]
+    """For each type, the weight of each cell, by its factor for another individual of each type."""
+
+
+class Census(NamedTuple):
+    """A weighted count, as a sum over the numbers of individuals of each type."""
+
+    weight: Fraction
+    kinds: list[Kind]
+    mutual: list[list[Fraction]]
+    """The factor for each unordered pair of individuals, by their types."""
+    width: int = 0
+
+    def work(self) -> int:
+        """Return about how many products and powers the sum takes."""
+        states, steps, size, used = 1, 0, 0, set[int]()
+        for kind in (kinds := self.in_order()):
+            if not kind.types:
+                return 0
+            splits = comb(kind.size + len(kind.types) - 1, kind.size)
+            steps += len(kind.types) * states if kind is kinds[-1] else splits * (states + 2)
+            steps += sum(map(len, kind.types.values())) * len(self.mutual)
+            if len(kind.types) > 1:
+                size, used = size + kind.size, used.union(kind.types)
+                states = min(states * splits, comb(size + len(used) - 1, size))
+        return states * (steps + len(self.mutual) ** 2)
+
+    def in_order(self) -> list[Kind]:
+        """Return the kinds with that of most splits last, where the others leave it only one."""
+        return sorted(self.kinds, key=lambda x: comb(x.size + len(x.types) - 1, x.size))
+
+    def has_signs(self) -> bool:
+        weights = (w for kind in self.kinds for rows in kind.types.values() for w in rows.values())
+        return any(weight < 0 for weight in weights)
+
+
+class Residue:
+    """A fraction modulo a large prime, which tells a sum of zero from one that nearly cancels."""
+
+    def __init__(self, value: int) -> None:
+        self.value = value % _PRIME
+
+    def __add__(self, other: "Residue") -> "Residue":
+        return Residue(self.value + other.value)
+
+    def __mul__(self, other: "Residue") -> "Residue":
+        return Residue(self.value * other.value)
+
+    def __truediv__(self, other: "Residue") -> "Residue":
+        return self * other**-1
+
+    def __pow__(self, exponent: int) -> "Residue":
+        return Residue(pow(self.value, exponent, _PRIME))
+
+
+def wide_context(digits: int = _FIRST_DIGITS) -> Context:
+    return Context(prec=digits, Emin=MIN_EMIN, Emax=MAX_EMAX)
+
+
+def total(censuses: Sequence[Census], monitor: Monitor) -> Decimal:
+    """Return the sum, right to 20 significant digits."""
+
+    def summed(number: Callable[[int], Number]) -> Number:
+        return sum((_sum(census, number, monitor) for census in censuses), number(0))
+
+    # A power multiplies the rounding of its base by its exponent, at most the number of pairs.
+    roundings = sum(x.work() + 10 * sum(kind.size for kind in x.kinds) ** 2 for x in censuses)
+    guard, digits = _GOOD_DIGITS + len(str(roundings)), _FIRST_DIGITS
+    magnitude = None
+    while True:
+        with localcontext(wide_context(digits)):
+            parts = [_sum(census, Decimal, monitor) for census in censuses]
+            value = sum(parts, Decimal(0))
+            if magnitude is None:
+                magnitude = sum(
+                    _sum(x, lambda n: Decimal(abs(n)), monitor) if x.has_signs() else abs(part)
+                    for x, part in zip(censuses, parts, strict=True)
+                )
+            if value >= Decimal(magnitude).scaleb(guard - digits):
+                return value
+        if digits == _FIRST_DIGITS and not summed(Residue).value:
+            return Decimal(0)
+        digits *= 2
+
+
+def _sum(census: Census, number: Callable[[int], Number], monitor: Monitor) -> Number:
+    if not all(kind.types for kind in census.kinds):
+        return number(0)
+    zero, one, kinds, width = number(0), number(1), census.in_order(), len(census.mutual)
+    sizes = map(number, range(1, max(kind.size for kind in kinds) + 1))
+    factorials = list(accumulate(sizes, mul, initial=one))
+    inverse = cache(lambda n: one / factorials[n])
+
+    def exact(x: Fraction) -> Number:
+        return number(x.numerator) / number(x.denominator)
+
+    def factors(row: Sequence[Fraction]) -> list[tuple[int, Number]]:
+        return [(t, exact(x)) for t, x in enumerate(row) if x != 1]
+
+    cells = [
+        {t: [(exact(w), factors(row)) for row, w in rows.items()] for t, rows in kind.types.items()}
+        for kind in kinds
+    ]
+    mutual = [(s, t, x) for s, row in enumerate(census.mutual) for t, x in factors(row[: s + 1])]
+    splits = [list(_splits(kind.size, list(kind.types), width)) for kind in kinds]
+    totals = {(0,) * width}
+    for ways in splits:
+        totals = {tuple(map(add, counts, way)) for counts in totals for way in ways}
+    last, result = set(splits[-1]), zero
+
+    def alone(kind: int, counts: Counts) -> dict[int, Number]:
+        """Return the weight of one individual of each type, among so many."""
+        found = {}
+        for t, rows in cells[kind].items():
+            found[t] = zero
+            for weight, row in rows if counts[t] else ():
+                powers = (x**n for s, x in row if (n := counts[s] - (s == t)))
+                found[t] += prod(powers, start=weight)
+        return found
+
+    def together(weights: dict[int, Number], way: Counts) -> Number:
+        return prod((x**n * inverse(n) for t, x in weights.items() if (n := way[t])), start=one)
+
+    for counts in sorted(totals):
+        monitor.check()
+        left = {counts: one}
+        for kind, ways in enumerate(splits[:-1]):
+            weights, after = alone(kind, counts), defaultdict[Counts, Number](lambda: zero)
+            for way in ways:
+                share = together(weights, way)
+                for rest, weight in left.items():
+                    if min(remaining := tuple(map(sub, rest, way))) >= 0:
+                        after[remaining] += weight * share
+            left = after
+        weights = alone(-1, counts)
+        term = sum((x * together(weights, way) for way, x in left.items() if way in last), zero)
+        pairs = ((x, counts[s] * counts[t] if s != t else comb(counts[s], 2)) for s, t, x in mutual)
+        result += prod((x**n for x, n in pairs if n), start=term)
+    return prod((factorials[kind.size] for kind in kinds), start=result * exact(census.weight))
+
+
+def _splits(size: int, types: list[int], width: int) -> Iterator[Counts]:
+    """Yield the ways to share so many individuals among some of the types."""
+    first, *others = types
+    for count in range(size + 1) if others else (size,):
+        for rest in _splits(size - count, others, width) if others else [(0,) * width]:
+            yield (*rest[:first], count, *rest[first + 1 :])

@@ -1,0 +1,129 @@
+"""Counting interchangeable individuals gives what enumeration and closed forms give."""
+
+import random
+from fractions import Fraction
+from math import comb, inf, log
+
+import pytest
+
+import plp
+from plp.compile.router import Router
+from plp.costs import COSTS
+from plp.errors import InconsistentEvidenceError
+from tests.oracle import Atom, Clause, Literal, Program
+
+FORCED = Router(costs=COSTS._replace(few_values=0, lifted_start=-inf, lifted_steps=(10**6, 10**6)))
+PEOPLE = "person(X) :- between(1,{n},X).\n"
+
+
+def counted(text, compiler="auto"):
+    with plp.limited() as monitor:
+        answers = plp.parse(text).query(compiler=compiler)
+    assert monitor.stages["count"].figures["route"] == "lifted"
+    return answers
+
+
+def random_program(rng, size):
+    names = tuple("abc"[:size])
+    clauses = [Clause((Literal(Atom("d", (x,))),)) for x in names]
+    clauses += [Clause((Literal(Atom("e", (x,))),)) for x in names[1:]]
+    known = []
+    for level in range(rng.randint(3, 5)):
+        arity = rng.choice([0, 1, 1, 2] if level else [1, 2])
+        for again in range(rng.choice([1, 1, 2])):
+            head = Atom(f"p{level}", tuple(rng.sample("XY", arity)))
+            body = [
+                Literal(Atom(p, tuple(rng.choices("XY", k=n))), rng.random() < 0.7)
+                for p, n in rng.sample(known, min(len(known), rng.randint(1, 3)))
+            ]
+            used = sorted({x for atom in (head, *(x.atom for x in body)) for x in atom.arguments})
+            body[:0] = [Literal(Atom(rng.choice("ddde"), (x,))) for x in used]
+            heads = (Literal(head, not again or rng.random() < 0.7),)
+            labels = (rng.choice([0.2, 0.35]),) if not level or rng.random() < 0.4 else None
+            if labels and not again and rng.random() < 0.3:
+                heads += (Literal(Atom(f"q{level}", head.arguments)),)
+                labels += (0.4,)
+                known_too = [(f"q{level}", arity)]
+            elif not again:
+                known_too = []
+            clauses.append(Clause(heads, tuple(body), labels))
+        known += [(f"p{level}", arity), *known_too]
+
+    def literal():
+        name, arity = rng.choice(known[-3:] + known)
+        return Literal(Atom(name, tuple(rng.choices(names, k=arity))), rng.random() < 0.6)
+
+    if rng.random() < 0.3:
+        clauses.append(Clause((Literal(literal().atom),), (), (0.6,)))
+    evidence = tuple(literal() for _ in range(rng.randint(0, 3)))
+    return Program(tuple(clauses), (literal(), literal()), evidence, names)
+
+
+@pytest.mark.filterwarnings("ignore::plp.errors.PlpWarning")
+@pytest.mark.parametrize("seed", range(60))
+def test_counts_match_enumeration(seed):
+    rng = random.Random(seed)
+    while (program := random_program(rng, 2 + seed % 2)).world_count > 1100:
+        pass
+    if program.evidence_probability == 0:
+        with pytest.raises(InconsistentEvidenceError):
+            counted(str(program), FORCED)
+        return
+    answers = counted(str(program), FORCED)
+    assert answers == pytest.approx(program.answers(), abs=1e-12)
+    assert answers.log_evidence == pytest.approx(log(program.evidence_probability), abs=1e-12)
+
+
+PHRASINGS = [
+    r"""0.3::c(X). 0.2::m(X,Y). 0.4::f(X).
+    o :- person(X), person(Y), X \= Y, c(X), m(X,Y), f(Y). evidence(\+o). query(c(1)).""",
+    r"""0.2::w(X,Y) :- person(X), between(1,{n},Y). quiet(X) :- person(X), \+ w(X,_).
+    evidence(quiet(X), false) :- person(X), X < 3. query(quiet(X)). query(w(1,_)).""",
+    r"""0.3::s(X) :- person(X). 0.1::f(X,Y) :- person(X), person(Y), X \== Y.
+    k(X,Y) :- f(X,Y) ; f(Y,X). 0.5::ill(X) :- k(X,Y), s(Y), X > 1.
+    evidence(ill(2)). evidence(f(1,3)). query(s(1)). query(ill(3)).""",
+    r"""0.3::c(X,red); 0.7::c(X,blue) :- person(X). 0.2::e(X,Y) :- person(X), person(Y).
+    clash :- e(X,Y), c(X,C), c(Y,C). evidence(clash, false). evidence(c(1,red)). query(c(2,_)).""",
+    r"""shop(a). shop(b). 0.5::open(S) :- shop(S). 0.2::goes(X,S) :- person(X), shop(S).
+    0.9::rich(1). fed(X) :- goes(X,S), open(S). fed(X) :- rich(X).
+    all :- \+ (person(X), \+ fed(X)). evidence(all). query(open(a)). query(rich(1)).""",
+]
+
+
+@pytest.mark.parametrize("text", PHRASINGS)
+def test_phrasings_are_counted_as_they_are_grounded(text):
+    small = (PEOPLE + text).format(n=4)
+    router = Router(costs=FORCED.costs._replace(few_values=3))
+    assert counted(small, router) == pytest.approx(plp.parse(small).query(compiler="tables"))
+    assert all(0 <= p <= 1 for p in counted((PEOPLE + text).format(n=100), router).values())
+
+
+@pytest.mark.parametrize("p", ["0.01", "1.0e-30"])
+def test_sums_that_cancel_keep_their_digits(p):
+    n, k, q = 30, 6, 1 - Fraction(p)
+    text = f"""{p}::w(X,Y) :- person(X), person(Y). s(X) :- w(X,_). r(Y) :- w(_,Y).
+    evidence(s(X)) :- between(1,{k},X). evidence(r(X)) :- between(1,{k},X). query(w(1,20))."""
+
+    def covered(rows):
+        return sum(
+            (-1) ** (i + j) * comb(rows, i) * comb(k, j) * q ** (n * i + n * j - i * j)
+            for i in range(rows + 1)
+            for j in range(k + 1)
+        )
+
+    expected = float((1 - q) * covered(k - 1) / covered(k))
+    assert counted(PEOPLE.format(n=n) + text)["w(1,20)"] == pytest.approx(expected, 1e-14, 0)
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "a(X) :- r(X,Y), r(Y,Z), u(Z).",
+        "a(X) :- u(X). a(X) :- r(X,Y), a(Y).",
+        "a(X) :- r(X,Y), X < Y.",
+        r"a(X) :- person(X), \+ u(Y), r(X,Y).",
+    ],
+)
+def test_other_programs_are_grounded(rules):
+    text = "0.3::u(X) :- person(X). 0.2::r(X,Y) :- person(X), person(Y). query(a(1)). " + rules
+    assert plp.parse(PEOPLE.format(n=3) + text)._subject.lifted_plan((), (), FORCED) is None
