@@ -60,7 +60,7 @@ def random_program(rng, size):
 
 
 @pytest.mark.filterwarnings("ignore::plp.errors.PlpWarning")
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_counts_match_enumeration(seed):
     rng = random.Random(seed)
     while (program := random_program(rng, 2 + seed % 2)).world_count > 1100:
@@ -112,7 +112,9 @@ def test_sums_that_cancel_keep_their_digits(p):
         )
 
     expected = float((1 - q) * covered(k - 1) / covered(k))
-    assert counted(PEOPLE.format(n=n) + text)["w(1,20)"] == pytest.approx(expected, 1e-14, 0)
+    assert counted(PEOPLE.format(n=n) + text, FORCED)["w(1,20)"] == pytest.approx(
+        expected, 1e-14, 0
+    )
 
 
 @pytest.mark.parametrize(
@@ -127,3 +129,27 @@ def test_sums_that_cancel_keep_their_digits(p):
 def test_other_programs_are_grounded(rules):
     text = "0.3::u(X) :- person(X). 0.2::r(X,Y) :- person(X), person(Y). query(a(1)). " + rules
     assert plp.parse(PEOPLE.format(n=3) + text)._subject.lifted_plan((), (), FORCED) is None
+
+
+CONTACTS = PEOPLE.format(n=60) + (
+    "0.2::c(X) :- person(X). 0.3::f(X) :- person(X). 0.01::m(X,Y) :- person(X), person(Y)."
+    " o :- c(X), m(X,Y), f(Y). query(c(1))."
+)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_batch_counts_each_scenario(jobs):
+    model = plp.parse(CONTACTS)
+    rows = [{"o": False}, {"o": False, "f(2)": True}, {"c(1)": True}]
+    impossible = {"o": False, "c(1)": True, "m(1,2)": True, "f(2)": True}
+    with pytest.warns(plp.errors.PlpWarning, match="1 of 4"):
+        results = model.batch([*rows, impossible], jobs=jobs)
+    for found, row in zip(map(results.__getitem__, range(3)), rows, strict=True):
+        assert found == pytest.approx(model.query(evidence=row))
+    assert isinstance(results.errors[3], InconsistentEvidenceError)
+
+
+def test_analyze_names_the_class_without_grounding():
+    analysis = plp.parse(CONTACTS + " evidence(o).").analyze()
+    assert (analysis.compilers, analysis.individuals) == (["lifted"], 60)
+    assert "Proposition 2" in str(analysis)

@@ -6,13 +6,13 @@ others form a *type*. Given how many there are of each type, the individuals are
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from fractions import Fraction
 from itertools import islice, product
 from math import prod
 from typing import NamedTuple, TypeAlias
 
-from plp.lifted.counting import Census, Kind
+from plp.lifted.counting import Census, Kind, Product
 from plp.lifted.formulas import (
     Formula,
     Variable,
@@ -22,6 +22,7 @@ from plp.lifted.formulas import (
     restricted,
     variables_of,
 )
+from plp.lifted.partition import Partition
 from plp.lifted.representatives import Representatives, Scope
 
 _COVERS_TRIED = 64
@@ -52,33 +53,78 @@ class Link:
         return self._weights[true]
 
 
-Links: TypeAlias = Mapping[tuple[int, int], list[Link]]
+Links: TypeAlias = dict[tuple[int, int], list[Link]]
 
 
-def censuses(theory: Representatives, spend: Spend) -> Iterator[Census]:
-    """Yield a sum for each value of the bits about nobody. Together they are the probability."""
+def products(theory: Representatives, spend: Spend) -> Iterator[Product]:
+    """Yield a product for each value of the bits about nobody. They add up to the probability."""
     shared, sizes = theory.scopes[None], [len(members) for members in theory.kinds]
-    for true, weight in _values(shared, {}, spend).items():
+    for true, weight in _values(shared, spend).items():
         given = {Variable(name): name in true for name in shared.bits}
-        own = [_values(theory.scopes[kind], given, spend) for kind in range(len(sizes))]
-        if not all(own):
-            continue
-        cells = {Cell(kind, x): w for kind, values in enumerate(own) for x, w in values.items()}
+        scopes = [_settled(theory.scopes[kind], given) for kind in range(len(sizes))]
         links = {
-            kinds: [
-                Link(part, spend)
-                for part in independent_parts(conjunction(restricted(x, given) for x in formulas))
-            ]
+            kinds: [Link(part, spend) for part in _parts(formulas, given)]
             for kinds, formulas in theory.pairs.items()
         }
-        plans = (_census(weight, sizes, cells, links, x, spend) for x in _covers(links))
-        best = min(plans, key=Census.work)
-        yield best._replace(width=_width(sizes, links))
+        groups = _independent_groups(scopes, links)
+        yield Product(weight, [_best_census(sizes, *group, spend) for group in groups])
 
 
-def _values(scope: Scope, given: Mapping[Variable, int], spend: Spend) -> dict[Bits, Fraction]:
-    constraint = restricted(conjunction(scope.constraints), given)
-    found = distribution(constraint, [restricted(x, given) for x in scope.bits.values()], spend)
+def _parts(formulas: list[Formula], given: Mapping[Variable, int]) -> list[Formula]:
+    whole = conjunction(restricted(formula, given) for formula in formulas)
+    return [] if whole is True else independent_parts(whole)
+
+
+def _settled(scope: Scope, given: Mapping[Variable, int]) -> Scope:
+    bits = {name: restricted(formula, given) for name, formula in scope.bits.items()}
+    return Scope(_parts(scope.constraints, given), bits)
+
+
+def _independent_groups(scopes: list[Scope], links: Links) -> list[tuple[list[Scope], Links]]:
+    """Split the bits into groups that no link, coin or constraint joins."""
+    joined = Partition()
+    for scope in scopes:
+        for name, formula in scope.bits.items():
+            joined.join([name, *variables_of(formula)])
+        for formula in scope.constraints:
+            joined.join(variables_of(formula))
+    for link in (link for found in links.values() for link in found):
+        joined.join(link.reads[0] | link.reads[1])
+    names = {joined.find(name) for scope in scopes for name in scope.bits}
+    groups: dict[Hashable, tuple[list[Scope], Links]] = {}
+
+    def group(members: Iterable[Hashable]) -> tuple[list[Scope], Links]:
+        root = joined.find(next(iter(members), None))
+        if (key := root if root in names else None) not in groups:
+            groups[key] = [Scope([], {}) for _ in scopes], {}
+        return groups[key]
+
+    for kind, scope in enumerate(scopes):
+        for name, formula in scope.bits.items():
+            group([name])[0][kind].bits[name] = formula
+        for formula in scope.constraints:
+            group(variables_of(formula))[0][kind].constraints.append(formula)
+    for kinds, found in links.items():
+        for link in found:
+            group(link.reads[0] | link.reads[1])[1].setdefault(kinds, []).append(link)
+    return list(groups.values())
+
+
+def _best_census(sizes: list[int], scopes: list[Scope], links: Links, spend: Spend) -> Census:
+    own = [_values(scope, spend) for scope in scopes]
+    # A cell that goes with no cell of another kind is empty. So known links cost no count.
+    for (one, other), found in links.items():
+        for link in found if one != other else ():
+            lefts, rights = own[one], own[other]
+            own[one] = {x: w for x, w in lefts.items() if any(link.weight(x, y) for y in rights)}
+            own[other] = {y: w for y, w in rights.items() if any(link.weight(x, y) for x in lefts)}
+    cells = {Cell(kind, x): w for kind, values in enumerate(own) for x, w in values.items()}
+    plans = (_census(sizes, cells, links, counted, spend) for counted in _covers(links))
+    return min(plans, key=Census.work)._replace(width=_width(sizes, links))
+
+
+def _values(scope: Scope, spend: Spend) -> dict[Bits, Fraction]:
+    found = distribution(conjunction(scope.constraints), list(scope.bits.values()), spend)
     return {
         frozenset(name for name, holds in zip(scope.bits, values, strict=True) if holds): weight
         for values, weight in found.items()
@@ -88,7 +134,7 @@ def _values(scope: Scope, given: Mapping[Variable, int], spend: Spend) -> dict[B
 def _width(sizes: list[int], links: Links) -> int:
     """Return about the treewidth of the ground program: the lesser side of a complete graph."""
     joined = (kinds for kinds, found in links.items() if any(all(x.reads) for x in found))
-    return max((min(sizes[one], sizes[other]) for one, other in joined), default=0)
+    return sum(sizes[kind] for kind in {min(kinds, key=sizes.__getitem__) for kinds in joined})
 
 
 def _covers(links: Links) -> list[Bits]:
@@ -107,7 +153,6 @@ def _spelling(bits: Bits) -> tuple[int, list[str]]:
 
 
 def _census(
-    weight: Fraction,
     sizes: list[int],
     cells: Mapping[Cell, Fraction],
     links: Links,
@@ -144,4 +189,4 @@ def _census(
         kind.types.clear()
         kind.types.update((t, rows) for t, rows in kept.items() if rows)
     mutual = [[between(one, other, mutual=True) for other in types] for one in types]
-    return Census(weight, kinds, mutual)
+    return Census(kinds, mutual)

@@ -1,7 +1,7 @@
 """Sums over how many individuals are of each type, with as many digits as cancellation takes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
 from fractions import Fraction
 from functools import cache
@@ -29,7 +29,6 @@ class Kind(NamedTuple):
 class Census(NamedTuple):
     """A weighted count, as a sum over the numbers of individuals of each type."""
 
-    weight: Fraction
     kinds: list[Kind]
     mutual: list[list[Fraction]]
     """The factor for each unordered pair of individuals, by their types."""
@@ -51,11 +50,16 @@ class Census(NamedTuple):
 
     def in_order(self) -> list[Kind]:
         """Return the kinds with that of most splits last, where the others leave it only one."""
-        return sorted(self.kinds, key=lambda x: comb(x.size + len(x.types) - 1, x.size))
+        return sorted(self.kinds, key=lambda x: comb(x.size + len(x.types), x.size))
 
     def has_signs(self) -> bool:
         weights = (w for kind in self.kinds for rows in kind.types.values() for w in rows.values())
         return any(weight < 0 for weight in weights)
+
+
+class Product(NamedTuple):
+    weight: Fraction
+    censuses: list[Census]
 
 
 class Residue:
@@ -81,30 +85,48 @@ def wide_context(digits: int = _FIRST_DIGITS) -> Context:
     return Context(prec=digits, Emin=MIN_EMIN, Emax=MAX_EMAX)
 
 
-def total(censuses: Sequence[Census], monitor: Monitor) -> Decimal:
+def work(products: Iterable[Product]) -> int:
+    return sum(census.work() for product in products for census in product.censuses)
+
+
+def total(products: Sequence[Product], monitor: Monitor) -> Decimal:
     """Return the sum, right to 20 significant digits."""
 
-    def summed(number: Callable[[int], Number]) -> Number:
-        return sum((_sum(census, number, monitor) for census in censuses), number(0))
+    def summed(number: Callable[[int], Number], sum_of: Callable[[Census], Number]) -> Number:
+        terms = (
+            prod(map(sum_of, censuses), start=number(weight.numerator) / number(weight.denominator))
+            for weight, censuses in products
+        )
+        return sum(terms, number(0))
+
+    def signed(census: Census) -> Number:
+        latest[id(census)] = _sum(census, Decimal, monitor)
+        return latest[id(census)]
+
+    def modular(census: Census) -> Number:
+        return _sum(census, Residue, monitor)
+
+    def unsigned(census: Census) -> Number:
+        return _sum(census, _absolute, monitor) if census.has_signs() else latest[id(census)]
 
     # A power multiplies the rounding of its base by its exponent, at most the number of pairs.
-    roundings = sum(x.work() + 10 * sum(kind.size for kind in x.kinds) ** 2 for x in censuses)
-    guard, digits = _GOOD_DIGITS + len(str(roundings)), _FIRST_DIGITS
-    magnitude = None
-    while True:
-        with localcontext(wide_context(digits)):
-            parts = [_sum(census, Decimal, monitor) for census in censuses]
-            value = sum(parts, Decimal(0))
-            if magnitude is None:
-                magnitude = sum(
-                    _sum(x, lambda n: Decimal(abs(n)), monitor) if x.has_signs() else abs(part)
-                    for x, part in zip(censuses, parts, strict=True)
-                )
-            if value >= Decimal(magnitude).scaleb(guard - digits):
-                return value
-        if digits == _FIRST_DIGITS and not summed(Residue).value:
-            return Decimal(0)
-        digits *= 2
+    sizes = (sum(kind.size for kind in x.kinds) for _, censuses in products for x in censuses)
+    guard = _GOOD_DIGITS + len(str(work(products) + sum(10 * size**2 for size in sizes)))
+    latest: dict[int, Decimal] = {}
+    digits = _FIRST_DIGITS
+    with localcontext(wide_context()) as context:
+        value: Decimal = summed(Decimal, signed)
+        magnitude = summed(_absolute, unsigned)
+        while value < magnitude.scaleb(guard - digits):
+            if digits == _FIRST_DIGITS and not summed(Residue, modular).value:
+                return Decimal(0)
+            context.prec = digits = 2 * digits
+            value = summed(Decimal, signed)
+    return value
+
+
+def _absolute(value: int) -> Decimal:
+    return Decimal(abs(value))
 
 
 def _sum(census: Census, number: Callable[[int], Number], monitor: Monitor) -> Number:
@@ -160,7 +182,7 @@ def _sum(census: Census, number: Callable[[int], Number], monitor: Monitor) -> N
         term = sum((x * together(weights, way) for way, x in left.items() if way in last), zero)
         pairs = ((x, counts[s] * counts[t] if s != t else comb(counts[s], 2)) for s, t, x in mutual)
         result += prod((x**n for x, n in pairs if n), start=term)
-    return prod((factorials[kind.size] for kind in kinds), start=result * exact(census.weight))
+    return prod((factorials[kind.size] for kind in kinds), start=result)
 
 
 def _splits(size: int, types: list[int], width: int) -> Iterator[Counts]:

@@ -6,8 +6,8 @@ from decimal import Decimal, localcontext
 from plp.costs import Costs
 from plp.errors import InconsistentEvidenceError
 from plp.ground.grounder import Grounder
-from plp.lifted.cells import censuses
-from plp.lifted.counting import Census, total, wide_context
+from plp.lifted.cells import products
+from plp.lifted.counting import Product, total, wide_context, work
 from plp.lifted.population import Atom, Population
 from plp.lifted.representatives import Representatives, kinds_of
 from plp.lifted.rules import Goal, NotLiftable, Rules
@@ -34,25 +34,31 @@ class Plan:
         self._population, self.individuals = population, len(population.individuals)
         self._prior = self._representatives([])
         self._possible: dict[Hashable, bool] = {}
-        self._evidence = [(atom, goal.holds) for goal in seen for _, atom in self._rows(goal)]
-        self._given, shared = self._censuses(self._evidence)
+        observed = [(*row, goal.holds) for goal in seen for row in self._rows(goal)]
+        self.observed = {text: self._may_hold(atom) for text, atom, holds in observed if holds}
+        """The atoms that are observed to be true, each with whether a rule could make it so."""
+        self._evidence = [(atom, holds) for _, atom, holds in observed]
+        self._given, shared = self._products(self._evidence)
         instances, extra = shared, {}
         kinds = kinds_of(population, self._evidence)
         kind_of = {x: kind for kind, members in enumerate(kinds) for x in members}
         self._shapes: dict[str, Hashable] = {}
-        self._joint: dict[Hashable, list[Census]] = {}
+        self._joint: dict[Hashable, list[Product]] = {}
         for goal in asked:
             if not (rows := list(self._rows(goal))):
                 raise NotLiftable
             for text, atom in rows:
                 self._shapes[text] = shape = (_shape(atom, kind_of), goal.holds)
                 if shape not in self._joint:
-                    self._joint[shape], own = self._censuses([*self._evidence, (atom, goal.holds)])
+                    self._joint[shape], own = self._products([*self._evidence, (atom, goal.holds)])
                     extra[shape] = max(own - shared, 0)
                 instances += extra[shape]
-        sums = [*self._given, *(census for joint in self._joint.values() for census in joint)]
-        self.seconds = costs.per_lifted_product * min(sum(map(Census.work, sums)), 1 << _WIDEST)
-        self.width = min(max((census.width for census in sums), default=0), _WIDEST)
+        self.queries = list(self._shapes)
+        sums = [*self._given, *(x for joint in self._joint.values() for x in joint)]
+        self.seconds = costs.per_lifted_product * min(work(sums), 1 << _WIDEST)
+        self.width = min(
+            max((x.width for _, censuses in sums for x in censuses), default=0), _WIDEST
+        )
         grounding = instances * costs.per_rule + 2**self.width * costs.per_row
         if self.seconds + costs.lifted_start > min(grounding, costs.longest_lifted):
             raise NotLiftable
@@ -62,7 +68,7 @@ class Plan:
         monitor, spelling = self._grounder.monitor, self._grounder.spelling
         spelling.check_questions()
         for goal in (goal for goal in self._seen if not goal.holds and is_ground(goal.atom)):
-            if self._prior.formula(self._population.atom(goal.atom)) is False:
+            if not self._may_hold(self._population.atom(goal.atom)):
                 spelling.check_impossible(goal.atom, goal.span)
         with monitor.stage("count") as stage, localcontext(wide_context()):
             stage.figures |= {"route": "lifted", "individuals": self.individuals}
@@ -81,14 +87,15 @@ class Plan:
             if is_ground(goal.atom) or self._has_proof(atom):
                 yield write_term(term if goal.holds else struct("\\+", (term,))), atom
 
+    def _may_hold(self, atom: Atom) -> bool:
+        return self._prior.formula(atom) is not False
+
     def _has_proof(self, atom: Atom) -> bool:
         if (shape := _shape(atom, self._prior.kind_of)) not in self._possible:
-            self._possible[shape] = self._prior.formula(atom) is not False
+            self._possible[shape] = self._may_hold(atom)
             if self._possible[shape]:
-                sums, costs = self._censuses([(atom, True)])[0], self._costs
-                is_slow = (
-                    sum(map(Census.work, sums)) > costs.longest_lifted / costs.per_lifted_product
-                )
+                sums, costs = self._products([(atom, True)])[0], self._costs
+                is_slow = work(sums) > costs.longest_lifted / costs.per_lifted_product
                 if is_slow or not total(sums, self._grounder.monitor):
                     raise NotLiftable  # only the grounder knows if it has a proof in no world
         return self._possible[shape]
@@ -99,13 +106,13 @@ class Plan:
             raise NotLiftable
         return Representatives(self._population, kinds, self._spend)
 
-    def _censuses(self, evidence: list[tuple[Atom, bool]]) -> tuple[list[Census], int]:
+    def _products(self, evidence: list[tuple[Atom, bool]]) -> tuple[list[Product], int]:
         """Return the sums for some evidence, and the number of ground rules that they spare."""
         theory = self._representatives(evidence)
         for atom, holds in {(_shape(x[0], theory.kind_of), x[1]): x for x in evidence}.values():
             theory.observe(atom, holds)
         self._instances = max(self._instances, theory.instances)
-        return list(censuses(theory, self._spend)), theory.instances
+        return list(products(theory, self._spend)), theory.instances
 
     def _spend(self, steps: int) -> None:
         """Stop planning once it has cost a share of what grounding would."""

@@ -11,6 +11,7 @@ from plp.costs import Costs
 from plp.ground.grounder import Grounder
 from plp.ground.predicates import atom_of
 from plp.ir.program import TRUE
+from plp.lifted.partition import Partition
 from plp.lifted.rules import DIFFERENT, SAME, NotLiftable, Rule, Rules, is_test, key_of
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
@@ -49,7 +50,7 @@ class Population:
 
     def __init__(self, read: Rules, asked: Sequence[Term], grounder: Grounder, costs: Costs):
         self._grounder, self._costs = grounder, costs
-        self._parent: dict[Hashable, Hashable] = {}
+        self._sorts = Partition()
         self._known_weights: dict[Terms, Weights] = {(): CERTAIN}
         facts = [(fact.heads[0], self._weights(fact.labels, fact)) for fact in read.facts]
         for atom, goal in read.domains.items():
@@ -78,7 +79,7 @@ class Population:
     def atom(self, term: Term) -> Atom:
         key, args = key_of(term), arguments(term)
         values = tuple(
-            None if self._sort((key, i)) in self._large else x for i, x in enumerate(args)
+            None if self._sorts.find((key, i)) in self._large else x for i, x in enumerate(args)
         )
         individuals = tuple(x for x, value in zip(args, values, strict=True) if value is None)
         if len(set(individuals)) > 2:
@@ -88,7 +89,7 @@ class Population:
     def candidates(self, pattern: Term) -> Iterator[Term]:
         """Yield the instances of an atom that its sorts allow."""
         key, args = key_of(pattern), arguments(pattern)
-        ranges = {x: self._members[self._sort((key, args.index(x)))] for x in variables(args)}
+        ranges = {x: self._members[self._sorts.find((key, args.index(x)))] for x in variables(args)}
         if prod(map(len, ranges.values())) > self._grounder.monitor.limits.max_grounding:
             raise NotLiftable
         for values in product(*ranges.values()):
@@ -99,23 +100,17 @@ class Population:
         for found in self._grounder.instances(goal):
             yield compound(key_of(atom)[0], *(arguments(found)[i] for i in places))
 
-    def _sort(self, place: Hashable) -> Hashable:
-        while place in self._parent:
-            place = self._parent[place]
-        return place
-
     def _link(self, number: int, rule: Rule) -> None:
         for atom in _atoms(rule):
             for place, arg in enumerate(arguments(atom)):
-                ours, theirs = self._sort((number, arg)), self._sort((key_of(atom), place))
-                if type(arg) is Var and ours != theirs:
-                    self._parent[ours] = theirs
+                if type(arg) is Var:
+                    self._sorts.join([(number, arg), (key_of(atom), place)])
 
     def _enrol(self, atoms: Iterable[Term]) -> None:
         for atom in atoms:
             for place, arg in enumerate(arguments(atom)):
                 if type(arg) is not Var:
-                    self._members[self._sort((key_of(atom), place))][arg] = None
+                    self._members[self._sorts.find((key_of(atom), place))][arg] = None
 
     def _weights(self, labels: Terms, clause: Clause) -> Weights:
         """Return the probabilities as fractions that add up to exactly 1."""
@@ -130,7 +125,7 @@ class Population:
     def _written_out(self, number: int, rule: Rule) -> Iterator[PairRule]:
         """Yield the rule for each combination of its values."""
         terms = [*rule.heads, *(atom for atom, _ in rule.body)]
-        sorts = {x: self._sort((number, x)) for x in variables(terms)}
+        sorts = {x: self._sorts.find((number, x)) for x in variables(terms)}
         ranges = {x: self._members[sort] for x, sort in sorts.items() if sort not in self._large}
         if prod(map(len, ranges.values())) > self._costs.most_lifted_instances:
             raise NotLiftable

@@ -128,6 +128,7 @@ class Representatives:
         slots, every = self._population.rules[number].slots, range(len(self.kinds))
         coin = Variable(("some", number, position), _SKOLEM)
         possible = False
+        seatings: list[tuple[tuple[int, ...], int]]
         for kinds in product(*([bound[x][0]] if x in bound else every for x in slots)):
             sizes = [len(self.kinds[kind]) for kind in kinds]
             if len(slots) == 1:

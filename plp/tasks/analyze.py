@@ -7,7 +7,8 @@ from math import inf, isfinite
 from warnings import catch_warnings
 
 from plp.compile.contest import Contest
-from plp.compile.router import Route
+from plp.compile.router import Route, Router
+from plp.costs import COSTS
 from plp.errors import NegativeCycleError
 from plp.ground.keep_cycles import with_cycles_kept
 from plp.inference.arguments import Atoms, Evidence, atom_texts, truth_values
@@ -17,7 +18,7 @@ from plp.ir.names import atom_names
 from plp.ir.program import Atom, GroundProgram
 from plp.limits import current_monitor, format_bytes, limited
 from plp.syntax.program import Program
-from plp.theory.classes import complexity, polynomial_classes, syntax_of
+from plp.theory.classes import INTERCHANGEABLE, Syntax, complexity, polynomial_classes, syntax_of
 from plp.theory.formulas import formulas as formulas_of
 from plp.theory.formulas import readable
 from plp.theory.theory import Theory, literals_of
@@ -66,6 +67,8 @@ class Analysis:
     offers: Sequence[Offered]
     """Those for the dearest part."""
     formulas: Sequence[str] | None
+    individuals: int | None = None
+    """How many are counted in place of grounding. The ground program's fields are then empty."""
 
     def __str__(self) -> str:
         rows = list(self._rows())
@@ -89,7 +92,9 @@ class Analysis:
         yield "query only", self.complexity["query"]
         yield "polynomial", "; ".join(self.polynomial_classes) or "in none of the classes"
         sizes = {"choice": self.choices, "derived atom": self.atoms, "rule": self.rules}
-        yield "ground", ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in sizes.items())
+        ground = ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in sizes.items())
+        counted = self.individuals and f"nothing: {self.individuals:,} individuals are counted"
+        yield "ground", counted or ground
         yield from _listed("stratum", self.strata)
         yield from _listed("loop", self.loops)
         if self.width is not None and self.memory is not None:
@@ -121,7 +126,11 @@ def analyze(
         return subject.with_program(program).ground_whole(queries, evidence)
 
     program, monitor = subject.program, current_monitor()
+    if not formulas and (lifted := subject.lifted_plan(queries, evidence, "auto")):
+        return _counted(syntax_of(program), lifted.individuals, lifted.seconds)
     grounded = ground(program)
+    at_any_price = Router(costs=COSTS._replace(few_values=1, lifted_start=-inf))
+    is_liftable = subject.lifted_plan(queries, evidence, at_any_price) is not None
     with limited(max_grounding=_MOST_STEPS_FOR_CERTAIN_CYCLES), catch_warnings(action="ignore"):
         literal = with_cycles_kept(ground, program, certain_too=True)
     written = (part := readable(literal or grounded, monitor)).ground
@@ -141,7 +150,7 @@ def analyze(
         propositional=syntax.propositional,
         largest_arity=syntax.largest_arity,
         complexity=complexity(syntax, acyclic=acyclic, stratified=stratified),
-        polynomial_classes=list(polynomial_classes(part)),
+        polynomial_classes=[*polynomial_classes(part), *[INTERCHANGEABLE] * is_liftable],
         choices=len(part.choices),
         atoms=len(part.bodies),
         rules=part.rules,
@@ -156,6 +165,30 @@ def analyze(
         compilers=sorted({offer.name if offer else "none can take it" for offer in winners}),
         offers=list(_offers(dearest)) if dearest else [],
         formulas=[f.text(names) for f in formulas_of(part, monitor)] if formulas else None,
+    )
+
+
+def _counted(syntax: Syntax, individuals: int, seconds: float) -> Analysis:
+    return Analysis(
+        definite=syntax.definite,
+        acyclic=True,
+        stratified=True,
+        two_valued=True,
+        propositional=False,
+        largest_arity=syntax.largest_arity,
+        complexity=complexity(syntax, acyclic=True, stratified=True),
+        polynomial_classes=[INTERCHANGEABLE],
+        choices=0,
+        atoms=0,
+        rules=0,
+        strata=[],
+        loops=[],
+        width=None,
+        memory=None,
+        compilers=["lifted"],
+        offers=[Offered("lifted", seconds, None, "taken")],
+        formulas=None,
+        individuals=individuals,
     )
 
 

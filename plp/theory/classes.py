@@ -10,6 +10,8 @@ from plp.syntax.program import Program
 from plp.syntax.terms import Struct, Term, arguments, is_negation, signature
 from plp.theory.theory import Theory, literals_of
 
+INTERCHANGEABLE = "interchangeable individuals with two variables (covers Proposition 2)"
+
 _OUTSIDE_THE_PROGRAM = ("query", "evidence", "virtual_evidence")
 _ARITHMETIC = ("is", 2)
 
