@@ -12,7 +12,11 @@ from plp.costs import COSTS
 from plp.errors import InconsistentEvidenceError
 from tests.oracle import Atom, Clause, Literal, Program
 
-FORCED = Router(costs=COSTS._replace(few_values=0, lifted_start=-inf, lifted_steps=(10**6, 10**6)))
+FORCED = Router(
+    costs=COSTS._replace(
+        few_values=0, least_lifted_variables=0, lifted_start=-inf, lifted_steps=(10**6, 10**6)
+    )
+)
 PEOPLE = "person(X) :- between(1,{n},X).\n"
 
 
@@ -87,6 +91,9 @@ PHRASINGS = [
     r"""shop(a). shop(b). 0.5::open(S) :- shop(S). 0.2::goes(X,S) :- person(X), shop(S).
     0.9::rich(1). fed(X) :- goes(X,S), open(S). fed(X) :- rich(X).
     all :- \+ (person(X), \+ fed(X)). evidence(all). query(open(a)). query(rich(1)).""",
+    r"""size({n}). P::w(X,Y) :- size(N), person(X), person(Y), P is 1/N. w(1,2). 0.5::w(3,1).
+    s(X) :- w(X,_). r(X) :- w(_,X). evidence(s(X)) :- between(1,3,X). evidence(r(2)).
+    evidence(r(1)). query(w(3,2)).""",
 ]
 
 
@@ -147,6 +154,17 @@ def test_a_batch_counts_each_scenario(jobs):
     for found, row in zip(map(results.__getitem__, range(3)), rows, strict=True):
         assert found == pytest.approx(model.query(evidence=row))
     assert isinstance(results.errors[3], InconsistentEvidenceError)
+
+
+def test_evidence_on_a_pattern_without_instances_is_impossible():
+    with pytest.raises(InconsistentEvidenceError):
+        plp.parse(CONTACTS + " evidence(m(_,0)).").query(compiler=FORCED)
+
+
+def test_an_endless_domain_is_left_to_the_grounder():
+    text = PEOPLE.format(n=10**12) + "0.3::r(X,Y) :- person(X), person(Y). query(r(1,2))."
+    router = Router(costs=COSTS._replace(lifted_grounding=1000))
+    assert plp.parse(text).query(compiler=router) == {"r(1,2)": pytest.approx(0.3)}
 
 
 def test_analyze_names_the_class_without_grounding():

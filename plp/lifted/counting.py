@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache, partial
 from itertools import accumulate
 from math import comb, prod
 from operator import add, mul, sub
@@ -17,6 +17,8 @@ Number: TypeAlias = Any
 """A `Decimal` or a `Residue`."""
 
 _GOOD_DIGITS, _FIRST_DIGITS = 20, 57
+_DIGITS_THAT_SUGGEST_ZERO = 8 * _FIRST_DIGITS
+_POWERS_KEPT = 1 << 14
 _PRIME = 2**255 - 19
 
 
@@ -118,7 +120,7 @@ def total(products: Sequence[Product], monitor: Monitor) -> Decimal:
         value: Decimal = summed(Decimal, signed)
         magnitude = summed(_absolute, unsigned)
         while value < magnitude.scaleb(guard - digits):
-            if digits == _FIRST_DIGITS and not summed(Residue, modular).value:
+            if digits == _DIGITS_THAT_SUGGEST_ZERO and not summed(Residue, modular).value:
                 return Decimal(0)
             context.prec = digits = 2 * digits
             value = summed(Decimal, signed)
@@ -140,8 +142,12 @@ def _sum(census: Census, number: Callable[[int], Number], monitor: Monitor) -> N
     def exact(x: Fraction) -> Number:
         return number(x.numerator) / number(x.denominator)
 
-    def factors(row: Sequence[Fraction]) -> list[tuple[int, Number]]:
-        return [(t, exact(x)) for t, x in enumerate(row) if x != 1]
+    @cache
+    def powers_of(x: Fraction) -> Callable[[int], Number]:
+        return lru_cache(_POWERS_KEPT)(partial(pow, exact(x)))
+
+    def factors(row: Sequence[Fraction]) -> list[tuple[int, Callable[[int], Number]]]:
+        return [(t, powers_of(x)) for t, x in enumerate(row) if x != 1]
 
     cells = [
         {t: [(exact(w), factors(row)) for row, w in rows.items()] for t, rows in kind.types.items()}
@@ -160,7 +166,7 @@ def _sum(census: Census, number: Callable[[int], Number], monitor: Monitor) -> N
         for t, rows in cells[kind].items():
             found[t] = zero
             for weight, row in rows if counts[t] else ():
-                powers = (x**n for s, x in row if (n := counts[s] - (s == t)))
+                powers = (power(n) for s, power in row if (n := counts[s] - (s == t)))
                 found[t] += prod(powers, start=weight)
         return found
 
@@ -171,6 +177,7 @@ def _sum(census: Census, number: Callable[[int], Number], monitor: Monitor) -> N
         monitor.check()
         left = {counts: one}
         for kind, ways in enumerate(splits[:-1]):
+            monitor.check()
             weights, after = alone(kind, counts), defaultdict[Counts, Number](lambda: zero)
             for way in ways:
                 share = together(weights, way)
@@ -181,7 +188,7 @@ def _sum(census: Census, number: Callable[[int], Number], monitor: Monitor) -> N
         weights = alone(-1, counts)
         term = sum((x * together(weights, way) for way, x in left.items() if way in last), zero)
         pairs = ((x, counts[s] * counts[t] if s != t else comb(counts[s], 2)) for s, t, x in mutual)
-        result += prod((x**n for x, n in pairs if n), start=term)
+        result += prod((power(n) for power, n in pairs if n), start=term)
     return prod((factorials[kind.size] for kind in kinds), start=result)
 
 

@@ -1,6 +1,6 @@
 """The counts that answer a question: one for the evidence, and one for each kind of query."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from decimal import Decimal, localcontext
 
 from plp.costs import Costs
@@ -45,9 +45,7 @@ class Plan:
         self._shapes: dict[str, Hashable] = {}
         self._joint: dict[Hashable, list[Product]] = {}
         for goal in asked:
-            if not (rows := list(self._rows(goal))):
-                raise NotLiftable
-            for text, atom in rows:
+            for text, atom in self._rows(goal):
                 self._shapes[text] = shape = (_shape(atom, kind_of), goal.holds)
                 if shape not in self._joint:
                     self._joint[shape], own = self._products([*self._evidence, (atom, goal.holds)])
@@ -80,12 +78,16 @@ class Plan:
             answers = {text: found[shape] for text, shape in self._shapes.items()}
             return answers, float(min(given, Decimal(1)).ln())
 
-    def _rows(self, goal: Goal) -> Iterator[tuple[str, Atom]]:
-        """Yield a ground goal, or else each of its instances that has a proof."""
+    def _rows(self, goal: Goal) -> list[tuple[str, Atom]]:
+        """Return a ground goal, or else each of its instances that has a proof."""
+        rows = []
         for term in self._population.candidates(goal.atom):
             atom = self._population.atom(term)
             if is_ground(goal.atom) or self._has_proof(atom):
-                yield write_term(term if goal.holds else struct("\\+", (term,))), atom
+                rows.append((write_term(term if goal.holds else struct("\\+", (term,))), atom))
+        if not rows:
+            raise NotLiftable
+        return rows
 
     def _may_hold(self, atom: Atom) -> bool:
         return self._prior.formula(atom) is not False

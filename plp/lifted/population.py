@@ -89,11 +89,14 @@ class Population:
     def candidates(self, pattern: Term) -> Iterator[Term]:
         """Yield the instances of an atom that its sorts allow."""
         key, args = key_of(pattern), arguments(pattern)
-        ranges = {x: self._members[self._sorts.find((key, args.index(x)))] for x in variables(args)}
+        sorts = [self._members[self._sorts.find((key, place))] for place in range(len(args))]
+        ranges = {x: sorts[args.index(x)] for x in variables(args)}
         if prod(map(len, ranges.values())) > self._grounder.monitor.limits.max_grounding:
             raise NotLiftable
         for values in product(*ranges.values()):
-            yield substitute(pattern, dict(zip(ranges, values, strict=True)).__getitem__)
+            instance = substitute(pattern, dict(zip(ranges, values, strict=True)).__getitem__)
+            if all(x in members for x, members in zip(arguments(instance), sorts, strict=True)):
+                yield instance
 
     def _solutions(self, atom: Term, goal: Term) -> Iterator[Term]:
         places = [i for i, arg in enumerate(arguments(goal)) if type(arg) is Var]

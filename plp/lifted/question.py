@@ -1,12 +1,14 @@
 """Poses a question about interchangeable individuals, and gives up early on any other."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from plp.costs import Costs
-from plp.errors import LimitError, PlpError, Source, Span
+from plp.errors import PlpError, Source, Span
 from plp.ground.grounder import Grounder
 from plp.lifted.rules import Goal, NotLiftable, Rules
+from plp.limits import Monitor, current_monitor
 from plp.syntax.operators import Operators
 from plp.syntax.program import Program
 from plp.syntax.reader import read_goal
@@ -20,7 +22,7 @@ _EVIDENCE, _QUERY = (("evidence", 1), ("evidence", 2)), ("query", 1)
 
 def lifted_plan(
     program: Program,
-    new_grounder: Callable[[], Grounder],
+    new_grounder: Callable[[Monitor], Grounder],
     queries: Sequence[Source],
     evidence: Sequence[tuple[Source, bool]],
     own_queries: bool,
@@ -31,6 +33,12 @@ def lifted_plan(
     is_plain = program == Program(program.clauses, program.directives, program.operators)
     if not is_plain or not all(map(_loads_lists, goals)):
         return None
+    # Domains are listed in full here, which a goal-directed grounder may never need to do.
+    monitor = current_monitor()
+    limits = monitor.limits
+    monitor.limits = replace(
+        limits, max_grounding=min(limits.max_grounding, costs.lifted_grounding)
+    )
     try:
         rules, operators = Rules(program, costs.most_kinds), Operators(program.operators)
         if ("virtual_evidence", 3) in rules.clauses:
@@ -49,21 +57,25 @@ def lifted_plan(
             atom = _goal(arguments(clause.heads[0])[0], True, clause.span).atom
             if signature(atom):
                 rules.reach(atom, bound)
-        grounder = new_grounder()
+        grounder = new_grounder(monitor)
         asked[:0] = _own(grounder, _QUERY) if own_queries else ()
         seen[:0] = (goal for key in _EVIDENCE for goal in _own(grounder, key))
         for goal in (*asked, *seen):
             rules.reach(goal.atom)
+        widest = max((len(rule.clause.variables) for rule in rules.rules), default=0)
+        if widest < costs.least_lifted_variables:
+            return None
         if not asked or not rules.has_many_individuals(grounder, costs.few_values):
             return None
         from plp.lifted.plan import Plan
 
         with grounder.monitor.stage("plan"):
             return Plan(rules, asked, seen, grounder, costs)
-    except LimitError:
-        raise
     except (NotLiftable, PlpError):
+        monitor.check()
         return None
+    finally:
+        monitor.limits = limits
 
 
 def _loads_lists(goal: Term) -> bool:

@@ -125,12 +125,15 @@ class Rules:
         for place, goal in enumerate(goals):
             key, args = key_of(goal), arguments(goal)
             others = (*around, *goals[:place], *goals[place + 1 :])
+            shared = set(variables(args)).intersection(variables(others))
             if is_a(goal, ",", 2):
                 bound = self._run(args, bound, others)
             elif is_a(goal, ";", 2):
                 bound = self._run(args[:1], bound, others) & self._run(args[1:], bound, others)
+                if shared - bound:
+                    raise NotLiftable
             elif is_negation(goal):
-                if set(variables(args)).intersection(variables(others)) - bound:
+                if shared - bound:
                     raise NotLiftable
                 self._run(args, bound, others)
             else:
