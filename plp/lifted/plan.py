@@ -23,6 +23,7 @@ class Plan:
     def __init__(
         self,
         rules: Rules,
+        domains: list[Term],
         asked: Sequence[Goal],
         seen: Sequence[Goal],
         grounder: Grounder,
@@ -30,7 +31,9 @@ class Plan:
     ) -> None:
         self._grounder, self._costs, self._seen = grounder, costs, seen
         self._steps = self._instances = 0
-        population = Population(rules, [goal.atom for goal in (*asked, *seen)], grounder, costs)
+        population = Population(
+            rules, domains, [goal.atom for goal in (*asked, *seen)], grounder, costs
+        )
         self._population, self.individuals = population, len(population.individuals)
         self._prior = self._representatives([])
         self._possible: dict[Hashable, bool] = {}

@@ -19,7 +19,6 @@ from plp.syntax.terms import (
     Terms,
     Var,
     arguments,
-    compound,
     is_negation,
     struct,
     substitute,
@@ -48,13 +47,19 @@ class PairRule(NamedTuple):
 class Population:
     """The arguments that variables link form a sort. A large sort holds individuals."""
 
-    def __init__(self, read: Rules, asked: Sequence[Term], grounder: Grounder, costs: Costs):
+    def __init__(
+        self,
+        read: Rules,
+        domains: list[Term],
+        asked: Sequence[Term],
+        grounder: Grounder,
+        costs: Costs,
+    ):
         self._grounder, self._costs = grounder, costs
         self._sorts = Partition()
         self._known_weights: dict[Terms, Weights] = {(): CERTAIN}
         facts = [(fact.heads[0], self._weights(fact.labels, fact)) for fact in read.facts]
-        for atom, goal in read.domains.items():
-            facts += ((instance, CERTAIN) for instance in self._solutions(atom, goal))
+        facts += ((atom, CERTAIN) for atom in domains)
         for number, rule in enumerate(read.rules):
             self._link(number, rule)
         self._members: defaultdict[Hashable, dict[Term, None]] = defaultdict(dict)
@@ -97,11 +102,6 @@ class Population:
             instance = substitute(pattern, dict(zip(ranges, values, strict=True)).__getitem__)
             if all(x in members for x, members in zip(arguments(instance), sorts, strict=True)):
                 yield instance
-
-    def _solutions(self, atom: Term, goal: Term) -> Iterator[Term]:
-        places = [i for i, arg in enumerate(arguments(goal)) if type(arg) is Var]
-        for found in self._grounder.instances(goal):
-            yield compound(key_of(atom)[0], *(arguments(found)[i] for i in places))
 
     def _link(self, number: int, rule: Rule) -> None:
         for atom in _atoms(rule):

@@ -65,12 +65,13 @@ def lifted_plan(
         widest = max((len(rule.clause.variables) for rule in rules.rules), default=0)
         if widest < costs.least_lifted_variables:
             return None
-        if not asked or not rules.has_many_individuals(grounder, costs.few_values):
+        domains = rules.domain_facts(grounder)
+        if not asked or len(domains) + len(rules.facts) <= costs.few_values:
             return None
         from plp.lifted.plan import Plan
 
         with grounder.monitor.stage("plan"):
-            return Plan(rules, asked, seen, grounder, costs)
+            return Plan(rules, domains, asked, seen, grounder, costs)
     except (NotLiftable, PlpError):
         monitor.check()
         return None

@@ -97,9 +97,14 @@ class Rules:
             raise NotLiftable
         return bound
 
-    def has_many_individuals(self, grounder: Grounder, few: int) -> bool:
-        sizes = (len(grounder.instances(goal)) for goal in self.domains.values())
-        return len(self.facts) > few or any(size > few for size in sizes)
+    def domain_facts(self, grounder: Grounder) -> list[Term]:
+        """Return the atoms of all domains."""
+        facts = []
+        for atom, goal in self.domains.items():
+            places = [i for i, arg in enumerate(arguments(goal)) if type(arg) is Var]
+            for found in map(arguments, grounder.instances(goal)):
+                facts.append(compound(key_of(atom)[0], *(found[i] for i in places)))
+        return facts
 
     def _call(self, atom: Term, bound: set[Var]) -> None:
         """Check that a call ends, and that it leaves no variable without a value."""
