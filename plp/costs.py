@@ -225,5 +225,27 @@ class Costs(NamedTuple):
     per_network_entry: float = 2e-5
     """Seconds to turn one entry of a network's table into a rule and back into a factor."""
 
+    # Interchangeable individuals
+    few_values: int = 8
+    """Constants of a sort that are written out as values. A larger sort holds individuals."""
+    most_lifted_instances: int = 512
+    """Combinations of values that one rule is written out for."""
+    least_lifted_variables: int = 2
+    """Variables that some rule must have. With fewer, grounding takes linear time."""
+    lifted_grounding: int = 1_500_000
+    """Steps of grounding that listing the domains and the questions may take."""
+    most_kinds: int = 64
+    """Kinds of individuals that are told apart. Planning visits every pair of them."""
+    lifted_steps: tuple[int, int] = (5_000, 200_000)
+    """The least and the most steps of planning. Between them it gets one for each ground rule."""
+    lifted_start: float = 0.01
+    """Seconds that counting must be predicted to save."""
+    per_lifted_product: float = 2e-6
+    """Seconds for one product or power of long decimals."""
+    widest_for_a_batch: int = 20
+    """The predicted width past which a batch counts for each scenario and compiles nothing."""
+    longest_lifted: float = 3600
+    """Seconds of counting past which grounding gets its chance, or explains its refusal."""
+
 
 COSTS = Costs()

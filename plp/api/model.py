@@ -265,22 +265,27 @@ class Model:
         scheduler: str | None = None,
     ) -> Iterator[T]:
         """Run a `batch` in bounded memory, and yield what `finish` makes of each chunk."""
+        from plp.batch.counted import Counted
         from plp.batch.planning import planned
         from plp.batch.workers import answer_all
         from plp.scenarios.reader import read_scenarios
         from plp.scenarios.vocabulary import ProgramVocabulary
+        from plp.tasks.query import query
 
         subject, monitor = self._subject, current_monitor()
         common, seen = subject.or_all_nodes(queries), truth_values(evidence)
+        counted = Counted(subject, common, seen, query)
 
         @collector_paused()
         def ground(asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
+            if compiler == "auto" and (outline := counted.outline(asked, observed)):
+                return outline
             grounder = subject.grounder(seen, queries=common, own_queries=True)
             return finished(subject.with_scenarios(grounder, asked, observed))
 
         vocabulary = ProgramVocabulary(ground, subject.predicates())
         chunks = read_scenarios(scenarios, vocabulary, columns)
-        plan = planned(chunks, vocabulary, Router.named(compiler))
+        plan = planned(chunks, vocabulary, Router.named(compiler), counted)
         return answer_all(plan, vocabulary.common_queries, finish, monitor, jobs, scheduler)
 
     def _in_order(

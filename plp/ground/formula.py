@@ -71,7 +71,7 @@ class Formula:
 
     def choose(self, clause: Clause, heads: Terms, labels: Terms) -> Atom:
         """Make a choice among the heads, and give its first outcome."""
-        probabilities = self._probabilities.get(labels) or self._weights(clause, labels)
+        probabilities = self._probabilities.get(labels) or self.weights(clause, labels)
         first = len(self.names)
         self.names += (None,) * len(probabilities)
         self.choices.append(_new(Choice, (first, probabilities, heads, clause)))
@@ -91,7 +91,7 @@ class Formula:
         self.draws.append(body := (*guard, outcome))
         return body
 
-    def _weights(self, clause: Clause, labels: Terms) -> tuple[float, ...]:
+    def weights(self, clause: Clause, labels: Terms) -> tuple[float, ...]:
         given = self._weigh and self._weigh(labels, clause)
         values = given or [probability_of(label, clause, i) for i, label in enumerate(labels)]
         total = math.fsum(values)

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from plp.compile.router import Router
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from plp.graphical.network import Network
     from plp.ground.formula import Weigher
     from plp.inference.network import NetworkQuestion
+    from plp.lifted.plan import Plan
     from plp.scenarios.atoms import Predicates
     from plp.syntax.states import States
 
@@ -93,6 +94,25 @@ class Subject:
         goals = self.goals(self.or_all_nodes(queries, own_queries))
         router = Router.named(compiler)
         return network_question(self.networks[0], goals, self.observed(evidence), router)
+
+    def lifted_plan(
+        self,
+        queries: Atoms,
+        evidence: Evidence,
+        compiler: Compiler | Router,
+        own_queries: bool = True,
+    ) -> "Plan | None":
+        """Plan to count interchangeable individuals, if that is quicker than grounding them."""
+        router, options = Router.named(compiler), self.options
+        if router.compilers != Router().compilers or self.networks or options.predicates:
+            return None
+        if not any(clause.variables and clause.labels for clause in self.written.clauses):
+            return None
+        from plp.lifted.question import lifted_plan
+
+        grounder = partial(Grounder, self.program, options=options)
+        question = self.goals(queries), self.observed(evidence), own_queries
+        return lifted_plan(self.program, grounder, *question, router.costs)
 
     def predicates(self) -> "Predicates":
         from plp.scenarios.atoms import Predicates
