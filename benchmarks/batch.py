@@ -12,7 +12,6 @@ import re
 import tempfile
 from itertools import cycle, islice
 from pathlib import Path
-from random import Random
 from time import perf_counter
 
 import numpy as np
@@ -32,19 +31,30 @@ def load(path, folder):
     return pyagrum.loadBN(str(folder / "network.bif")), program
 
 
+def draw_worlds(network, count, rng):
+    """For each node, its state in each of so many sampled worlds."""
+    states = {}
+    for node in network.topologicalOrder():
+        table = network.cpt(node)
+        parents = [states[network.idFromName(name)] for name in reversed(table.names[1:])]
+        bounds = table.toarray()[tuple(parents)].cumsum(axis=-1)
+        states[node] = (rng.random((count, 1)) * bounds[..., -1:] >= bounds).sum(axis=1)
+    return states
+
+
 def draw_rows(network, leaves, count):
-    """Different rows, each a dict from nodes to states."""
-    pyagrum.initRandom(1)
-    generator, rng, rows = pyagrum.BNDatabaseGenerator(network), Random(0), {}
-    nodes = list(generator.varOrder())
-    for _ in range(100):
-        generator.drawSamples(count)
-        for sample in range(count):
-            seen = (node for node in leaves if rng.random() < 0.5)
-            rows[tuple((n, generator.samplesAt(sample, nodes.index(n))) for n in seen)] = None
+    """Rows, each a dict from nodes to states. They differ, if the network has so many."""
+    rng, rows = np.random.default_rng(0), {}
+    for _ in range(20):
+        worlds = draw_worlds(network, count, rng)
+        seen = np.where(rng.random((len(leaves), count)) < 0.5, [worlds[n] for n in leaves], -1)
+        rows |= dict.fromkeys(map(tuple, seen.T.tolist()))
         if len(rows) >= count:
             break
-    return [dict(row) for row in islice(rows, count)]
+    return [
+        {node: state for node, state in zip(leaves, row, strict=True) if state >= 0}
+        for row in islice(cycle(rows), count)
+    ]
 
 
 def agrum_marginals(network, rows):

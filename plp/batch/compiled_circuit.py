@@ -9,6 +9,7 @@ import numpy as np
 
 from plp.batch.results import Results
 from plp.circuit.circuit import Circuit
+from plp.circuit.cores import free_cores, on_all_cores, slices
 from plp.circuit.marginals import Evaluation, Evaluator
 from plp.compile.offers import Needs
 from plp.errors import InconsistentEvidenceError, InvalidProbabilityError
@@ -78,20 +79,30 @@ class CompiledCircuit:
         atoms = tuple(dict.fromkeys([*common, *sorted(set().union(*chunk.queries.values()))]))
         per_scenario = len(atoms) + len(self.weights) * bool(chunk.probabilities)
         per_scenario += 2 * (len(chunk.evidence) + len(chunk.virtual_evidence))
-        size = self.evaluator(atoms).cases_per_block(per_scenario)
+        evaluator = self.evaluator(atoms)
+        size = min(evaluator.cases_per_block(per_scenario), len(chunk))
+        cores = free_cores() if size > 1 and evaluator.is_worth_threads(size // free_cores()) else 1
         results = Results.empty(chunk.ids, common, chunk.may_ask)
         place = {atom: index for index, atom in enumerate(atoms)} if chunk.queries else {}
-        for rows, block in chunk.blocks(size):
+
+        def answer_block(run: slice) -> tuple[range, Chunk, Numbers | None]:
+            rows = range(run.start, run.stop)
+            block = chunk if len(rows) == len(chunk) else chunk.take(rows)
             posterior = self._evaluate(block, atoms, monitor)
             marginals = np.broadcast_to(posterior.marginals, (len(atoms), len(block)))
-            log_evidence = results.log_evidence[rows.start : rows.stop]
-            log_evidence[:] = without_excess(posterior.log_evidence)
-            results.probabilities[rows.start : rows.stop] = marginals[: len(common)].T
-            if results.own_answers is not None:
+            results.log_evidence[run] = without_excess(posterior.log_evidence)
+            results.probabilities[run] = marginals[: len(common)].T
+            return rows, block, marginals if block.queries else None
+
+        runs = slices(len(chunk), size, cores)
+        answered = on_all_cores(answer_block, runs) if cores > 1 else map(answer_block, runs)
+        for rows, block, marginals in answered:
+            if results.own_answers is not None and marginals is not None:
                 for row, asked in block.queries.items():
                     results.own_answers[rows[row]] = {
                         a: marginals.item(place[a], row) for a in asked
                     }
+            log_evidence = results.log_evidence[rows.start : rows.stop]
             for row in np.flatnonzero(log_evidence == -np.inf).tolist():
                 hint = f"the scenario observes {shown(', '.join(block.literals(row))) or 'nothing'}"
                 message = "the evidence has probability zero"

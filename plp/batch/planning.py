@@ -113,7 +113,7 @@ class Groups:
     ) -> CompiledCircuit | None:
         """Return one circuit for `wide`, if that beats so many `circuits` like `narrow`."""
         if wide not in self._circuits:
-            problem, route = self._route(wide, monitor)
+            problem, route = self._route(wide, monitor, scenarios)
             own = lambda: self._route(narrow, monitor)[1]  # noqa: E731
             if not is_worth_sharing(problem, route, own, scenarios, circuits):
                 return None
@@ -125,7 +125,7 @@ class Groups:
     def _compile(self, problem: Problem, route: Route) -> CompiledCircuit:
         return CompiledCircuit.of(problem.compile(route), self.facts, self.adjustable)
 
-    def _route(self, question: Question, monitor: Monitor) -> tuple[Problem, Route]:
+    def _route(self, question: Question, monitor: Monitor, cases: int = 1) -> tuple[Problem, Route]:
         # What is conditioned on stays observable, as a constant, so a chunk may still name it.
         atoms = [*question.observable, *(seen.text for seen in question.fixed)]
         ground = replace(
@@ -135,7 +135,8 @@ class Groups:
             evidence=[*self.ground.evidence, *question.fixed],
         )
         problem = Problem(ground, replace(self.router, monitor=monitor))
-        return problem, problem.route(CompiledCircuit.needs(ground, self.adjustable))
+        needs = CompiledCircuit.needs(ground, self.adjustable)._replace(cases=cases)
+        return problem, problem.route(needs)
 
     def _question(self, group: Chunk, common: Sequence[str], *, fix: bool) -> Question:
         """Return what a group needs. With `fix`, condition on its first scenario's evidence."""

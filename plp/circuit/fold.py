@@ -4,20 +4,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from math import prod
-from typing import Generic, TypeVar
+from typing import Generic, TypeGuard, TypeVar
 
 import numpy as np
 
 from plp.circuit.circuit import UNIT, Circuit, Table
+from plp.circuit.dense import SAFE_PRODUCT, contract, contract_unchecked, smallest
 from plp.circuit.schedule import Bundle, Schedule
-from plp.circuit.semiring import Semiring
-from plp.circuit.wiring import Indices, Values, Wiring
+from plp.circuit.semiring import REAL, Semiring
+from plp.circuit.wiring import Dense, Indices, Values, Wiring
 from plp.ir.program import Literal
 from plp.limits import Monitor, Stage
 
 T = TypeVar("T")
 
 _LEVELS_BETWEEN_RESCALING = 4
+_LOWEST_FLOOR = SAFE_PRODUCT**0.5
 
 
 class Fold(ABC, Generic[T]):
@@ -144,14 +146,20 @@ class SemiringFold(Fold[Values]):
         super().__init__(schedule, semiring, values, monitor)
         self._bundle_exponents: dict[int, tuple[Indices, Indices]] = {}
         self._exponents: dict[Table, Indices] = {}
+        self._floors: dict[Table, float] = {}
+        """At most the least entry above zero, of a table and under `~table` of its gradient."""
 
     def join(self, table: Table, wiring: Wiring, operands: Sequence[Values]) -> Values:
-        values = self.semiring.join(wiring, operands)
+        if self._has_floors(wiring):
+            values = self._contract(table, wiring, self.circuit.joins[table][0], *operands)
+        else:
+            values = self.semiring.join(wiring, operands)
         if self._is_rescaled(self.schedule.heights[table]):
             exponent = np.frexp(values.max(axis=0))[1]
             if np.abs(exponent).max() > 16:
                 self._exponents[table] = exponent
                 values *= np.ldexp(1.0, -exponent)
+                self._floors.pop(table, None)
         return values
 
     def gradients(
@@ -160,10 +168,37 @@ class SemiringFold(Fold[Values]):
         operands, wiring = self.circuit.joins[table]
         if table in self._exponents:
             above = above * np.ldexp(1.0, -self._exponents[table])
+            self._floors.pop(~table, None)
         sizes = [self.circuit.sizes[operand] for operand in operands]
-        return self.semiring.gradients(
-            wiring, lambda place: self.values[operands[place]], sizes, above, wanted
-        )
+        if not self._has_floors(wiring):
+            return self.semiring.gradients(
+                wiring, lambda place: self.values[operands[place]], sizes, above, wanted
+            )
+        (left, right), values, at_left, at_right = operands, self.values, None, None
+        if wanted[0]:
+            toward = wiring.toward_left(sizes[0])
+            at_left = self._contract(~left, toward, (~table, right), above, values[right])
+        if wanted[1]:
+            toward = wiring.toward_right(sizes[1])
+            at_right = self._contract(~right, toward, (left, ~table), values[left], above)
+        for operand in operands:
+            if self.schedule.readers[operand] > 1:  # its gradient is a sum of several
+                self._floors.pop(~operand, None)
+        return at_left, at_right
+
+    def _has_floors(self, wiring: Wiring) -> TypeGuard[Dense]:
+        return self.semiring is REAL and isinstance(wiring, Dense)
+
+    def _contract(
+        self, out: Table, wiring: Dense, keys: Sequence[Table], left: Values, right: Values
+    ) -> Values:
+        """Join two tables, and look for an underflow only where their floors allow one."""
+        floors = self._floors
+        for key, values in zip(keys, (left, right), strict=True):
+            if floors.get(key, 0.0) < _LOWEST_FLOOR:
+                floors[key] = smallest(values)
+        floors[out] = floor = floors[keys[0]] * floors[keys[1]]
+        return (contract if floor < SAFE_PRODUCT else contract_unchecked)(wiring, left, right)
 
     def forward_bundle(self, bundle: Bundle) -> None:
         pool = self.values.pool

@@ -126,11 +126,25 @@ class Evaluator:
         """Return how many cases to evaluate at once, if the caller holds so many values each."""
         least, most = self._costs.block_values
         values = min(max(self._costs.values_per_join * len(self.circuit.joins), least), most)
-        return max(1, values // (self._rows_per_case + values_per_case + 1))
+        cases = values // (self._rows_per_case + values_per_case + 1)
+        return cases if cases >= self._costs.fewest_cases else 1
+
+    def is_worth_threads(self, cases: int) -> bool:
+        """Tell whether blocks of so many cases spend their time in numpy, and not in Python."""
+        return cases * self._pairs_per_call > self._costs.threaded_products
+
+    @cached_property
+    def _pairs_per_call(self) -> float:
+        """Blocks do not count, as they share out their cases themselves."""
+        joins = [wiring for _, wiring in self.circuit.joins.values()]
+        return sum(x.pairs for x in joins if not isinstance(x, Block)) / max(len(joins), 1)
 
     @cached_property
     def _rows_per_case(self) -> int:
-        largest = max((wiring.scratch for _, wiring in self.circuit.joins.values()), default=0)
+        wirings = (wiring for _, wiring in self.circuit.joins.values())
+        largest = max(
+            (x.size + (x.sources if isinstance(x, Block) else 0) for x in wirings), default=0
+        )
         return sum(self.circuit.sizes[table] for table in self._read_backward) + 3 * largest
 
     @cached_property
@@ -162,8 +176,11 @@ class _Groups:
         self._count = len(groups)
         self._group_of = np.arange(len(groups)).repeat(list(map(len, groups)))
         self._rows = np.fromiter(chain.from_iterable(groups), np.intp) + starts[self._group_of]
+        self._are_single = all(len(group) == 1 for group in groups)
 
     def sums(self, semiring: Semiring, values: Values) -> Values:
+        if self._are_single:
+            return values.take(self._rows, 0)
         return semiring.sums(values[self._rows], self._group_of, self._count)
 
 

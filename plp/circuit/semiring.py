@@ -1,14 +1,21 @@
 """The arithmetics that a circuit is evaluated in."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import ClassVar, TypeVar
 
 import numpy as np
 
+from plp.circuit.cores import free_cores, on_all_cores, slices
 from plp.circuit.dense import contract, contract_termwise
-from plp.circuit.wiring import ONE_NODE, Block, Dense, Indices, Values, Wiring
+from plp.circuit.tape import backward_tape, forward_tape
+from plp.circuit.wiring import ONE_NODE, Block, Dense, Indices, Sparse, Values, Wiring
 
 T = TypeVar("T")
+
+_TERMS_IN_CACHE = 1 << 15
+_TERMS_WORTH_A_THREAD = 1 << 18
+_FEWEST_TERMS_IN_GRID = 1 << 11
+_FEWEST_CASES_ON_TAPE = 4
 
 
 class Semiring:
@@ -73,12 +80,11 @@ class Semiring:
 
     def join(self, wiring: Wiring, operands: Sequence[Values]) -> Values:
         """Return the table that a wiring makes of these."""
+        if isinstance(wiring, Dense):
+            return self.contract(wiring, *operands)
         if isinstance(wiring, Block):
             return self.nodes(wiring, operands).take(wiring.outputs, 0)
-        left, right = operands
-        if isinstance(wiring, Dense):
-            return self.contract(wiring, left, right)
-        left, right = left.take(wiring.left, 0), right.take(wiring.right, 0)
+        left, right = operands[0].take(wiring.left, 0), operands[1].take(wiring.right, 0)
         return self.sums_of_products(wiring.size, wiring.out, left, right)
 
     def nodes(self, block: Block, operands: Sequence[Values]) -> Values:
@@ -88,8 +94,7 @@ class Semiring:
         for values in operands:
             nodes[end : (end := end + len(values))] = values
         for layer, start in zip(block.layers, block.starts, strict=False):
-            left, right = nodes.take(layer.left, 0), nodes.take(layer.right, 0)
-            self.add_products(nodes[start : start + layer.size], layer.out, left, right)
+            self._fill(layer, nodes, nodes[start : start + layer.size])
         return nodes
 
     def gradients(
@@ -108,15 +113,26 @@ class Semiring:
                 if wanted[1]
                 else None,
             )
-        nodes = self.nodes(wiring, list(map(operand, range(len(sizes)))))
-        found = self.zeros((len(nodes), *above.shape[1:]))
-        self.accumulate(found, wiring.outputs, above)
-        for layer, start in zip(reversed(wiring.layers), wiring.starts[-2::-1], strict=True):
-            above = found[start:].take(layer.out, 0)
-            self.add_products(found, layer.left, above, nodes.take(layer.right, 0))
-            self.add_products(found, layer.right, above, nodes.take(layer.left, 0))
-        each = np.split(found[ONE_NODE + 1 : wiring.sources], np.cumsum(sizes)[:-1])
+        found = self._at_sources(wiring, list(map(operand, range(len(sizes)))), above)
+        each = np.split(found, np.cumsum(sizes)[:-1])
         return [values if needed else None for values, needed in zip(each, wanted, strict=True)]
+
+    def _at_sources(self, block: Block, operands: Sequence[Values], above: Values) -> Values:
+        """Return the gradient at the rows of all operands of a block."""
+        nodes = self.nodes(block, operands)
+        found = self.zeros((len(nodes), *above.shape[1:]))
+        self.accumulate(found, block.outputs, above)
+        for layer, start in zip(reversed(block.layers), block.starts[-2::-1], strict=True):
+            self._pass_down(layer, nodes, found[start : start + layer.size], found)
+        return found[ONE_NODE + 1 : block.sources].copy()
+
+    def _fill(self, layer: Sparse, nodes: Values, rows: Values) -> None:
+        self.add_products(rows, layer.out, nodes.take(layer.left, 0), nodes.take(layer.right, 0))
+
+    def _pass_down(self, layer: Sparse, nodes: Values, above: Values, found: Values) -> None:
+        above = above.take(layer.out, 0)
+        self.add_products(found, layer.left, above, nodes.take(layer.right, 0))
+        self.add_products(found, layer.right, above, nodes.take(layer.left, 0))
 
 
 class LogSemiring(Semiring):
@@ -144,8 +160,96 @@ class LogSemiring(Semiring):
         return values
 
 
-REAL = Semiring()
-LOG = LogSemiring()
+class _Numbers(Semiring):
+    """Each value is one number and a second axis is a batch, so work can be cut up at will."""
+
+    multiply: ClassVar[np.ufunc] = np.multiply
+
+    def join(self, wiring: Wiring, operands: Sequence[Values]) -> Values:
+        if isinstance(wiring, Dense) or not operands:
+            return super().join(wiring, operands)
+        if operands[0].ndim > 1:
+            batch = max(values.shape[1] for values in operands)
+            if batch < _FEWEST_CASES_ON_TAPE:
+                return _case_by_case(lambda *case: self.join(wiring, case), operands)
+            tape = forward_tape(wiring, list(map(len, operands)))
+            return tape.run(self.plus, self.multiply, operands)
+        if isinstance(wiring, Block) or wiring.pairs <= _TERMS_IN_CACHE:
+            return super().join(wiring, operands)
+
+        def summed(products: slice) -> Values:
+            totals = self.zeros((wiring.size,))
+            self._add_listed(totals, wiring, products, *operands)
+            return totals
+
+        # Each core needs totals of its own, which must cost less than its products.
+        cores = min(free_cores(), wiring.pairs // max(wiring.size, _TERMS_WORTH_A_THREAD))
+        totals, *others = on_all_cores(summed, slices(wiring.pairs, wiring.pairs, max(cores, 1)))
+        for other in others:
+            self.plus(totals, other, out=totals)
+        return totals
+
+    def _add_listed(
+        self, totals: Values, wiring: Sparse, products: slice, left: Values, right: Values
+    ) -> None:
+        lefts, rights, outs = wiring.left[products], wiring.right[products], wiring.out[products]
+        for run in slices(len(outs), _TERMS_IN_CACHE):
+            terms = left.take(lefts[run])
+            self.multiply(terms, right.take(rights[run]), out=terms)
+            self.plus.at(totals, outs[run], terms)
+
+    def _at_sources(self, block: Block, operands: Sequence[Values], above: Values) -> Values:
+        if above.ndim == 1:
+            return super()._at_sources(block, operands, above)
+        inputs = [*operands, above]
+        if above.shape[1] < _FEWEST_CASES_ON_TAPE:
+            return _case_by_case(lambda *case: self._at_sources(block, case[:-1], case[-1]), inputs)
+        return backward_tape(block).run(self.plus, self.multiply, inputs)
+
+    def _fill(self, layer: Sparse, nodes: Values, rows: Values) -> None:
+        if nodes.ndim > 1 or layer.pairs < _FEWEST_TERMS_IN_GRID:
+            super()._fill(layer, nodes, rows)
+        elif not layer.grid:
+            self._add_listed(rows, layer, slice(None), nodes, nodes)
+        else:
+            for run, left, right in _runs(*layer.grid):
+                terms = nodes.take(right)
+                self.multiply(terms, nodes.take(left), out=terms)
+                self.plus.reduce(terms, out=rows[run])
+
+    def _pass_down(self, layer: Sparse, nodes: Values, above: Values, found: Values) -> None:
+        if layer.pairs < _FEWEST_TERMS_IN_GRID or not layer.grid:
+            super()._pass_down(layer, nodes, above, found)
+            return
+        for run, left, right in _runs(*layer.grid):
+            for read, other in ((left, right), (right, left)):
+                terms = self.multiply(nodes.take(other), above[run])
+                if read.shape[1] == 1:
+                    terms = self.plus.reduce(terms, axis=1)
+                self.plus.at(found, read.ravel(), terms.ravel())
+
+
+def _runs(left: Indices, right: Indices) -> Iterator[tuple[slice, Indices, Indices]]:
+    """Cut a grid into runs of rows, with indices as numpy reads them fastest."""
+    for run in slices(right.shape[1], _TERMS_IN_CACHE // len(right)):
+        own = left if left.shape[1] == 1 else left[:, run]
+        yield run, np.ascontiguousarray(own, np.intp), np.ascontiguousarray(right[:, run], np.intp)
+
+
+def _case_by_case(evaluate: Callable[..., Values], inputs: Sequence[Values]) -> Values:
+    found = [
+        evaluate(*(np.ascontiguousarray(values[:, case % values.shape[1]]) for values in inputs))
+        for case in range(max(values.shape[1] for values in inputs))
+    ]
+    return found[0][:, None] if len(found) == 1 else np.stack(found, axis=1)
+
+
+class _Logarithms(_Numbers, LogSemiring):
+    multiply = np.add
+
+
+REAL: Semiring = _Numbers()
+LOG: Semiring = _Logarithms()
 
 
 def without_underflow(evaluate: Callable[[Semiring], T]) -> T:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from math import prod
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ Indices: TypeAlias = NDArray[np.integer]
 Values: TypeAlias = NDArray[np.float64]
 """A table's rows along the first axis. A second axis, if any, is a batch: full, or of length 1."""
 Axes: TypeAlias = tuple[int, ...]
+
+_DEEPEST_GRID = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +40,37 @@ class Sparse:
     def sparse(self) -> "Sparse":
         return self
 
+    @cached_property
+    def grid(self) -> tuple[Indices, Indices] | None:
+        """`left` and `right` with a column for each row, if the rows are alike and in order.
+
+        The first has only one column if all rows have the same left factors, as in a diagram.
+        """
+        if not self.pairs or self.pairs % self.size:
+            return None
+        order: Literal["C", "F"] = "F" if self.pairs > 1 and self.out[1] == 0 else "C"
+        left, right, out = (
+            rows.reshape((-1, self.size), order=order) for rows in (self.left, self.right, self.out)
+        )
+        if len(out) > _DEEPEST_GRID:
+            return None
+        in_order = np.arange(self.size, dtype=np.int32)
+        if not all((rows == in_order).all() for rows in out):
+            return None
+        return left[:, :1] if all((rows == rows[0]).all() for rows in left) else left, right
+
     def toward_left(self, size: int) -> "Sparse":
         """Return the join of the gradient at `out` and the right table: the left one's gradient."""
-        return Sparse(size, self.out, self.right, self.left)
+        return self._turned.setdefault((0, size), Sparse(size, self.out, self.right, self.left))
 
     def toward_right(self, size: int) -> "Sparse":
         """Return the join of the left table and the gradient at `out`."""
-        return Sparse(size, self.left, self.out, self.right)
+        return self._turned.setdefault((1, size), Sparse(size, self.left, self.out, self.right))
+
+    @cached_property
+    def _turned(self) -> dict[tuple[int, int], "Sparse"]:
+        """They are kept for the sake of what is derived from them."""
+        return {}
 
 
 @dataclass(frozen=True, eq=False)

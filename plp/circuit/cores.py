@@ -1,0 +1,42 @@
+"""Shares work among the cores by threads, which numpy lets run at once."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar, copy_context
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MOST_THREADS = 8
+"""More would wait for the interpreter and for memory."""
+_is_shared = ContextVar("is_shared", default=False)
+
+
+def free_cores() -> int:
+    """Return the number of threads to use, which is 1 inside work that is shared already."""
+    if _is_shared.get():
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)
+
+
+def on_all_cores(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
+    """Return `work` of each piece, done under the caller's limits and numpy's error state."""
+    if len(pieces) < 2 or (cores := free_cores()) < 2:
+        return list(map(work, pieces))
+    from concurrent.futures import ThreadPoolExecutor
+
+    context = copy_context()
+    context.run(_is_shared.set, True)
+    pool = ThreadPoolExecutor(cores)
+    try:
+        return list(pool.map(lambda piece: context.copy().run(work, piece), pieces))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def slices(count: int, longest: int, multiple: int = 1) -> list[slice]:
+    """Cut `range(count)` evenly into as few runs as can be, their number a multiple if possible."""
+    runs = min(count, -(-count // (max(longest, 1) * multiple)) * multiple)
+    return [slice(count * run // runs, count * (run + 1) // runs) for run in range(runs)]
