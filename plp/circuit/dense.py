@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import product
 from math import prod
 from string import ascii_letters
 from typing import NamedTuple
@@ -18,7 +19,9 @@ _PRODUCTS_PER_ENTRY = 32
 _ENTRIES_WORTH_THREADS = 1 << 21
 _PRODUCTS_ON_ONE_THREAD, _NARROWEST_STRIP = 1 << 18, 64
 _TERMS_AT_ONCE = 1 << 20
-_LONG_AXIS, _PRODUCTS_WORTH_TRANSPOSING = 16, 8
+_LONG_AXIS, _PRODUCTS_WORTH_TRANSPOSING = 8, 2.5
+_ENTRIES_IN_CACHE = 1 << 16
+_REREADING = 2
 _REMEMBERED = 1 << 14
 SAFE_PRODUCT = 1e-290
 
@@ -46,9 +49,43 @@ def contract_unchecked(wiring: Dense, left: Values, right: Values) -> Values:
     if left.ndim == 1:
         return _multiply(wiring, left, right).ravel()
     batch = max(left.shape[1], right.shape[1])
+    if left.shape[1] == right.shape[1] > 1 and _is_worth_unbatching(wiring, batch):
+        return _multiply_each_case(wiring, left, right)
     if batch > 1:
         wiring = _with_batch(wiring, batch, left.shape[1] == batch, right.shape[1] == batch)
     return _multiply(wiring, left, right).reshape(-1, batch)
+
+
+def _is_worth_unbatching(wiring: Dense, batch: int) -> bool:
+    """Einsum runs along the batch, but loses to BLAS where it reads each entry many times."""
+    if wiring.pairs * batch < _ENTRIES_IN_CACHE:
+        return False
+    recipe = _recipe(wiring)
+    return recipe.subscripts is None and wiring.pairs > _PRODUCTS_WORTH_TRANSPOSING * recipe.entries
+
+
+def _multiply_each_case(wiring: Dense, left: Values, right: Values) -> Values:
+    """Give each case matrices of its own, for as many values of the shared axes as fit in cache."""
+    shared, own, summed, other = _group(wiring.left, wiring.right, wiring.out)
+    ones, others, outs = (
+        _grouped(np.arange(prod(shape)).reshape(shape), axes, (shared, *groups))
+        for shape, axes, groups in zip(
+            _recipe(wiring)[:3],
+            (wiring.left, wiring.right, wiring.out),
+            ((own, summed), (summed, other), (own, other)),
+            strict=True,
+        )
+    )
+    out = np.empty((wiring.size, batch := left.shape[1]))
+    each = ones[0].size + others[0].size + outs[0].size
+    for run in slices(len(outs), _ENTRIES_IN_CACHE // (each * batch)):
+        matrices = (
+            np.ascontiguousarray(values.take(rows[run], 0).transpose(0, 3, 1, 2))
+            for values, rows in ((left, ones), (right, others))
+        )
+        with np.errstate(under="ignore"):
+            out[outs[run]] = np.matmul(*matrices).transpose(0, 2, 3, 1)
+    return out
 
 
 @lru_cache(maxsize=_REMEMBERED)
@@ -77,7 +114,7 @@ class _Recipe(NamedTuple):
     """The shapes of the three arrays."""
     subscripts: str | None
     """For einsum, unless a matrix product is the quicker."""
-    is_large: bool
+    entries: int
 
 
 @lru_cache(maxsize=_REMEMBERED)
@@ -93,8 +130,7 @@ def _recipe(wiring: Dense) -> _Recipe:
     subscripts = None
     if not is_matrix:
         subscripts = "{},{}->{}".format(*("".join(ascii_letters[a] for a in x) for x in tables))
-    is_large = wiring.pairs // _PRODUCTS_PER_ENTRY + entries >= _ENTRIES_WORTH_THREADS
-    return _Recipe(left, right, out, subscripts, is_large and bool(out))
+    return _Recipe(left, right, out, subscripts, entries)
 
 
 def _ends_with_long_shared_axis(wiring: Dense) -> bool:
@@ -108,22 +144,45 @@ def _ends_with_long_shared_axis(wiring: Dense) -> bool:
 
 
 def _multiply(wiring: Dense, left: Values, right: Values) -> Values:
-    """The result has an array axis for each of `wiring.out`. Cores share the outermost one."""
+    """The result has an array axis for each of `wiring.out`. Cores share the outermost ones."""
     recipe = _recipe(wiring)
     left, right, out = left.reshape(recipe.left), right.reshape(recipe.right), np.empty(recipe.out)
-    if not recipe.is_large:
+    work = wiring.pairs // _PRODUCTS_PER_ENTRY + recipe.entries
+    if work < _ENTRIES_WORTH_THREADS or not wiring.out:
         _multiply_into(out, wiring, recipe, left, right)
         return out
 
-    def multiply_share(rows: slice) -> None:
-        left_share, right_share = (
-            values[tuple(rows if axis == wiring.out[0] else slice(None) for axis in axes)]
+    def multiply_piece(piece: tuple[slice, ...]) -> None:
+        run_of = dict(zip(wiring.out, piece, strict=False))
+        left_piece, right_piece = (
+            values[tuple(run_of.get(axis, slice(None)) for axis in axes)]
             for values, axes in ((left, wiring.left), (right, wiring.right))
         )
-        _multiply_into(out[rows], wiring, recipe, left_share, right_share)
+        _multiply_into(out[piece], wiring, recipe, left_piece, right_piece)
 
-    on_all_cores(multiply_share, slices(len(out), len(out), free_cores()))
+    on_all_cores(multiply_piece, _pieces(wiring, left.size, right.size))
     return out
+
+
+def _pieces(wiring: Dense, lefts: int, rights: int) -> list[tuple[slice, ...]]:
+    """Cut the outer axes of the result, so that the copies made on the way stay in cache.
+
+    An operand that lacks such an axis is read again for each piece, which bounds the cutting.
+    """
+    cuts: list[list[slice]] = []
+    count, most = 1, _REREADING * (lefts + rights + wiring.size)
+    for axis in wiring.out:
+        length, entries = wiring.lengths[axis], lefts + rights + wiring.size
+        again = lefts * (axis not in wiring.left) + rights * (axis not in wiring.right)
+        runs = min(entries // (count * 2 * _ENTRIES_IN_CACHE), 1 + (most - entries) // (again + 1))
+        runs = min(length, max(runs, -(-free_cores() // count)))
+        cuts.append(slices(length, length, runs))
+        if runs < length:
+            break
+        count *= runs
+        lefts *= 1 if axis in wiring.left else runs
+        rights *= 1 if axis in wiring.right else runs
+    return list(product(*cuts))
 
 
 def _multiply_into(
@@ -143,8 +202,8 @@ def _multiply_into(
             _matmul(ones, others, out.reshape(len(ones), ones.shape[1], -1))
         else:
             target = out.transpose([wiring.out.index(axis) for axis in shared + own + other])
-            product = np.empty((*ones.shape[:2], others.shape[2]))
-            target[...] = _matmul(ones, others, product).reshape(target.shape)
+            stack = np.empty((*ones.shape[:2], others.shape[2]))
+            target[...] = _matmul(ones, others, stack).reshape(target.shape)
 
 
 def _matmul(ones: Values, others: Values, out: Values) -> Values:

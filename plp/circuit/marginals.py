@@ -10,11 +10,13 @@ import numpy as np
 from plp.circuit.circuit import Circuit, Table
 from plp.circuit.fold import SemiringFold, Store, leaf_factors
 from plp.circuit.schedule import Schedule, schedule
-from plp.circuit.semiring import Semiring, without_underflow
-from plp.circuit.wiring import Block, Indices, Values, ranges
+from plp.circuit.semiring import LOG, REAL, Semiring, without_underflow
+from plp.circuit.wiring import Block, Indices, Sparse, Values, ranges
 from plp.costs import COSTS, Costs
 from plp.ir.program import Literal
 from plp.limits import Monitor, Stage
+
+_CASES_WORTH_A_JOIN = 16
 
 
 class Evaluation(NamedTuple):
@@ -53,11 +55,11 @@ class Evaluator:
         self._leaf_rows = np.flatnonzero(is_leaf.repeat(viewed.sizes))
         self._total_of = np.array([number[view.table] for view in views], np.intp)
         starts = viewed.starts[self._total_of]
-        self._true = _Groups(starts, [view.rows for view in views])
+        self._true = _Groups.of(starts, [view.rows for view in views])
         self._among = None
         if any(view.among for view in views):
             every = [view.among or range(circuit.sizes[view.table]) for view in views]
-            self._among = _Groups(starts, every)
+            self._among = _Groups.of(starts, every)
 
     def __call__(
         self,
@@ -172,16 +174,23 @@ class Evaluator:
 class _Groups:
     """Groups of the rows of an array, each of which is to be added up."""
 
-    def __init__(self, starts: Indices, groups: Sequence[Sequence[int]]) -> None:
-        self._count = len(groups)
-        self._group_of = np.arange(len(groups)).repeat(list(map(len, groups)))
-        self._rows = np.fromiter(chain.from_iterable(groups), np.intp) + starts[self._group_of]
-        self._are_single = all(len(group) == 1 for group in groups)
+    def __init__(self, rows: Indices, sizes: Indices) -> None:
+        group_of = np.arange(len(sizes)).repeat(sizes)
+        self._wiring = Sparse(len(sizes), np.zeros_like(rows), rows, group_of)
+        self._are_single = bool((sizes == 1).all())
+
+    @classmethod
+    def of(cls, starts: Indices, groups: Sequence[Sequence[int]]) -> "_Groups":
+        sizes = np.fromiter(map(len, groups), np.intp)
+        return cls(np.fromiter(chain.from_iterable(groups), np.intp) + starts.repeat(sizes), sizes)
 
     def sums(self, semiring: Semiring, values: Values) -> Values:
+        wiring = self._wiring
         if self._are_single:
-            return values.take(self._rows, 0)
-        return semiring.sums(values[self._rows], self._group_of, self._count)
+            return values.take(wiring.right, 0)
+        if semiring in (REAL, LOG) and values.ndim > 1 and values.shape[1] >= _CASES_WORTH_A_JOIN:
+            return semiring.join(wiring, (semiring.lift(np.ones((1, 1))), values))
+        return semiring.sums(values.take(wiring.right, 0), wiring.out, wiring.size)
 
 
 class _Tables:
@@ -191,7 +200,8 @@ class _Tables:
         self.tables = np.fromiter(tables, np.intp)
         self.sizes = np.array([circuit.sizes[table] for table in self.tables.tolist()], np.intp)
         self.starts = np.cumsum(self.sizes) - self.sizes
-        self._table_of_row = np.arange(len(self.tables)).repeat(self.sizes)
+        self._count = int(self.sizes.sum())
+        self.sums = _Groups(np.arange(self._count), self.sizes).sums
         self._places: dict[Schedule, Indices | None] = {}
 
     def read(self, fold: SemiringFold, store: Store) -> Values:
@@ -202,13 +212,10 @@ class _Tables:
             )
         if (places := self._places[fold.schedule]) is not None:
             return store.pool.take(places, 0)
-        rows = fold.semiring.zeros((len(self._table_of_row), *fold.batch))
+        rows = fold.semiring.zeros((self._count, *fold.batch))
         for table, start, size in zip(self.tables.tolist(), self.starts, self.sizes, strict=True):
             rows[start : start + size] = store[table]
         return rows
-
-    def sums(self, semiring: Semiring, rows: Values) -> Values:
-        return semiring.sums(rows, self._table_of_row, len(self.tables))
 
 
 def by_outcome(fold: SemiringFold, gradients: Store, factors: Mapping[Table, Values]) -> Values:

@@ -27,10 +27,7 @@ _MOST_VALUES = 1 << 24
 
 
 class _Step(NamedTuple):
-    """`nodes[out[i]] = sum(nodes[left[k, i]] * nodes[right[k, i]] for k in ...)`.
-
-    `left` has one column if all its columns would be equal.
-    """
+    """`nodes[out[i]] = sum(nodes[left[k, i]] * nodes[right[k, i]] for k in ...)`."""
 
     left: Indices
     right: Indices
@@ -52,9 +49,9 @@ class Tape:
         width = max(_NARROWEST_TILE, _TERMS_IN_CACHE // terms)
         width = max(1, min(width, batch, _MOST_VALUES // self.slots))
         pieces = [
-            _Step(left if left.shape[1] == 1 else left[:, rows], right[:, rows], out[rows])
+            _Step(left[:, rows], right[:, rows], out[rows])
             for left, right, out in self.steps
-            for rows in slices(len(out), 2 * _TERMS_IN_CACHE // (width * len(right)))
+            for rows in slices(len(out), _TERMS_IN_CACHE // (width * len(right)))
         ]
         found = np.empty((len(self.outputs), batch))
 
@@ -77,13 +74,16 @@ class Tape:
 
 
 def _run(plus: np.ufunc, times: np.ufunc, steps: Sequence[_Step], nodes: Values) -> None:
+    # Rows are put fastest as single items, and no mode of `take` is as quick as "clip".
+    rows = nodes.view(row := np.dtype((np.void, nodes.strides[0]))).ravel()
     for left, right, out in steps:
-        terms = nodes.take(right, 0)
-        times(terms, nodes.take(left, 0), out=terms)
-        if len(terms) == 2:
-            nodes[out] = plus(terms[0], terms[1], out=terms[0])
-        else:
-            nodes[out] = terms[0] if len(terms) == 1 else plus.reduce(terms)
+        terms = nodes.take(right, 0, None, "clip")
+        times(terms, nodes.take(left, 0, None, "clip"), terms)
+        while (count := len(terms)) > 1:
+            half = terms[: count // 2]
+            plus(half, terms[count - len(half) :], half)
+            terms = terms[: count - len(half)]
+        rows.put(out, terms.view(row), "clip")
 
 
 _tapes: WeakKeyDictionary[Block | Sparse, dict[object, Tape]] = WeakKeyDictionary()
@@ -162,7 +162,8 @@ def _steps(layer: Sparse, start: int) -> Iterator[_Step]:
     if not layer.size:
         return
     if grid := layer.grid:
-        yield _Step(*grid, np.arange(start, start + layer.size))
+        left, right = (np.ascontiguousarray(rows) for rows in np.broadcast_arrays(*grid))
+        yield _Step(left, right, np.arange(start, start + layer.size))
         return
     order = np.argsort(layer.out, kind="stable")
     left, right = (np.append(rows.take(order), ZERO_NODE) for rows in (layer.left, layer.right))

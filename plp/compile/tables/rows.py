@@ -4,15 +4,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from plp.circuit.cores import on_all_cores, slices
 from plp.circuit.wiring import Indices, Sparse, ranges
 from plp.compile.tables.packing import WORD, Columns, as_words, identify, is_addressable, pack
-from plp.compile.tables.support import NO_SUPPORT, General, Linear, Support, of_rule, unite
+from plp.compile.tables.support import NO_SUPPORT, Flags, General, Linear, Support, of_rule, unite
 from plp.theory.factors.graph import Layout
 from plp.theory.theory import Contradiction
+
+T = TypeVar("T")
+
+_ROWS_IN_CACHE = 1 << 16
+_MASKS_IN_CACHE = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,34 +93,48 @@ def join_rows(
     from_left = [place for place in variables.kept if place < known]
     from_right = [variables.right.index(place) for place in variables.kept if place >= known]
     lengths = [*(left.lengths[c] for c in from_left), *(right.lengths[c] for c in from_right)]
+    if not len(lefts):
+        raise Contradiction
     support: Support = NO_SUPPORT
     states = None
     if left.support.atoms or right.support.atoms:
         support, states = _join_supports(left, lefts, right, rights, supported, afford)
         if not (allowed := states >= 0).all():
             lefts, rights, states = (a.compress(allowed) for a in (lefts, rights, states))
-    if not len(lefts):
-        raise Contradiction
 
     radices = [*lengths, support.masks.shape[1]]
-    words = [
-        one.take(lefts) + other.take(rights)
-        for one, other in zip(
-            pack(ones, from_left, radices),
-            pack(others, from_right, radices, skip=len(from_left)),
-            strict=True,
-        )
-    ]
-    if states is not None:
-        words[-1] += states.view(np.uint64)
+    halves = pack(ones, from_left, radices), pack(others, from_right, radices, len(from_left))
+    words = [np.empty(len(lefts), np.uint64) for _ in halves[0]]
+
+    def pack_pairs(run: slice) -> None:
+        for word, one, other in zip(words, *halves, strict=True):
+            np.add(one.take(lefts[run]), other.take(rights[run]), out=word[run])
+        if states is not None:
+            words[-1][run] += states[run].astype(np.uint64)
+
+    _in_runs(pack_pairs, len(lefts))
     out, examples = identify(words, prod(radices))
+    words.clear()
+    out = out.astype(np.int32)
     columns = np.empty((len(lengths), len(examples)), _column_type(lengths))
-    columns[: len(from_left)] = ones[from_left].take(lefts[examples], axis=1)
-    columns[len(from_left) :] = others[from_right].take(rights[examples], axis=1)
+    ones, others = ones[from_left], others[from_right]
+
+    def list_rows(run: slice) -> None:
+        columns[: len(ones), run] = ones.take(lefts.take(examples[run]), axis=1)
+        columns[len(ones) :, run] = others.take(rights.take(examples[run]), axis=1)
+
+    _in_runs(list_rows, len(examples))
     rows = Rows(tuple(lengths), columns)
     if support.atoms and states is not None:
-        rows = Rows(tuple(lengths), columns, support, states[examples])
-    return Sparse(rows.size, *(a.astype(np.int32) for a in (lefts, rights, out))), rows
+        rows = Rows(tuple(lengths), columns, support, states.take(examples).astype(np.intp))
+    return Sparse(rows.size, lefts, rights, out), rows
+
+
+def _in_runs(work: Callable[[slice], T], count: int, longest: int = _ROWS_IN_CACHE) -> list[T]:
+    """Do the work for runs of rows that are short enough to stay in cache, on all cores."""
+    if count <= longest:
+        return [work(slice(0, count))]
+    return on_all_cores(work, slices(count, longest))
 
 
 def classify(rows: Rows, columns: Sequence[int], atoms: Sequence[int]) -> tuple[Rows, Rows]:
@@ -163,10 +183,19 @@ def _matches(
         space = both.shape[1]
     per_key = np.bincount(other_keys, minlength=space)
     counts = per_key[keys]
-    afford(int(counts.sum()), 80 + len(left))
-    firsts = (np.cumsum(per_key) - per_key)[keys]
-    rights = np.argsort(other_keys, kind="stable")[ranges(firsts, counts)]
-    return np.arange(len(keys)).repeat(counts), rights
+    afford(pairs := int(counts.sum()), 80 + len(left))
+    firsts, ends = np.cumsum(per_key) - per_key, np.cumsum(counts)
+    by_key = np.argsort(other_keys, kind="stable").astype(np.int32)
+    lefts, rights = np.empty(pairs, np.int32), np.empty(pairs, np.int32)
+
+    def match(run: slice) -> None:
+        own = slice(ends[run.start] - counts[run.start], ends[run.stop - 1])
+        lefts[own] = np.arange(run.start, run.stop, dtype=np.int32).repeat(counts[run])
+        rights[own] = by_key.take(ranges(firsts.take(keys[run]), counts[run]))
+
+    if pairs:
+        _in_runs(match, len(keys), _ROWS_IN_CACHE * len(keys) // pairs)
+    return lefts, rights
 
 
 def _join_supports(
@@ -180,24 +209,45 @@ def _join_supports(
     """The new states, and that of each pair of rows: -1 where an unfounded atom would leave."""
     one, other = left.support, right.support
     radix = other.masks.shape[1]
-    keys = np.zeros_like(lefts) if left.states is None else (left.states * radix).take(lefts)
-    if right.states is not None:
-        keys += right.states.take(rights)
+    keys = np.zeros(len(lefts), np.int64)
+
+    def pair_up(run: slice) -> None:
+        if left.states is not None:
+            np.multiply(left.states.take(lefts[run]), radix, out=keys[run], dtype=np.int64)
+        if right.states is not None:
+            keys[run] += right.states.take(rights[run])
+
+    _in_runs(pair_up, len(keys))
     pair_of, examples = identify([keys.view(np.uint64)], one.masks.shape[1] * radix)
-    ones, others = np.divmod(keys[examples], radix)
-    del keys
+    keys = keys.take(examples)
+    del examples
     kind = General if General in (type(one), type(other)) else Linear
-    atoms = len({*range(one.atoms), *supported.right})
-    afford(len(examples), kind.masks_per_state(atoms) * (8 if kind is Linear else 24))
-    united = unite(one, ones, other, others, supported.right)
-    kept, allowed = united.keep(supported.kept)
-    if not allowed.any():
+    masks = kind.masks_per_state(len({*range(one.atoms), *supported.right}))
+    afford(len(keys), masks * (8 if kind is Linear else 24))
+
+    def united(run: slice) -> tuple[Support, Flags]:
+        ones, others = np.divmod(keys[run], radix)
+        both = unite(*_among(one, ones), *_among(other, others), supported.right)
+        kept, allowed = both.keep(supported.kept)
+        return replace(kept, masks=kept.masks.compress(allowed, 1)), allowed
+
+    supports, flags = zip(*_in_runs(united, len(keys), _MASKS_IN_CACHE // masks), strict=True)
+    if not (allowed := np.concatenate(flags)).any():
         raise Contradiction
-    state_of = np.full(len(examples), -1)
-    support, state_of[allowed] = _distinct_states(
-        replace(kept, masks=kept.masks.compress(allowed, 1))
-    )
+    support = replace(supports[0], masks=np.hstack([piece.masks for piece in supports]))
+    del supports
+    state_of = np.full(len(keys), -1, np.int32)
+    support, state_of[allowed] = _distinct_states(support)
     return support, state_of.take(pair_of)
+
+
+def _among(support: Support, states: Indices) -> tuple[Support, Indices]:
+    """A support with no more states than are listed, and the numbers that those have in it."""
+    if support.masks.shape[1] <= len(states):
+        return support, states
+    if (last := states.max()) - (first := states.min()) < len(states):
+        return replace(support, masks=support.masks[:, first : last + 1]), states - first
+    return replace(support, masks=support.masks.take(states, axis=1)), np.arange(len(states))
 
 
 def _distinct_states(support: Support) -> tuple[Support, Indices]:
