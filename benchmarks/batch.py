@@ -1,13 +1,14 @@
-"""Time a compiled model on many evidence rows of Bayesian networks, beside pyAgrum and ProbLog.
+"""Time `Model.batch`, compiling included, on rows of Bayesian networks, beside a pyAgrum loop.
 
 Each row observes a random half of a network's leaves in a sampled world, and gets every marginal.
-The peers run in this process, so they must be installed beside plp.
+The peers must be installed beside plp.
 
 example:
   python benchmarks/batch.py /path/to/alarm.bif.gz /path/to/hailfinder.bif.gz --csv-rows 1000000
 """
 
 import argparse
+import multiprocessing
 import re
 import tempfile
 from itertools import cycle, islice
@@ -21,6 +22,8 @@ import workloads
 from timing import PLP, machine, run_process, time_call
 
 import plp
+
+PEER_PATIENCE = 30
 
 
 def load(path, folder):
@@ -57,19 +60,29 @@ def draw_rows(network, leaves, count):
     ]
 
 
-def agrum_marginals(network, rows):
+def time_agrum(folder, rows, seconds):
+    """Answer rows for about so long. Return their number, the time of each and the last answer."""
+    network = pyagrum.loadBN(str(folder / "network.bif"))
     inference, nodes = pyagrum.LazyPropagation(network), sorted(network.nodes())
-    for row in rows:
-        inference.setEvidence(row)
+    start, count = perf_counter(), 0
+    while count < len(rows) and (not count or perf_counter() - start < seconds):
+        inference.setEvidence(rows[count])
         inference.makeInference()
         posteriors = [inference.posterior(node) for node in nodes]
-    return posteriors
+        count += 1
+    return count, (perf_counter() - start) / count, [x.tolist() for x in posteriors]
+
+
+def in_child(function, *arguments):
+    """On a wide network the peer may run out of time or memory."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        task = pool.apply_async(function, arguments)
+        task.wait(PEER_PATIENCE)
+        return task.get() if task.ready() and task.successful() else (0, None, None)
 
 
 def problog_seconds(program, atoms, observable, rows):
     """For one row, after compiling once, with the faster of its compilers. None if both fail."""
-    import multiprocessing
-
     seconds = []
     for compiler in ("sdd", "ddnnf"):
         with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -114,20 +127,26 @@ def measure(path, args, folder):
     leaves = [node for node in nodes if not network.children(node)]
     rows = draw_rows(network, leaves, args.rows)
     queries = [f"v{node}(_)" for node in nodes]
+    dicts = [{f"v{node}({state})": True for node, state in row.items()} for row in rows]
+    seconds, results = time_call(lambda: plp.parse(program).batch(dicts, queries), 1)
+    ours = seconds / len(rows)
+    count, agrum, posteriors = in_child(time_agrum, folder, rows, args.peer_seconds)
+    figures = f"{path.name:20}{len(rows):,} rows, Model.batch {ours * 1e6:,.1f} us a row, "
+    if not count:
+        print(f"{figures}pyAgrum no answer in {PEER_PATIENCE} s", flush=True)
+        return
+    for node, posterior in zip(nodes, posteriors, strict=True):
+        found = [results[count - 1].get(f"v{node}({state})", 0) for state in range(len(posterior))]
+        assert np.allclose(found, posterior, atol=1e-5)
+    print(f"{figures}pyAgrum {agrum * 1e6:,.1f}: {agrum / ours:,.1f}x", flush=True)
+    if not (args.compiled or args.problog or args.csv_rows):
+        return
+
     seconds, compiled = time_call(
         lambda: plp.parse(program).compile(queries, [f"v{node}(_)" for node in leaves]), 1
     )
-    sizes = f"{len(rows):,} rows, {len(compiled.queries)} marginals"
-    print(f"{path.name}: {sizes}, compiled in {seconds:.2f} s")
-
-    few = rows[: args.peer_rows]
-    seconds, posteriors = time_call(lambda: agrum_marginals(network, few))
-    agrum = seconds / len(few)
-    dicts = [{f"v{node}({state})": True for node, state in row.items()} for row in rows]
-    last = compiled.batch(dicts)[len(few) - 1]
-    for node, posterior in zip(nodes, posteriors, strict=True):
-        ours = [last.get(f"v{node}({state})", 0) for state in range(posterior.domainSize())]
-        assert np.allclose(ours, posterior.tolist(), atol=1e-5)
+    print(f"  {len(compiled.queries)} marginals, compiled in {seconds:.2f} s")
+    few = rows[:count]
     peers = {"pyAgrum": agrum}
     if args.problog:
         peers["ProbLog"] = problog_seconds(
@@ -162,12 +181,14 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("networks", nargs="+", type=Path, help=".bif or .bif.gz files")
-    parser.add_argument("--rows", type=int, default=10_000)
-    parser.add_argument("--peer-rows", type=int, default=300, help="for what goes row by row")
+    parser.add_argument("--rows", type=int, default=5_000)
+    parser.add_argument("--peer-seconds", type=float, default=1, help="for pyAgrum's loop")
+    parser.add_argument("--compiled", action="store_true", help="also time a compiled model")
     parser.add_argument("--problog", action="store_true", help="time ProbLog too")
     parser.add_argument("--csv-rows", type=int, help="also run `plp batch` on so many rows")
     args = parser.parse_args()
     print(machine())
+    plp.parse("0.5::a. 0.5::b. c :- a, b.").batch([{"c": False}], ["a"])  # imports are not timed
     for path in args.networks:
         with tempfile.TemporaryDirectory() as folder:
             measure(path, args, Path(folder))

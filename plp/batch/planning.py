@@ -25,6 +25,7 @@ Answerer: TypeAlias = "CompiledCircuit | Groups"
 """All that it takes to answer a chunk. It can be pickled."""
 
 _QUESTIONS_REMEMBERED = 32
+_LONG_CHUNK, _LONG_STREAM = 256, 2048
 
 
 class Question(NamedTuple):
@@ -84,7 +85,10 @@ class Groups:
         groups = _grouped(sample)
         typical = sample.take(max(groups, key=len, default=[]))
         narrower = self._question(typical, common, fix=True)
-        return self._shared(everything, narrower, len(sample), len(groups), monitor) or self
+        # A stream does not tell its length, but a long chunk is seldom all of it.
+        expected = max(len(sample), _LONG_STREAM * (len(sample) >= _LONG_CHUNK))
+        shared = self._shared(everything, narrower, len(sample), len(groups), monitor, expected)
+        return shared or self
 
     def answer(self, chunk: Chunk, common: Sequence[str], monitor: Monitor) -> Results:
         results = Results.empty(chunk.ids, common, chunk.may_ask)
@@ -109,11 +113,20 @@ class Groups:
         return results
 
     def _shared(
-        self, wide: Question, narrow: Question, scenarios: int, circuits: int, monitor: Monitor
+        self,
+        wide: Question,
+        narrow: Question,
+        scenarios: int,
+        circuits: int,
+        monitor: Monitor,
+        expected: int = 0,
     ) -> CompiledCircuit | None:
-        """Return one circuit for `wide`, if that beats so many `circuits` like `narrow`."""
+        """Return one circuit for `wide`, if that beats so many `circuits` like `narrow`.
+
+        It is planned for the `expected` number of scenarios, if more than these are likely.
+        """
         if wide not in self._circuits:
-            problem, route = self._route(wide, monitor, scenarios)
+            problem, route = self._route(wide, monitor, expected or scenarios)
             own = lambda: self._route(narrow, monitor)[1]  # noqa: E731
             if not is_worth_sharing(problem, route, own, scenarios, circuits):
                 return None

@@ -19,7 +19,7 @@ _PRODUCTS_PER_ENTRY = 32
 _ENTRIES_WORTH_THREADS = 1 << 21
 _PRODUCTS_ON_ONE_THREAD, _NARROWEST_STRIP = 1 << 18, 64
 _TERMS_AT_ONCE = 1 << 20
-_LONG_AXIS, _PRODUCTS_WORTH_TRANSPOSING = 8, 2.5
+_LONG_AXIS, _PRODUCTS_WORTH_TRANSPOSING = 8, 2
 _ENTRIES_IN_CACHE = 1 << 16
 _REREADING = 2
 _REMEMBERED = 1 << 14
@@ -122,7 +122,7 @@ def _recipe(wiring: Dense) -> _Recipe:
     tables = wiring.left, wiring.right, wiring.out
     left, right, out = ([wiring.lengths[axis] for axis in axes] for axes in tables)
     entries = prod(left) + prod(right) + prod(out)
-    shared, own, summed, other = _group(*tables)
+    _, own, summed, other = _group(*tables)
     products = prod(wiring.lengths[axis] for axis in own + summed + other)
     is_matrix = bool(summed) and products >= _SMALLEST_MATRIX_PRODUCT
     if _ends_with_long_shared_axis(wiring):

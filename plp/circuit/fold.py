@@ -11,8 +11,8 @@ import numpy as np
 from plp.circuit.circuit import UNIT, Circuit, Table
 from plp.circuit.dense import SAFE_PRODUCT, contract, contract_unchecked, smallest
 from plp.circuit.schedule import Bundle, Schedule
-from plp.circuit.semiring import REAL, Semiring
-from plp.circuit.wiring import Dense, Indices, Values, Wiring
+from plp.circuit.semiring import REAL, Semiring, by_operand
+from plp.circuit.wiring import Block, Dense, Indices, Values, Wiring
 from plp.ir.program import Literal
 from plp.limits import Monitor, Stage
 
@@ -146,12 +146,17 @@ class SemiringFold(Fold[Values]):
         super().__init__(schedule, semiring, values, monitor)
         self._bundle_exponents: dict[int, tuple[Indices, Indices]] = {}
         self._exponents: dict[Table, Indices] = {}
+        self._nodes: dict[Table, Values] = {}
+        """Those of each block, for the backward pass. A batch has too many to keep."""
         self._floors: dict[Table, float] = {}
         """At most the least entry above zero, of a table and under `~table` of its gradient."""
 
     def join(self, table: Table, wiring: Wiring, operands: Sequence[Values]) -> Values:
         if self._has_floors(wiring):
             values = self._contract(table, wiring, self.circuit.joins[table][0], *operands)
+        elif isinstance(wiring, Block) and not self.batch:
+            self._nodes[table] = self.semiring.nodes(wiring, operands)
+            values = self._nodes[table].take(wiring.outputs, 0)
         else:
             values = self.semiring.join(wiring, operands)
         if self._is_rescaled(self.schedule.heights[table]):
@@ -170,6 +175,9 @@ class SemiringFold(Fold[Values]):
             above = above * np.ldexp(1.0, -self._exponents[table])
             self._floors.pop(~table, None)
         sizes = [self.circuit.sizes[operand] for operand in operands]
+        if isinstance(wiring, Block) and table in self._nodes:
+            found = self.semiring.at_sources(wiring, self._nodes.pop(table), above)
+            return by_operand(found, sizes, wanted)
         if not self._has_floors(wiring):
             return self.semiring.gradients(
                 wiring, lambda place: self.values[operands[place]], sizes, above, wanted

@@ -1,6 +1,7 @@
 """The arithmetics that a circuit is evaluated in."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import ClassVar, TypeVar
 
 import numpy as np
@@ -113,13 +114,14 @@ class Semiring:
                 if wanted[1]
                 else None,
             )
-        found = self._at_sources(wiring, list(map(operand, range(len(sizes)))), above)
-        each = np.split(found, np.cumsum(sizes)[:-1])
-        return [values if needed else None for values, needed in zip(each, wanted, strict=True)]
+        found = self._through(wiring, list(map(operand, range(len(sizes)))), above)
+        return by_operand(found, sizes, wanted)
 
-    def _at_sources(self, block: Block, operands: Sequence[Values], above: Values) -> Values:
-        """Return the gradient at the rows of all operands of a block."""
-        nodes = self.nodes(block, operands)
+    def _through(self, block: Block, operands: Sequence[Values], above: Values) -> Values:
+        return self.at_sources(block, self.nodes(block, operands), above)
+
+    def at_sources(self, block: Block, nodes: Values, above: Values) -> Values:
+        """Return the gradient at the rows of all operands of a block, whose nodes are known."""
         found = self.zeros((len(nodes), *above.shape[1:]))
         self.accumulate(found, block.outputs, above)
         for layer, start in zip(reversed(block.layers), block.starts[-2::-1], strict=True):
@@ -133,6 +135,11 @@ class Semiring:
         above = above.take(layer.out, 0)
         self.add_products(found, layer.left, above, nodes.take(layer.right, 0))
         self.add_products(found, layer.right, above, nodes.take(layer.left, 0))
+
+
+def by_operand(rows: Values, sizes: Sequence[int], wanted: Sequence[bool]) -> list[Values | None]:
+    each = zip(pairwise(accumulate(sizes, initial=0)), wanted, strict=True)
+    return [rows[start:end] if needed else None for (start, end), needed in each]
 
 
 class LogSemiring(Semiring):
@@ -198,12 +205,12 @@ class _Numbers(Semiring):
             self.multiply(terms, right.take(rights[run]), out=terms)
             self.plus.at(totals, outs[run], terms)
 
-    def _at_sources(self, block: Block, operands: Sequence[Values], above: Values) -> Values:
+    def _through(self, block: Block, operands: Sequence[Values], above: Values) -> Values:
         if above.ndim == 1:
-            return super()._at_sources(block, operands, above)
+            return super()._through(block, operands, above)
         inputs = [*operands, above]
         if above.shape[1] < _FEWEST_CASES_ON_TAPE:
-            return _case_by_case(lambda *case: self._at_sources(block, case[:-1], case[-1]), inputs)
+            return _case_by_case(lambda *case: self._through(block, case[:-1], case[-1]), inputs)
         return backward_tape(block).run(self.plus, self.multiply, inputs)
 
     def _fill(self, layer: Sparse, nodes: Values, rows: Values) -> None:

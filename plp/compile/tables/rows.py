@@ -112,7 +112,7 @@ def join_rows(
         if states is not None:
             words[-1][run] += states[run].astype(np.uint64)
 
-    _in_runs(pack_pairs, len(lefts))
+    _in_runs(pack_pairs, len(lefts), _ROWS_IN_CACHE)
     out, examples = identify(words, prod(radices))
     words.clear()
     out = out.astype(np.int32)
@@ -123,14 +123,14 @@ def join_rows(
         columns[: len(ones), run] = ones.take(lefts.take(examples[run]), axis=1)
         columns[len(ones) :, run] = others.take(rights.take(examples[run]), axis=1)
 
-    _in_runs(list_rows, len(examples))
+    _in_runs(list_rows, len(examples), _ROWS_IN_CACHE)
     rows = Rows(tuple(lengths), columns)
     if support.atoms and states is not None:
         rows = Rows(tuple(lengths), columns, support, states.take(examples).astype(np.intp))
     return Sparse(rows.size, lefts, rights, out), rows
 
 
-def _in_runs(work: Callable[[slice], T], count: int, longest: int = _ROWS_IN_CACHE) -> list[T]:
+def _in_runs(work: Callable[[slice], T], count: int, longest: int) -> list[T]:
     """Do the work for runs of rows that are short enough to stay in cache, on all cores."""
     if count <= longest:
         return [work(slice(0, count))]
@@ -217,7 +217,7 @@ def _join_supports(
         if right.states is not None:
             keys[run] += right.states.take(rights[run])
 
-    _in_runs(pair_up, len(keys))
+    _in_runs(pair_up, len(keys), _ROWS_IN_CACHE)
     pair_of, examples = identify([keys.view(np.uint64)], one.masks.shape[1] * radix)
     keys = keys.take(examples)
     del examples
