@@ -5,12 +5,15 @@ from functools import lru_cache
 from itertools import product
 from math import prod
 from string import ascii_letters
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plp.circuit.cores import free_cores, on_all_cores, slices
 from plp.circuit.wiring import Axes, Dense, Values
+
+T = TypeVar("T", bound=np.generic)
 
 _SMALLEST_MATRIX_PRODUCT = 64
 """Below this many products a matrix, calling BLAS for each costs more than it saves."""
@@ -223,7 +226,7 @@ def _matrices(array: Values, axes: Axes, shared: Axes, rows: Axes, columns: Axes
     return _grouped(array, axes, (shared, rows, columns))
 
 
-def _grouped(array: Values, axes: Axes, groups: Sequence[Axes]) -> Values:
+def _grouped(array: NDArray[T], axes: Axes, groups: Sequence[Axes]) -> NDArray[T]:
     """One array axis for each group. Axes of `array` beyond `axes` stay at the end."""
     order = [axes.index(axis) for group in groups for axis in group]
     shape = [prod(array.shape[axes.index(axis)] for axis in group) for group in groups]
