@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from plp.batch.compiled_circuit import CompiledCircuit
+from plp.batch.counted import Counted, Outline
 from plp.batch.results import Results
 from plp.compile.router import Route, Router
 from plp.errors import Source, Span
@@ -21,7 +22,7 @@ from plp.scenarios.facts import Facts
 from plp.scenarios.vocabulary import ProgramVocabulary
 from plp.syntax.program import Clause
 
-Answerer: TypeAlias = "CompiledCircuit | Groups"
+Answerer: TypeAlias = "CompiledCircuit | Groups | Counted"
 """All that it takes to answer a chunk. It can be pickled."""
 
 _QUESTIONS_REMEMBERED = 32
@@ -38,7 +39,7 @@ class Question(NamedTuple):
 
 
 def planned(
-    chunks: Iterable[Chunk], vocabulary: ProgramVocabulary, router: Router
+    chunks: Iterable[Chunk], vocabulary: ProgramVocabulary, router: Router, counted: Counted
 ) -> Iterator[tuple[Answerer, Chunk]]:
     """Yield each chunk with its answerer, which changes only when scenarios name something new."""
     vocabulary.may_forget = True
@@ -46,6 +47,9 @@ def planned(
     groups: Groups | None = None
     for chunk in chunks:
         ground = vocabulary.ground
+        if isinstance(ground, Outline):
+            yield counted, chunk
+            continue
         if not groups or groups.ground is not ground or not changed >= chunk.probabilities.keys():
             changed = {*chunk.probabilities, *filter(vocabulary.facts.outcomes.get, changed)}
             adjustable = vocabulary.facts.choices_of(changed)
