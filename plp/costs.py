@@ -211,6 +211,16 @@ class Costs(NamedTuple):
     """Values of a join in a block of cases: enough to outweigh numpy's calls, and few for cache."""
     block_values: tuple[int, int] = (1 << 20, 1 << 24)
     """The least and the most values that one block of cases holds at once."""
+    fewest_cases: int = 8
+    """Cases of a block. Fewer go one by one, as so short an innermost axis slows every loop."""
+    threaded_products: int = 1 << 15
+    """Mean products of a join, batch included, from which the cores share the blocks of cases."""
+    cases_per_call: int = 64
+    """Cases of a batch that share one call of numpy, at the least."""
+    batched_share: float = 0.3
+    """The share of a plan's seconds that one more case of a batch takes."""
+    per_batched_pair: float = 4e-10
+    """Seconds for one product of a dense join in a batch, where BLAS seldom helps."""
     per_row: float = 1e-8
     """Seconds to evaluate one row of a table for one case."""
     per_circuit: float = 3e-3
@@ -246,6 +256,19 @@ class Costs(NamedTuple):
     """The predicted width past which a batch counts for each scenario and compiles nothing."""
     longest_lifted: float = 3600
     """Seconds of counting past which grounding gets its chance, or explains its refusal."""
+
+    def for_cases(self, cases: int) -> "Costs":
+        """Return the costs to plan by, if so many cases share the search and numpy's calls."""
+        return self._replace(
+            search_share=self.search_share * max(1, cases * self.batched_share),
+            annealing_share=self.annealing_share * max(1, cases * self.batched_share),
+            per_join=self.per_join / min(cases, self.cases_per_call),
+            narrow_join=self.narrow_join / cases,
+            costly_join=self.costly_join / min(cases, self.cases_per_call),
+            per_dense_pair=self.per_dense_pair
+            if cases < self.cases_per_call
+            else self.per_batched_pair,
+        )
 
 
 COSTS = Costs()

@@ -40,6 +40,8 @@ class Needs(NamedTuple):
     """The vtree that they must follow, if it is restricted to its atoms, which are all joint."""
     once: bool = False
     """Whether the marginals are wanted just once, so that numbers will do in place of a circuit."""
+    cases: int = 1
+    """The number of cases that the circuit is expected to be evaluated for."""
 
 
 class Result(NamedTuple):

@@ -43,7 +43,8 @@ class _Planned(Offer):
 
 def _planner(job: Job) -> Planner:
     context = job.context
-    return Planner(job.factors, job.part.kept, context.costs, context.monitor, job.maximised)
+    costs = context.costs.for_cases(context.needs.cases)
+    return Planner(job.factors, job.part.kept, costs, context.monitor, job.maximised)
 
 
 def planned(job: Job) -> Iterator[Offer]:
