@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 from plp.ir.program import Literal
@@ -10,6 +11,10 @@ from plp.limits import Monitor
 from plp.theory.cnf.clauses import CnfBuilder, CnfLiteral
 
 _CONFLICTS_BETWEEN_CHECKS = 2000
+
+
+class Undecided(Exception):
+    """The solver has used up its budget of conflicts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,14 +33,22 @@ class Solver:
     def __init__(self, cnf: CnfBuilder, monitor: Monitor, library: Any) -> None:
         self.cnf, self._monitor, self._library = cnf, monitor, library
         self._clauses_read = 0
+        self.most_conflicts = inf
+        """The budget of all calls together."""
+
+    def prefer(self, literals: Sequence[CnfLiteral]) -> None:
+        """Have the next search try these values first."""
+        self._library.set_phases(literals)
 
     def model(self, assumptions: Sequence[CnfLiteral] = ()) -> Model | None:
-        """A model of the clauses added to the CNF so far."""
+        """Return a model of the clauses added to the CNF so far, or raise `Undecided`."""
         self._library.append_formula(self.cnf.clauses[self._clauses_read :])
         self._clauses_read = len(self.cnf.clauses)
         satisfiable = None
         while satisfiable is None:
             self._monitor.check()
+            if self._library.accum_stats()["conflicts"] >= self.most_conflicts:
+                raise Undecided
             self._library.conf_budget(_CONFLICTS_BETWEEN_CHECKS)
             # The flag keeps the library's own handler from turning Ctrl-C into another error.
             satisfiable = self._library.solve_limited(assumptions, expect_interrupt=True)

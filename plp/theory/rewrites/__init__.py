@@ -8,7 +8,10 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from plp.limits import Monitor
+from plp.theory.rewrites.combinations import factor_combinations
+from plp.theory.rewrites.consequences import propagate_evidence
 from plp.theory.rewrites.nested_gates import merge_nested_disjunctions
+from plp.theory.rewrites.prefixes import share_prefixes
 from plp.theory.rewrites.simplify import simplify
 from plp.theory.rewrites.symmetric_edges import share_coins
 from plp.theory.theory import Theory
@@ -30,8 +33,11 @@ class Rewrite(NamedTuple):
 
 REWRITES = (
     Rewrite(simplify, Preserves.FUNCTION),
+    Rewrite(propagate_evidence, Preserves.FUNCTION),
     Rewrite(share_coins, Preserves.DISTRIBUTION),
     Rewrite(merge_nested_disjunctions, Preserves.FUNCTION),
+    Rewrite(factor_combinations, Preserves.FUNCTION),
+    Rewrite(share_prefixes, Preserves.FUNCTION),
 )
 """In the order in which they run. Compilers rely on the first, which leaves no constant."""
 

@@ -36,11 +36,11 @@ class _Simplifier:
         self.cycles: list[Sequence[Atom]] = []
         self.evidence: list[Literal] = []
         self.replaced = {TRUE: TRUE, FALSE: FALSE}
-        self.gates: dict[frozenset[Body], Atom] = {}
+        self.gates: dict[frozenset[frozenset[Literal]], Atom] = {}
         self.states = {x for c in theory.ground.choices if c.heads[1:] for x in c.outcomes}
         """What rests on a disjunction may be one state of a many-valued variable. Merged with
         another atom, it would no longer be seen to exclude the other states."""
-        self.known = _implied(theory)
+        self.known = implied(theory)
         for literal in self.known:
             if self.replaced.get(literal) == FALSE:
                 raise Contradiction
@@ -76,7 +76,7 @@ class _Simplifier:
             self.states.update((atom, -atom))
         elif len(bodies) == len(bodies[0]) == 1:
             self.replace(atom, bodies[0][0])
-        elif (twin := self.gates.setdefault(frozenset(bodies), atom)) != atom:
+        elif (twin := self.gates.setdefault(frozenset(map(frozenset, bodies)), atom)) != atom:
             self.replace(atom, twin)
         else:
             self.bodies[atom] = bodies
@@ -112,7 +112,7 @@ def _components(rules: Bodies) -> list[Bodies]:
     return [{atom: rules[atom] for atom in atoms} for atoms in found]
 
 
-def _implied(theory: Theory) -> dict[Literal, None]:
+def implied(theory: Theory) -> dict[Literal, None]:
     """Return the evidence, and the literals that the completion forces through a single rule."""
     queue = list(theory.evidence)
     known: dict[Literal, None] = {}
