@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 
-from plp.graphs import Partition
+from plp.graphs import Partition, reachable
 from plp.ir.program import Atom, Literal
 from plp.theory.theory import Node, Theory, literals_of
 
@@ -25,6 +25,8 @@ def independent_parts(theory: Theory) -> list[Theory]:
         for other in met:
             pieces.unite(other, root)
     piece_of = {root: pieces.find(root) for root in set(reached_from.values())}
+    if len(set(piece_of.values())) == 1 and len(reached_from) == _size(theory):
+        return [theory]
     members: defaultdict[Node, tuple[list[int], ...]] = defaultdict(lambda: ([], [], []))
     for node, root in reached_from.items():
         members[piece_of[root]][0].append(node)
@@ -34,15 +36,23 @@ def independent_parts(theory: Theory) -> list[Theory]:
     return [theory.restricted(*piece) for piece in members.values()]
 
 
+def _size(theory: Theory) -> int:
+    return len(theory.bodies) + len(theory.choices)
+
+
 def cones(theory: Theory) -> Iterator[tuple[Collection[Node], list[Literal]]]:
     """Yield cones that each hold all the evidence, each with the kept literals first met in it."""
-    given = theory.cone(theory.evidence)
+    given = theory.given
     waiting: dict[Node, list[Literal]] = {}
     for literal, node in zip(theory.kept, theory.nodes(theory.kept), strict=True):
         waiting.setdefault(node, []).append(literal)
+
+    def reads_beyond(node: Node) -> Collection[Node]:
+        return () if node in given else theory.reads(node)
+
     for top in [*reversed(list(theory.bodies)), *waiting]:
         if top in waiting:
-            nodes = given | theory.cone([top])
+            nodes = given | reachable([top], reads_beyond)
             yield nodes, [literal for x in waiting.keys() & nodes for literal in waiting.pop(x)]
 
 

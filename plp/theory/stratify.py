@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import compress
+from operator import not_
 
 from plp.ir.program import Atom, Body, Choice, GroundProgram, Literal
 from plp.limits import Monitor, collector_paused
@@ -33,7 +34,7 @@ def stratify(
 
 
 def _without_impossible(theory: Theory, adjustable: Collection[Atom]) -> Theory:
-    """Turn the outcomes that never occur, or always do, into atoms with constant rules."""
+    """Give constant rules to the outcomes that always occur, and those read that never do."""
     with_zeros = {
         choice.first: choice.probabilities
         for choice in theory.ground.choices
@@ -43,12 +44,14 @@ def _without_impossible(theory: Theory, adjustable: Collection[Atom]) -> Theory:
         return theory
     constants: dict[Atom, Sequence[Body]] = {}
     choices: list[Outcomes] = []
+    never: list[Atom] = []
     for outcomes in theory.choices:
         if chances := with_zeros.get(outcomes[0]):
-            constants.update((x, ()) for x, p in zip(outcomes, chances, strict=True) if not p)
+            never += compress(outcomes, map(not_, chances))
             outcomes = tuple(compress(outcomes, chances))
         if len(outcomes) == 1:
             constants[outcomes[0]] = [()]
         else:
             choices.append(outcomes)
+    constants |= dict.fromkeys(filter(theory.atoms.__contains__, never), ())
     return replace(theory, bodies={**constants, **theory.bodies}, choices=choices)

@@ -1,9 +1,10 @@
 """A binary tree of joins over factors, and what it is predicted to cost."""
 
 from bisect import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from math import exp, exp2, hypot, log, prod
+from functools import cache
+from math import exp2, hypot, prod
 from random import Random
 from typing import NamedTuple
 
@@ -42,6 +43,17 @@ def _cyclic_atoms(scope: Scope) -> int:
     return min(bisect(sorted(scope), -1), 100)
 
 
+def _entries_by(sizes: Sequence[float]) -> Callable[[Scope], float]:
+    """Return the function that counts the combinations of values in a scope."""
+    size_of = sizes.__getitem__
+
+    def entries(scope: Scope) -> float:
+        found = prod(map(size_of, scope), start=1.0)
+        return found if found < _MOST_ENTRIES else _MOST_ENTRIES
+
+    return entries
+
+
 class JoinTree:
     """Its first nodes are the factors, and its last is the root."""
 
@@ -50,6 +62,7 @@ class JoinTree:
     ) -> None:
         self.edges, self.costs = edges, costs
         self.sizes = [*map(float, sizes), *[1.0] * len(sizes)]
+        self.entries = _entries_by(self.sizes)
         self.nodes = list(factors)
         self.uses = [0] * len(self.sizes)
         for factor in factors:
@@ -62,9 +75,6 @@ class JoinTree:
         other = copy(self)
         other.nodes, other.uses = self.nodes.copy(), self.uses.copy()
         return other
-
-    def entries(self, scope: Scope) -> float:
-        return min(prod(map(self.sizes.__getitem__, scope), start=1.0), _MOST_ENTRIES)
 
     def join(self, left: int, right: int) -> int:
         """Add the join of two nodes that have no parent yet."""
@@ -79,13 +89,15 @@ class JoinTree:
     def _joined(self, left: int, right: int, scope: Scope) -> Node:
         one, other, costs = self.nodes[left], self.nodes[right], self.costs
         shared, entries = self.entries(one.scope & other.scope), self.entries(scope)
-        pairs = max(one.rows * other.rows / shared, min(one.rows, other.rows))
-        rows, sparse = min(pairs, entries), costs.per_sparse_pair * pairs
+        # This is the planner's inner loop, where calls of `min` and `max` would take a third.
+        fewer, more = (one.rows, other.rows) if one.rows < other.rows else (other.rows, one.rows)
+        pairs = fewer * more / shared if more > shared else fewer
+        rows, sparse = pairs if pairs < entries else entries, costs.per_sparse_pair * pairs
         if not one.rules and not other.rules:
             dense_pairs = one.entries * other.entries / shared
             dense = dense_seconds(costs, dense_pairs, one.entries + other.entries + entries)
-            seconds = min(dense, costs.per_sparse_join + sparse)
-            return Node(scope, entries, rows, 0, seconds, (left, right))
+            sparse += costs.per_sparse_join
+            return Node(scope, entries, rows, 0, dense if dense < sparse else sparse, (left, right))
         seconds = costs.per_join + sparse * self._pairs_of_states(one, other)
         atoms = _cyclic_atoms(scope)
         rules = one.rules + other.rules if atoms else 0
@@ -150,6 +162,7 @@ class JoinTree:
         Among much else, that gathers small factors before they are applied to a large table.
         """
         tree, random, costs = self.copy(), Random(0), self.costs
+        tree.entries = cache(self.entries)  # rotations meet the same scopes again and again
         floor = max(costs.costly_join, self.seconds / 5000)
         costly = [index for index in self.upward() if self.nodes[index].seconds > floor]
         rounds = int(budget / costs.per_rotation / (len(costly) + 1))
@@ -161,7 +174,7 @@ class JoinTree:
             node = tree.nodes[index]
             if node.children:
                 tree.nodes[index] = tree._joined(node.children[0], node.children[1], node.scope)
-        tree.seconds = sum(node.seconds for node in tree.nodes)
+        tree.seconds, tree.entries = sum(node.seconds for node in tree.nodes), self.entries
         return tree if tree.seconds < self.seconds else self
 
     def _rotate(self, index: int, random: Random, heat: float) -> None:
@@ -175,10 +188,12 @@ class JoinTree:
             return
         raised, moved = below.children[turn >> 1], below.children[1 - (turn >> 1)]
         scope = (nodes[moved].scope | nodes[outer].scope) & (nodes[raised].scope | top.scope)
-        nodes[inner] = self._joined(moved, outer, scope)
-        turned = self._joined(raised, inner, top.scope)
-        change = log((nodes[inner].seconds + turned.seconds) / (below.seconds + top.seconds))
-        if change <= 0 or (heat and random.random() < exp(-change / heat)):
-            nodes[index] = turned
-        else:
-            nodes[inner] = below
+        # Metropolis' rule as a bound on the seconds, which one join alone often exceeds.
+        allowed = (below.seconds + top.seconds) * (1 - random.random()) ** -heat
+        nodes[inner] = lower = self._joined(moved, outer, scope)
+        if lower.seconds < allowed:
+            turned = self._joined(raised, inner, top.scope)
+            if lower.seconds + turned.seconds <= allowed:
+                nodes[index] = turned
+                return
+        nodes[inner] = below

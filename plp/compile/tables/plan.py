@@ -160,7 +160,7 @@ class Planner:
 
     def _annealed(self, plan: Plan, rival: float) -> JoinTree:
         tree, passes, costs = plan.tree, _passes(plan.indicators, plan.tree), self._costs
-        overhead = costs.narrow_join * len(plan.factors)
+        overhead = costs.per_factor * len(plan.factors)
         if not overhead < tree.seconds < costs.worth_annealing:
             return tree
         if plan.indicators and not tree.has_cycles:

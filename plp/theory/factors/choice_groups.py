@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, repeat
+from operator import itemgetter
 from typing import NamedTuple
 
 from plp.graphs import Partition, strongly_connected
 from plp.ir.program import Atom, Body
 from plp.theory.factors.graph import Mask, members
-from plp.theory.theory import Bodies, Theory, literals_of
+from plp.theory.theory import Theory, literals_of
 
 Effects = Mask | tuple[Mask, ...]
 """The atoms of a unit that a plain rule makes true, or that each outcome of a choice does."""
@@ -70,7 +71,7 @@ def _drawing(guard: Body, outcomes: Sequence[Atom], read: Sequence[Atom]) -> Uni
 
 def _units(part: Theory) -> list[Unit]:
     choice_of = part.first_outcome
-    part = replace(part, bodies=_draws_last(part, choice_of))
+    part = _draws_last(part)
     guards, readers, read = private_choices(part)
     tied = Partition()
     for heads in {tuple(heads) for heads in readers.values() if len(heads) > 1}:
@@ -85,6 +86,7 @@ def _units(part: Theory) -> list[Unit]:
         for choice in part.choices
         if choice[0] not in guards
     ]
+    none = repeat(0)
     for atoms in groups.values():
         cases = []
         effects: dict[Atom, Mask] = {}
@@ -97,18 +99,21 @@ def _units(part: Theory) -> list[Unit]:
                     cases.append(Case(body, (), bit))
         for first in dict.fromkeys(map(choice_of.__getitem__, effects)):
             outcomes = part.choice_of[first]
-            cases.append(
-                Case(guards[first], outcomes, tuple([effects.get(o, 0) for o in outcomes]))
-            )
+            cases.append(Case(guards[first], outcomes, tuple(map(effects.get, outcomes, none))))
         units.append(Unit(atoms, cases))
     return units
 
 
-def _draws_last(part: Theory, choice_of: dict[Atom, int]) -> Bodies:
+def _draws_last(part: Theory) -> Theory:
     """A fact that one rule alone reads moves to its end, as if it were the rule's own label."""
-    uses = Counter(chain.from_iterable(map(literals_of, part.bodies.values())))
-    once = {outcome for outcome in choice_of if uses.get(outcome) == 1}
-    return {
+    rules = list(chain.from_iterable(part.bodies.values()))
+    if not (early := part.choice_of.keys() & literals_of(map(itemgetter(slice(-1)), rules))):
+        return part
+    uses = Counter(literals_of(rules))
+    if 1 not in map(uses.__getitem__, early):
+        return part
+    once = {outcome for outcome in part.choice_of if uses.get(outcome) == 1}
+    moved = {
         atom: [
             body
             if once.isdisjoint(body) or body[-1] in once
@@ -117,6 +122,7 @@ def _draws_last(part: Theory, choice_of: dict[Atom, int]) -> Bodies:
         ]
         for atom, bodies in part.bodies.items()
     }
+    return replace(part, bodies=moved)
 
 
 def private_choices(part: Theory) -> tuple[dict[Atom, Body], dict[Atom, list[Atom]], set[Atom]]:
@@ -145,7 +151,7 @@ def private_choices(part: Theory) -> tuple[dict[Atom, Body], dict[Atom, list[Ato
     public.update(map(choice_of.__getitem__, read))
     if cyclic := set(chain.from_iterable(part.cycles)):
         public.update(i for i, heads in readers.items() if heads[1:] and cyclic.intersection(heads))
-    if public:
+    if not public.isdisjoint(guards):
         ends = {body[-1] for bodies in part.bodies.values() for body in bodies if body}
         read.update(
             outcome for first in public for outcome in part.choice_of[first] if outcome in ends

@@ -135,6 +135,8 @@ def _products_factored(
                 gate = gates.gate([(literal,) for literal in sorted(side)])
                 factored.update({rest: (*rest[0], gate, *rest[1]) for rest in rests})
         if factored:
-            rows = (factored.get((x[:place], x[place + 1 :]), x) if x[place:] else x for x in bodies)
+            rows = (
+                factored.get((x[:place], x[place + 1 :]), x) if x[place:] else x for x in bodies
+            )
             bodies = list(dict.fromkeys(rows))
     return bodies

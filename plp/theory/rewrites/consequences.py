@@ -24,13 +24,13 @@ def propagate_evidence(theory: Theory, monitor: Monitor, costs: Costs = COSTS) -
         if settled <= costs.settled_share * len(theory.bodies):
             break
         before, theory = theory, simplify(theory, monitor)
-        if sum(1 for _ in theory.literals()) >= sum(1 for _ in before.literals()):
+        if (theory.rules, len(before.evidence)) >= (before.rules, len(theory.evidence)):
             break
     if not theory.evidence or not _is_constrained(theory, costs):
         return theory
     from plp.theory.cnf.backbone import equivalences
 
-    given = theory.restricted(theory.cone(theory.evidence), theory.evidence, ())
+    given = theory.restricted(theory.given, theory.evidence, ())
     equal = equivalences(given, _candidates(theory, given), monitor, costs)
     if not equal:
         return theory
@@ -52,6 +52,8 @@ def _is_constrained(theory: Theory, costs: Costs) -> bool:
     # A body that ends in an outcome which no other reads is soft: that outcome may be false.
     ends = Counter(body[-1] for bodies in constraints for body in bodies)
     labels = {end for end, readers in ends.items() if readers == 1} & outcomes
+    if len(labels) == len(ends):
+        return False
     hard = [bodies for bodies in constraints if any(body[-1] not in labels for body in bodies)]
     reads = [x for bodies in hard for x in set(theory.nodes(literals_of(bodies)))]
     overlap = len(reads) > costs.constraints_per_atom * len(set(reads))

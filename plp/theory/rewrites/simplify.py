@@ -113,7 +113,7 @@ def _components(rules: Bodies) -> list[Bodies]:
 
 
 def implied(theory: Theory) -> dict[Literal, None]:
-    """Return the evidence, and the literals that the completion forces through a single rule."""
+    """Return the evidence, and the literals that it forces through the completion of its rules."""
     queue = list(theory.evidence)
     known: dict[Literal, None] = {}
     for literal in queue:
@@ -125,9 +125,17 @@ def implied(theory: Theory) -> dict[Literal, None]:
         bodies = theory.bodies.get(abs(literal), ())
         if literal < 0:
             queue += [-body[0] for body in bodies if len(body) == 1]
-        elif len(bodies) == 1:
-            queue += bodies[0]
+        elif bodies:
+            queue += _in_all(bodies)
     return known
+
+
+def _in_all(bodies: Sequence[Body]) -> Sequence[Literal]:
+    common = bodies[0]
+    for body in bodies[1:]:
+        if not (common := tuple(filter(body.__contains__, common))):
+            break
+    return common
 
 
 def _substitute(bodies: Sequence[Body], replaced: Mapping[Literal, Literal]) -> list[Body]:
