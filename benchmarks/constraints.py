@@ -16,7 +16,7 @@ Node = tuple[str, Sequence[str], Callable[..., float]]
 
 
 def nodes(people: int) -> Iterator[Node]:
-    """Friendship is mutual, and whoever befriends one person befriends all."""
+    """Friendship is mutual, and two friends are friends with everyone."""
     everyone = range(people)
     for a in everyone:
         yield f"smokes_{a}", (), lambda a=a: 0.2 + a / (2 * people)
@@ -62,9 +62,10 @@ def commands(people: int, folder: Path) -> dict[str, list[str]]:
     (program := folder / "smokers.pl").write_text("\n".join(as_program(people)))
     (network := folder / "smokers.bif").write_text("\n".join(as_bif(people)))
     seen = (name for name, _, _ in nodes(people) if name.startswith("holds"))
-    options = [f"--evidence={name}(yes)" for name in seen]
-    options += (f"--query=cancer_{a}(yes)" for a in range(people))
-    return {"program": ["query", str(program)], "network": ["query", str(network), *options]}
+    lines = [f"evidence({name}(yes))." for name in seen]
+    lines += (f"query(cancer_{a}(yes))." for a in range(people))
+    (asked := folder / "asked.pl").write_text("\n".join(lines))
+    return {"program": ["query", str(program)], "network": ["query", str(network), str(asked)]}
 
 
 if __name__ == "__main__":

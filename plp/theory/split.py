@@ -12,7 +12,7 @@ from plp.theory.theory import Node, Theory, literals_of
 def independent_parts(theory: Theory) -> list[Theory]:
     """Return the connected pieces of what the evidence and the kept literals depend on."""
     evidence, kept = theory.evidence, theory.kept
-    pieces = Partition()
+    pieces, bodies, reads = Partition(), theory.bodies, theory.reads
     reached_from: dict[Node, Node] = {}
     for root in theory.nodes([*evidence, *kept]):
         queue, met = [root], set()
@@ -21,7 +21,8 @@ def independent_parts(theory: Theory) -> list[Theory]:
                 met.add(reached_from[node])
             else:
                 reached_from[node] = root
-                queue += theory.reads(node)
+                if node in bodies:
+                    queue += reads(node)
         for other in met:
             pieces.unite(other, root)
     piece_of = {root: pieces.find(root) for root in set(reached_from.values())}

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import compress
-from operator import not_
 
 from plp.ir.program import Atom, Body, Choice, GroundProgram, Literal
 from plp.limits import Monitor, collector_paused
@@ -34,24 +33,26 @@ def stratify(
 
 
 def _without_impossible(theory: Theory, adjustable: Collection[Atom]) -> Theory:
-    """Give constant rules to the outcomes that always occur, and those read that never do."""
+    """Turn the outcomes that never occur, or always do, into atoms with constant rules."""
     with_zeros = {
-        choice.first: choice.probabilities
-        for choice in theory.ground.choices
-        if 0 in choice.probabilities and choice.first not in adjustable
+        first: chances
+        for first, chances, _, _ in theory.ground.choices
+        if 0.0 in chances and first not in adjustable
     }
     if not with_zeros:
         return theory
     constants: dict[Atom, Sequence[Body]] = {}
     choices: list[Outcomes] = []
-    never: list[Atom] = []
+    read = theory.atoms
     for outcomes in theory.choices:
-        if chances := with_zeros.get(outcomes[0]):
-            never += compress(outcomes, map(not_, chances))
+        chances = with_zeros.get(outcomes[0])
+        if chances and chances.index(0.0) == len(chances) - 1 and outcomes[-1] not in read:
+            outcomes = outcomes[:-1]  # the usual case: the heads leave nothing for "no head"
+        elif chances:
+            constants.update((x, ()) for x, p in zip(outcomes, chances, strict=True) if not p)
             outcomes = tuple(compress(outcomes, chances))
         if len(outcomes) == 1:
             constants[outcomes[0]] = [()]
         else:
             choices.append(outcomes)
-    constants |= dict.fromkeys(filter(theory.atoms.__contains__, never), ())
     return replace(theory, bodies={**constants, **theory.bodies}, choices=choices)

@@ -69,13 +69,18 @@ class Variables:
         self.meaning[atom], self.meaning[-atom] = (variable, mask), (variable, everything ^ mask)
 
     def guarded(self, unit: Unit) -> Guarded:
-        cases, conditions = [], []
+        cases, conditions, meaning = [], [], self.meaning
         for case in unit.cases:
             condition: Condition = {}
-            for variable, mask in map(self.meaning.__getitem__, case.guard):
-                condition[variable] = condition.get(variable, -1) & mask
-            if all(condition.values()):
-                condition.pop(CONSTANT, None)
+            for literal in case.guard:
+                variable, mask = meaning[literal]
+                if variable in condition:
+                    mask &= condition[variable]
+                if not mask:
+                    break
+                if variable != CONSTANT:
+                    condition[variable] = mask
+            else:
                 cases.append(case)
                 conditions.append(condition)
         return Guarded(unit.atoms, cases, conditions, tuple(sorted(set(chain(*conditions)))))
@@ -107,8 +112,8 @@ class Variables:
         for family in self.named_alike(units):
             by_parents[family.parents].append(family)
         for parents, siblings in by_parents.items():
-            everyone = Family(parents, [unit for family in siblings for unit in family.units])
-            if len(siblings) > 1 and parents and self.fits(everyone):
+            everyone = (unit for family in siblings for unit in family.units)
+            if len(siblings) > 1 and parents and self.fits(Family(parents, list(everyone))):
                 yield from self._merged(parents, siblings)
             else:
                 yield from siblings

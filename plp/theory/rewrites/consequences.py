@@ -45,13 +45,13 @@ def _is_constrained(theory: Theory, costs: Costs) -> bool:
     """Tell whether hard constraints overlap, or are nearly as many as the choices."""
     if theory.rules < costs.rules_worth_solving:
         return False
-    outcomes, constraints = theory.choice_of.keys(), list[Sequence[Body]]()
+    constraints: list[Sequence[Body]] = []
     for literal in theory.evidence:
         bodies = theory.bodies.get(abs(literal), ())
         constraints += [bodies] if literal > 0 and bodies else ([body] for body in bodies)
     # A body that ends in an outcome which no other reads is soft: that outcome may be false.
     ends = Counter(body[-1] for bodies in constraints for body in bodies)
-    labels = {end for end, readers in ends.items() if readers == 1} & outcomes
+    labels = {x for x, readers in ends.items() if readers == 1 and x > 0 and x not in theory.bodies}
     if len(labels) == len(ends):
         return False
     hard = [bodies for bodies in constraints if any(body[-1] not in labels for body in bodies)]
