@@ -123,6 +123,9 @@ def test_a_rewrite_changes_no_answer(rewrite, family):
             answers = model.query(compiler=router)
             assert answers == pytest.approx(program.answers(), rel=1e-9, abs=0), str(program)
             assert exp(answers.log_evidence) == pytest.approx(program.evidence_probability)
+        if program.evidence_probability and seed % 2:
+            compiled = model.compile(compiler=routers[0])
+            assert compiled.query() == pytest.approx(program.answers()), str(program)
     assert sum(changed) > SEEDS / 4
 
 

@@ -45,16 +45,14 @@ def _is_constrained(theory: Theory, costs: Costs) -> bool:
     """Tell whether hard constraints overlap, or are nearly as many as the choices."""
     if theory.rules < costs.rules_worth_solving:
         return False
-    constraints: list[Sequence[Body]] = []
-    for literal in theory.evidence:
-        bodies = theory.bodies.get(abs(literal), ())
-        constraints += [bodies] if literal > 0 and bodies else ([body] for body in bodies)
-    # A body that ends in an outcome which no other reads is soft: that outcome may be false.
-    ends = Counter(body[-1] for bodies in constraints for body in bodies)
-    labels = {x for x, readers in ends.items() if readers == 1 and x > 0 and x not in theory.bodies}
-    if len(labels) == len(ends):
-        return False
-    hard = [bodies for bodies in constraints if any(body[-1] not in labels for body in bodies)]
+    observed = {x: theory.bodies[abs(x)] for x in theory.evidence if abs(x) in theory.bodies}
+    uses = Counter(map(abs, chain.from_iterable(map(literals_of, observed.values()))))
+    # A body with an outcome that no other reads is soft: that outcome can make it fail.
+    own = {atom for atom, readers in uses.items() if readers == 1} - theory.bodies.keys()
+    hard: list[Sequence[Body]] = []
+    for literal, bodies in observed.items():
+        if firm := list(filter(own.isdisjoint, bodies)):
+            hard += [bodies] if literal > 0 else ([body] for body in firm)
     reads = [x for bodies in hard for x in set(theory.nodes(literals_of(bodies)))]
     overlap = len(reads) > costs.constraints_per_atom * len(set(reads))
     return overlap or len(hard) > costs.constraints_per_choice * len(theory.choices)

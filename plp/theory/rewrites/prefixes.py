@@ -44,9 +44,9 @@ def share_prefixes(theory: Theory, monitor: Monitor, costs: Costs = COSTS) -> Th
     if max(map(len, chain.from_iterable(theory.bodies.values())), default=0) < costs.long_body:
         return theory
     acyclic = {a: own for a, own in theory.bodies.items() if a not in theory.cycle_of}
-    long = [body for own in acyclic.values() if _are_long(own, costs) for body in own]
+    long = [body for own in acyclic.values() for body in _long(own, costs)]
     uses = Counter(literals_of(long))
-    if uses.total() < costs.prefix_gain * len(uses):
+    if uses.total() <= costs.prefix_gain * len(uses):
         return theory
     # A rule's own label stays in the rule.
     private = {outcome for outcome in theory.choice_of if uses[outcome] + uses[-outcome] < 2}
@@ -58,10 +58,11 @@ def share_prefixes(theory: Theory, monitor: Monitor, costs: Costs = COSTS) -> Th
     return _with_gates(theory, acyclic, trie, private)
 
 
-def _are_long(bodies: Sequence[Body], costs: Costs) -> bool:
-    """Tell whether some body is long, and they are too few to be the rows of one table."""
-    longest = max(map(len, bodies), default=0)
-    return longest >= costs.long_body and costs.table_size.per_case * len(bodies) < 1 << longest
+def _long(bodies: Sequence[Body], costs: Costs) -> list[Body]:
+    """Return the long bodies, unless they are so many that one table would hold them."""
+    long = [body for body in bodies if len(body) >= costs.long_body]
+    rows = 1 << max(map(len, long), default=0)
+    return long if costs.table_size.per_case * len(long) < rows else []
 
 
 def _small_trie(
