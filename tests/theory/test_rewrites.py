@@ -187,3 +187,37 @@ def test_a_spent_budget_leaves_the_answer(budget):
     rewrites = [x._replace(apply=poor) if x.apply is propagate_evidence else x for x in REWRITES]
     answers, _ = answers_and_width(ALL_AGREE.replace("30", "8"), rewrites)
     assert answers["f(7)"] == pytest.approx(0.6**8 / (0.6**8 + 0.4**8))
+
+
+def test_evidence_settles_a_sudoku_with_one_solution():
+    solution = ["1234", "3412", "2143", "4321"]
+    text = """
+    cell(R,C) :- between(0,3,R), between(0,3,C).
+    0.1::v(R,C,1); 0.2::v(R,C,2); 0.3::v(R,C,3); 0.4::v(R,C,4) :- cell(R,C).
+    peer(R,C,S,D) :- cell(R,C), cell(S,D), R*4+C < S*4+D,
+        (R = S ; C = D ; R//2 =:= S//2, C//2 =:= D//2).
+    clash :- peer(R,C,S,D), v(R,C,V), v(S,D,V).
+    evidence(\\+clash). query(v(_,_,_)).
+    """
+    clues = [(0, 0), (0, 1), (1, 0), (2, 1), (2, 2), (3, 2)]
+    text += "".join(f"evidence(v({r},{c},{solution[r][c]})).\n" for r, c in clues)
+    with plp.limited() as monitor:
+        answers = plp.parse(text).query(compiler=Router(("choice", "tables")))
+    certain = {f"v({r},{c},{solution[r][c]})" for r, c in product(range(4), repeat=2)}
+    assert {atom for atom, p in answers.items() if p} == certain
+    assert "tables" not in monitor.stages["route"].figures
+
+
+def test_few_states_are_run_forward_before_a_long_search():
+    rng, lines = Random(0), ["0.5::x(I,0); 0.3::x(I,1); 0.2::x(I,2) :- between(0,1,I)."]
+    for i in range(2, 50):
+        a, b = rng.sample(range(i), 2)
+        lines.append(f"x({i},V) :- x({a},A), x({b},B), V is (A+2*B+{i}) mod 3.")
+    for k in range(150):
+        a, b = rng.sample(range(50), 2)
+        lines.append(f"0.1::o({k}). 0.8::o({k}) :- x({a},V), x({b},V). evidence(o({k})).")
+    with plp.limited() as monitor:
+        router = Router(("choice", "tables", "forward"))
+        answers = plp.parse("\n".join(lines)).query("x(0,_)", compiler=router)
+    assert sum(answers.values()) == pytest.approx(1)
+    assert "forward" in monitor.stages["route"].figures
