@@ -167,6 +167,11 @@ def test_the_first_that_holds_is_one_variable():
     assert width <= 12
 
 
+def propagating(costs):
+    apply = partial(propagate_evidence, costs=costs)
+    return [x._replace(apply=apply) if x.apply is propagate_evidence else x for x in REWRITES]
+
+
 ALL_AGREE = """
 0.6::f(X) :- between(1,30,X).
 agree(X,Y) :- f(X), f(Y) ; \\+f(X), \\+f(Y).
@@ -183,8 +188,7 @@ def test_evidence_merges_the_facts_that_it_makes_equal():
 
 @pytest.mark.parametrize("budget", [{"backbone_conflicts": 0}, {"backbone_values": 0}])
 def test_a_spent_budget_leaves_the_answer(budget):
-    poor = partial(propagate_evidence, costs=EAGER._replace(**budget))
-    rewrites = [x._replace(apply=poor) if x.apply is propagate_evidence else x for x in REWRITES]
+    rewrites = propagating(EAGER._replace(**budget))
     answers, _ = answers_and_width(ALL_AGREE.replace("30", "8"), rewrites)
     assert answers["f(7)"] == pytest.approx(0.6**8 / (0.6**8 + 0.4**8))
 
@@ -202,7 +206,8 @@ def test_evidence_settles_a_sudoku_with_one_solution():
     clues = [(0, 0), (0, 1), (1, 0), (2, 1), (2, 2), (3, 2)]
     text += "".join(f"evidence(v({r},{c},{solution[r][c]})).\n" for r, c in clues)
     with plp.limited() as monitor:
-        answers = plp.parse(text).query(compiler=Router(("choice", "tables")))
+        router = Router(("choice", "tables"), rewrites=propagating(EAGER))
+        answers = plp.parse(text).query(compiler=router)
     certain = {f"v({r},{c},{solution[r][c]})" for r, c in product(range(4), repeat=2)}
     assert {atom for atom, p in answers.items() if p} == certain
     assert "tables" not in monitor.stages["route"].figures
