@@ -51,6 +51,34 @@ class Costs(NamedTuple):
     cone_penalty: float = 1.5
     """The factor by which cones must win, as their plans are not improved before the choice."""
 
+    # Rewrites of the ground program
+    long_body: int = 8
+    """Literals of a body from which shared prefixes are looked for."""
+    prefix_gain: float = 3
+    """The factor by which sharing prefixes must shorten the long bodies."""
+    many_bodies: int = 15
+    """Rules of one atom from which they are searched for combinations: six literals in pairs."""
+    bodies_per_literal: float = 2
+    """Rules for each literal that they read. With fewer, no large set is fully combined."""
+    spare_members: int = 4
+    """Literals beyond k from which "any k" is narrower as a count."""
+    fruitless_seeds: int = 6
+    """Bodies that may fail to grow into "any k", at first and after each one that did."""
+    shortest_side: int = 4
+    """Alternatives on both sides from which their product is factored."""
+    settled_share: float = 0.1
+    """The share of the atoms that units must settle to be worth another pass over the rules."""
+    rules_worth_solving: int = 120
+    """Rules below which compiling is quicker than loading a SAT solver."""
+    constraints_per_atom: float = 1.5
+    """Hard constraints on each atom that they read, past which they are given to the solver."""
+    constraints_per_choice: float = 0.75
+    """Hard constraints for each choice, past which the same is done."""
+    backbone_conflicts: int = 20_000
+    """Conflicts of the solver in the whole search for backbones and equivalences."""
+    backbone_values: int = 3_000_000
+    """Truth values in all the models that this search may read."""
+
     # Read-once formulas and Quickscore
     deepest_factoring: int = 8
     """Levels of common literals that are pulled out of one atom's rules."""
@@ -146,6 +174,8 @@ class Costs(NamedTuple):
     # Running forward
     forward_gates: float = 0.2
     """The share of logical gates among the variables from which states may well be few."""
+    long_plan: float = 20.0
+    """Seconds of a plan that is run forward whatever its gates, before a long search begins."""
     per_forward_join: float = 2.5e-4
     """Seconds for each factor, however few the states are."""
     worth_a_trial: float = 0.05

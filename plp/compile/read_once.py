@@ -35,7 +35,7 @@ def offers(job: Job) -> Iterator[Offer]:
     """Offer side roots for the queries that rest on nothing observed or joint."""
     part, context = job.part, job.context
     queries = [x for x in part.kept if abs(x) in part.bodies and x not in context.needs.joint]
-    entangled = part.cone([*part.evidence, *job.joint]) if queries else set()
+    entangled = part.given | part.cone(job.joint) if queries else set()
     if not entangled.issuperset(map(abs, queries)):
         formulas = _read_once_formulas(part, entangled, context.costs, context.monitor)
         if queries := [query for query in queries if abs(query) in formulas]:

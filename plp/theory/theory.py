@@ -88,6 +88,11 @@ class Theory:
         """Return the nodes of these literals, and all that they depend on."""
         return reachable(self.nodes(literals), self.reads)
 
+    @cached_property
+    def given(self) -> set[Node]:
+        """The cone of the evidence."""
+        return self.cone(self.evidence)
+
     def restricted(
         self, nodes: Collection[Node], evidence: Sequence[Literal], kept: Sequence[Literal]
     ) -> "Theory":
@@ -97,12 +102,17 @@ class Theory:
         cycles = [cycle_of[a] for a in atoms if a in cycle_of and cycle_of[a][0] == a]
         choices = [self.choice_of[node] for node in nodes if node not in position]
         bodies = {atom: self.bodies[atom] for atom in atoms}
-        return Theory(self.ground, bodies, cycles, choices, evidence, kept)
+        part = Theory(self.ground, bodies, cycles, choices, evidence, kept)
+        vars(part)["_reads"] = self._reads
+        return part
 
     def asking(self, evidence: Sequence[Literal], kept: Sequence[Literal]) -> "Theory":
         """Return the same rules and choices, with their indices, for other questions."""
         other = copy(self)
         vars(other).update(evidence=evidence, kept=kept)
+        vars(other).pop("atoms", None)
+        if evidence is not self.evidence:
+            vars(other).pop("given", None)
         return other
 
     @cached_property
@@ -140,7 +150,9 @@ def as_written(
     choices = list(filterfalse(mentioned.isdisjoint, outcomes))
     undefined = sorted(mentioned.difference(bodies, chain.from_iterable(choices)))
     constants: dict[Atom, Sequence[Body]] = {a: [()] if a == TRUE else [] for a in undefined}
-    return Theory(ground, constants | bodies, cycles, choices, evidence, kept)
+    theory = Theory(ground, constants | bodies, cycles, choices, evidence, kept)
+    vars(theory)["atoms"] = mentioned
+    return theory
 
 
 def order_atoms(

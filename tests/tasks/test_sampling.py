@@ -100,10 +100,9 @@ def test_estimates_say_when_they_fall_short(monkeypatch):
     with pytest.warns(plp.PlpWarning, match="tolerance 0.005 is not reached"):
         assert model.approximate(samples=50).intervals == {"b": (0, 1)}
     monkeypatch.setattr("plp.tasks.approximate._MOST_ROWS_COMPILED", 0)
+    rare = "1e-9::a. 1e-9::b. 1e-9::f. c :- a ; f. e :- b ; f. d :- c, b. d :- e, a. query(a)."
     with pytest.raises(LimitError, match="none of 1,000 samples"):
-        plp.parse("1e-9::a. 1e-9::b. c :- a. c :- b. d :- c, b. d :- c, a. query(a).").approximate(
-            evidence="d", samples=1000
-        )
+        plp.parse(rare).approximate(evidence="d", samples=1000)
 
 
 @pytest.mark.parametrize("name", ["s.csv", "s.jsonl", "s.ev"])

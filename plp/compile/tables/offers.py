@@ -60,7 +60,11 @@ def forward(job: Job) -> Iterator[Offer]:
     planner = job.shared(_planner)
     factors = len(planner.plan.factors)
     least = max(costs.per_forward_join * factors, costs.worth_a_trial)
-    if job.seconds() <= least or share_of_gates(planner.plan.graph) < costs.forward_gates:
+    if job.seconds() <= least:
+        return
+    if share_of_gates(planner.plan.graph) < costs.forward_gates and (
+        job.seconds() < costs.long_plan or job.seconds(rival=least) < costs.long_plan
+    ):
         return
     patience = min(job.seconds(rival=least) / 2, costs.forward_patience)
     if not context.monitor.allows(patience / costs.per_byte * _SHARE_KEPT):

@@ -12,10 +12,13 @@ from plp.theory.factors.graph import FactorGraph
 
 
 def share_of_gates(graph: FactorGraph) -> float:
-    """Return the share of the variables that are Booleans and follow from their parents."""
-    lasts = [family[-1] for family in graph.families]
-    gates = sum(f.layout.lengths[-1:] == (2,) and set(f.weights) == {TRUE} for f in lasts)
-    return gates / len(lasts)
+    """Return the share of the families that are Boolean gates, or constraints on earlier ones."""
+    gates, defined = 0, set[int]()
+    for *_, last in graph.families:
+        is_boolean = last.layout.lengths[-1:] == (2,) or defined.issuperset(last.scope)
+        gates += is_boolean and set(last.weights) == {TRUE}
+        defined.update(last.scope)
+    return gates / len(graph.families)
 
 
 def forward_orders(graph: FactorGraph) -> Iterator[list[int]]:
