@@ -1,0 +1,144 @@
+"""What a state weighs: a plain number, or a node of the circuit that is being recorded."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from plp.circuit.circuit import ONE, View
+from plp.circuit.gates import Gates
+from plp.circuit.semiring import Semiring
+from plp.circuit.wiring import ONE_NODE, Indices, Values
+from plp.compile.offers import Job, Result
+from plp.compile.states.network import Variables
+from plp.ir.program import Literal
+from plp.theory.theory import Contradiction
+
+
+class Ledger(ABC):
+    """It weighs the values of variables, and notes where the kept literals come to hold."""
+
+    products = 0
+    """How many it has stored."""
+
+    def __init__(self, semiring: Semiring, variables: Variables, one: Values) -> None:
+        self.semiring, self.variables, self.one = semiring, variables, one
+        self.weights: dict[int, Values] = {}
+        self.noted: Sequence[Literal] = ()
+
+    def merged(self, size: int, rows: Indices, left: Values, right: Values | None = None) -> Values:
+        """Return for each of `size` rows the sum of the products that `rows` gives to it."""
+        right = np.broadcast_to(self.one, left.shape) if right is None else right
+        return self.semiring.sums_of_products(size, rows, left, right)
+
+    def total(self, parts: Sequence[Values]) -> Values:
+        terms = np.concatenate([self.one[:0], *parts])
+        return self.merged(1, np.zeros(len(terms), np.intp), terms)
+
+    def chances(self, variable: int, masks: Sequence[int]) -> Values:
+        """Return the weight of each of these sets of a variable's values."""
+        pending, conjunctions = [variable], self.variables.conjunctions
+        while variable not in self.weights:
+            guards = conjunctions[pending[-1]]
+            if missing := [x.variable for x in guards if x.variable not in self.weights]:
+                pending += missing
+                continue
+            one, other = (self.chances(x, (~mask, mask)) for x, mask in guards)
+            holds, left, right = np.array([[0, 0, 0, 1], [0, 0, 1, 1], [0, 1, 0, 1]])
+            self.weights[pending.pop()] = self.merged(2, holds, one[left], other[right])
+        weights = self.weights[variable]
+        pairs = [
+            (i, x) for i, mask in enumerate(masks) for x in range(len(weights)) if mask >> x & 1
+        ]
+        if len(pairs) == len({i for i, _ in pairs}) == len(masks):
+            return weights[[value for _, value in pairs]]
+        rows, values = np.array(pairs, np.intp).reshape(-1, 2).T
+        return self.merged(len(masks), rows, weights[values])
+
+    @abstractmethod
+    def note(self, literal: Literal, values: Values, rows: Indices) -> None:
+        """Note that one of `noted` holds in these rows. On each path that happens at most once."""
+
+    @abstractmethod
+    def result(self, total: Values) -> Result:
+        """Return the result, given the weight of all paths that agree with the evidence."""
+
+
+class Numbers(Ledger):
+    """Without evidence, a literal's probability is the weight of the rows in which it is noted.
+
+    With evidence each literal has a column of the weights, which is zero where it has failed.
+    """
+
+    def __init__(
+        self, job: Job, variables: Variables, kept: Sequence[Literal], semiring: Semiring
+    ) -> None:
+        part, self._kept = job.part, kept
+        shape = (1, 1 + len(kept)) if part.evidence else (1,)
+        super().__init__(semiring, variables, np.full(shape, semiring.one))
+        self.noted = [-literal for literal in kept] if part.evidence else kept
+        self._flows: dict[Literal, list[Values]] = {literal: [] for literal in kept}
+        for variable, weights in enumerate(job.shared(_probabilities)):
+            self.weights[variable] = semiring.times(self.one.T, semiring.lift(weights)).T
+
+    def note(self, literal: Literal, values: Values, rows: Indices) -> None:
+        if values.ndim > 1:
+            values[rows, 1 + self.noted.index(literal)] = self.semiring.zero
+        else:
+            self._flows[literal].append(self.semiring.plus.reduce(values[rows], keepdims=True))
+
+    def result(self, total: Values) -> Result:
+        weight, *shares = total.ravel()
+        if weight == self.semiring.zero:
+            raise Contradiction
+        shares = shares or [self.total(self._flows[literal])[0] for literal in self._kept]
+        ratios = np.minimum(self.semiring.ratio(np.array(shares), weight), 1).tolist()
+        log_weight = float(self.semiring.log(weight)) if total.ndim > 1 else 0.0
+        return Result(log_weight=log_weight, marginals=dict(zip(self._kept, ratios, strict=True)))
+
+
+def _probabilities(job: Job) -> list[Values]:
+    outcomes = job.part.choice_of
+    chance = {
+        outcome: probability
+        for choice in job.part.ground.choices
+        if not outcomes.keys().isdisjoint(choice.outcomes)
+        for outcome, probability in zip(choice.outcomes, choice.probabilities, strict=True)
+    }
+    return [np.array([chance[outcome] for outcome in choice]) for choice in job.part.choices]
+
+
+class Recorder(Ledger):
+    """It makes one block over a leaf for each choice, and a leaf for each kept atom's truth."""
+
+    def __init__(self, job: Job, variables: Variables, kept: Sequence[Literal]) -> None:
+        self._job, self._kept = job, kept
+        self._atoms = list(dict.fromkeys(map(abs, kept)))
+        self._leaves = [*job.part.choices, *[(ONE, ONE)] * len(self._atoms)]
+        starts = list(accumulate(map(len, self._leaves), initial=ONE_NODE + 1))
+        self._gates = Gates(starts[-1], job.context.monitor)
+        super().__init__(self._gates, variables, np.full(1, ONE_NODE, np.int32))
+        nodes = [np.arange(start, end, dtype=np.int32) for start, end in pairwise(starts)]
+        self.weights.update(enumerate(nodes[: len(job.part.choices)]))
+        self._nodes: dict[Literal, int] = {}
+        for atom, pair in zip(self._atoms, nodes[len(job.part.choices) :], strict=True):
+            self._nodes[-atom], self._nodes[atom] = pair
+        self.noted = list(self._nodes)
+
+    def merged(self, size: int, rows: Indices, left: Values, right: Values | None = None) -> Values:
+        self.products += len(rows)
+        return super().merged(size, rows, left, right)
+
+    def note(self, literal: Literal, values: Values, rows: Indices) -> None:
+        marks = np.full(len(rows), self._nodes[literal])
+        values[rows] = self.merged(len(rows), np.arange(len(rows)), values[rows], marks)
+
+    def result(self, total: Values) -> Result:
+        if not total.any():
+            raise Contradiction
+        builder = self._job.context.builder
+        leaves = tuple(map(builder.leaf, self._leaves))
+        root = builder.block(leaves, self._gates.block(total.astype(np.intp)))
+        leaf_of = dict(zip(self._atoms, leaves[len(self._job.part.choices) :], strict=True))
+        return Result([root], views={x: View(leaf_of[abs(x)], (int(x > 0),)) for x in self._kept})
