@@ -167,11 +167,11 @@ class Agenda:
                     continue
                 for other in premises if len(premises) > 1 else ():
                     fires &= coming[other] | planes[self.known[other]]
-                armed[rule] = fires
+                armed[rule] |= fires
                 for variable, mask in guards if self.drawn else ():
                     for values, bit in self.drawn.get(variable, {}).items():
                         fires ^= 0 if values & mask else fires & planes[bit]
-                live[rule] = fires
+                live[rule] |= fires
                 if (more := derivable[head] | fires) != derivable[head]:
                     derivable[head], coming[head], queue[head] = more, more | waits[head], None
         return derivable, live, armed

@@ -7,22 +7,22 @@ rules are linear and have coins of their own, however dense it is.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from math import exp, log
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plp.circuit.wiring import Indices, Values
 from plp.compile.states.agenda import Agenda, Draw, States
-from plp.compile.states.layer import Layer, Progress, Search, classes, next_layer, stacked
+from plp.compile.states.forecast import Forecast
+from plp.compile.states.layer import Layer, Search, classes, next_layer, stacked
 from plp.compile.states.ledger import Ledger
 from plp.costs import Costs
 from plp.ir.program import Literal
 
 _ROWS_AT_ONCE = 1 << 17
 """Rows that are settled together: enough to outweigh Python, and few enough for the cache."""
-_COPIES = 8
-"""The memory of working on a layer, over that of the layer."""
+_GROWTH = 1.8
+"""The factor by which rows grow before they are merged, unless each is a node to be stored."""
 
 
 class Derivation:
@@ -36,26 +36,33 @@ class Derivation:
         self._layers: defaultdict[int, list[Layer]] = defaultdict(list)
         self._pending = agenda.mask(range(agenda.pending_bits))
         self._chances: dict[tuple[int, ...], Values] = {}
-        self._steps = self._rows = 0
+        self._steps = self._rows = self._distinct = 0
 
     def run(self) -> Search:
         """Return the weight of the worlds that agree with the evidence."""
         agenda, events = self._agenda, list(self._agenda.waiting)
         start = agenda.mask([*agenda.open.values(), *map(agenda.waiting.get, agenda.starts)])
         self._file(Layer(start, self._ledger.one.copy()))
-        forecast = _Forecast(max(self._layers, default=0), self._costs)
+        forecast = Forecast(max(self._layers, default=0), self._costs)
         while level := max(self._layers, default=0):
             layer = self._merged(stacked(self._layers.pop(level)))
-            forecast.enter(level, len(layer.weights), sum(x.nbytes for x in layer))
+            forecast.enter(level, layer)
             made: list[Layer] = []
             for first, rows in _grouped(_lowest_bits(layer.states)):
-                made.append(self._take(events[first], layer.take(rows)))
+                some = self._taken(events[first], layer.take(rows))
+                self._distinct = len(rows)
+                for draw in agenda.draws[events[first]]:
+                    some = self._draw(draw, some)
+                    if len(some.weights) > _ROWS_AT_ONCE:
+                        yield forecast.after(self._seconds(), some)
+                made.append(some)
                 if sum(len(x.weights) for x in made) > _ROWS_AT_ONCE:
                     self._file(stacked(made))
                     made = []
-                yield forecast.after(self._seconds())
+                    yield forecast.after(self._seconds(), some)
             if made:
                 self._file(stacked(made))
+            yield forecast.after(self._seconds(), layer)
         return self._ledger.total([layer.weights for layer in self._layers[0]])
 
     def _seconds(self) -> float:
@@ -70,16 +77,14 @@ class Derivation:
         self._rows += len(rows.weights)
         return next_layer(self._ledger, rows, list(rows.states), self._agenda.bits, factors)
 
-    def _take(self, event: Literal, layer: Layer) -> Layer:
-        """Draw the consequences of a literal that waits in all these states."""
+    def _taken(self, event: Literal, layer: Layer) -> Layer:
+        """Return these states, in all of which the literal waits, once it no longer does."""
         agenda = self._agenda
         if event > 0 and event in self._noted:
             self._ledger.note(self._noted[event], layer.weights, np.arange(len(layer.weights)))
         _flip(layer.states, agenda.waiting[event], True)
         if event in agenda.known:
             _flip(layer.states, agenda.known[event], True)
-        for draw in agenda.draws[event]:
-            layer = self._draw(draw, layer)
         return layer
 
     def _draw(self, draw: Draw, layer: Layer) -> Layer:
@@ -111,7 +116,14 @@ class Derivation:
                 _flip(branch.states, drawn[values], where)
         chances = self._chances[key]
         factors = [chances.take(unknown.view(np.uint8), 0), chances[2:].repeat(len(rows), 0)]
-        return self._merged(stacked(branches), np.concatenate(factors))
+        layer = stacked(branches)
+        if not self._ledger.products and len(layer.weights) < _GROWTH * self._distinct:
+            self._steps += 1
+            weights = self._ledger.semiring.times(layer.weights, np.concatenate(factors))
+            return Layer(layer.states, weights)
+        layer = self._merged(layer, np.concatenate(factors))
+        self._distinct = len(layer.weights)
+        return layer
 
     def _ready(self, draw: Draw, index: int, states: States) -> NDArray[np.bool_]:
         """Tell where a rule has an open head and all its premises."""
@@ -148,28 +160,6 @@ class Derivation:
             for level, own in _grouped(levels):
                 if level >= 0:
                     self._layers[level].append(Layer(states, weights).take(own))
-
-
-class _Forecast:
-    """The logarithm of the layers' sizes is taken to be a parabola, as that of binomials is."""
-
-    def __init__(self, levels: int, costs: Costs) -> None:
-        self._top = levels * costs.widest_level
-        self._sizes: list[int] = []
-        self._seconds = self._previous = self._ahead = self._peak = 0.0
-
-    def enter(self, level: int, rows: int, size: int) -> None:
-        self._sizes.append(rows)
-        self._previous, self._seconds = (self._previous + self._seconds) / 2, 0.0
-        slope = log(rows / self._sizes[-3]) / 2 if len(self._sizes) > 2 else 0.0
-        bend = max(slope, 0) / max(level + 1 - self._top, 1) or 0.1
-        growth = [exp(min(i * (slope - bend * (i + 2) / 2), 200)) for i in range(min(level, 200))]
-        self._ahead = self._previous * exp(slope) * sum(growth)
-        self._peak = _COPIES * size * max(growth)
-
-    def after(self, seconds: float) -> Progress:
-        self._seconds += seconds
-        return Progress(seconds, self._ahead, self._peak)
 
 
 def _has(states: States, bit: int) -> NDArray[np.bool_]:

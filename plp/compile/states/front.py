@@ -27,6 +27,8 @@ from plp.ir.program import Atom
 MOST_COLUMNS = 56
 _FOUNDED = 0
 """It stands for the premise of a rule that has none."""
+_MOSTLY = 0.8
+"""The share of two-way links that counts as all, since those into a goal work one way."""
 _COPIES = 10
 """The memory of working on a layer, over that of the layer."""
 
@@ -73,11 +75,20 @@ def cut(rules: Sequence[Rule], targets: Sequence[Atom], variables: Variables) ->
     return Cut(list(links.values()), [atom for atom in read if atom not in upper], above)
 
 
-def sizes(widths: Sequence[int], costs: Costs) -> NDArray[np.float64]:
+def growth(links: Sequence[Link], costs: Costs) -> float:
+    """Return the factor by which one more row or column multiplies the states."""
+    ends = [{(_premise(rule), rule.head) for rule in link} for link in links]
+    inner = [pairs for pairs in ends if any(premise != _FOUNDED for premise, _ in pairs)]
+    two_way = sum(all(pair[::-1] in pairs for pair in pairs) for pairs in inner)
+    share = min(1, two_way / max(len(inner), 1) / _MOSTLY)
+    return share * costs.two_way_growth + (1 - share) * costs.one_way_growth
+
+
+def sizes(order: Order) -> NDArray[np.float64]:
     """Return the predicted states after each link. One link at most doubles them."""
     found = [1.0]
-    for width in widths:
-        found.append(min(2 * found[-1], costs.states_per_width ** min(width, 200)))
+    for width in order.widths:
+        found.append(min(2 * found[-1], order.growth ** min(width, 200)))
     return np.array(found[1:])
 
 
@@ -98,7 +109,7 @@ class Front:
         """Return the weight of each combination of the goals."""
         ledger, costs = self._ledger, self._costs
         layer = Layer(np.zeros((1, 1), np.uint8), ledger.one)
-        predicted = sizes(self._order.widths, costs)
+        predicted = sizes(self._order)
         for step, link in enumerate(self._order.links):
             if not len(layer.weights):
                 break
@@ -106,8 +117,9 @@ class Front:
             work = len(layer.weights) * costs.per_front_state
             # Fronts of all shapes stray from the prediction, but each in a steady way.
             ahead = predicted[step:] / predicted[step]
-            peak = _COPIES * sum(x.nbytes for x in layer) * ahead.max()
-            yield Progress(costs.per_front_step + work, work * ahead[1:].sum(), peak)
+            held = _COPIES * sum(x.nbytes for x in layer)
+            seconds = costs.per_front_step + work
+            yield Progress(seconds, work * ahead[1:].sum(), held * ahead.max(), held)
         self._decide(layer)
         found = stacked(self._decided)
         return ledger.merged(self._all_goals + 1, found.states[0], found.weights)

@@ -28,6 +28,8 @@ class Progress(NamedTuple):
     """A forecast of the seconds that are still to come."""
     peak: float = 0.0
     """A forecast of the bytes of its largest layer, with all that working on it takes."""
+    held: float = 0.0
+    """The same for the present layer."""
 
 
 Search: TypeAlias = Generator[Progress, None, Values]

@@ -1,9 +1,8 @@
 """The offer of the states compiler: one derivation for all queries, or else a front for each."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from math import inf
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -11,17 +10,14 @@ from plp.circuit.semiring import LOG, REAL, Semiring
 from plp.compile.offers import Job, Offer, Result, Work
 from plp.compile.states.agenda import Agenda
 from plp.compile.states.derivation import Derivation
-from plp.compile.states.front import MOST_COLUMNS, Front, cut, sizes
-from plp.compile.states.front_order import Order, OrderSearch
+from plp.compile.states.front import Front
+from plp.compile.states.front_order import Order
 from plp.compile.states.layer import Progress, Search
 from plp.compile.states.ledger import Ledger, Numbers, Recorder
 from plp.compile.states.network import Rule, Variables, rules_of, with_single_guards
-from plp.compile.states.reduction import reduced
+from plp.compile.states.question import Question
 from plp.ir.program import Literal
 from plp.limits import TooWideError, format_bytes
-
-T = TypeVar("T")
-Steps: TypeAlias = Generator[float, None, T]
 
 _BYTES_PER_PRODUCT = 30
 """A product of a block, with its share of the nodes' values and gradients."""
@@ -53,124 +49,120 @@ def _in_range(job: Job) -> Work:
         return (yield from _Compilation(job, LOG).run())
 
 
-class _Question:
-    """Some kept literals with the evidence, and the rules that are left for them."""
+@dataclass
+class _Racer:
+    """One search for the answer to a question, and what it last reported."""
 
-    def __init__(self, whole: "_Compilation", kept: Sequence[Literal]) -> None:
-        self.kept, self._costs = kept, whole.job.context.costs
-        self.evidence = [whole.named[literal] for literal in whole.job.part.evidence]
-        literals = [*map(whole.named.__getitem__, kept), *self.evidence]
-        self.targets = list(dict.fromkeys(map(abs, literals)))
-        self.rules = reduced(whole.rules, self.targets, whole.variables)
-        self.cut = cut(self.rules, self.targets, whole.variables)
-        self.order, self.seconds = Order((), ()), inf
-        self._beam = self._costs.first_beam
-
-    def plan(self, rival: float) -> Steps[None]:
-        """Widen the search for a front while it takes a small share of what is at stake."""
-        costs, (links, goals, _) = self._costs, self.cut
-        if not 0 < len(goals) <= costs.most_goals or len(links) > costs.most_links:
-            return
-        if not links:
-            self.seconds = 0.0
-            return
-        search = OrderSearch(links, goals, costs.states_per_width)
-        while True:
-            price = len(links) * (
-                costs.per_beam_step + costs.per_beam_link * self._beam * len(links)
-            )
-            stake = min(self.seconds, rival) if self.seconds < costs.hopeless_front else 0
-            if self.order.links and price > min(costs.beam_share * stake, costs.longest_beam):
-                return
-            order = search.run(self._beam)
-            self._beam *= 4
-            states = float(sizes(order.widths, costs).sum())
-            seconds = len(links) * costs.per_front_step + states * costs.per_front_state
-            if max(order.widths) + 2 * max(map(len, links)) > MOST_COLUMNS:
-                seconds = inf
-            if seconds <= self.seconds:
-                self.order, self.seconds = order, seconds
-            yield price
+    ledger: Ledger
+    search: Search
+    progress: Progress
+    spent: float = 0.0
 
 
 class _Compilation:
     def __init__(self, job: Job, semiring: Semiring) -> None:
-        self.job, self.variables = job, Variables(job.part)
-        self.rules, self.named = rules_of(job.part, self.variables)
+        self._job, self._variables = job, Variables(job.part)
+        self._rules, self._named = rules_of(job.part, self._variables)
+        self._evidence = [self._named[literal] for literal in job.part.evidence]
         self._semiring, self._costs = semiring, job.context.costs
         self._stored, self._spent = 0, 0.0
 
     def run(self) -> Work:
-        job, costs, kept = self.job, self._costs, self.job.part.kept
+        job, costs, kept = self._job, self._costs, self._job.part.kept
         groups = [kept] if job.joint or not kept else [[literal] for literal in kept]
-        preparing = costs.per_state_rule * len(self.rules)
-        first = _Question(self, groups[0])
+        preparing = costs.per_state_rule * len(self._rules)
+        whole = self._question(kept)
         yield preparing
+        least = whole.least_to_derive()
+        first = whole if len(groups) == 1 else self._question(groups[0])
         yield from first.plan(0.0)
         fronts = len(groups) * (first.seconds + preparing * costs.front_overhead)
-        whole = first if len(groups) == 1 else _Question(self, kept)
-        if fronts == inf:
-            return (yield from self._answer(whole, False, inf))
-        with suppress(TooWideError):
-            return (yield from self._answer(whole, False, fronts))
+        if least < fronts:
+            try:
+                return (yield from self._race(whole, kept, [None], fronts))
+            except TooWideError:
+                if first.seconds == inf:
+                    raise
         results: list[Result] = []
         for done, group in enumerate(groups):
-            question, left = _Question(self, group) if done else first, len(groups) - done
+            question, left = self._question(group) if done else first, len(groups) - done
             yield preparing
             yield from question.plan(job.seconds() / left)
-            results.append((yield from self._answer(question, question.seconds < inf, inf, left)))
+            orders: Sequence[Order | None] = question.orders() or [None]
+            results.append((yield from self._race(question, group, orders, inf, left)))
         # Each holds all the evidence, so only the first one's weight counts.
         rest = Result.product(results[1:])
         return Result.product([results[0], Result((), rest.roots, rest.views, 0.0, rest.marginals)])
 
-    def _answer(self, question: _Question, by_front: bool, rival: float, times: int = 1) -> Work:
-        """Give up once the forecast shows that `times` such searches cannot win or cannot fit."""
-        job, costs, monitor = self.job, self._costs, self.job.context.monitor
-        ledger = self._ledger(question)
-        search, spent = self._search(question, ledger, by_front), 0.0
+    def _question(self, kept: Sequence[Literal]) -> Question:
+        literals = [*map(self._named.__getitem__, kept), *self._evidence]
+        return Question(self._rules, self._variables, literals, self._costs)
+
+    def _race(
+        self,
+        question: Question,
+        kept: Sequence[Literal],
+        orders: Sequence[Order | None],
+        rival: float,
+        times: int = 1,
+    ) -> Work:
+        """Always advance the search with the best forecast. Without an order it is a derivation."""
+        racers = []
+        for order in orders:
+            ledger = self._ledger(kept)
+            racers.append(_Racer(ledger, self._search(question, ledger, order), Progress(0.0)))
         while True:
+            racer = min(racers, key=lambda racer: racer.spent + racer.progress.ahead)
+            self._judge(racer, rival, times)
             try:
-                seconds, ahead, peak = next(search)
+                racer.progress = next(racer.search)
             except StopIteration as done:
-                self._stored += ledger.products
-                return ledger.result(done.value)
-            slowdown = costs.recording if ledger.products else 1
-            spent += seconds
-            self._spent += seconds * slowdown
-            yield seconds * slowdown
-            best = min(rival, job.seconds() / slowdown / times)
-            # A forecast is poor at first, and one that fails late would waste all that was done.
-            trial = min(costs.states_trial, costs.states_trial_share * best)
-            is_early = self._spent < costs.states_patience or rival < inf
-            if spent <= trial:
-                continue
-            products = self._stored + ledger.products * (1 + ahead / spent)
-            needs = peak + products * _BYTES_PER_PRODUCT
-            is_slow = max(ahead, spent / 2) > best or (is_early and ahead > costs.longest_states)
-            if is_slow or (is_early and not monitor.allows(needs)):
-                raise TooWideError(
-                    f"too wide to compile exactly: its states would take about {ahead:.2g} s "
-                    f"and {format_bytes(needs)}",
-                    needs=0 if is_slow else needs,
-                )
+                self._stored += racer.ledger.products
+                return racer.ledger.result(done.value)
+            racer.spent += racer.progress.seconds
+            seconds = racer.progress.seconds * self._slowdown(racer)
+            self._spent += seconds
+            yield seconds
 
-    def _ledger(self, question: _Question) -> Ledger:
-        job, kept = self.job, question.kept
-        has_many_columns = job.part.evidence and len(kept) > self._costs.most_weight_columns
+    def _slowdown(self, racer: _Racer) -> float:
+        return self._costs.recording if racer.ledger.products else 1
+
+    def _judge(self, racer: _Racer, rival: float, times: int) -> None:
+        """Raise once `times` such searches cannot fit, or cannot beat a rival or a sure offer.
+
+        A forecast is poor at first, and believing one late would waste all that has been done.
+        """
+        costs, spent, (_, ahead, peak, held) = self._costs, racer.spent, racer.progress
+        best = min(rival, self._job.seconds() / self._slowdown(racer) / times)
+        if spent <= min(costs.states_trial, costs.states_trial_share * best):
+            return
+        is_early = self._spent < costs.states_patience or rival < inf
+        products = racer.ledger.products * (1 + ahead / spent if is_early else 1)
+        needs = (peak if is_early else held) + (self._stored + products) * _BYTES_PER_PRODUCT
+        is_hopeless = is_early and ahead * times > costs.longest_states
+        is_slow = is_hopeless or ahead > rival or max(ahead / costs.forecast_error, spent) > best
+        if is_slow or not self._job.context.monitor.allows(needs):
+            raise TooWideError(
+                f"too wide to compile exactly: its states would take about {ahead * times:.2g} s "
+                f"and {format_bytes(needs)}",
+                needs=0 if is_slow else needs,
+            )
+
+    def _ledger(self, kept: Sequence[Literal]) -> Ledger:
+        job = self._job
+        has_many_columns = self._evidence and len(kept) > self._costs.most_weight_columns
         if job.context.needs.once and not job.joint and not has_many_columns:
-            return Numbers(job, self.variables, kept, self._semiring)
-        return Recorder(job, self.variables, kept)
+            return Numbers(job, self._variables, kept, self._semiring)
+        return Recorder(job, self._variables, kept)
 
-    def _search(self, question: _Question, ledger: Ledger, by_front: bool) -> Search:
+    def _search(self, question: Question, ledger: Ledger, order: Order | None) -> Search:
+        """A front gives the distribution of its goals, and a derivation does what is above them."""
         rules: Sequence[Rule] = question.rules
-        if by_front:
-            weights = yield from Front(
-                question.order, question.cut.goals, ledger, self._costs
-            ).run()
-            ledger.weights[variable := self.variables.new(len(weights))] = weights
+        if order:
+            weights = yield from Front(order, question.cut.goals, ledger, self._costs).run()
+            ledger.weights[variable := self._variables.new(len(weights))] = weights
             rules = question.cut.with_goals_drawn(variable)
-        rules = with_single_guards(rules, self.variables)
-        agenda = Agenda(rules, question.targets, question.evidence, self.variables)
-        yield Progress(self._costs.per_state_step)
-        noted = {x: self.named.get(x) or -self.named[-x] for x in ledger.noted}
+        rules = with_single_guards(rules, self._variables)
+        agenda = Agenda(rules, question.targets, self._evidence, self._variables)
+        noted = {x: self._named.get(x) or -self._named[-x] for x in ledger.noted}
         return (yield from Derivation(agenda, ledger, noted, self._costs).run())

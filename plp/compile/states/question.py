@@ -1,0 +1,79 @@
+"""Some kept literals with the evidence: the rules that are left for them, and their fronts."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import count, product
+from math import inf, log
+
+from plp.compile.states.front import MOST_COLUMNS, Cut, cut, growth, sizes
+from plp.compile.states.front_order import Order, OrderSearch
+from plp.compile.states.network import Rule, Variables, by_head
+from plp.compile.states.reduction import reduced
+from plp.costs import Costs
+from plp.ir.program import Literal
+
+_BIASES = ((0, 0), (-1, -2), (1, 0))
+"""Whether it pays to meet the sources and the goals early differs from graph to graph."""
+
+
+class Question:
+    def __init__(
+        self,
+        rules: Sequence[Rule],
+        variables: Variables,
+        literals: Sequence[Literal],
+        costs: Costs,
+    ) -> None:
+        self.targets = list(dict.fromkeys(map(abs, literals)))
+        self.rules = reduced(rules, self.targets, variables)
+        self.seconds = inf
+        """Those predicted for the best front so far."""
+        self._variables, self._costs = variables, costs
+        self._orders: dict[tuple[int, ...], tuple[float, Order]] = {}
+        self._searches = self._beams()
+        self._next = next(self._searches)
+
+    @cached_property
+    def cut(self) -> Cut:
+        return cut(self.rules, self.targets, self._variables)
+
+    def least_to_derive(self) -> float:
+        """Return the seconds below which hardly any derivation of so many linear atoms ends."""
+        atoms = sum(len(own) > 1 for own in by_head(self.rules).values())
+        return self._costs.per_state * self._costs.states_per_atom ** min(atoms, 200)
+
+    def _beams(self) -> Iterator[tuple[int, tuple[int, int]]]:
+        for power in count():
+            yield from product([self._costs.first_beam * 4**power], _BIASES)
+
+    def plan(self, rival: float) -> Iterator[float]:
+        """Search for orders while that takes a small share of what is at stake."""
+        costs, (links, goals, _) = self._costs, self.cut
+        if not 0 < len(goals) <= costs.most_goals or not 0 < len(links) <= costs.most_links:
+            return
+        search, spent = OrderSearch(links, goals, growth(links, costs)), 0.0
+        while True:
+            per_link = costs.per_beam_step + costs.per_beam_link * self._next[0] * len(links)
+            spent += len(links) * per_link
+            stake = min(self.seconds, rival) if self.seconds < costs.hopeless_front else 0
+            if self._orders and spent > min(costs.beam_share * stake, costs.longest_beam):
+                return
+            order, self._next = search.run(*self._next), next(self._searches)
+            for each in (order, order.reversed()):
+                self._orders[tuple(each.widths)] = self._price(each), each
+            self.seconds = min(self.seconds, self._price(order))
+            yield len(links) * per_link
+
+    def _price(self, order: Order) -> float:
+        if max(order.widths) + 2 * max(map(len, order.links)) > MOST_COLUMNS:
+            return inf
+        states = float(sizes(order).sum())
+        return len(order.links) * self._costs.per_front_step + states * self._costs.per_front_state
+
+    def orders(self) -> list[Order]:
+        """Return the orders that are worth racing, as widths tell their states only roughly."""
+        costs = self._costs
+        near = [x for x in self._orders.values() if x[0] <= costs.near_front * self.seconds < inf]
+        near.sort(key=lambda priced: round(log(priced[0] / self.seconds, 2)) if priced[0] else 0)
+        most = 1 + int(min(self.seconds / costs.per_racer, costs.most_racers))
+        return [order for _, order in near[:most]]

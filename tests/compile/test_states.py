@@ -1,0 +1,130 @@
+"""Derivations and fronts agree with the enumeration of worlds, and take what no plan can."""
+
+from itertools import combinations, permutations
+from math import comb, exp, log
+from random import Random
+
+import pytest
+from oracle import Clause, Program
+from random_programs import draw as draw_program
+from random_programs import facts, label, lit, negate, tangle
+from routes import ROUTES, counting_routes
+
+import plp
+from plp.compile.router import Router
+from plp.costs import Costs
+from plp.errors import InconsistentEvidenceError, LimitError
+
+WAYS = ["derivation", "front"]
+PATHS = "reach(1). reach(Y) :- reach(X), edge(X,Y)."
+
+
+def links(rng):
+    """Links of one way and of two, in series and in parallel, with guards that others share."""
+    clauses, shared = facts(rng, rng.randint(1, 2))
+    nodes = [lit("r", i) for i in range(rng.randint(3, 6))]
+    clauses.append(Clause((nodes[0],), tuple(rng.sample(shared, rng.randint(0, 1)))))
+    pairs = [(rng.choice(nodes[:i]), nodes[i]) for i in range(1, len(nodes))]
+    for i, (one, other) in enumerate(pairs + [rng.sample(nodes, 2) for _ in range(2)]):
+        guards = [lit("e", i)]
+        clauses.append(Clause(tuple(guards), (), (label(rng),)))
+        if rng.random() < 0.2:
+            guards.append(rng.choice([*shared, *map(negate, shared)]))
+        clauses.append(Clause((other,), (one, *guards)))
+        if rng.random() < 0.7:
+            clauses.append(Clause((one,), (other, *guards[: rng.randint(1, 2)])))
+    body = (rng.choice(nodes), negate(rng.choice(nodes)), rng.choice(shared))
+    return [*clauses, Clause((lit("above"),), body)]
+
+
+@pytest.fixture(scope="module")
+def programs():
+    drawn = [draw_program(seed, (links, links, tangle), most_worlds=200) for seed in range(45)]
+    return [(program, plp.parse(str(program))) for program in drawn]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_networks_match_the_sum_over_worlds(programs, way):
+    router = ROUTES[way][1]
+    for program, model in programs:
+        if not program.evidence_probability:
+            with pytest.raises(InconsistentEvidenceError):
+                model.query(compiler=router)
+            continue
+        for answers in (model.query(compiler=router), model.compile(compiler=router).query()):
+            assert answers == pytest.approx(program.answers(), rel=1e-9, abs=0), str(program)
+            assert exp(answers.log_evidence) == pytest.approx(program.evidence_probability)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_evidence_may_come_after_compiling(programs, way):
+    for program, _ in programs:
+        if program.evidence and program.evidence_probability:
+            bare = Program(program.clauses, program.queries, constants=program.constants)
+            seen = {str(literal.atom): literal.positive for literal in program.evidence}
+            stored = plp.parse(str(bare)).compile(observable=list(seen), compiler=ROUTES[way][1])
+            assert stored.query(evidence=seen) == pytest.approx(program.answers()), str(program)
+
+
+def complete(size, chance):
+    edges = (f"{chance}::edge({a},{b})." for a, b in permutations(range(1, size + 1), 2))
+    return plp.parse("\n".join([*edges, PATHS, f"query(reach({size}))."]))
+
+
+def reliability_of_complete(size, chance):
+    """Gilbert's (1959) recurrence over the number of nodes that the source reaches."""
+    spans = {}
+
+    def reaches(k, n):
+        return comb(n - 1, k - 1) * spans[k] * (1 - chance) ** (k * (n - k))
+
+    for n in range(1, size + 1):
+        spans[n] = 1 - sum(reaches(k, n) for k in range(1, n))
+    return sum(reaches(k, size) * (k - 1) / (size - 1) for k in range(1, size + 1))
+
+
+def test_a_dense_cycle_is_answered_by_default():
+    with counting_routes() as taken:
+        answers = complete(10, 0.15).query()
+    assert answers["reach(10)"] == pytest.approx(reliability_of_complete(10, 0.15))
+    assert taken == {"states": 1}
+
+
+def test_a_hopeless_cycle_is_refused_on_a_forecast():
+    with pytest.raises(LimitError, match="its states would take"):
+        complete(26, 0.1).query(compiler=Router(("states",), Costs(states_trial=0.01)))
+
+
+def test_a_dense_cycle_of_rules_with_two_premises():
+    seeds = "".join(f"0.1::link({a},{b})." for a, b in combinations(range(5), 2))
+    rules = "link(X,Y) :- link(Y,X). 0.5::link(X,Y) :- link(X,Z), link(Y,Z). some :- link(_,_)."
+    assert plp.parse(seeds + rules).query("some")["some"] == pytest.approx(1 - 0.9**10)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_evidence_too_unlikely_for_a_double(way):
+    ring = "".join(f"1.0e-90::edge({a},{a + 1}). 0.5::edge({a + 1},{a})." for a in range(1, 7))
+    model = plp.parse(ring + PATHS + "evidence(reach(6)). query(reach(7)).")
+    answers = model.query(compiler=ROUTES[way][1])
+    assert answers["reach(7)"] == pytest.approx(1e-90, rel=1e-9, abs=0)
+    assert answers.log_evidence == pytest.approx(5 * log(1e-90))
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_every_task_reads_the_circuit(way):
+    rng, router = Random(0), ROUTES[way][1]
+    edges = [
+        f"{rng.randint(20, 80) / 100}::edge({a},{b})." for a, b in permutations(range(1, 5), 2)
+    ]
+    text = "\n".join([*edges, PATHS, "query(reach(4))."])
+    model = plp.parse(text + "evidence(reach(3)).")
+    best, expected = (model.mpe(k=3, compiler=x) for x in (router, "tables"))
+    assert [x.probability for x in best] == pytest.approx([x.probability for x in expected])
+    counts, expected = (model.count("reach(_)", compiler=x).counts for x in (router, "tables"))
+    assert counts == pytest.approx(expected)
+    share = model.sample("reach(4)", n=4000, seed=1, compiler=router).values.mean()
+    assert share == pytest.approx(model.query(compiler="tables")["reach(4)"], abs=0.03)
+    learner = plp.parse(text.replace(edges[0], "t(0.5)::edge(1,2)."))
+    examples = [{"reach(4)": True}] * 4 + [{"reach(4)": False, "reach(2)": True}]
+    fit, expected = (learner.learn(examples, compiler=x) for x in (router, "tables"))
+    assert fit.log_likelihood == pytest.approx(expected.log_likelihood, rel=1e-4)
