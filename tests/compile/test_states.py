@@ -96,15 +96,15 @@ def test_a_hopeless_cycle_is_refused_on_a_forecast():
 
 
 def test_a_dense_cycle_of_rules_with_two_premises():
-    seeds = "".join(f"0.1::link({a},{b})." for a, b in combinations(range(5), 2))
+    seeds = " ".join(f"0.1::link({a},{b})." for a, b in combinations(range(5), 2))
     rules = "link(X,Y) :- link(Y,X). 0.5::link(X,Y) :- link(X,Z), link(Y,Z). some :- link(_,_)."
-    assert plp.parse(seeds + rules).query("some")["some"] == pytest.approx(1 - 0.9**10)
+    assert plp.parse(f"{seeds} {rules}").query("some")["some"] == pytest.approx(1 - 0.9**10)
 
 
 @pytest.mark.parametrize("way", WAYS)
 def test_evidence_too_unlikely_for_a_double(way):
-    ring = "".join(f"1.0e-90::edge({a},{a + 1}). 0.5::edge({a + 1},{a})." for a in range(1, 7))
-    model = plp.parse(ring + PATHS + "evidence(reach(6)). query(reach(7)).")
+    ring = " ".join(f"1.0e-90::edge({a},{a + 1}). 0.5::edge({a + 1},{a})." for a in range(1, 7))
+    model = plp.parse(f"{ring} {PATHS} evidence(reach(6)). query(reach(7)).")
     answers = model.query(compiler=ROUTES[way][1])
     assert answers["reach(7)"] == pytest.approx(1e-90, rel=1e-9, abs=0)
     assert answers.log_evidence == pytest.approx(5 * log(1e-90))
@@ -117,7 +117,7 @@ def test_every_task_reads_the_circuit(way):
         f"{rng.randint(20, 80) / 100}::edge({a},{b})." for a, b in permutations(range(1, 5), 2)
     ]
     text = "\n".join([*edges, PATHS, "query(reach(4))."])
-    model = plp.parse(text + "evidence(reach(3)).")
+    model = plp.parse(text + " evidence(reach(3)).")
     best, expected = (model.mpe(k=3, compiler=x) for x in (router, "tables"))
     assert [x.probability for x in best] == pytest.approx([x.probability for x in expected])
     counts, expected = (model.count("reach(_)", compiler=x).counts for x in (router, "tables"))
@@ -128,3 +128,12 @@ def test_every_task_reads_the_circuit(way):
     examples = [{"reach(4)": True}] * 4 + [{"reach(4)": False, "reach(2)": True}]
     fit, expected = (learner.learn(examples, compiler=x) for x in (router, "tables"))
     assert fit.log_likelihood == pytest.approx(expected.log_likelihood, rel=1e-4)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_best_worlds_make_every_choice(programs, way):
+    for program, model in programs[::3]:
+        if program.evidence_probability:
+            best, expected = (model.mpe(k=3, compiler=x) for x in (ROUTES[way][1], "tables"))
+            chances = [world.probability for world in expected]
+            assert [world.probability for world in best] == pytest.approx(chances), str(program)

@@ -7,7 +7,7 @@ A negative literal comes to hold when its atom can no longer be derived. The val
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -31,6 +31,18 @@ class Draw(NamedTuple):
     is_remembered: bool
 
 
+class Settled(NamedTuple):
+    """Canonical states, and the rows in which certain things have happened on the way to them."""
+
+    states: States
+    decided: dict[Literal, Indices]
+    """Where the literal of a target has come to hold, and will not be taken."""
+    unread: dict[int, Indices]
+    """Where no rule will draw a variable that is owed."""
+    failed: Indices
+    """Where the evidence fails."""
+
+
 class Agenda:
     """A rule without a premise gets one, which waits from the start: that of its component."""
 
@@ -40,6 +52,7 @@ class Agenda:
         targets: Collection[Atom],
         evidence: Sequence[Literal],
         variables: Variables,
+        is_viewed: Callable[[int], bool],
     ) -> None:
         self.targets, self.evidence = set(targets), evidence
         self.rules, self.starts = list[Rule](), list[Atom]()
@@ -62,6 +75,9 @@ class Agenda:
                 masks = [rule.guards[0].mask for rule in self._guarded[variable]]
                 sets = classes(variables.sizes[variable], masks)
                 self.drawn[variable] = dict(zip(sets, bits, strict=False))
+        viewed = (variable for variable in self._guarded if variable >= 0 and is_viewed(variable))
+        self.owed = dict(zip(viewed, bits, strict=False))
+        """For each variable that every path must draw, the bit that says that it is yet to."""
         self.bits = next(bits)
 
     def _order(
@@ -112,12 +128,11 @@ class Agenda:
         number = sum(1 << bit for bit in bits)
         return np.frombuffer(number.to_bytes(8 * words, "little"), "<u8").reshape(-1, 1).copy()
 
-    def settle(self, states: States) -> tuple[States, dict[Literal, Indices], Indices]:
-        """Return the canonical states, where each target is decided, and where evidence fails.
+    def settle(self, states: States) -> Settled:
+        """Forget all that cannot matter.
 
         The work is done on one integer for each bit of a state, which holds it for all the rows.
         """
-        rows = states.shape[1]
         planes = _planes(states, self.bits)
         is_open = {atom: planes[bit] for atom, bit in self.open.items()}
         waits = {literal: planes[bit] for literal, bit in self.waiting.items()}
@@ -137,18 +152,26 @@ class Agenda:
             planes[bit] = needed[atom]
         for literal, bit in self.known.items():
             planes[bit] &= read[literal]
-        for variable, bits in self.drawn.items():
+        unread = {}
+        for variable in self.drawn.keys() | self.owed.keys():
             wanted = 0
             for rule in self._guarded[variable]:
                 wanted |= armed[rule] & needed[rule.head]
-            for bit in bits.values():
+            for bit in self.drawn.get(variable, {}).values():
                 planes[bit] &= wanted
-        where = {
-            x: _unpacked(plane, rows).view(bool).nonzero()[0]
-            for x, plane in decided.items()
-            if plane
-        }
-        return _states(planes, states.shape), where, _unpacked(failed, rows).view(bool).nonzero()[0]
+            if variable in self.owed:
+                unread[variable] = planes[self.owed[variable]] & ~wanted
+                planes[self.owed[variable]] &= wanted
+
+        def where(plane: int) -> Indices:
+            return _unpacked(plane, states.shape[1]).view(bool).nonzero()[0]
+
+        return Settled(
+            _states(planes, states.shape),
+            {literal: where(plane) for literal, plane in decided.items() if plane},
+            {variable: where(plane) for variable, plane in unread.items() if plane},
+            where(failed),
+        )
 
     def _derivable(
         self, planes: Sequence[int], is_open: dict[Atom, int], waits: dict[Literal, int]

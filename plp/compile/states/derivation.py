@@ -41,7 +41,8 @@ class Derivation:
     def run(self) -> Search:
         """Return the weight of the worlds that agree with the evidence."""
         agenda, events = self._agenda, list(self._agenda.waiting)
-        start = agenda.mask([*agenda.open.values(), *map(agenda.waiting.get, agenda.starts)])
+        starts = map(agenda.waiting.__getitem__, agenda.starts)
+        start = agenda.mask([*agenda.open.values(), *agenda.owed.values(), *starts])
         self._file(Layer(start, self._ledger.one.copy()))
         forecast = Forecast(max(self._layers, default=0), self._costs)
         while level := max(self._layers, default=0):
@@ -63,7 +64,10 @@ class Derivation:
             if made:
                 self._file(stacked(made))
             yield forecast.after(self._seconds(), layer)
-        return self._ledger.total([layer.weights for layer in self._layers[0]])
+        total = self._ledger.total([layer.weights for layer in self._layers[0]])
+        for choice in sorted(self._ledger.viewed - self._ledger.variables.below(agenda.owed)):
+            total = self._ledger.summed_over(choice, total)
+        return total
 
     def _seconds(self) -> float:
         """Return the work since the last call."""
@@ -107,6 +111,8 @@ class Derivation:
         if (key := (draw.variable, *sets)) not in self._chances:
             chances = self._ledger.chances(draw.variable, sets)
             self._chances[key] = np.concatenate([self._ledger.one, chances])
+        if draw.variable in agenda.owed:
+            _flip(states, agenda.owed[draw.variable], unknown)
         # The first set of values takes the place of the rows, and the others get copies.
         branches = [layer, *(layer.take(rows) for _ in sets[1:])]
         for values, branch in zip(sets, branches, strict=True):
@@ -150,7 +156,10 @@ class Derivation:
         for start in range(0, len(rows.weights), 2 * _ROWS_AT_ONCE):
             some = slice(start, start + 2 * _ROWS_AT_ONCE)
             weights = rows.weights[some]
-            states, decided, failed = agenda.settle(np.ascontiguousarray(rows.states[:, some]))
+            settled = agenda.settle(np.ascontiguousarray(rows.states[:, some]))
+            states, decided, unread, failed = settled
+            for variable, own in unread.items():
+                weights[own] = self._ledger.summed_over(variable, weights[own])
             self._steps += (len(agenda.rules) + 3 * agenda.bits) // 20
             self._rows += 2 * len(weights)
             for literal in filter(decided.__contains__, self._noted):

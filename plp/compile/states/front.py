@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from plp.circuit.wiring import Values
 from plp.compile.states.front_order import Link, Order
-from plp.compile.states.layer import Layer, Progress, Search, classes, next_layer, stacked
+from plp.compile.states.layer import Layer, Progress, Search, classes, next_layer
 from plp.compile.states.ledger import Ledger
 from plp.compile.states.network import Guard, Rule, Variables, with_single_guards
 from plp.compile.tables.packing import Words
@@ -103,7 +103,7 @@ class Front:
         self._rows = [_FOUNDED]
         self._columns = {goal: 1 << bit for bit, goal in enumerate(goals)}
         self._all_goals = (1 << len(goals)) - 1
-        self._decided: list[Layer] = []
+        self._decided = ledger.semiring.zeros((self._all_goals + 1, *ledger.one.shape[1:]))
 
     def run(self) -> Search:
         """Return the weight of each combination of the goals."""
@@ -111,8 +111,10 @@ class Front:
         layer = Layer(np.zeros((1, 1), np.uint8), ledger.one)
         predicted = sizes(self._order)
         for step, link in enumerate(self._order.links):
+            for variable, _ in filter(lambda x: ledger.is_viewed(x.variable), link[0].guards):
+                self._decided = ledger.summed_over(variable, self._decided)
             if not len(layer.weights):
-                break
+                continue
             layer = self._step(step, link, layer)
             work = len(layer.weights) * costs.per_front_state
             # Fronts of all shapes stray from the prediction, but each in a steady way.
@@ -121,13 +123,12 @@ class Front:
             seconds = costs.per_front_step + work
             yield Progress(seconds, work * ahead[1:].sum(), held * ahead.max(), held)
         self._decide(layer)
-        found = stacked(self._decided)
-        return ledger.merged(self._all_goals + 1, found.states[0], found.weights)
+        return self._decided
 
     def _decide(self, layer: Layer, factors: Values | None = None) -> None:
-        values = (layer.states[0] & self._all_goals).astype(np.intp)
-        totals = self._ledger.merged(self._all_goals + 1, values, layer.weights, factors)
-        self._decided.append(Layer(np.arange(len(totals))[None], totals))
+        size, values = len(self._decided), layer.states[0].astype(np.intp) & self._all_goals
+        both = [self._decided, self._ledger.merged(size, values, layer.weights, factors)]
+        self._decided = self._ledger.merged(size, np.tile(np.arange(size), 2), np.concatenate(both))
 
     def _step(self, step: int, link: Link, layer: Layer) -> Layer:
         ledger, states = self._ledger, self._widened(link, layer.states)

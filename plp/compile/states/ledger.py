@@ -26,6 +26,20 @@ class Ledger(ABC):
         self.semiring, self.variables, self.one = semiring, variables, one
         self.weights: dict[int, Values] = {}
         self.noted: Sequence[Literal] = ()
+        self.viewed: set[int] = set()
+        """Choices whose outcomes are asked about, so that no path may leave them unmade."""
+
+    def is_viewed(self, variable: int) -> bool:
+        return bool(self.viewed) and not self.viewed.isdisjoint(self.variables.below([variable]))
+
+    def scaled(self, values: Values, factor: Values) -> Values:
+        return self.merged(
+            len(values), np.arange(len(values)), values, factor.repeat(len(values), 0)
+        )
+
+    def summed_over(self, variable: int, values: Values) -> Values:
+        """Return the weights of rows that draw a variable and pay no heed to its value."""
+        return self.scaled(values, self.chances(variable, [-1]))
 
     def merged(self, size: int, rows: Indices, left: Values, right: Values | None = None) -> Values:
         """Return for each of `size` rows the sum of the products that `rows` gives to it."""
@@ -125,14 +139,16 @@ class Recorder(Ledger):
         for atom, pair in zip(self._atoms, nodes[len(job.part.choices) :], strict=True):
             self._nodes[-atom], self._nodes[atom] = pair
         self.noted = list(self._nodes)
+        place = {x: index for index, choice in enumerate(job.part.choices) for x in choice}
+        self._choice_of = {x: place[abs(x)] for x in viewed_outcomes(job)}
+        self.viewed = set(self._choice_of.values())
 
     def merged(self, size: int, rows: Indices, left: Values, right: Values | None = None) -> Values:
         self.products += len(rows)
         return super().merged(size, rows, left, right)
 
     def note(self, literal: Literal, values: Values, rows: Indices) -> None:
-        marks = np.full(len(rows), self._nodes[literal])
-        values[rows] = self.merged(len(rows), np.arange(len(rows)), values[rows], marks)
+        values[rows] = self.scaled(values[rows], np.array([self._nodes[literal]]))
 
     def result(self, total: Values) -> Result:
         if not total.any():
@@ -141,4 +157,13 @@ class Recorder(Ledger):
         leaves = tuple(map(builder.leaf, self._leaves))
         root = builder.block(leaves, self._gates.block(total.astype(np.intp)))
         leaf_of = dict(zip(self._atoms, leaves[len(self._job.part.choices) :], strict=True))
-        return Result([root], views={x: View(leaf_of[abs(x)], (int(x > 0),)) for x in self._kept})
+        views = {x: View(leaf_of[abs(x)], (int(x > 0),)) for x in self._kept}
+        for literal, choice in self._choice_of.items():
+            holds = [(x == abs(literal)) == (literal > 0) for x in self._leaves[choice]]
+            views[literal] = View(leaves[choice], tuple(np.flatnonzero(holds).tolist()))
+        return Result([root], views=views)
+
+
+def viewed_outcomes(job: Job) -> list[Literal]:
+    """Return the kept literals that are read off their choice's leaf, and so burden no state."""
+    return [x for x in job.part.kept if abs(x) in job.part.choice_of] if job.joint else []

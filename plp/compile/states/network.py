@@ -30,17 +30,24 @@ class Variables:
         self.sizes = list(map(len, part.choices))
         self.conjunctions: dict[int, tuple[Guard, Guard]] = {}
         """Such a variable is 1 if both guards hold, and otherwise 0."""
+        self.parts: dict[int, Sequence[int]] = {}
+        """The variables that each later one stands for."""
         self.new_atoms = count(max([len(part.ground.names), *part.bodies]) + 1)
 
-    def new(self, size: int) -> int:
+    def new(self, size: int, parts: Sequence[int]) -> int:
+        self.parts[len(self.sizes)] = parts
         self.sizes.append(size)
         return len(self.sizes) - 1
+
+    def below(self, variables: Iterable[int]) -> set[int]:
+        return reachable(variables, lambda variable: self.parts.get(variable, ()))
 
     def negation(self, guard: Guard) -> Guard:
         return Guard(guard.variable, guard.mask ^ (1 << self.sizes[guard.variable]) - 1)
 
     def both(self, one: Guard, other: Guard) -> Guard:
-        self.conjunctions[variable := self.new(2)] = one, other
+        variable = self.new(2, (one.variable, other.variable))
+        self.conjunctions[variable] = one, other
         return Guard(variable, 0b10)
 
     def either(self, one: Guard, other: Guard) -> Guard:
@@ -58,8 +65,10 @@ def rule_of(head: Atom, premises: Iterable[Literal], guards: Iterable[Guard]) ->
     return [Rule(head, body, tuple(map(Guard._make, sorted(masks.items()))))]
 
 
-def rules_of(part: Theory, variables: Variables) -> tuple[list[Rule], dict[Literal, Literal]]:
-    """Return the part's rules, and the derived literal for each that is kept or observed."""
+def rules_of(
+    part: Theory, variables: Variables, kept: Sequence[Literal]
+) -> tuple[list[Rule], dict[Literal, Literal]]:
+    """Return the part's rules, and a derived literal for each that is kept or observed."""
     guards: dict[Literal, Guard] = {}
     for variable, choice in enumerate(part.choices):
         for value, outcome in enumerate(choice):
@@ -70,7 +79,7 @@ def rules_of(part: Theory, variables: Variables) -> tuple[list[Rule], dict[Liter
         for body in bodies:
             premises = (literal for literal in body if literal not in guards)
             rules += rule_of(head, premises, (guards[x] for x in body if x in guards))
-    named = {literal: literal for literal in (*part.evidence, *part.kept)}
+    named = {literal: literal for literal in (*part.evidence, *kept)}
     for outcome in dict.fromkeys(abs(literal) for literal in named if literal in guards):
         rules.append(Rule(copy := next(variables.new_atoms), (), (guards[outcome],)))
         named[outcome], named[-outcome] = copy, -copy

@@ -13,8 +13,8 @@ from plp.compile.states.derivation import Derivation
 from plp.compile.states.front import Front
 from plp.compile.states.front_order import Order
 from plp.compile.states.layer import Progress, Search
-from plp.compile.states.ledger import Ledger, Numbers, Recorder
-from plp.compile.states.network import Rule, Variables, rules_of, with_single_guards
+from plp.compile.states.ledger import Ledger, Numbers, Recorder, viewed_outcomes
+from plp.compile.states.network import Rule, Variables, rules_of, uses, with_single_guards
 from plp.compile.states.question import Question
 from plp.ir.program import Literal
 from plp.limits import TooWideError, format_bytes
@@ -62,22 +62,23 @@ class _Racer:
 class _Compilation:
     def __init__(self, job: Job, semiring: Semiring) -> None:
         self._job, self._variables = job, Variables(job.part)
-        self._rules, self._named = rules_of(job.part, self._variables)
+        viewed = set(viewed_outcomes(job))
+        self._kept = [literal for literal in job.part.kept if literal not in viewed]
+        self._rules, self._named = rules_of(job.part, self._variables, self._kept)
         self._evidence = [self._named[literal] for literal in job.part.evidence]
         self._semiring, self._costs = semiring, job.context.costs
         self._stored, self._spent = 0, 0.0
 
     def run(self) -> Work:
-        job, costs, kept = self._job, self._costs, self._job.part.kept
+        job, costs, kept = self._job, self._costs, self._kept
         groups = [kept] if job.joint or not kept else [[literal] for literal in kept]
         preparing = costs.per_state_rule * len(self._rules)
-        whole = self._question(kept)
+        first = self._question(groups[0])
         yield preparing
-        least = whole.least_to_derive()
-        first = whole if len(groups) == 1 else self._question(groups[0])
         yield from first.plan(0.0)
         fronts = len(groups) * (first.seconds + preparing * costs.front_overhead)
-        if least < fronts:
+        if first.least_to_derive() < fronts:
+            whole = first if len(groups) == 1 else self._question(kept)
             try:
                 return (yield from self._race(whole, kept, [None], fronts))
             except TooWideError:
@@ -160,9 +161,10 @@ class _Compilation:
         rules: Sequence[Rule] = question.rules
         if order:
             weights = yield from Front(order, question.cut.goals, ledger, self._costs).run()
-            ledger.weights[variable := self._variables.new(len(weights))] = weights
+            parts = list(uses(rule for link in order.links for rule in link))
+            ledger.weights[variable := self._variables.new(len(weights), parts)] = weights
             rules = question.cut.with_goals_drawn(variable)
         rules = with_single_guards(rules, self._variables)
-        agenda = Agenda(rules, question.targets, self._evidence, self._variables)
+        agenda = Agenda(rules, question.targets, self._evidence, self._variables, ledger.is_viewed)
         noted = {x: self._named.get(x) or -self._named[-x] for x in ledger.noted}
         return (yield from Derivation(agenda, ledger, noted, self._costs).run())

@@ -1,6 +1,6 @@
 """Reduce links in series and in parallel. The targets keep their truth values in every world."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from plp.compile.states.network import Guard, Rule, Variables, by_head, cone, rule_of, uses
@@ -62,9 +62,11 @@ def _in_parallel(rules: Sequence[Rule], variables: Variables) -> list[Rule]:
     """Make one guard of those that can stand in for each other wherever they are read."""
     found, changed = dict(enumerate(rules)), set[int]()
     alike = defaultdict(list)
+    twins = Counter(rule[:2] for rule in rules)
     for guard, places in _readers(rules).items():
-        rests = frozenset(_replaced(rules[place], (guard,), Guard(-1, 0)) for place in places)
-        alike[rests].append((guard, places))
+        if twins[rules[places[0]][:2]] > 1:
+            rests = frozenset(_replaced(rules[place], (guard,), Guard(-1, 0)) for place in places)
+            alike[rests].append((guard, places))
     for (first, places), *others in alike.values():
         spare = [place for _, own in others for place in own]
         if others and changed.isdisjoint(places + spare):
