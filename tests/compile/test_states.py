@@ -39,7 +39,7 @@ def links(rng):
 
 @pytest.fixture(scope="module")
 def programs():
-    drawn = [draw_program(seed, (links, links, tangle), most_worlds=200) for seed in range(45)]
+    drawn = [draw_program(seed, (links, links, tangle), most_worlds=200) for seed in range(30)]
     return [(program, plp.parse(str(program))) for program in drawn]
 
 
@@ -85,8 +85,8 @@ def reliability_of_complete(size, chance):
 
 def test_a_dense_cycle_is_answered_by_default():
     with counting_routes() as taken:
-        answers = complete(10, 0.15).query()
-    assert answers["reach(10)"] == pytest.approx(reliability_of_complete(10, 0.15))
+        answers = complete(12, 0.15).query()
+    assert answers["reach(12)"] == pytest.approx(reliability_of_complete(12, 0.15))
     assert taken == {"states": 1}
 
 

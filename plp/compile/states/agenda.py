@@ -6,7 +6,7 @@ A negative literal comes to hold when its atom can no longer be derived. The val
 *drawn* when a rule first needs it, and remembered while another may.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from itertools import count
 from typing import NamedTuple
@@ -85,13 +85,14 @@ class Agenda:
     ) -> tuple[list[Atom], list[Literal]]:
         """Return the atoms, and the literals in the order in which they are taken."""
         own, atoms, events = by_head(rules), [], []
-        negated = {x for rule in rules for x in rule.premises if x < 0}
+        read = Counter(premise for rule in rules for premise in rule.premises)
 
         def reads(atom: Atom) -> list[Atom]:
             return [abs(x) for rule in own[atom] for x in rule.premises]
 
         for component in strongly_connected(sorted(self.targets), reads):
-            ordered = _breadth_first(component, own)
+            # An atom with few causes is seldom derived late, so it hardly ever waits out of turn.
+            ordered = sorted(component, key=lambda atom: (len(reads(atom)), read[atom]))
             start = next(variables.new_atoms)
             for rule in (rule for atom in ordered for rule in own[atom]):
                 self.rules.append(rule if rule.premises else rule._replace(premises=(start,)))
@@ -101,7 +102,7 @@ class Agenda:
                 self.starts.append(start)
                 events.append(start)
             atoms += ordered
-            events += [*ordered, *(-atom for atom in ordered if -atom in negated)]
+            events += [*ordered, *(-atom for atom in ordered if -atom in read)]
         return atoms, events
 
     def _draws(self, event: Literal) -> list[Draw]:
@@ -218,24 +219,6 @@ class Agenda:
                         if more != needed[atom]:
                             needed[atom], queue[atom] = more, None
         return needed, read
-
-
-def _breadth_first(component: Sequence[Atom], own: dict[Atom, list[Rule]]) -> list[Atom]:
-    """Order a component from its entries on. An atom with a single cause comes right after it."""
-    inside, effects = set(component), defaultdict(list)
-    for atom in component:
-        for rule in own[atom]:
-            for cause in inside.intersection(rule.premises) or (0,):
-                effects[cause].append(atom)
-    ordered: dict[Atom, None] = {}
-    queue = list(effects[0])
-    for first in queue:
-        for atom in (chain := [first]):
-            if atom not in ordered:
-                ordered[atom] = None
-                for effect in effects[atom]:
-                    (chain if len(own[effect]) == 1 else queue).append(effect)
-    return list(ordered | dict.fromkeys(component))
 
 
 def _planes(states: States, bits: int) -> list[int]:

@@ -43,7 +43,7 @@ class Forecast:
         self._seconds += seconds
         rows = max(self._rows, len(some.weights))
         size = _COPIES * sum(x.nbytes for x in some) / len(some.weights)
-        earliness = max(0, 3 * self._level / self._levels - 2)
+        earliness = min(max(0, 4 * self._level / self._levels - 2.7), 1)
         states = rows ** (1 + earliness * log(1.5, 2)) if earliness else 0
         ahead = max(self._ahead, states * _STEPS_PER_STATE * self._costs.per_state)
         widest = max(rows, self._rows * self._growth, states * _WIDEST_SHARE)

@@ -146,12 +146,12 @@ class Front:
         states &= sum(self._columns.values())
         factors = chances.repeat(len(layer.weights), 0)
         rows = Layer(states, np.concatenate([layer.weights] * len(sets)))
-        if (is_decided := self._is_decided(step, states)).any():
-            gone, left = is_decided.nonzero()[0], (~is_decided).nonzero()[0]
+        if len(gone := (is_decided := self._is_decided(step, states)).nonzero()[0]):
             self._decide(Layer(states[:1], rows.weights).take(gone), factors.take(gone, 0))
-            rows, factors = rows.take(left), factors.take(left, 0)
-        if not len(rows.weights):
-            return rows
+            if len(gone) == len(is_decided):
+                return rows.take(gone[:0])
+            # As weightless copies of another state they vanish, and no row has to move.
+            states[:, gone], factors[gone] = states[:, [is_decided.argmin()]], ledger.semiring.zero
         width = max(self._columns.values()).bit_length()
         return next_layer(ledger, rows, _packed(rows.states, width), width * len(kept), factors)
 

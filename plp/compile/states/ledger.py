@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from plp.circuit.circuit import ONE, View
-from plp.circuit.gates import Gates
+from plp.circuit.gates import Gates, Nodes
 from plp.circuit.semiring import Semiring
 from plp.circuit.wiring import ONE_NODE, Indices, Values
 from plp.compile.offers import Job, Result
@@ -108,7 +108,7 @@ class Numbers(Ledger):
             raise Contradiction
         shares = shares or [self.total(self._flows[literal])[0] for literal in self._kept]
         ratios = np.minimum(self.semiring.ratio(np.array(shares), weight), 1).tolist()
-        log_weight = float(self.semiring.log(weight)) if total.ndim > 1 else 0.0
+        log_weight = self.semiring.log(np.array(weight)).item() if total.ndim > 1 else 0.0
         return Result(log_weight=log_weight, marginals=dict(zip(self._kept, ratios, strict=True)))
 
 
@@ -133,7 +133,7 @@ class Recorder(Ledger):
         starts = list(accumulate(map(len, self._leaves), initial=ONE_NODE + 1))
         self._gates = Gates(starts[-1], job.context.monitor)
         super().__init__(self._gates, variables, np.full(1, ONE_NODE, np.int32))
-        nodes = [np.arange(start, end, dtype=np.int32) for start, end in pairwise(starts)]
+        nodes: list[Nodes] = [np.arange(*ends, dtype=np.int32) for ends in pairwise(starts)]
         self.weights.update(enumerate(nodes[: len(job.part.choices)]))
         self._nodes: dict[Literal, int] = {}
         for atom, pair in zip(self._atoms, nodes[len(job.part.choices) :], strict=True):

@@ -19,6 +19,7 @@ from plp.compile.states.question import Question
 from plp.ir.program import Literal
 from plp.limits import TooWideError, format_bytes
 
+_DISTRUST = 0.1
 _BYTES_PER_PRODUCT = 30
 """A product of a block, with its share of the nodes' values and gradients."""
 
@@ -58,6 +59,11 @@ class _Racer:
     progress: Progress
     spent: float = 0.0
 
+    def outlook(self) -> float:
+        """Return the forecast seconds, raised the more the further they look ahead."""
+        ahead = self.progress.ahead
+        return float(ahead * (1 + ahead / self.spent) ** _DISTRUST) if self.spent else 0.0
+
 
 class _Compilation:
     def __init__(self, job: Job, semiring: Semiring) -> None:
@@ -77,12 +83,14 @@ class _Compilation:
         yield preparing
         yield from first.plan(0.0)
         fronts = len(groups) * (first.seconds + preparing * costs.front_overhead)
+        if fronts > costs.longest_states * costs.forecast_error:
+            fronts = inf
         if first.least_to_derive() < fronts:
             whole = first if len(groups) == 1 else self._question(kept)
             try:
                 return (yield from self._race(whole, kept, [None], fronts))
             except TooWideError:
-                if first.seconds == inf:
+                if fronts == inf:
                     raise
         results: list[Result] = []
         for done, group in enumerate(groups):
@@ -113,7 +121,7 @@ class _Compilation:
             ledger = self._ledger(kept)
             racers.append(_Racer(ledger, self._search(question, ledger, order), Progress(0.0)))
         while True:
-            racer = min(racers, key=lambda racer: racer.spent + racer.progress.ahead)
+            racer = min(racers, key=_Racer.outlook)
             self._judge(racer, rival, times)
             try:
                 racer.progress = next(racer.search)
