@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from plp.circuit.wiring import Values
 from plp.compile.states.front_order import Link, Order
-from plp.compile.states.layer import Layer, Progress, Search, classes, next_layer
+from plp.compile.states.layer import Layer, Progress, Search, classes, next_layer, stacked
 from plp.compile.states.ledger import Ledger
 from plp.compile.states.network import Guard, Rule, Variables, with_single_guards
 from plp.compile.tables.packing import Words
@@ -142,10 +142,16 @@ class Front:
             rules = [x for x in link if not x.guards or x.guards[0].mask & values]
             branches.append(self._linked(states, rules) if rules else states)
         kept = self._narrow(step)
-        states = np.concatenate([branch[kept] for branch in branches], axis=1)
-        states &= sum(self._columns.values())
-        factors = chances.repeat(len(layer.weights), 0)
-        rows = Layer(states, np.concatenate([layer.weights] * len(sets)))
+        first, *others = (branch[kept] & sum(self._columns.values()) for branch in branches)
+        # Where the value of the variable makes no difference, it is not drawn.
+        matters = np.full(len(layer.weights), any(ledger.is_viewed(x.variable) for x in guards[:1]))
+        for other in others:
+            matters |= (other != first).any(axis=0)
+        drawn = matters.nonzero()[0]
+        copies = (Layer(other, layer.weights).take(drawn) for other in others)
+        states, _ = rows = stacked([Layer(first, layer.weights), *copies])
+        own = np.concatenate([ledger.one, chances[:1]]).take(matters.view(np.uint8), 0)
+        factors = np.concatenate([own, chances[1:].repeat(len(drawn), 0)])
         if len(gone := (is_decided := self._is_decided(step, states)).nonzero()[0]):
             self._decide(Layer(states[:1], rows.weights).take(gone), factors.take(gone, 0))
             if len(gone) == len(is_decided):

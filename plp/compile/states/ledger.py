@@ -145,6 +145,11 @@ class Recorder(Ledger):
 
     def merged(self, size: int, rows: Indices, left: Values, right: Values | None = None) -> Values:
         self.products += len(rows)
+        right = np.ones_like(left) if right is None else right
+        if len(rows) > size:  # the gates would sort them far more slowly
+            keys = np.sort(rows.astype(np.int64) << 32 | np.arange(len(rows)))
+            order = keys & 0xFFFFFFFF
+            rows, left, right = keys >> 32, left.take(order), right.take(order)
         return super().merged(size, rows, left, right)
 
     def note(self, literal: Literal, values: Values, rows: Indices) -> None:
