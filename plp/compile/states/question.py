@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import count, product
-from math import inf, log
+from math import inf
+from operator import itemgetter
 
 from plp.compile.states.front import MOST_COLUMNS, Cut, cut, growth, sizes
 from plp.compile.states.front_order import Order, OrderSearch
@@ -30,8 +30,7 @@ class Question:
         """Those predicted for the best front so far."""
         self._variables, self._costs = variables, costs
         self._orders: dict[tuple[int, ...], tuple[float, Order]] = {}
-        self._searches = self._beams()
-        self._next = next(self._searches)
+        self._searches = 0
 
     @cached_property
     def cut(self) -> Cut:
@@ -42,26 +41,29 @@ class Question:
         atoms = sum(len(own) > 1 for own in by_head(self.rules).values())
         return self._costs.per_state * self._costs.states_per_atom ** min(atoms, 200)
 
-    def _beams(self) -> Iterator[tuple[int, tuple[int, int]]]:
-        for power in count():
-            yield from product([self._costs.first_beam * 4**power], _BIASES)
-
     def plan(self, rival: float) -> Iterator[float]:
         """Search for orders while that takes a small share of what is at stake."""
         costs, (links, goals, _) = self._costs, self.cut
         if not 0 < len(goals) <= costs.most_goals or not 0 < len(links) <= costs.most_links:
             return
-        search, spent = OrderSearch(links, goals, growth(links, costs)), 0.0
+        search, spent = OrderSearch(links, goals, factor := growth(links, costs)), 0.0
+        # Partitions are fewest in the direction of the search, wherever the sources are.
+        is_two_way = factor == costs.two_way_growth
+        biases = _BIASES[:1] if is_two_way else _BIASES
         while True:
-            per_link = costs.per_beam_step + costs.per_beam_link * self._next[0] * len(links)
+            power, place = divmod(self._searches, len(biases))
+            beam = costs.first_beam * 4**power
+            per_link = costs.per_beam_step + costs.per_beam_link * beam * len(links)
             spent += len(links) * per_link
             stake = min(self.seconds, rival) if self.seconds < costs.hopeless_front else 0
             if self._orders and spent > min(costs.beam_share * stake, costs.longest_beam):
                 return
-            order, self._next = search.run(*self._next), next(self._searches)
-            for each in (order, order.reversed()):
-                self._orders[tuple(each.widths)] = self._price(each), each
-            self.seconds = min(self.seconds, self._price(order))
+            order = search.run(beam, biases[place])
+            self._searches += 1
+            price = self._price(order)
+            for each in (order,) if is_two_way else (order, order.reversed()):
+                self._orders[tuple(each.widths)] = price, each
+            self.seconds = min(self.seconds, price)
             yield len(links) * per_link
 
     def _price(self, order: Order) -> float:
@@ -74,6 +76,6 @@ class Question:
         """Return the orders that are worth racing, as widths tell their states only roughly."""
         costs = self._costs
         near = [x for x in self._orders.values() if x[0] <= costs.near_front * self.seconds < inf]
-        near.sort(key=lambda priced: round(log(priced[0] / self.seconds, 2)) if priced[0] else 0)
+        near.sort(key=itemgetter(0))
         most = 1 + int(min(self.seconds / costs.per_racer, costs.most_racers))
         return [order for _, order in near[:most]]
