@@ -14,6 +14,8 @@ from plp.ir.program import Literal
 
 _BIASES = ((0, 0), (-1, -2), (1, 0))
 """Whether it pays to meet the sources and the goals early differs from graph to graph."""
+_MARKED_BLOCKS = (2, 1)
+"""In a partition, the source and the goal each count as one more atom once they are met."""
 
 
 class Question:
@@ -47,9 +49,9 @@ class Question:
         if not 0 < len(goals) <= costs.most_goals or not 0 < len(links) <= costs.most_links:
             return
         search, spent = OrderSearch(links, goals, factor := growth(links, costs)), 0.0
-        # Partitions are fewest in the direction of the search, wherever the sources are.
+        # Partitions are fewest in the direction of the search.
         is_two_way = factor == costs.two_way_growth
-        biases = _BIASES[:1] if is_two_way else _BIASES
+        biases = (_MARKED_BLOCKS,) if is_two_way else _BIASES
         while True:
             power, place = divmod(self._searches, len(biases))
             beam = costs.first_beam * 4**power
