@@ -31,8 +31,8 @@ def offers(job: Job) -> Iterator[Offer]:
     has_rival = any(compiler.name == "tables" for compiler in context.compilers)
     if has_rival and (not part.cycles or part.rules > context.costs.most_state_rules):
         return
-    least = context.costs.per_state_rule * part.rules
-    yield Offer("states", lambda: _in_range(job), least, is_guess=True)
+    least, promise = context.costs.per_state_rule * part.rules, context.costs.states_promise
+    yield Offer("states", lambda: _in_range(job), least, is_guess=True, promise=promise)
 
 
 def _in_range(job: Job) -> Work:
