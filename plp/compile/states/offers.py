@@ -85,8 +85,9 @@ class _Compilation:
         fronts = len(groups) * (first.seconds + preparing * costs.front_overhead)
         if fronts > costs.longest_states * costs.forecast_error:
             fronts = inf
-        if first.least_to_derive() < fronts:
-            whole = first if len(groups) == 1 else self._question(kept)
+        is_hopeful = len(groups) > 1 and first.least_to_derive() < fronts
+        whole = self._question(kept) if is_hopeful else first
+        if whole.least_to_derive() < fronts:
             try:
                 return (yield from self._race(whole, kept, [None], fronts))
             except TooWideError:

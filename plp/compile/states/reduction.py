@@ -13,6 +13,7 @@ _MOST_ALTERNATIVES = 4
 def reduced(rules: Sequence[Rule], targets: Collection[Atom], variables: Variables) -> list[Rule]:
     if len(targets) == 1:  # nothing that follows from the only target matters
         rules = [rule for rule in rules if set(targets).isdisjoint(rule.premises)]
+    rules = cone(rules, targets)
     while True:
         simple = cone(_without_subsumed(rules), targets)
         simple = _in_parallel(_in_series(simple, variables), variables)
