@@ -214,6 +214,66 @@ class Costs(NamedTuple):
     most_nodes: float = 2.4e7
     """Nodes past which a refusal would come too late, however few gates are left."""
 
+    # The states compiler, fitted to dense, digraph and genes
+    most_state_rules: int = 3000
+    """Rules of a part past which its states are too long to be worth a trial."""
+    per_state_rule: float = 4e-5
+    """Seconds to reduce one rule."""
+    per_state_step: float = 6e-5
+    """Seconds of numpy calls for one draw of a derivation."""
+    per_state: float = 3e-8
+    """Seconds for one word of one state in one draw."""
+    widest_level: float = 0.5
+    """The share of its atoms that a derivation has left where its layers are largest."""
+    per_front_step: float = 1.2e-4
+    """Seconds of numpy calls for one link of a front."""
+    per_front_state: float = 1.7e-7
+    """Seconds for one state of a front at one link."""
+    one_way_growth: float = 2.7
+    """The factor by which one more row or column multiplies the states of a front."""
+    two_way_growth: float = 1.82
+    """The same where links work both ways, so that each atom has a row and a column."""
+    states_per_atom: float = 2.0
+    """The least factor by which one more atom multiplies the work of a derivation."""
+    front_overhead: float = 5
+    """The seconds of planning a front, over those of reducing its rules."""
+    most_goals: int = 10
+    """Atoms whose joint distribution one front keeps."""
+    most_links: int = 600
+    """Links past which no front is planned, as the search is cubic."""
+    first_beam: int = 12
+    """Partial orders that the first searches for a front keep. Later ones keep more."""
+    per_beam_step: float = 1.5e-4
+    """Seconds of that search for each link, beside `per_beam_link` for each pair and order."""
+    per_beam_link: float = 1.3e-7
+    beam_share: float = 0.6
+    """The share of a front's seconds that the searches may take."""
+    longest_beam: float = 1.2
+    """Seconds of all the searches for one front."""
+    hopeless_front: float = 1e5
+    """Seconds of a front that no wider search will rescue."""
+    per_racer: float = 0.15
+    """Seconds of a front for each further order that races it, up to `most_racers`."""
+    most_racers: int = 7
+    near_front: float = 3
+    """The factor by which an order may be predicted to be worse than the best, and still race."""
+    forecast_error: float = 3
+    """The factor by which a forecast must exceed a sure offer's seconds to end a search."""
+    recording: float = 2.5
+    """The factor by which keeping the circuit slows a search."""
+    most_weight_columns: int = 6
+    """Queries under evidence that each get a weight in every state. More need a backward pass."""
+    states_promise: float = 16
+    """The multiple of a round's allowance that states get, as they soon forecast a failure."""
+    states_trial: float = 0.4
+    """Seconds after which the forecast of a search is believed."""
+    states_trial_share: float = 0.05
+    """The share of a rival's seconds after which it is believed, if that is sooner."""
+    states_patience: float = 3.0
+    """Seconds after which a search without a rival is no longer given up on a forecast."""
+    longest_states: float = 600
+    """Forecast seconds of a search that count as hopeless."""
+
     # The SDD compiler
     tiny_rules: int = 120
     """Rules, and outcomes, that the SDD library counts in less time than numpy takes to load."""

@@ -10,6 +10,7 @@ from plp.costs import Costs, TableSize
 TABLES = ("choice", "tables")
 WIDE_GATES = TableSize(small=2, per_case=1, few_parents=1, large=2)
 FORWARD = Costs(worth_a_trial=0, per_forward_join=0, forward_gates=0, per_byte=1e-15)
+FRONT = Costs(per_front_step=0, per_front_state=0, front_overhead=0)
 LOOSE = Costs(quickscore_choices=0, per_trigger=0, per_part=1)
 
 # For each way, the name that the route must report and the router that takes it.
@@ -28,6 +29,8 @@ ROUTES = {
         "forward",
         Router((*TABLES, "forward"), FORWARD._replace(table_size=WIDE_GATES)),
     ),
+    "derivation": ("states", Router(("choice", "states"), Costs(most_goals=0))),
+    "front": ("states", Router(("choice", "states"), FRONT)),
     "cones": ("cones", Router((*TABLES, "cones"), Costs(worth_splitting=0, cone_penalty=1e-9))),
     "read-once": ("read-once", Router(("read-once", *TABLES))),
     "quickscore": ("quickscore", Router(("quickscore", *TABLES), LOOSE)),

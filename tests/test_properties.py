@@ -16,7 +16,7 @@ SEEDS = range(int(os.environ.get("PLP_TEST_SEEDS", "350")))
 def test_answers_match_the_sum_over_worlds(seed):
     program = draw(seed)
     model = plp.parse(str(program))
-    for compiler in ("auto", "tables", "bdd", "sdd"):
+    for compiler in ("auto", "tables", "bdd", "states", "sdd"):
         if program.evidence_probability == 0:
             with pytest.raises(InconsistentEvidenceError):
                 model.query(compiler=compiler)

@@ -40,6 +40,11 @@ COMPILERS = {
         _compiler("quickscore", "plp.compile.quickscore:offers", lambda job: _planning(job) / 2),
         _compiler("tables", "plp.compile.tables.offers:planned", _planning),
         _compiler(
+            "states",
+            "plp.compile.states.offers:offers",
+            lambda job: job.context.costs.worth_a_trial,
+        ),
+        _compiler(
             "bdd", "plp.compile.bdd.offers:offers", lambda job: job.context.costs.diagram_library
         ),
         _compiler(
@@ -63,6 +68,7 @@ CHOICES: Mapping[str, Sequence[str]] = {
     "auto": tuple(COMPILERS),
     "sdd": ("choice", "sdd"),
     "bdd": ("choice", "bdd", "sdd"),
+    "states": ("choice", "states", "sdd"),
     "tables": ("read-once", "choice", "tables", "forward", "cones", "bdd", "sdd"),
 }
 """The compilers behind each value of the user's `compiler`."""

@@ -12,7 +12,7 @@ Evidence: TypeAlias = Mapping[str, bool | None] | Atoms
 """A truth value for each atom (None observes nothing), or literals such as `\\+calls(1)`."""
 Likelihoods: TypeAlias = Mapping[str, tuple[float, float]]
 """For each atom, the likelihood of a noisy observation if the atom is true, and if it is false."""
-Compiler: TypeAlias = Literal["auto", "bdd", "sdd", "tables"]
+Compiler: TypeAlias = Literal["auto", "bdd", "sdd", "states", "tables"]
 
 COMPILERS: tuple[Compiler, ...] = get_args(Compiler)
 
