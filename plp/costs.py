@@ -40,6 +40,10 @@ class Costs(NamedTuple):
     """Before each round a plan is improved as if against a rival of so many times the allowance."""
     patience: float = 2.0
     """Seconds after which a plan that may not fit is given up, so that a refusal is quick."""
+    short_patience: float = 0.3
+    """The same if it has cycles or is `far_too_large`, as zeros seldom rescue those."""
+    far_too_large: float = 1000
+    """The factor by which its predicted memory passes the limit."""
     per_part: float = 5e-4
     """Seconds to set up the plan and the tables of a part, however small it is."""
     per_factor: float = 4e-5
@@ -154,8 +158,6 @@ class Costs(NamedTuple):
     """Pairs of states past which a small table is first joined with the classes of a large one."""
     absorbing_rows: int = 16
     """Rows that the small table needs for its states to merge in that."""
-    patience_with_cycles: float = 0.2
-    """Seconds for a plan with cycles that is predicted not to fit: zeros seldom rescue it."""
 
     # The states of a cycle in a table, fitted to reliability, one-way smokers and cascade
     partitions_per_atom: float = 1.8
@@ -193,6 +195,8 @@ class Costs(NamedTuple):
     # Decision diagrams
     diagram_library: float = 0.04
     """Seconds to load the library. A quicker plan gets no rival."""
+    most_diagram_cycle: int = 50
+    """Rules on cycles past which a fixpoint on diagrams is no rival for states or tables."""
     unpromising_share: float = 0.04
     """The share of the best sure offer's seconds for a part with cycles or mostly noisy rules."""
     diagram_promise: float = 8

@@ -31,6 +31,12 @@ def _planning(job: Job) -> float:
     return costs.per_part + costs.per_factor * len(job.part.bodies)
 
 
+def _diagram(job: Job) -> float:
+    part, costs = job.part, job.context.costs
+    on_cycles = sum(len(part.bodies[atom]) for atom in part.cycle_of)
+    return inf if on_cycles > costs.most_diagram_cycle else costs.diagram_library
+
+
 COMPILERS = {
     compiler.name: compiler
     for compiler in (
@@ -44,9 +50,7 @@ COMPILERS = {
             "plp.compile.states.offers:offers",
             lambda job: job.context.costs.worth_a_trial,
         ),
-        _compiler(
-            "bdd", "plp.compile.bdd.offers:offers", lambda job: job.context.costs.diagram_library
-        ),
+        _compiler("bdd", "plp.compile.bdd.offers:offers", _diagram),
         _compiler(
             "forward",
             "plp.compile.tables.offers:forward",

@@ -21,17 +21,19 @@ class _Planned(Offer):
         self._describe()
 
     def improve(self, rival: float) -> None:
-        plan = self._planner.plan
         self._planner.improve(rival)
-        if self._planner.plan is not plan:
+        if self._planner.plan is not self.plan:
             self._describe()
 
     def _describe(self) -> None:
-        plan, costs = self._planner.plan, self._job.context.costs
+        self.plan = plan = self._planner.plan
+        costs = self._job.context.costs
         self.seconds = plan.seconds + costs.per_part + costs.per_factor * len(plan.factors)
         self.rows, self.width, self.patience = sum(rows := plan.rows), plan.width, inf
-        if not self._job.context.monitor.allows(plan.memory(rows)):
-            self.patience = costs.patience_with_cycles if plan.tree.has_cycles else costs.patience
+        allows, memory = self._job.context.monitor.allows, plan.memory(rows)
+        if not allows(memory):
+            is_near = allows(memory / costs.far_too_large) and not plan.tree.has_cycles
+            self.patience = costs.patience if is_near else costs.short_patience
 
     def _run(self) -> Work:
         context, plan = self._job.context, self._planner.plan
@@ -48,8 +50,18 @@ def _planner(job: Job) -> Planner:
 
 
 def planned(job: Job) -> Iterator[Offer]:
-    if not job.context.needs.vtree:
-        yield _Planned(job)
+    """Constraints may leave far fewer rows than a plan predicts, so a slow one is also tried."""
+    context, costs = job.context, job.context.costs
+    if context.needs.vtree:
+        return
+    yield (sure := _Planned(job))
+    if job.part.evidence and sure.seconds > costs.long_plan and (plan := sure.plan).is_finished:
+        patience = costs.short_patience
+
+        def run() -> Work:
+            return context.shared(TableCompiler).run(plan, job.part.kept, costs.forward_join)
+
+        yield Offer("tables", run, costs.worth_a_trial, is_guess=True, patience=patience)
 
 
 def forward(job: Job) -> Iterator[Offer]:
