@@ -56,10 +56,11 @@ def planned(job: Job) -> Iterator[Offer]:
         return
     yield (sure := _Planned(job))
     if job.part.evidence and sure.seconds > costs.long_plan and (plan := sure.plan).is_finished:
-        patience = costs.short_patience
+        patience = costs.patience / 2
+        largest = costs.short_patience / costs.per_byte
 
         def run() -> Work:
-            return context.shared(TableCompiler).run(plan, job.part.kept, costs.forward_join)
+            return context.shared(TableCompiler).run(plan, job.part.kept, largest)
 
         yield Offer("tables", run, costs.worth_a_trial, is_guess=True, patience=patience)
 
