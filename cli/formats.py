@@ -68,3 +68,15 @@ def bounds(found: Mapping[str, tuple[float, float]], form: str) -> str:
     if form == "prolog":
         return _as_prolog({atom: list(pair) for atom, pair in found.items()})
     return table({atom: f"[{low:.8g}, {high:.8g}]" for atom, (low, high) in found.items()}, "")
+
+
+def sure_bounds(found: Mapping[str, tuple[float, float]], form: str) -> str:
+    """Return bounds on answers. Text rounds them outwards, so that they still hold."""
+    from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+
+    if form == "json":
+        return as_json({"bounds": found})
+    if form == "text":
+        down, up = (Context(8, way).create_decimal for way in (ROUND_FLOOR, ROUND_CEILING))
+        found = {atom: (float(down(low)), float(up(high))) for atom, (low, high) in found.items()}
+    return bounds(found, form)

@@ -4,13 +4,16 @@ examples:
   plp query programs/alarm.pl
   plp query programs/alarm.pl -q burglary -e 'calls(1)' -e '\+earthquake' --format json
   plp query programs/tangle.pl --approximate --tolerance 0.01
+  plp query programs/tangle.pl --anytime --timeout 2
 """
 
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
-from plp.cli import formats, messages, options
+from plp.cli import formats, messages, options, output
 from plp.cli.options import Arguments, flag, option
-from plp.inference.answers import Answers
+from plp.inference.answers import Answers, Bounds
 
 if TYPE_CHECKING:
     from plp.tasks.approximate import Estimates
@@ -26,12 +29,22 @@ OPTIONS = [
         default="well-founded",
     ),
     options.group(
-        "for programs too wide to compile",
-        flag("--approximate", "estimate by sampling, with 95%% confidence intervals"),
+        "for programs too wide to compile, or without an end",
+        options.one_of(
+            flag("--approximate", "estimate by sampling, with 95%% confidence intervals"),
+            flag("--anytime", "tighten sure bounds until the tolerance, --timeout or Ctrl-C"),
+        ),
         option(
             "--tolerance",
             "E",
-            "how far an interval may reach from its estimate; by default 0.005",
+            "how far an interval may reach from its estimate, or the gap between bounds;"
+            " by default 0.005",
+            type=options.positive,
+        ),
+        option(
+            "--relative-tolerance",
+            "R",
+            "the same as a share of the answer, or 1 for none; by default 0.1, and 0.01 for bounds",
             type=options.positive,
         ),
         option("--samples", "N", "the most to draw; by default 10,000,000", type=options.count),
@@ -41,12 +54,20 @@ OPTIONS = [
 
 
 def run(args: Arguments) -> str:
-    question, settings = (
-        (args.queries, args.evidence),
-        args.settings("tolerance", "samples", "seed"),
-    )
-    if settings and not args.approximate:
-        args.usage_error(f"--{next(iter(settings))} is for --approximate")
+    question = args.queries, args.evidence
+    tolerances = args.settings("tolerance", "relative_tolerance")
+    sampling = args.settings("samples", "seed")
+    if sampling and not args.approximate:
+        args.usage_error(f"--{next(iter(sampling))} is for --approximate")
+    if tolerances and not (args.approximate or args.anytime):
+        name = next(iter(tolerances)).replace("_", "-")
+        args.usage_error(f"--{name} is for --approximate or --anytime")
+    if args.anytime:
+        if args.semantics == "credal":
+            args.usage_error("--anytime cannot tighten the bounds of --semantics credal")
+        if args.plot:
+            args.usage_error("--plot draws probabilities, and not the bounds of --anytime")
+        return _anytime(args, args.model().anytime(*question, **tolerances))
     if args.semantics == "credal":
         if args.approximate:
             args.usage_error("--approximate cannot estimate the bounds of --semantics credal")
@@ -55,7 +76,7 @@ def run(args: Arguments) -> str:
         return formats.bounds(args.model().bounds(*question, compiler=args.compiler), args.format)
     answers: Answers
     if args.approximate:
-        answers = args.model().approximate(*question, **settings)
+        answers = args.model().approximate(*question, **tolerances, **sampling)
         report = _estimates(answers, args.format)
     else:
         if compiled := args.stored():
@@ -68,11 +89,25 @@ def run(args: Arguments) -> str:
     return report
 
 
+def _anytime(args: Arguments, tightening: Iterator[dict[str, Bounds]]) -> str:
+    """Return the last bounds. Ctrl-C ends the work, and `so_far` serves a run that is aborted."""
+    try:
+        with output.unwinding_on_interrupt():
+            for found in tightening:
+                args.so_far = partial(formats.sure_bounds, found, args.format)
+    except KeyboardInterrupt:
+        if "so_far" not in args:
+            raise
+    return str(args.so_far())
+
+
 def _estimates(found: "Estimates", form: str) -> str:
     summary = (
         f"estimated from {found.samples:,} samples, worth {found.effective_samples:,.0f};"
         " intervals at 95% confidence"
     )
+    if not found.samples:
+        summary = "exact: no sample was needed"
     if form == "json":
         return formats.as_json({"answers": found, **vars(found)})
     if form == "prolog":
@@ -81,5 +116,5 @@ def _estimates(found: "Estimates", form: str) -> str:
     if form == "csv":
         messages.say(f"plp: {summary}")
         return formats.as_csv([("atom", "probability", "lower", "upper"), *rows])
-    cells = {atom: f"{p:<10.4g}[{low:.4g}, {high:.4g}]" for atom, p, low, high in rows}
+    cells = {atom: f"{p:<9.4g} [{low:.4g}, {high:.4g}]" for atom, p, low, high in rows}
     return f"{formats.table(cells, '')}% {summary}\n"

@@ -1,11 +1,19 @@
 """The answers to a query, and how they show in a notebook or a picture."""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from plp.errors import PlpError, Source
 from plp.files import FilePath
 
 _ROWS_IN_A_NOTEBOOK = 200
+
+
+class Bounds(NamedTuple):
+    """The least and the most that a probability can be."""
+
+    lower: float
+    upper: float
 
 
 class Answers(dict[str, float]):

@@ -1,11 +1,11 @@
 """Lower and upper probabilities over stable models (the credal semantics)."""
 
 from collections.abc import Collection
-from typing import NamedTuple
 
 from plp.ground.builtins import find_builtin
 from plp.ground.keep_cycles import Ground, ground_predicates
 from plp.ground.predicates import PredicateGraph, calls
+from plp.inference.answers import Bounds
 from plp.inference.arguments import Atoms, Compiler, Evidence, atom_texts, truth_values
 from plp.inference.subject import Subject, warn_of_no_query
 from plp.ir.program import TRUE, Body, GroundProgram
@@ -18,17 +18,13 @@ from plp.theory.negation.credal import CredalProgram
 _VIOLATED = "$violated"
 
 
-class Bounds(NamedTuple):
-    """They range over all ways to share each world's probability among its stable models."""
-
-    lower: float
-    upper: float
-
-
 def bounds(
     subject: Subject, queries: Atoms = (), evidence: Evidence = (), *, compiler: Compiler = "auto"
 ) -> dict[str, Bounds]:
-    """Return each query's lower and upper probability over stable models: the credal semantics."""
+    """Return each query's lower and upper probability over stable models: the credal semantics.
+
+    They range over all ways to share each world's probability among its stable models.
+    """
     queries, evidence, monitor = atom_texts(queries), truth_values(evidence), current_monitor()
     grounded, constraints = _ground_with_constraints(
         lambda program, observable: subject.with_program(program).ground(

@@ -9,8 +9,10 @@ from random_programs import draw
 from routes import ROUTES
 
 import plp
+from plp.compile.router import Router
+from plp.costs import COSTS
 from plp.errors import InconsistentEvidenceError, LimitError
-from plp.tasks.approximate import _Tally
+from plp.estimation.tally import Tally
 
 pytestmark = pytest.mark.filterwarnings("ignore::plp.PlpWarning")
 SAMPLES = 4000
@@ -23,6 +25,18 @@ DENSE = {
 @pytest.fixture(scope="module")
 def programs():
     return [draw(seed, most_worlds=100) for seed in range(200, 320)]
+
+
+@pytest.fixture
+def sampled(monkeypatch):
+    """Let estimates compile no answer. The function that it returns sets further costs."""
+
+    def with_costs(**costs):
+        changed = COSTS._replace(cheap=0, **costs)
+        monkeypatch.setattr(Router, "named", lambda _: Router(costs=changed))
+
+    with_costs()
+    return with_costs
 
 
 @pytest.mark.parametrize(
@@ -54,7 +68,9 @@ def test_samples_fit_the_joint_distribution(programs, compiler, settings, monkey
     assert abs(statistic - freedom) < 4 * sqrt(2 * freedom)  # Pearson's test, of all together
 
 
-def test_intervals_hold_the_answers(programs):
+@pytest.mark.parametrize("costs", [{}, {"least_efficiency": 2, "rows_for_exact_samples": -1}])
+def test_intervals_hold_the_answers(programs, sampled, costs):
+    sampled(**costs)
     inside = total = 0
     for seed, program in enumerate(programs):
         model = plp.parse(str(program))
@@ -62,7 +78,7 @@ def test_intervals_hold_the_answers(programs):
             with pytest.raises(InconsistentEvidenceError):
                 model.approximate(samples=1000)
             continue
-        found = model.approximate(tolerance=0.01, seed=seed)
+        found = model.approximate(tolerance=0.01, relative_tolerance=1, seed=seed)
         assert found == pytest.approx(program.answers(), abs=0.025), str(program)
         assert exp(found.log_evidence) == pytest.approx(program.evidence_probability, rel=0.2)
         for atom, p in program.answers().items():
@@ -79,7 +95,7 @@ evidence(sign(_)). query(cause).
 """
 
 
-def test_rare_evidence_costs_nothing():
+def test_rare_evidence_costs_nothing(sampled):
     assert plp.parse(RARE).sample(n=2000, seed=0).values.mean() == pytest.approx(0.5, abs=0.05)
     found = plp.parse(RARE).approximate()
     assert found["cause"] == pytest.approx(0.5, abs=0.01)
@@ -95,12 +111,12 @@ def test_what_the_evidence_does_not_depend_on_is_never_compiled():
     assert monitor.stages["simplify"].figures["atoms"] < 5
 
 
-def test_estimates_say_when_they_fall_short(monkeypatch):
+def test_estimates_say_when_they_fall_short(sampled):
     model = plp.parse("1e-9::a. 0.5::b. c :- a, b. c :- d. d :- c, b. d :- a. query(b).")
     with pytest.warns(plp.PlpWarning, match="tolerance 0.005 is not reached"):
         assert model.approximate(samples=50).intervals == {"b": (0, 1)}
-    monkeypatch.setattr("plp.tasks.approximate._MOST_ROWS_COMPILED", 0)
     rare = "1e-9::a. 1e-9::b. 1e-9::f. c :- a ; f. e :- b ; f. d :- c, b. d :- e, a. query(a)."
+    sampled(rows_for_exact_samples=0)
     with pytest.raises(LimitError, match="none of 1,000 samples"):
         plp.parse(rare).approximate(evidence="d", samples=1000)
 
@@ -115,7 +131,7 @@ def test_samples_read_back_as_scenarios(cli, file, name):
     assert [json.loads(row)["answers"]["q"] for row in rows] == [row["q"] for row in drawn]
 
 
-def test_the_command_reports_intervals(cli, file):
+def test_the_command_reports_intervals(cli, file, sampled):
     path = file("m.pl", "0.3::a. query(a).")
     report = cli("query", path, "--approximate", "--tolerance", 0.02, "--format", "json").json
     low, high = report["intervals"]["a"]
@@ -125,7 +141,7 @@ def test_the_command_reports_intervals(cli, file):
     assert cli("query", path, "--tolerance", 0.1).status == 2
 
 
-def test_much_evidence_on_a_narrow_part_costs_no_precision():
+def test_much_evidence_on_a_narrow_part_costs_no_precision(sampled):
     chain = r"""
         0.5::s(0). 0.9::s(T) :- step(S,T), s(S). 0.2::s(T) :- step(S,T), \+s(S).
         0.8::o(T) :- s(T). 0.1::o(T) :- step(_,T), \+s(T).
@@ -152,26 +168,61 @@ RARE_CAUSES = [
 
 
 @pytest.mark.parametrize("text", RARE_CAUSES)
-def test_a_rare_cause_of_the_evidence_is_not_missed(text, monkeypatch):
+def test_a_rare_cause_of_the_evidence_is_not_missed(text, sampled):
     model = plp.parse(text + " evidence(e). query(d).")
     exact = model.query()["d"]
     assert 0.3 < exact < 0.7
     for seed in range(3):
         assert model.approximate(seed=seed)["d"] == pytest.approx(exact, abs=0.015)
-    monkeypatch.setattr("plp.tasks.approximate._MOST_ROWS_COMPILED", -1)
-    intervals = [model.approximate(seed=s, samples=30_000).intervals["d"] for s in range(20)]
-    assert sum(low <= exact <= high for low, high in intervals) >= 18
+    sampled(rows_for_exact_samples=-1)
+    intervals = [model.approximate(seed=s, tolerance=0.02).intervals["d"] for s in range(20)]
+    assert sum(low <= exact <= high < low + 0.04 for low, high in intervals) >= 17
 
 
-def test_no_world_weighs_more_than_its_limit(programs, monkeypatch):
-    add, excesses = _Tally.add, []
+def test_no_world_weighs_more_than_its_limit(programs, monkeypatch, sampled):
+    add, excesses = Tally.add, []
 
     def watched(tally, truths, log_weights):
-        excesses.append(log_weights.max() - tally._log_weight_limit)
+        if tally._log_weight_limit is not None:
+            excesses.append(log_weights.max() - tally._log_weight_limit)
         add(tally, truths, log_weights)
 
-    monkeypatch.setattr(_Tally, "add", watched)
+    monkeypatch.setattr(Tally, "add", watched)
     for program in programs:
         if program.evidence_probability:
             plp.parse(str(program)).approximate(samples=2000)
     assert max(excesses) == pytest.approx(0)
+
+
+def test_what_compiles_cheaply_is_exact():
+    wide = "0.1::e(X,Y) :- between(1,30,X), between(1,30,Y). r(1) :- a. r(Y) :- r(X), e(X,Y)."
+    model = plp.parse(wide + " 0.3::a. 0.2::b. 0.5::c. d :- b. d :- c. evidence(d).")
+    found = model.approximate(["a", "b", "r(30)"], tolerance=0.02)
+    assert found.intervals["a"] == pytest.approx((0.3, 0.3))
+    assert found.intervals["b"] == pytest.approx((1 / 3, 1 / 3))
+    assert found.intervals["r(30)"][0] < found.intervals["r(30)"][1]
+    assert exp(found.log_evidence) == pytest.approx(0.6)
+    assert model.approximate("b").samples == 0
+
+
+RARE_EVENTS = [
+    r"0.995::e(X,Y) :- between(1,5,X), between(1,5,Y). r(1). r(Y) :- r(X), e(X,Y). q :- \+r(5).",
+    r"1e-5::e(X,Y) :- between(1,4,X), between(1,4,Y), X + Y \= 5. r(1). r(Y) :- r(X), e(X,Y)."
+    " q :- r(4).",
+    r"1e-5::a(X); 1e-4::b(X) :- between(1,6,X). q :- a(X), b(Y), \+a(Y).",
+    r"1e-4::a. 1e-3::b. 0.5::s :- a. 0.1::s :- b. 1e-8::c. q :- a, c. evidence(s).",
+]
+
+
+@pytest.mark.parametrize("text", RARE_EVENTS)
+def test_rare_events_get_the_relative_tolerance(text, sampled):
+    model = plp.parse(text)
+    exact, found = model.query("q")["q"], model.approximate("q", relative_tolerance=0.05)
+    assert exact < 1e-7
+    assert found["q"] == pytest.approx(exact, rel=0.1, abs=0)
+    assert found.intervals["q"] == pytest.approx((found["q"],) * 2, rel=0.05, abs=0)
+
+
+def test_an_impossible_query_is_exactly_zero(sampled):
+    model = plp.parse(r"0.5::a. 0.5::b. c :- a. c :- b. q :- a, \+c. query(q).")
+    assert model.approximate().intervals == {"q": (0, 0)}

@@ -1,0 +1,1 @@
+"""Answers short of exact ones: estimates with confidence intervals, and guaranteed bounds."""

@@ -1,0 +1,128 @@
+"""Sure bounds against the enumeration of worlds, and against formulas for endless programs."""
+
+import os
+import signal
+from itertools import pairwise
+
+import pytest
+from random_programs import draw
+
+import plp
+from plp.cli import formats
+from plp.compile.router import Router
+from plp.costs import COSTS
+from plp.errors import InconsistentEvidenceError, LimitError
+
+pytestmark = pytest.mark.filterwarnings("ignore::plp.PlpWarning")
+SEARCH_ALONE = {"first_compiling": 0, "longest_compiling": 0, "first_search": 1}
+GAME = r"""
+    0.3::scores(_).
+    wins(T) :- scores(T).
+    wins(T) :- \+scores(T), U is T + 1, \+scores(U), V is T + 2, wins(V).
+"""
+TOSSES = r"""
+    0.3::heads(_).
+    first(N,N) :- heads(N).
+    first(N,X) :- \+heads(N), M is N + 1, first(M,X).
+    even :- first(0,X), X mod 2 =:= 0.
+    late :- first(0,X), X > 2.
+    early :- \+late.
+"""
+
+
+def with_costs(monkeypatch, **costs):
+    monkeypatch.setattr("plp.tasks.anytime.Router", lambda: Router(costs=COSTS._replace(**costs)))
+
+
+def check(steps, answers, gap):
+    """All steps hold the answers, each lies within the last, and the final one is tight."""
+    for bounds in steps:
+        for atom in answers.keys() & bounds:
+            low, high = bounds[atom]
+            assert low * (1 - 1e-12) <= answers[atom] <= high * (1 + 1e-12), atom
+    for wide, tight in pairwise(steps):
+        for atom in wide.keys() & tight:
+            assert wide[atom].lower <= tight[atom].lower <= tight[atom].upper <= wide[atom].upper
+    assert all(steps[-1][atom].upper - steps[-1][atom].lower <= gap for atom in answers)
+
+
+@pytest.mark.parametrize(
+    ("costs", "gap"),
+    [({}, 1e-9), (SEARCH_ALONE, 1e-9), (SEARCH_ALONE | {"literals_searched": 8}, 1)],
+)
+def test_bounds_always_hold(costs, gap, monkeypatch):
+    with_costs(monkeypatch, **costs)
+    monkeypatch.setattr("plp.estimation.bounding._FIRST_LEAST", 0.5)
+    monkeypatch.setattr("plp.estimation.deepening._FIRST_DEPTH", 1)
+    for seed in range(400, 500):
+        program = draw(seed, most_worlds=100)
+        steps = plp.parse(str(program)).anytime(tolerance=1e-9)
+        if program.evidence_probability:
+            check(list(steps), program.answers(), gap)
+        elif gap < 1:
+            with pytest.raises(InconsistentEvidenceError):
+                list(steps)
+
+
+@pytest.mark.parametrize("costs", [{}, SEARCH_ALONE])
+@pytest.mark.parametrize(
+    ("text", "answers"),
+    [
+        (GAME + "query(wins(0)).", {"wins(0)": 1 / 1.7}),
+        (GAME + "query(scores(0)). evidence(wins(0)).", {"scores(0)": 0.51}),
+        (GAME + "query(scores(1)). evidence(wins(0), false).", {"scores(1)": 0.51}),
+        (r"0.5::c(_). w(N) :- c(N), M is N + 1, \+w(M). query(w(0)).", {"w(0)": 1 / 3}),
+        (TOSSES + "query(even).", {"even": 1 / 1.7}),
+        (TOSSES + r"query(early). query(\+even).", {"early": 0.657, r"\+even": 0.7 / 1.7}),
+        (TOSSES + "query(even). evidence(late).", {"even": 0.7 / 1.7}),
+        (TOSSES + "query(first(0,_)).", {"first(0,0)": 0.3, "first(0,2)": 0.147}),
+        (TOSSES + "query(first(0,9)). query(first(4,_)).", {"first(0,9)": 0.3 * 0.7**9}),
+    ],
+)
+def test_endless_programs_are_bracketed(text, answers, costs, monkeypatch):
+    with_costs(monkeypatch, first_grounding=1, **costs)
+    check(list(plp.parse(text).anytime(tolerance=1e-3)), answers, 1e-3)
+
+
+def test_a_search_that_never_ends_keeps_its_gap():
+    model = plp.parse("0.5::c(_). p(N) :- c(N), N < 1. p(N) :- M is N + 1, p(M). query(p(0)).")
+    with plp.limited(max_grounding=2000), pytest.warns(plp.PlpWarning, match="grounding passed"):
+        *_, last = model.anytime()
+    assert last["p(0)"] == pytest.approx((0.5, 1))
+
+
+def test_depth_bound_stops_the_deepening():
+    model = plp.parse(GAME + ":- set_pita(depth_bound, true). :- set_pita(depth, 3).")
+    with pytest.warns(plp.PlpWarning, match="depth 3"):
+        *_, last = model.anytime("wins(0)")
+    low = 0.3 * (1 + 0.49 + 0.49**2)
+    assert last["wins(0)"] == pytest.approx((low, low + 0.49**3))
+    with pytest.raises(plp.PlpError, match=r"Model\.anytime"):
+        model.query("wins(0)")
+
+
+def test_a_limit_before_any_bounds_is_an_error():
+    with plp.limited(max_grounding=100), pytest.raises(LimitError):
+        list(plp.parse("n(0). n(X) :- n(Y), X is Y + 1. query(n(_)).").anytime())
+
+
+def test_the_command_prints_bounds(cli, file):
+    path = file("game.pl", GAME + "query(wins(0)).")
+    low, high = cli("query", path, "--anytime", "--format", "json").json["bounds"]["wins(0)"]
+    assert low <= 1 / 1.7 <= high <= 1.01 * low
+    assert cli("query", path, "--anytime", "--seed", 1).status == 2
+    assert cli("query", path, "--anytime", "--approximate").status == 2
+    assert "--anytime" in cli("query", path, "--max-grounding", 1000).err
+    assert formats.sure_bounds({"a": (2 / 3, 5 / 6)}, "text") == "a:\t[0.66666666, 0.83333334]\n"
+
+
+@pytest.mark.parametrize("stop", ["signal", "timeout"])
+def test_an_interrupted_command_prints_its_bounds(cli, file, monkeypatch, stop):
+    def interrupt(bounding, _):
+        if stop == "signal":
+            os.kill(os.getpid(), signal.SIGINT)
+        raise LimitError("no answer within 1 s")
+
+    monkeypatch.setattr("plp.estimation.bounding.Bounding.exactly", interrupt)
+    run = cli("query", file("game.pl", GAME + "query(wins(0))."), "--anytime", "--format", "json")
+    assert (run.status, run.json) == (0, {"bounds": {"wins(0)": [0, 1]}})
