@@ -38,7 +38,11 @@ class _ThriftyRouter(Router):
 
 def thrifty(router: Router, seconds: float) -> Router:
     """Return a router that refuses what would take more than about so many nominal seconds."""
-    return _ThriftyRouter(router.compilers, router.costs, router.rewrites, router.monitor, seconds)
+    costs = router.costs._replace(
+        most_nodes=min(router.costs.most_nodes, int(seconds / router.costs.per_node)),
+        hopeless_search=min(router.costs.hopeless_search, seconds * router.costs.search_share),
+    )
+    return _ThriftyRouter(router.compilers, costs, router.rewrites, router.monitor, seconds)
 
 
 @dataclass

@@ -13,6 +13,7 @@ from plp.inference.answers import Answers
 from plp.inference.arguments import Atoms, Evidence, check_count, checked_seed
 from plp.inference.problem import Problem
 from plp.inference.subject import Subject
+from plp.tasks.world_estimates import asked_or_estimated
 
 
 class Estimates(Answers):
@@ -42,8 +43,10 @@ def approximate(
     """
     check_count("samples", samples)
     goal, rng = Goal(tolerance, relative_tolerance), np.random.default_rng(checked_seed(seed))
-    problem = subject.asked(queries, evidence, "auto")
-    return _estimates(problem, goal, int(samples), rng)
+    found = asked_or_estimated(
+        subject, queries, evidence, Estimates, tolerance, samples, seed, relative_tolerance
+    )
+    return found if isinstance(found, Estimates) else _estimates(found, goal, int(samples), rng)
 
 
 def _estimates(problem: Problem, goal: Goal, most: int, rng: np.random.Generator) -> Estimates:
