@@ -17,7 +17,8 @@ _ROUNDING = 1e-12
 """The relative error that sums of doubles are allowed."""
 _FIRST_LEAST, _LAST_LEAST = 1e-3, 1e-290
 """The probability below which a state is dropped, in the first and the last search."""
-_DESCENT = 5
+_DESCENT = 2.5
+_NEGLIGIBLE_SHARE = 0.01
 _NOTHING = Masses(0.0, 0.0, 1.0)
 
 
@@ -32,6 +33,9 @@ class Bounding:
             theory, [*level.unknown, *cut], level.open, level.is_monotone
         )
         self._problem = problem.about(ground)
+        self._searches: dict[Literal, Search] = {}
+        """Those of the latest query."""
+        self._shallow: set[str] = set()
         self._masses: dict[Literal, Masses] = {}
         self._least: dict[Literal, float] = {}
         """The threshold of each literal's next search."""
@@ -50,30 +54,39 @@ class Bounding:
         sides = self.sides[text]
         has_evidence = any(x.literal != TRUE for x in self._problem.ground.evidence)
         literals = list(dict.fromkeys(sides if has_evidence else map(abs, sides)))
-        searches: dict[Literal, Search] = {}
+        self._searches = {x: search for x, search in self._searches.items() if x in literals}
         while pending := [x for x in literals if self._goes_on(x, states)]:
             for literal in pending:
-                self._refine(literal, searches)
+                self._refine(literal)
                 if not has_evidence:
                     holds, fails, undecided = self._masses[literal]
                     self._masses[-literal] = Masses(fails, holds, undecided)
             yield _ratios(sides, self._masses)
+            if self._needs_depth(sides):
+                self._shallow.add(text)
+                break
         if not any(self._masses[x].holds or self._masses[x].undecided for x in sides):
             raise self._problem.impossible()
         yield _ratios(sides, self._masses)
 
     def is_exhausted(self, texts: Collection[str]) -> bool:
         """Tell whether no further search can tighten these queries."""
-        literals = (x for text in texts for x in self.sides[text])
+        literals = (x for text in texts if text not in self._shallow for x in self.sides[text])
         return not any(self._masses.get(x, _NOTHING).undecided > _LAST_LEAST**0.9 for x in literals)
+
+    def _needs_depth(self, sides: Sides) -> bool:
+        """Tell whether the gap is due far more to unknown atoms than to dropped states."""
+        masses = [self._masses[x] for x in sides]
+        unknown = masses[1].holds - masses[0].holds + masses[3].holds - masses[2].holds
+        return sum(x.undecided for x in masses) < _NEGLIGIBLE_SHARE * unknown
 
     def _goes_on(self, literal: Literal, states: int) -> bool:
         is_open = self._masses.get(literal, _NOTHING).undecided > 0
         may_descend = self._least.get(literal, 1) > _LAST_LEAST
         return is_open and may_descend and self._work.get(literal, 0) < states
 
-    def _refine(self, literal: Literal, searches: dict[Literal, Search]) -> None:
-        simple, meaning = self._simple
+    def _refine(self, literal: Literal) -> None:
+        (simple, meaning), searches = self._simple, self._searches
         goal = tuple(x for x in (*simple.evidence, meaning[literal]) if x != TRUE)
         if not goal or FALSE in goal:
             self._masses[literal] = Masses(float(not goal), float(bool(goal)), 0.0)
@@ -83,7 +96,9 @@ class Bounding:
                 searches[literal] = Search(simple, goal, self._problem.monitor)
             least = self._least.get(literal, _FIRST_LEAST)
             self._masses[literal] = searches[literal].run(least)
-            self._least[literal], self._work[literal] = least / _DESCENT, searches[literal].expanded
+            before, work = self._work.get(literal, 0), searches[literal].expanded
+            descent = _DESCENT**4 if work == before else _DESCENT
+            self._least[literal], self._work[literal] = least / descent, work
             stage.figures["states"] = self._work[literal]
 
     @cached_property

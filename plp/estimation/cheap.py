@@ -28,6 +28,8 @@ class _ThriftyRouter(Router):
         return context
 
     def _affordable(self, compiler: Compiler, job: Job) -> Iterator[Offer]:
+        if compiler.name == "bdd" and job.part.cycles:  # its nodes do not bound a fixpoint's time
+            return
         # Work that grows only with the size of the part is no reason to give up.
         seconds = self.seconds + self.costs.linear_allowance * job.part.rules
         for offer in compiler.offers(job):

@@ -91,11 +91,10 @@ class Sampling:
         exact = ExactWorlds(replace(self._problem, router=router))
         if exact.route.rows() <= self._costs.rows_for_exact_samples:
             source = _Source(exact.run, exact.batch, queries, exact.sampler.log_evidence)
-        elif self._for_evidence:
-            source = self._from(self._for_evidence, source.literals)
-        else:
-            return source, tally
-        return source, Tally(len(queries))
+            return source, Tally(len(queries), 0.0)
+        if self._for_evidence:
+            return self._from(self._for_evidence, source.literals), Tally(len(queries))
+        return source, tally
 
     @cached_property
     def _proposals(self) -> Proposals:

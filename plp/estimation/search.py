@@ -22,6 +22,7 @@ Branches: TypeAlias = Sequence[tuple[float, Sequence[Literal]]]
 
 _HOLDS, _FAILS = -1, -2
 _ROOT: Atom = 0
+_BYTES_REMEMBERED, _BYTES_PER_ENTRY = 1 << 27, 300
 _SMALLEST = 1e-100
 
 
@@ -59,6 +60,8 @@ class Search:
             self._cycle_bits |= dict.fromkeys((first, *others), own)
             read = sum(self._readers.get(atom, 0) for atom in (first, *others))
             self._premises |= read & own
+        self._known: dict[State, list[tuple[float, State]]] = {}
+        """The successors of the first states, which every later run meets again."""
         self.expanded = 0
         """How many states the last run has branched on."""
 
@@ -85,11 +88,16 @@ class Search:
                 self.expanded += 1
                 if not self.expanded % 256:
                     self._monitor.check()
-                for chance, literals in self._next(state):
-                    after = self._assume(state, list(literals))
+                for chance, after in self._known.get(state) or self._successors(state):
                     layer = ends if after < 0 else layers[after.bit_count()]
                     layer[after] = layer.get(after, 0.0) + weight * chance
         return Masses(ends[_HOLDS], ends[_FAILS], dropped)
+
+    def _successors(self, state: State) -> list[tuple[float, State]]:
+        found = [(p, self._assume(state, list(literals))) for p, literals in self._next(state)]
+        if len(self._known) * (len(self._places) // 4 + _BYTES_PER_ENTRY) < _BYTES_REMEMBERED:
+            self._known[state] = found
+        return found
 
     def _next(self, state: State) -> Branches:
         """Return the first choice that a lazy evaluation of the state would read."""

@@ -14,6 +14,8 @@ from plp.inference.simulation import Worlds, unpack
 
 _DEVIATIONS = 1.959964
 """Of a normal distribution, for a confidence of 95%."""
+_CAUTION = 1.25
+"""Samples tend to understate the variance of weights that have a heavy tail."""
 _LEAST_EFFECTIVE_SAMPLES = 100
 """Below this the weights' spread, and so any interval, cannot be told from the samples."""
 _LEAST_ASSURED = 1e-30
@@ -24,7 +26,8 @@ class Tally:
     """Sums of weights and of their squares, in units of the largest weight so far."""
 
     def __init__(self, queries: int, log_weight_limit: float | None = None) -> None:
-        """If no world's weight exceeds a known limit, intervals allow for unseen heavy ones."""
+        """Intervals allow for unseen worlds up to the limit of a weight. With none they are wider."""
+        self._deviations = _DEVIATIONS * (_CAUTION if log_weight_limit is None else 1)
         self.samples, self._log_weight_limit = 0, log_weight_limit
         self._log_unit = -inf
         self._totals = np.zeros(2)
@@ -91,7 +94,9 @@ class Tally:
         variance = (squares * (1 - p) ** 2 + others.clip(0) * p**2) / self.weight**2
         own = np.divide(variance, spread, out=np.zeros_like(p), where=(p > 0) & (p < 1 - 1e-12))
         is_told = (weights**2 > _LEAST_EFFECTIVE_SAMPLES * squares) & (p < 0.5)
-        z = _DEVIATIONS**2 * np.where(is_told, own, np.maximum(own, 1 / self.effective_samples))
+        z = self._deviations**2 * np.where(
+            is_told, own, np.maximum(own, 1 / self.effective_samples)
+        )
         middle, half = (p + z / 2) / (1 + z), np.sqrt(z * spread + z**2 / 4) / (1 + z)
         low, high = (middle - half).clip(0, p), (middle + half).clip(p, 1)
         share = self.unseen / (1 + self.unseen)

@@ -69,11 +69,11 @@ class _Tightening:
         self._tighten(dict.fromkeys(level.ground.queries, _NOTHING))
         yield
         whole = searched = None
+        first_steps = costs.first_grounding * max(deepening.steps, 1)
         for number in count():
             effort = float(_GROWTH**number)
-            enough = max(costs.first_grounding * effort, 2 * deepening.steps)
             while not level.is_complete and deepening.depth < deepening.deepest:
-                if deepening.steps >= enough:
+                if deepening.steps >= first_steps * effort:
                     break
                 level, whole, searched = deepening.deeper(), None, None
             queries, problem = level.ground.queries, Problem(level.ground, router)

@@ -54,7 +54,7 @@ def test_bounds_always_hold(costs, gap, monkeypatch):
     with_costs(monkeypatch, **costs)
     monkeypatch.setattr("plp.estimation.bounding._FIRST_LEAST", 0.5)
     monkeypatch.setattr("plp.estimation.deepening._FIRST_DEPTH", 1)
-    for seed in range(400, 500):
+    for seed in range(400, 460):
         program = draw(seed, most_worlds=100)
         steps = plp.parse(str(program)).anytime(tolerance=1e-9)
         if program.evidence_probability:

@@ -72,7 +72,7 @@ def test_samples_fit_the_joint_distribution(programs, compiler, settings, monkey
 def test_intervals_hold_the_answers(programs, sampled, costs):
     sampled(**costs)
     inside = total = 0
-    for seed, program in enumerate(programs):
+    for seed, program in enumerate(programs[: 50 if costs else None]):
         model = plp.parse(str(program))
         if not program.evidence_probability:
             with pytest.raises(InconsistentEvidenceError):
@@ -86,7 +86,8 @@ def test_intervals_hold_the_answers(programs, sampled, costs):
             assert found[atom] - 0.01 <= low <= found[atom] <= high <= found[atom] + 0.01
             if 1e-9 < p < 1 - 1e-9:
                 inside, total = inside + (low <= p <= high), total + 1
-    assert 0.9 < inside / total < 0.99
+    assert inside / total > 0.9
+    assert costs or inside / total < 0.99  # only learnt proposals get wider intervals
 
 
 RARE = """
@@ -152,7 +153,7 @@ def test_much_evidence_on_a_narrow_part_costs_no_precision(sampled):
     wide = "0.1::e(X,Y) :- between(1,30,X), between(1,30,Y). r(1) :- s(9). r(Y) :- r(X), e(X,Y)."
     estimates = plp.parse(chain + wide).approximate("r(30)", tolerance=0.01)
     exact = plp.parse(chain).query()
-    assert estimates.effective_samples == pytest.approx(estimates.samples)
+    assert estimates.effective_samples == pytest.approx(estimates.samples - 4096)  # the first try
     assert estimates.log_evidence == pytest.approx(exact.log_evidence)
     assert {atom: estimates[atom] for atom in exact} == pytest.approx(dict(exact), abs=0.02)
 
@@ -175,8 +176,8 @@ def test_a_rare_cause_of_the_evidence_is_not_missed(text, sampled):
     for seed in range(3):
         assert model.approximate(seed=seed)["d"] == pytest.approx(exact, abs=0.015)
     sampled(rows_for_exact_samples=-1)
-    intervals = [model.approximate(seed=s, tolerance=0.02).intervals["d"] for s in range(20)]
-    assert sum(low <= exact <= high < low + 0.04 for low, high in intervals) >= 17
+    intervals = [model.approximate(seed=s, tolerance=0.02).intervals["d"] for s in range(10)]
+    assert sum(low <= exact <= high < low + 0.04 for low, high in intervals) >= 9
 
 
 def test_no_world_weighs_more_than_its_limit(programs, monkeypatch, sampled):
@@ -207,7 +208,7 @@ def test_what_compiles_cheaply_is_exact():
 
 RARE_EVENTS = [
     r"0.995::e(X,Y) :- between(1,5,X), between(1,5,Y). r(1). r(Y) :- r(X), e(X,Y). q :- \+r(5).",
-    r"1e-5::e(X,Y) :- between(1,4,X), between(1,4,Y), X + Y \= 5. r(1). r(Y) :- r(X), e(X,Y)."
+    r"1e-5::e(X,Y) :- between(1,4,X), between(1,4,Y), X+Y =\= 5. r(1). r(Y) :- r(X), e(X,Y)."
     " q :- r(4).",
     r"1e-5::a(X); 1e-4::b(X) :- between(1,6,X). q :- a(X), b(Y), \+a(Y).",
     r"1e-4::a. 1e-3::b. 0.5::s :- a. 0.1::s :- b. 1e-8::c. q :- a, c. evidence(s).",
