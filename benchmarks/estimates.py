@@ -58,7 +58,9 @@ def missed(n, p, nodes=1):
 
 
 def diagnosis(diseases, prior, strength):
-    return f"{prior}::ill(D) :- between(1,{diseases},D). 0.001::sign(_). {strength}::sign(F) :- ill(D)."
+    return f"""
+        {prior}::ill(D) :- between(1,{diseases},D). 0.001::sign(_). {strength}::sign(F) :- ill(D).
+    """
 
 
 def findings(diseases, prior, strength, signs, certain=0):

@@ -76,7 +76,7 @@ def run(args: Arguments) -> str:
         return formats.bounds(args.model().bounds(*question, compiler=args.compiler), args.format)
     answers: Answers
     if args.approximate:
-        answers = args.model().approximate(*question, **tolerances, **sampling)
+        answers = args.model().approximate(args.queries, args.evidence, **tolerances, **sampling)
         report = _estimates(answers, args.format)
     else:
         if compiled := args.stored():

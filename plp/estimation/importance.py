@@ -12,11 +12,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plp.circuit.sampling import Truths
 from plp.circuit.wiring import Values
 from plp.estimation.reasons import helpful, reasons
-from plp.inference.simulation import Batch, Simulator, pack, unpack
+from plp.inference.simulation import Batch, Simulator, Worlds, pack, unpack
 from plp.ir.program import Literal
 from plp.theory.theory import Outcomes
 
@@ -53,7 +54,7 @@ class _Drawn(NamedTuple):
     batch: Batch
     log_likelihoods: Values
     """The part of each world's weight that comes from the evidence."""
-    outcomes: Values
+    outcomes: NDArray[np.float32]
     """A row for each outcome, which is 1 in the worlds that have it and read its choice."""
     origins: Values
     """A row for each component, with the chance that each world came from it."""
@@ -169,7 +170,7 @@ class Proposals:
         ladder[0] = prior
         return self._normalised(ladder)
 
-    def _fitted(self, outcomes: Values, weights: Values) -> Values:
+    def _fitted(self, outcomes: NDArray[np.float32], weights: Values) -> Values:
         prior = self._prior
         sums, squares = (outcomes @ np.array([weights, weights**2], np.float32).T).T.astype(float)
         total = self._totals(sums).clip(1e-30)
@@ -183,7 +184,7 @@ class Proposals:
     ) -> Mixture:
         """Add these worlds' reasons to those found, and return the likeliest as components."""
         needed = reasons(self.simulator.part, target, drawn.batch, pack(hits))
-        barred = []
+        barred: list[Worlds] = []
         for choice in self._choices:
             settled = sum(needed[x] for x in choice)
             barred += (settled & ~needed[x] | needed[-x] for x in choice)

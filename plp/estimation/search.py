@@ -23,6 +23,8 @@ Branches: TypeAlias = Sequence[tuple[float, Sequence[Literal]]]
 _HOLDS, _FAILS = -1, -2
 _ROOT: Atom = 0
 _BYTES_REMEMBERED, _BYTES_PER_ENTRY = 1 << 27, 300
+_PER_LEVEL = 1.2
+"""The factor by which a gate seems to cost more than its inputs: near choices decide more."""
 _SMALLEST = 1e-100
 
 
@@ -209,7 +211,7 @@ def _cheapest_first(
         all_hold, total = 1.0, 0.0
         for _, holds, own in ordered:
             all_hold, total = all_hold * holds, own + holds * total
-        return [member for member, _, _ in ordered], all_hold, min(total, 1 / _SMALLEST)
+        return [member for member, _, _ in ordered], all_hold, total
 
     def priced(literal: Literal) -> tuple[Literal, float, float]:
         holds = chance.get(abs(literal), 0.5)
@@ -219,7 +221,7 @@ def _cheapest_first(
     for atom, own in bodies.items():
         found = (conjunction(map(priced, body)) for body in own)
         result[atom], fails, cost[atom] = conjunction((tuple(x), 1 - p, c) for x, p, c in found)
-        chance[atom] = 1 - fails
+        chance[atom], cost[atom] = 1 - fails, min(cost[atom] * _PER_LEVEL, 1 / _SMALLEST)
     return result
 
 

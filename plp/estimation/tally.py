@@ -26,7 +26,7 @@ class Tally:
     """Sums of weights and of their squares, in units of the largest weight so far."""
 
     def __init__(self, queries: int, log_weight_limit: float | None = None) -> None:
-        """Intervals allow for unseen worlds up to the limit of a weight. With none they are wider."""
+        """Intervals allow for unseen worlds up to this weight. With no limit they are wider."""
         self._deviations = _DEVIATIONS * (_CAUTION if log_weight_limit is None else 1)
         self.samples, self._log_weight_limit = 0, log_weight_limit
         self._log_unit = -inf
@@ -106,7 +106,7 @@ class Tally:
         """Return for each query how many times the samples so far the goal is predicted to take."""
         p, low, high = self.answers()
         if self.effective_samples < _LEAST_EFFECTIVE_SAMPLES:
-            return np.full_like(p, self.least_shortfall)
+            return np.full(len(p), self.least_shortfall)
         allowed = np.array([goal.reach(x) for x in p.tolist()])
         with np.errstate(divide="ignore", over="ignore"):
             return np.asarray((np.maximum(high - p, p - low) / allowed) ** 2)

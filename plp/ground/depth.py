@@ -45,7 +45,7 @@ class Recursion:
         self.recursive = set(PredicateGraph(program).recursive())
         self.is_plain = all(clause.module == USER for clause in program.clauses)
         """Whether a predicate's name tells which one it is."""
-        self._rules = [(OPEN, goal) for goal in goals]
+        self._rules: list[tuple[Term, Clause]] = [(OPEN, goal) for goal in goals]
         for clause in program.clauses:
             for head in clause.heads:
                 if signature(head) in _QUESTIONS:
