@@ -25,10 +25,12 @@ _LADDER = np.array([1, 0.85, 0.7, 0.55, 0.42, 0.3, 0.2, 0.13, 0.08, 0.04, 0.01, 
 """The powers to which the probability of a choice's helpful outcomes is raised."""
 _CELLS_PER_BATCH = 1 << 23
 _WORLDS_PER_ROUND = (256, 4096)
-_ROUNDS = (3, 12)
+_ROUNDS = (3, 16)
 _GOOD_EFFICIENCY = 0.15
 """The share of a round's worlds that their weights must be worth for learning to end early."""
-_MOST_REASONS = 512
+_MOST_REASONS = 2048
+_NEW_REASONS = 0.01
+"""The share of all reasons' probability that a round may add, for learning to end early."""
 _LEAST_REASON = np.log(1e-4)
 """The probability of a reason that is kept, relative to the likeliest."""
 _EVEN_SHARE = 0.25
@@ -72,7 +74,8 @@ class Proposals:
         chances = [p for choice in self._choices for p in simulator.chances[choice[0]]]
         self._prior = self._normalised(np.array(chances, float))
         self.prior = Mixture(self._prior[None], np.ones(1))
-        fitting = _CELLS_PER_BATCH // (len(self._outcomes) + _MOST_REASONS)
+        self._most_reasons = min(_MOST_REASONS, _CELLS_PER_BATCH // 8 // (len(chances) + 1) + 1)
+        fitting = _CELLS_PER_BATCH // (len(chances) + self._most_reasons + 1)
         self.batch = min(max(fitting, _WORLDS_PER_ROUND[0]), simulator.batch)
         """How many worlds to run at once."""
         self.spent = 0
@@ -125,9 +128,9 @@ class Proposals:
         part, count = self.simulator.part, min(self.batch, _WORLDS_PER_ROUND[1])
         target = [*part.evidence, *query]
         ladder, found = self._ladder(target), dict[bytes, float]()
-        mixture = Mixture(ladder, np.full(len(ladder), 1 / len(ladder)))
+        trial = mixture = Mixture(ladder, np.full(len(ladder), 1 / len(ladder)))
         for number in range(1, _ROUNDS[1] + 1):
-            batch, _, outcomes, origins = drawn = self._draw(mixture, count, rng)
+            batch, _, outcomes, origins = drawn = self._draw(trial, count, rng)
             self.spent += count
             logs = np.where(unpack([batch.all_of(query)], count)[0], batch.log_weights, -np.inf)
             if not (hits := int((logs > -np.inf).sum())):
@@ -137,7 +140,7 @@ class Proposals:
             # Clipped, so that a few lucky worlds do not decide everything.
             ceiling = np.sort(logs)[-int(hits**0.5)]
             weights = np.exp(np.minimum(logs - ceiling, 0))
-            likeliest = self._reasons(found, target, drawn, logs > -np.inf)
+            likeliest, gains = self._reasons(found, target, drawn, logs > -np.inf)
             merit = origins @ weights / weights.sum()
             # The fitted component and the reasons each count as one kind beside the rungs.
             kinds = np.array([*merit[: len(ladder)], 0, 0])
@@ -152,8 +155,15 @@ class Proposals:
                 np.vstack([ladder, self._fitted(outcomes, weights), likeliest.components]),
                 np.concatenate([kinds[:-1], kinds[-1] * likeliest.shares]),
             )
-            if is_good and number >= _ROUNDS[0]:
+            is_growing = gains.sum() > _NEW_REASONS and len(likeliest.shares) < self._most_reasons
+            if is_good and not is_growing and number >= _ROUNDS[0]:
                 break
+            trial = mixture
+            if is_growing and number > 1:  # most of the next round goes where new ones came from
+                finds = origins[: len(ladder)] @ gains / origins[: len(ladder)].sum(axis=1).clip(1)
+                shares = mixture.shares * _EVEN_SHARE
+                shares[: len(ladder)] += (1 - _EVEN_SHARE) * finds**2 / (finds @ finds or 1)
+                trial = Mixture(mixture.components, shares / shares.sum())
         return mixture if found else None
 
     def _ladder(self, target: Sequence[Literal]) -> Values:
@@ -181,8 +191,11 @@ class Proposals:
 
     def _reasons(
         self, found: dict[bytes, float], target: Sequence[Literal], drawn: _Drawn, hits: Truths
-    ) -> Mixture:
-        """Add these worlds' reasons to those found, and return the likeliest as components."""
+    ) -> tuple[Mixture, Values]:
+        """Add these worlds' reasons to those found, and return the likeliest as components.
+
+        Also return for each world the share of the reason that it was the first to show.
+        """
         needed = reasons(self.simulator.part, target, drawn.batch, pack(hits))
         barred: list[Worlds] = []
         for choice in self._choices:
@@ -190,16 +203,17 @@ class Proposals:
             barred += (settled & ~needed[x] | needed[-x] for x in choice)
         worlds = np.flatnonzero(hits)
         rows = np.packbits(unpack(barred, len(hits)).T[worlds], axis=1)
-        likelihoods = dict(zip(map(bytes, rows), drawn.log_likelihoods[worlds], strict=True))
-        new = [key for key in likelihoods if key not in found]
-        masses = np.add.reduceat(self._allowed(new), self._starts, axis=1)
-        scores = np.log(masses).sum(axis=1) + [likelihoods[key] for key in new]
+        shown = zip(map(bytes, rows), worlds.tolist(), strict=True)
+        new = {key: world for key, world in shown if key not in found}
+        masses = np.add.reduceat(self._allowed(list(new)), self._starts, axis=1)
+        scores = np.log(masses).sum(axis=1) + drawn.log_likelihoods[list(new.values())]
         found.update(zip(new, scores.tolist(), strict=True))
-        most = min(_MOST_REASONS, max(_CELLS_PER_BATCH // 4 // (len(self._outcomes) + 1), 1))
-        keys = sorted(found, key=found.__getitem__, reverse=True)[:most]
+        keys = sorted(found, key=found.__getitem__, reverse=True)[: self._most_reasons]
         keys = [key for key in keys if found[key] > found[keys[0]] + _LEAST_REASON]
         shares = np.exp(np.array([found[key] for key in keys]) - found[keys[0]])
-        return Mixture(self._normalised(self._allowed(keys)), shares / shares.sum())
+        gains = np.zeros(len(hits))
+        gains[list(new.values())] = np.exp(scores - found[keys[0]]) / shares.sum()
+        return Mixture(self._normalised(self._allowed(keys)), shares / shares.sum()), gains
 
     def _allowed(self, keys: Sequence[bytes]) -> Values:
         """Return for each reason the probabilities of the outcomes that it does not bar."""

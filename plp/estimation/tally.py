@@ -109,7 +109,13 @@ class Tally:
             return np.full(len(p), self.least_shortfall)
         allowed = np.array([goal.reach(x) for x in p.tolist()])
         with np.errstate(divide="ignore", over="ignore"):
-            return np.asarray((np.maximum(high - p, p - low) / allowed) ** 2)
+            plain = (np.maximum(high - p, p - low) / allowed) ** 2
+        # An interval narrows at once when enough weight lies where its query holds.
+        weights, squares = self._where_true.T
+        hits = np.divide(weights**2, squares, out=np.zeros_like(p), where=squares > 0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            told = np.maximum(2 * _LEAST_EFFECTIVE_SAMPLES, (self._deviations * p / allowed) ** 2)
+            return np.asarray(np.where(hits > 0, np.minimum(plain, told / hits + 1), plain))
 
     @property
     def least_shortfall(self) -> float:
