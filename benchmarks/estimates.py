@@ -88,8 +88,8 @@ def programs():
     yield "many-findings", text + "query(ill(1)).", answer
     text += "1e-7::frail. dies :- frail, ill(1). query(dies)."
     yield "rare-given-findings", text, 1e-7 * answer
-    text = diagnosis(25, 0.002, 0.3) + " all(0). all(F) :- F > 0, sign(F), G is F - 1, all(G)."
-    yield "rare-findings", text + " query(all(12)).", findings(25, 0.002, 0.3, 12)
+    text = diagnosis(25, 1e-5, 0.3) + " all(0). all(F) :- F > 0, sign(F), G is F - 1, all(G)."
+    yield "rare-findings", text + " query(all(8)).", findings(25, 1e-5, 0.3, 8)
     text = """1e-5::a(X) :- between(1,30,X). 1e-5::b(X) :- between(1,30,X).
         0.2::meet :- a(X), b(Y). query(meet)."""
     answer = sum(

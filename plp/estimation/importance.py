@@ -29,6 +29,8 @@ _ROUNDS = (3, 16)
 _GOOD_EFFICIENCY = 0.15
 """The share of a round's worlds that their weights must be worth for learning to end early."""
 _MOST_REASONS = 2048
+_IDLE_REASONS, _FEW_REASONS = 0.12, 32
+"""Reasons that are countless and earn less than this share are cut to a few, which is quicker."""
 _NEW_REASONS = 0.01
 """The share of all reasons' probability that a round may add, for learning to end early."""
 _LEAST_REASON = np.log(1e-4)
@@ -164,7 +166,12 @@ class Proposals:
                 shares = mixture.shares * _EVEN_SHARE
                 shares[: len(ladder)] += (1 - _EVEN_SHARE) * finds**2 / (finds @ finds or 1)
                 trial = Mixture(mixture.components, shares / shares.sum())
-        return mixture if found else None
+        if not found:
+            return None
+        if len(likeliest.shares) == self._most_reasons and kinds[-1] < _IDLE_REASONS:
+            rows = len(ladder) + 1 + _FEW_REASONS
+            return Mixture(mixture.components[:rows], (few := mixture.shares[:rows]) / few.sum())
+        return mixture
 
     def _ladder(self, target: Sequence[Literal]) -> Values:
         wanted, prior = helpful(self.simulator.part, target), self._prior

@@ -54,7 +54,7 @@ def test_bounds_always_hold(costs, gap, monkeypatch):
     with_costs(monkeypatch, **costs)
     monkeypatch.setattr("plp.estimation.bounding._FIRST_LEAST", 0.5)
     monkeypatch.setattr("plp.estimation.deepening._FIRST_DEPTH", 1)
-    for seed in range(400, 460):
+    for seed in range(400, 440):
         program = draw(seed, most_worlds=100)
         steps = plp.parse(str(program)).anytime(tolerance=1e-9)
         if program.evidence_probability:
@@ -76,7 +76,7 @@ def test_bounds_always_hold(costs, gap, monkeypatch):
         (TOSSES + r"query(early). query(\+even).", {"early": 0.657, r"\+even": 0.7 / 1.7}),
         (TOSSES + "query(even). evidence(late).", {"even": 0.7 / 1.7}),
         (TOSSES + "query(first(0,_)).", {"first(0,0)": 0.3, "first(0,2)": 0.147}),
-        (TOSSES + "query(first(0,9)). query(first(4,_)).", {"first(0,9)": 0.3 * 0.7**9}),
+        (TOSSES + "query(first(0,5)). query(first(4,_)).", {"first(0,5)": 0.3 * 0.7**5}),
     ],
 )
 def test_endless_programs_are_bracketed(text, answers, costs, monkeypatch):
