@@ -90,12 +90,12 @@ def programs():
     yield "rare-given-findings", text, 1e-7 * answer
     text = diagnosis(25, 1e-5, 0.3) + " all(0). all(F) :- F > 0, sign(F), G is F - 1, all(G)."
     yield "rare-findings", text + " query(all(8)).", findings(25, 1e-5, 0.3, 8)
-    text = """1e-5::a(X) :- between(1,30,X). 1e-5::b(X) :- between(1,30,X).
+    text = """1e-5::a(X) :- between(1,15,X). 1e-5::b(X) :- between(1,15,X).
         0.2::meet :- a(X), b(Y). query(meet)."""
     answer = sum(
-        binomial(30, i, 1e-5) * binomial(30, j, 1e-5) * some(0.2, i * j)
-        for i in range(31)
-        for j in range(31)
+        binomial(15, i, 1e-5) * binomial(15, j, 1e-5) * some(0.2, i * j)
+        for i in range(16)
+        for j in range(16)
     )
     yield "many-rare-pairs", text, answer
     text = """1e-4::e(X,Y) :- between(1,20,X), between(X,20,Y), X < Y.

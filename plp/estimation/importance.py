@@ -30,7 +30,7 @@ _GOOD_EFFICIENCY = 0.15
 """The share of a round's worlds that their weights must be worth for learning to end early."""
 _MOST_REASONS = 2048
 _IDLE_REASONS, _FEW_REASONS = 0.12, 32
-"""Reasons that are countless and earn less than this share are cut to a few, which is quicker."""
+"""Reasons that earn less than this share are cut to a few, which is quicker."""
 _NEW_REASONS = 0.01
 """The share of all reasons' probability that a round may add, for learning to end early."""
 _LEAST_REASON = np.log(1e-4)
@@ -39,6 +39,8 @@ _EVEN_SHARE = 0.25
 """The share of the worlds that is spread over the components, whatever they have achieved."""
 _SIGNIFICANT = 6.0
 """The squared standard deviations of a frequency below which it is taken for noise."""
+_FAINT = -60
+"""The logarithm of a share that counts for nothing. Smaller ones are slow to work with."""
 _NEVER = -1e4
 """The logarithm of zero, in a form that a product with zero can bear."""
 
@@ -103,6 +105,8 @@ class Proposals:
         reached = np.empty((count, len(self._outcomes)), bool)
         ends = rng.multinomial(count, shares / shares.sum()).cumsum()
         for own, start, end in zip(low, [0, *ends], ends, strict=False):
+            if start == end:
+                continue
             chance = rng.random((end - start, len(self._choices)))
             np.greater_equal(chance.take(self._choice, axis=1), own, out=reached[start:end])
         reached[:, :-1] &= ~(reached[:, 1:] & (self._place[1:] > 0))
@@ -115,9 +119,10 @@ class Proposals:
         outcomes = drawn.astype(np.float32)
         with np.errstate(divide="ignore"):
             tilts = np.log(components / np.where(self._prior > 0, self._prior, 1)).clip(_NEVER)
-            ratios = tilts.astype(np.float32) @ outcomes + np.log(shares)[:, None]
+            ratios = tilts.astype(np.float32) @ outcomes
+            ratios += np.log(shares).astype(np.float32)[:, None]
         largest = ratios.max(axis=0)
-        origins = np.exp(ratios - largest)
+        origins = np.exp((ratios - largest).clip(_FAINT))
         total = origins.sum(axis=0)
         likelihoods, batch.log_weights = (
             batch.log_weights,
@@ -168,7 +173,7 @@ class Proposals:
                 trial = Mixture(mixture.components, shares / shares.sum())
         if not found:
             return None
-        if len(likeliest.shares) == self._most_reasons and kinds[-1] < _IDLE_REASONS:
+        if kinds[-1] < _IDLE_REASONS:
             rows = len(ladder) + 1 + _FEW_REASONS
             return Mixture(mixture.components[:rows], (few := mixture.shares[:rows]) / few.sum())
         return mixture
