@@ -91,7 +91,7 @@ def _run_command(args: Namespace) -> int:
 def _usable(args: Namespace) -> set[str]:
     """Return the options that a hint may advise. Bounds cannot be estimated."""
     is_credal = getattr(args, "semantics", None) == "credal"
-    return {*vars(args)} - ({"approximate"} if is_credal else set())
+    return {*vars(args)} - ({"approximate", "anytime"} if is_credal else set())
 
 
 def _report(args: Namespace, error: PlpError) -> None:
@@ -102,15 +102,19 @@ def _report(args: Namespace, error: PlpError) -> None:
 
 
 def _abort(args: Namespace, error: PlpError) -> NoReturn:
-    """End the run from the watching thread."""
+    """End the run from the watching thread, with the result so far if the command keeps one."""
     import psutil
 
-    _report(args, error)
+    if has_result := "so_far" in args:
+        messages.show(PlpWarning(*error.args), _usable(args))
+        output.write(args.output, args.so_far())
+    else:
+        _report(args, error)
     remove_unfinished()
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             child.kill()
-    _exit(1)
+    _exit(0 if has_result else 1)
 
 
 def _exit(status: int) -> NoReturn:

@@ -298,6 +298,31 @@ class Costs(NamedTuple):
     sdd_trial: float = 4
     """Processor seconds for an SDD that is predicted not to fit. The plan misses determinism."""
 
+    # Estimates and bounds
+    cheap: float = 1.0
+    """Seconds of compiling that an estimate spends on an exact answer in its place."""
+    linear_allowance: float = 1e-4
+    """Further seconds for each rule, as sampling a large part takes long too."""
+    cones_measured: int = 200
+    """Queries of a wide part up to which those with the smallest cones are found."""
+    least_efficiency: float = 0.05
+    """The share of their number that weighted samples must be worth, or other ways are tried."""
+    for_exact_samples: float = 0.1
+    """Seconds to compile the evidence, for worlds to be drawn from its circuit."""
+    rows_for_exact_samples: float = 1e7
+    """Rows of that circuit at most."""
+    worth_adapting: int = 300_000
+    """Samples that a rare query would need, from which it gets a proposal of its own."""
+    first_grounding: int = 16
+    """The steps of grounding in the first round of bounds, over those of the shallowest level."""
+    first_compiling: float = 0.05
+    """Seconds of compiling in that round, up to `longest_compiling` in later ones."""
+    longest_compiling: float = 200
+    first_search: int = 20_000
+    """States of the search in that round."""
+    literals_searched: int = 40_000
+    """Literals of the rules that the search takes in, as its masks grow with their square."""
+
     # Evaluation
     folded_products: int = 1024
     """Products of a join, batch included, below which a numpy call of its own costs more."""

@@ -7,6 +7,7 @@ from typing import Any, Self
 _SPELLINGS = {
     "adjustable": ("--adjustable", "adjustable="),
     "allow_python": ("--allow-python", "allow_python=True"),
+    "anytime": ("--anytime", "Model.anytime"),
     "approximate": ("--approximate", "Model.approximate"),
     "at": ("--at", "polynomial(x1, x2, ...)"),
     "iterations": ("--iterations", "iterations="),

@@ -38,7 +38,8 @@ class TooWideError(LimitError):
     ) -> None:
         """`needs` is the bytes that would do, where memory is what it lacks."""
         memory = _more_memory(needs) if needs else None
-        advice = Hint("ask fewer queries at once", memory, "estimate with {approximate}")
+        inexact = "estimate with {approximate}", "bound with {anytime}"
+        advice = Hint("ask fewer queries at once", memory, *inexact)
         super().__init__(message, span, hint or advice)
 
 

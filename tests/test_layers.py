@@ -9,8 +9,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LAYERS = """errors hints limits costs graphs files extras plots distributions grammar syntax ir
-    ground extern scenarios theory graphical circuit algebra compile lifted inference batch tasks
-    tensor api cli __main__""".split()  # noqa: SIM905
+    ground extern scenarios theory graphical circuit algebra compile lifted inference estimation
+    batch tasks tensor api cli __main__""".split()  # noqa: SIM905
 
 
 def modules():

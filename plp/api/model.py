@@ -89,6 +89,7 @@ class Model:
     query = _Task(lambda: tasks.query.query)
     bounds = _Task(lambda: tasks.bounds.bounds)
     approximate = _Task(lambda: tasks.approximate.approximate)
+    anytime = _Task(lambda: tasks.anytime.anytime)
     explain = _Task(lambda: tasks.explain.explain)
     mpe = _Task(lambda: tasks.mpe.mpe)
     map = _Task(lambda: tasks.map.map)

@@ -35,7 +35,7 @@ _FIXED_SETTINGS: dict[Term, str] = {
 }
 _SETTERS = ("set_prolog_flag", 2), ("set_pita", 2), ("set_mc", 2)
 _INSTEAD: dict[Term, str] = {
-    "depth_bound": "give the recursion an argument that counts its depth",
+    "depth_bound": Hint("bound the answers with {anytime}", "count the depth in an argument"),
     "single_var": "for one choice per clause, put its label on a fact without variables",
     "double_quotes": "use `atom_codes`",
 }

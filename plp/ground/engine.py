@@ -61,6 +61,8 @@ class Options(NamedTuple):
     infer: Inference | None = None
     """For `subquery`."""
     weigh: Weigher | None = None
+    fill: "Callable[[Engine, Table], Work] | None" = None
+    """Fills each table, in place of plain resolution."""
 
 
 class Engine:
@@ -72,7 +74,7 @@ class Engine:
         fill: Callable[["Engine", Table], Work],
     ) -> None:
         self.operators, self.options = operators, options
-        self.database = Database()
+        self.database, fill = Database(), options.fill or fill
         self.formula = Formula(options.weigh)
         self.budget = Budget(monitor, self.formula.rules, self._overrun)
         self.relations = Relations(self.formula, self.budget)
@@ -248,7 +250,10 @@ class Engine:
 
     def _overrun(self) -> LimitError:
         message = f"grounding passed its bound of {self.budget.limit:,} steps"
-        hint = Hint("make sure that the recursion ends; if it does, raise {max_grounding}")
+        hint = Hint(
+            "make sure that the recursion ends; if it does, raise {max_grounding}",
+            "if it ends only by chance, use {anytime}",
+        )
         worst = max(self.database.procedures(), key=lambda p: p.spent, default=None)
         if worst is None or worst.spent < self.budget.used // 50:
             worst = self.scheduler.stack[-1][0].pattern.procedure if self.scheduler.stack else None
