@@ -12,6 +12,9 @@ from plp.errors import FileError, Source, Span
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
+LARGEST_FILE = 4 << 30
+"""Bytes of a program or a table."""
+
 _output: ContextVar[str | None] = ContextVar("output", default=None)
 _unfinished: set[str] = set()
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")

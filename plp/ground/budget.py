@@ -18,6 +18,14 @@ class Budget:
         self.monitor, self.rules, self.blame = monitor, rules, blame
         self.limit = monitor.limits.max_grounding
         self.used = self.next_check = 0
+        self._reminder: tuple[int, Callable[[], None]] | None = None
+
+    def remind(self, units: int, action: Callable[[], None]) -> None:
+        """Call `action` once, when so many more units have been spent."""
+        if units:
+            self._reminder = self.used + len(self.rules) + units, action
+        else:
+            action()
 
     def spend(self, units: int) -> None:
         self.used += units
@@ -32,6 +40,9 @@ class Budget:
 
     def check(self) -> None:
         total = self.used + len(self.rules)
+        if self._reminder and total > self._reminder[0]:
+            (_, action), self._reminder = self._reminder, None
+            action()
         if total > self.limit:
             raise self.blame()
         self.next_check = self.used + min(_UNITS_BETWEEN_CHECKS, self.limit - total + 1)

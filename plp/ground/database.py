@@ -1,15 +1,17 @@
 """The procedures of a program, and which one a name means in each module."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TypeAlias
 
 from plp.errors import FileError, Source, Span, TermTypeError, UnknownPredicateError
 from plp.ground.builtins import Builtin, builtin_signatures, find_builtin
 from plp.ground.procedures import Procedure
+from plp.ground.stored import store
 from plp.limits import Monitor
-from plp.syntax.program import USER, Clause, Program
+from plp.syntax.columns import FactTable
+from plp.syntax.program import USER, Clause, Program, parts_of
 from plp.syntax.reader import read_program, read_source
 from plp.syntax.terms import (
     Signature,
@@ -106,10 +108,13 @@ class Database:
         for namespace in self.namespaces.values():
             namespace.pop(key, None)
 
-    def load(self, clauses: Iterable[Clause]) -> None:
+    def load(self, clauses: Sequence[Clause]) -> None:
         """Add clauses. A negated head is filed under its atom."""
         found: dict[tuple[str, str, int], Procedure] = {}
-        for clause in clauses:
+        for clause in parts_of(clauses):
+            if isinstance(clause, FactTable):
+                self.add_table(clause)
+                continue
             is_fact = not clause.body and not clause.variables
             for position, head in enumerate(clause.heads):
                 is_plain = is_fact
@@ -126,6 +131,12 @@ class Database:
                 procedure.entries.append((len(procedure.entries), head, clause, position))
                 if not is_plain:
                     procedure.is_relation = False
+
+    def add_table(self, table: FactTable) -> None:
+        key, span = (table.name, len(table.columns)), next(table.spans(slice(1)))
+        procedure = self.define(table.module, key, span=span)
+        procedure.is_relation |= not procedure.entries and not procedure.dynamic
+        store(procedure, table)
 
     def library(self, name: str) -> Namespace:
         """Return a library's module, loaded if need be."""

@@ -93,18 +93,7 @@ class Formula:
 
     def weights(self, clause: Clause, labels: Terms) -> tuple[float, ...]:
         given = self._weigh and self._weigh(labels, clause)
-        values = given or [probability_of(label, clause, i) for i, label in enumerate(labels)]
-        total = math.fsum(values)
-        rounding = _ROUNDING_PER_HEAD * len(values) if len(values) > 1 else 0.0
-        if total > 1 + rounding and is_rounding(total - 1, values):
-            values = [value / total for value in values]
-        elif total > 1 + rounding:
-            raise InvalidProbabilityError(
-                f"the probabilities of this disjunction add up to {total:.15g}",
-                clause.span,
-                "at most one head of a disjunction holds, so they may add up to 1 at most",
-            )
-        probabilities = (*values, 0.0 if total >= 1 - rounding else 1 - total)
+        probabilities = outcome_probabilities(labels, clause, given)
         if not given:
             self._probabilities[labels] = probabilities
         return probabilities
@@ -122,6 +111,24 @@ class Formula:
         position = bisect_right(self.choices, literal, key=itemgetter(0)) - 1
         is_outcome = position >= 0 and literal in self.choices[position].outcomes
         return self.choices[position] if is_outcome else None
+
+
+def outcome_probabilities(
+    labels: Terms, clause: Clause, given: Sequence[float] | None = None
+) -> tuple[float, ...]:
+    """Return the probability of each head of an instance of the clause, and then of none."""
+    values = given or [probability_of(label, clause, i) for i, label in enumerate(labels)]
+    total = math.fsum(values)
+    rounding = _ROUNDING_PER_HEAD * len(values) if len(values) > 1 else 0.0
+    if total > 1 + rounding and is_rounding(total - 1, values):
+        values = [value / total for value in values]
+    elif total > 1 + rounding:
+        raise InvalidProbabilityError(
+            f"the probabilities of this disjunction add up to {total:.15g}",
+            clause.span,
+            "at most one head of a disjunction holds, so they may add up to 1 at most",
+        )
+    return (*values, 0.0 if total >= 1 - rounding else 1 - total)
 
 
 def is_rounding(excess: float, probabilities: Sequence[float]) -> bool:

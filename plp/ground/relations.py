@@ -3,6 +3,7 @@
 from plp.ground.budget import Budget
 from plp.ground.formula import Formula
 from plp.ground.procedures import Entry, Procedure
+from plp.ground.stored import Stored
 from plp.ground.tables import Answers, Pattern
 from plp.ir.program import TRUE, Literal
 from plp.syntax.terms import Struct, Term, Terms
@@ -22,8 +23,10 @@ class Relations:
         if not entries:
             return {}
         repeats = self._repeats.get(procedure)
-        if repeats is None:
-            repeats = self._repeats[procedure] = _repeated_heads(procedure)
+        if isinstance(procedure.entries, Stored):  # the repeats of a head share its key
+            repeats = _repeated_heads(entries)
+        elif repeats is None:
+            repeats = self._repeats[procedure] = _repeated_heads(procedure.entries)
         atoms, names, choose = procedure.atoms, self.formula.names, self.formula.choose_ground
         answer_from = shape.others_of if shape.flat else shape.answer_from
         answers: Answers = {}
@@ -61,10 +64,10 @@ class Relations:
         return literal
 
 
-def _repeated_heads(procedure: Procedure) -> dict[Term, list[Entry]]:
-    if len({entry[1] for entry in procedure.entries}) == len(procedure.entries):
+def _repeated_heads(entries: list[Entry]) -> dict[Term, list[Entry]]:
+    if len({entry[1] for entry in entries}) == len(entries):
         return {}
     by_head: dict[Term, list[Entry]] = {}
-    for entry in procedure.entries:
+    for entry in entries:
         by_head.setdefault(entry[1], []).append(entry)
-    return {head: entries for head, entries in by_head.items() if len(entries) > 1}
+    return {head: own for head, own in by_head.items() if len(own) > 1}

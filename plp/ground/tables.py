@@ -15,6 +15,7 @@ from plp.ground.budget import Budget
 from plp.ground.formula import Formula
 from plp.ground.procedures import Procedure
 from plp.ground.shapes import Shape
+from plp.ground.stored import index_of
 from plp.ir.program import TRUE, Atom, Body, Literal
 from plp.syntax.program import Clause
 from plp.syntax.terms import Terms, is_ground, struct
@@ -39,7 +40,7 @@ class Pattern:
 
     def __init__(self, procedure: Procedure, traits: int, shape: Shape, ordered: bool) -> None:
         self.procedure, self.shape, self.ordered = procedure, shape, ordered
-        self.index = procedure.index(shape)
+        self.index = index_of(procedure, shape)
         self.weight = _INVENTIVE_WEIGHT if traits & INVENTIVE else 1
         self.shares_atoms = not traits & UNSTEADY
         self.done: dict[Terms, Answers] = {}

@@ -8,8 +8,11 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
+from plp.costs import COSTS
 from plp.errors import ParseError, Source, Span
+from plp.syntax.columns import FactTable
 from plp.syntax.constants import number
+from plp.syntax.fact_runs import end_of_run
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause
 from plp.syntax.terms import Real, String, Struct, Term, Terms, struct
@@ -87,14 +90,18 @@ class PlainReader:
     def __init__(self, source: Source, operators: Operators, check: Callable[[], None]) -> None:
         self.source, self.check = source, check
         self._terms = _Terms()
+        self._next_run = 0 if len(source.text) > COSTS.bytes_of_a_table else len(source.text) + 1
+        """The offset from which to look for a long run of facts again."""
         self._goals = _Goals(self._terms, operators)
 
-    def read(self, offset: int, module: str, clauses: list[Clause]) -> int:
+    def read(self, offset: int, module: str, clauses: list[Clause | FactTable]) -> int:
         """Append clauses from `offset` on. Return the offset of the first that is not plain."""
         source, text, terms = self.source, self.source.text, self._terms
         match_fact, term_of = _FACT.match, terms.__getitem__
         with suppress(_NotPlain, ParseError):
             while True:
+                if offset >= self._next_run:
+                    offset = self._read_run(offset, module, clauses)
                 labels: Terms
                 body: Terms = ()
                 if match := match_fact(text, offset):
@@ -113,6 +120,18 @@ class PlainReader:
                 offset = match.end()
                 if not len(clauses) % _CLAUSES_BETWEEN_CHECKS:
                     self.check()
+        return offset
+
+    def _read_run(self, offset: int, module: str, clauses: list[Clause | FactTable]) -> int:
+        """Append tables if many facts follow, and return the offset after them."""
+        least = COSTS.bytes_of_a_table // 4
+        end = end_of_run(self.source.text, offset, 2 * least)
+        if end - offset > least:
+            from plp.syntax.bulk_facts import read_run
+
+            tables, offset = read_run(self.source, offset, module, self.check)
+            clauses += tables
+        self._next_run = max(end, offset) + 1
         return offset
 
     def _rule(self, text: str) -> tuple[Terms, Terms, Terms]:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from unicodedata import normalize
 
 from plp.errors import FileError, LimitError, ParseError, Source, Span, TermTypeError
-from plp.files import check_input
+from plp.files import LARGEST_FILE, check_input
 from plp.limits import Monitor, collector_paused
 from plp.syntax.clauses import make_clause
+from plp.syntax.columns import FactTable
 from plp.syntax.operators import STANDARD, TYPES, Operators
 from plp.syntax.plain import PlainReader
-from plp.syntax.program import USER, Clause, Program
+from plp.syntax.program import USER, Clause, Program, clauses_of
 from plp.syntax.terms import (
     CONS,
     NIL,
@@ -25,7 +26,6 @@ from plp.syntax.terms import (
 from plp.syntax.watchdog import watched_stage
 from plp.syntax.writer import show
 
-_LARGEST_FILE = 256 << 20
 _LOADERS = (("consult", 1), ("ensure_loaded", 1), ("include", 1), ("use_module", 1))
 _LPAD_STARTS = ("begin_lpad", "begin_plp", "begin_in")
 _LPAD_ENDS = ("end_lpad", "end_plp", "end_in")
@@ -35,8 +35,8 @@ def read_source(path: str | os.PathLike[str]) -> Source:
     check_input(name := os.fspath(path))
     try:
         with open(name, encoding="utf-8-sig") as file:
-            if os.fstat(file.fileno()).st_size > _LARGEST_FILE:
-                raise LimitError(f"`{name}` is larger than {_LARGEST_FILE >> 20} MB")
+            if os.fstat(file.fileno()).st_size > LARGEST_FILE:
+                raise LimitError(f"`{name}` is larger than {LARGEST_FILE >> 30} GB")
             return Source(name, normalize("NFC", file.read()))
     except OSError as error:
         raise FileError(f"cannot read `{name}`: {error.strerror}") from None
@@ -53,9 +53,10 @@ def read_program(sources: Sequence[Source], monitor: Monitor) -> Program:
         reader.modules = {os.path.realpath(source.name): USER for source in sources}
         for source in sources:
             reader.read(source)
-        stage.figures["clauses"] = len(reader.clauses)
+        clauses = clauses_of(reader.clauses)
+        stage.figures["clauses"] = len(clauses)
         declared = tuple(reader.operators.declared)
-        return Program(tuple(reader.clauses), tuple(reader.directives), declared)
+        return Program(clauses, tuple(reader.directives), declared)
 
 
 def read_term(source: Source, operators: Operators = STANDARD) -> Term:
@@ -66,14 +67,14 @@ def read_term(source: Source, operators: Operators = STANDARD) -> Term:
 def read_goal(source: Source, operators: Operators = STANDARD) -> Clause:
     """Like `read_term`, as the body of a directive, which keeps its place and variable names."""
     span = Span(source, 0)
-    plain: list[Clause] = []
+    plain: list[Clause | FactTable] = []
     padded = Source(source.name, source.text + ".\n")
     if (
         PlainReader(padded, operators, _no_check).read(0, USER, plain) == len(padded.text)
         and len(plain) == 1
     ):
         clause = plain[0]
-        if not clause.labels and not clause.body:
+        if isinstance(clause, Clause) and not clause.labels and not clause.body:
             return Clause(span, body=clause.heads)
     from plp.syntax.parser import parse_clause, start_of
     from plp.syntax.precedence import TermBuilder
@@ -132,7 +133,7 @@ class _File:
 class _Reader:
     def __init__(self, check: Callable[[], None]) -> None:
         self.check = check
-        self.clauses: list[Clause] = []
+        self.clauses: list[Clause | FactTable] = []
         self.directives: list[Clause] = []
         self.operators = Operators()
         self.modules: dict[str, str] = {}

@@ -7,11 +7,11 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from io import BufferedReader, TextIOWrapper
-from itertools import chain, filterfalse, islice, tee
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import chain, compress, filterfalse, islice, tee
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from plp.errors import FileError, LimitError, ParseError, warn
 from plp.files import line_of, reading
@@ -47,16 +47,26 @@ class Block(NamedTuple):
 
 def read_lines(path: str) -> Iterator[str]:
     """Yield the lines of a text file, or the rows of a workbook as lines of CSV."""
-    with reading(path) as stream:
-        if path.lower().endswith(WORKBOOKS):
+    if path.lower().endswith(WORKBOOKS):
+        with reading(path) as stream:
             yield from _workbook(path, stream)
-            return
-        with TextIOWrapper(stream, _encoding(stream)) as text:
-            for number, line in enumerate(iter(partial(text.readline, _LONGEST_LINE + 1), ""), 1):
-                if len(line) > _LONGEST_LINE:
-                    message = f"this line has more than {_LONGEST_LINE:,} characters"
-                    raise LimitError(message, line_of(path, number))
-                yield line
+    else:
+        with opened_text(path) as text:
+            yield from lines_of(text, path)
+
+
+@contextmanager
+def opened_text(path: str) -> Iterator[TextIO]:
+    with reading(path) as stream, TextIOWrapper(stream, _encoding(stream)) as text:
+        yield text
+
+
+def lines_of(text: TextIO, path: str, first: int = 1) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(text.readline, _LONGEST_LINE + 1), ""), first):
+        if len(line) > _LONGEST_LINE:
+            message = f"this line has more than {_LONGEST_LINE:,} characters"
+            raise LimitError(message, line_of(path, number))
+        yield line
 
 
 def _encoding(stream: BufferedReader) -> str:
@@ -111,7 +121,8 @@ class Table:
         self.line = found[self.delimiter][1]
         self._lines = chain(head[self.line - 1 :], lines)
         header, taken = _row_by_row(self._lines, self.delimiter, self.line, int(bool(head)))
-        self._start = self.line + taken
+        self.start = self.line + taken
+        """The first line below the header."""
         self.headings = _rejoined(header.rows[0], self.delimiter) if head else []
         if error := header.errors.get(self.line):
             raise ParseError(error.message, line_of(file, self.line), error.hint)
@@ -123,16 +134,29 @@ class Table:
 
     def blocks(self, size: int) -> Iterator[Block]:
         """Yield blocks of `size` lines, or a few more. A row that is broken spoils no other."""
-        start, width = self._start, len(self.headings)
+        start = self.start
         while texts := list(islice(self._lines, size)):
-            rows = []
-            with suppress(csv.Error):
-                rows = list(_reader(texts, self.delimiter))
-            block, count = Block(rows, range(start, start + len(rows)), {}), len(texts)
-            if len(rows) != count:
-                block, count = _row_by_row(chain(texts, self._lines), self.delimiter, start, count)
+            block, count = self.block(texts, self._lines, start)
             start += count
-            yield block if set(map(len, block.rows)) == {width} else self._fitted(block)
+            yield block
+
+    def block(self, texts: list[str], rest: Iterator[str], start: int) -> tuple[Block, int]:
+        """Read some lines, and of the `rest` what ends their last row. Also count the lines."""
+        rows = []
+        with suppress(csv.Error):
+            rows = list(_reader(texts, self.delimiter))
+        block, count = Block(rows, range(start, start + len(rows)), {}), len(texts)
+        if len(rows) != count:
+            block, count = _row_by_row(chain(texts, rest), self.delimiter, start, count)
+        is_even = set(map(len, block.rows)) == {len(self.headings)}
+        return block if is_even else self._fitted(block), count
+
+    def filled(self, block: Block) -> tuple[list[list[str]], list[int]]:
+        """Return the rows that are not blank with their lines, or raise for a broken one."""
+        for line, error in sorted(block.errors.items()):
+            raise ParseError(error.message, line_of(self.file, line), error.hint)
+        is_filled = list(map(str.strip, map("".join, block.rows)))
+        return list(compress(block.rows, is_filled)), list(compress(block.lines, is_filled))
 
     def _fitted(self, block: Block) -> Block:
         """Leave out blank lines, but not rows that have an empty cell for each column."""

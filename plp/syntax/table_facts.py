@@ -5,56 +5,101 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from itertools import chain, compress
+from itertools import chain
 from operator import itemgetter
 from unicodedata import normalize
 
-from plp.errors import LimitError, ParseError, Span, warn
-from plp.files import line_of
+from plp.costs import COSTS
+from plp.errors import LimitError, ParseError, Source, Span, warn
+from plp.files import LARGEST_FILE, line_of
+from plp.syntax.columns import Column, FactTable
 from plp.syntax.constants import number
-from plp.syntax.spreadsheets import NUMBER, TOTALS, Table, names_numbers, read_lines
+from plp.syntax.spreadsheets import NUMBER, TOTALS, WORKBOOKS, Table, names_numbers, read_lines
 from plp.syntax.terms import Real, Term, Terms
 
-_LINES_PER_BLOCK, _LARGEST_FILE = 4096, 256 << 20
+_LINES_PER_BLOCK = 4096
+_TOTALS_LEFT_OUT = "this row of totals is left out"
 _CODE = re.compile(r"[-+]?0\d|.*[eE]\+?[3-9]\d\d")
 """Digits that a number would not keep: `007`, or a part called `12E400`."""
 _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _YEAR = re.compile(r"\s*(19|20)\d\d\s*")
 
 
-def read_rows(path: str, check: Callable[[], None]) -> tuple[int, Iterator[Terms]]:
-    """Return the number of columns, and the rows below the header."""
-    if os.path.isfile(path) and os.path.getsize(path) > _LARGEST_FILE:
-        raise LimitError(f"`{path}` is larger than {_LARGEST_FILE >> 20} MB")
+def read_facts(
+    path: str, name: str, check: Callable[[], None]
+) -> tuple[int, Iterator[Terms] | FactTable]:
+    """Return the number of columns, and the rows below the header: in columns, if they are many."""
+    size = os.path.getsize(path) if os.path.isfile(path) else 0
+    if size > LARGEST_FILE:
+        raise LimitError(f"`{path}` is larger than {LARGEST_FILE >> 30} GB")
     table = Table(path, read_lines(path), lambda heading: False)
+    is_large = size > COSTS.bytes_of_a_table and not path.lower().endswith(WORKBOOKS)
+    if is_large and table.headings and (facts := _in_columns(table, name, check)):
+        return len(facts.columns), facts
     rows: list[list[str]] = []
     lines: list[int] = []
     for block in table.blocks(_LINES_PER_BLOCK):
-        for line, error in sorted(block.errors.items()):
-            raise ParseError(error.message, line_of(path, line), error.hint)
-        is_filled = list(map(str.strip, map("".join, block.rows)))
-        rows += compress(block.rows, is_filled)
-        lines += compress(block.lines, is_filled)
+        own, places = table.filled(block)
+        rows += own
+        lines += places
         check()
     _check_header(table, rows)
-    if len(rows) > 2 and _is_total(rows[-1], rows[:-1]):
-        warn("this row of totals is left out", line_of(path, lines[-1]))
+    if len(rows) > 2 and _is_total(rows[-1], lambda: rows[:-1]):
+        warn(_TOTALS_LEFT_OUT, line_of(path, lines[-1]))
         rows.pop()
+    cells = [list(map(itemgetter(index), rows)) for index in range(len(table.headings))]
+    terms = _terms(table, cells, lambda index, row: lines[row], set())
+    columns = [list(map(own.__getitem__, cells[index])) for index, own in terms.items()]
+    return len(columns), zip(*columns, strict=True)
+
+
+def _in_columns(table: Table, name: str, check: Callable[[], None]) -> FactTable | None:
+    from plp.syntax import bulk_csv
+
+    chunks, lines = bulk_csv.read_cells(table, check)
+    if len(lines) <= 2:
+        return None
+    _check_header(table, bulk_csv.rows_of(chunks, slice(_LINES_PER_BLOCK)))
+    (last,) = bulk_csv.rows_of(chunks, slice(-1, None))
+    if _is_total(last, partial(bulk_csv.rows_of, chunks, slice(-1))):
+        warn(_TOTALS_LEFT_OUT, line_of(table.file, int(lines[-1])))
+        chunks, lines = list(map(bulk_csv.without_last, chunks)), lines[:-1]
+    values, texts = zip(*bulk_csv.encoded(chunks), strict=True)
+    marks = {"." for own in values if own.dtype.kind == "f"}
+    terms = _terms(table, texts, lambda i, text: int(lines[(values[i] == text).argmax()]), marks)
+    columns = [
+        Column(own, None if texts[index] is None else list(terms[index].values()))
+        for index, own in enumerate(values)
+        if index in terms or texts[index] is None
+    ]
+    return FactTable(name, columns, None, Source(table.file, ""), lines)
+
+
+def _terms(
+    table: Table,
+    cells: Sequence[Sequence[str] | None],
+    line: Callable[[int, int], int],
+    marks: set[str],
+) -> dict[int, dict[str, Term]]:
+    """Return the term of each cell, in each of the given columns that has a heading or a cell.
+
+    `line` places a column's cell, and `marks` are the decimal marks of the other columns.
+    """
 
     def place(index: int, text: str) -> Span | None:
-        return line_of(path, lines[[row[index].strip() for row in rows].index(text)])
+        position = [cell.strip() for cell in cells[index] or ()].index(text)
+        return line_of(table.file, line(index, position))
 
-    cells = [list(map(itemgetter(index), rows)) for index in range(len(table.headings))]
-    texts = [{cell: cell.strip() for cell in dict.fromkeys(column)} for column in cells]
-    numbers = [_numbers(own.values(), partial(place, i)) for i, own in enumerate(texts)]
-    marks = {mark for own in numbers for mark in ".," if _marks_decimals(mark, own)}
-    columns = []
-    for index, (heading, own) in enumerate(zip(table.headings, texts, strict=True)):
+    given = ((index, own) for index, own in enumerate(cells) if own is not None)
+    texts = {index: {cell: cell.strip() for cell in dict.fromkeys(own)} for index, own in given}
+    numbers = {i: _numbers(own.values(), partial(place, i)) for i, own in texts.items()}
+    marks = marks | {x for own in numbers.values() for x in ".," if _marks_decimals(x, own)}
+    terms = {}
+    for index, own in texts.items():
         convert = _converter(numbers[index], marks, table.delimiter, partial(place, index))
-        terms = {cell: convert(text) if text else "" for cell, text in own.items()}
-        if heading.strip() or any(own.values()):
-            columns.append(list(map(terms.__getitem__, cells[index])))
-    return len(columns), zip(*columns, strict=True)
+        if table.headings[index].strip() or any(own.values()):
+            terms[index] = {cell: convert(text) if text else "" for cell, text in own.items()}
+    return terms
 
 
 def _check_header(table: Table, rows: Sequence[Sequence[str]]) -> None:
@@ -73,10 +118,11 @@ def _check_header(table: Table, rows: Sequence[Sequence[str]]) -> None:
         warn("this row is taken for the header, though it could be data", span, hint)
 
 
-def _is_total(last: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+def _is_total(last: Sequence[str], above: Callable[[], Sequence[Sequence[str]]]) -> bool:
     filled = [index for index, cell in enumerate(last) if cell.strip()]
     if last[filled[0]].strip() not in TOTALS:
         return False
+    rows = above()
     try:
         sums = [(_value(last[i]), sum(_value(row[i]) for row in rows)) for i in filled[1:]]
     except ValueError:

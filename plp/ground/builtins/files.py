@@ -1,24 +1,28 @@
-"""Loads facts from tables and SQLite databases."""
+"""Loads facts from CSV and Parquet files and from SQLite databases."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
-from typing import Any
 
-from plp.errors import FileError
+from plp.costs import COSTS
+from plp.errors import FileError, Source
 from plp.files import check_input
 from plp.ground.builtins import builtin
 from plp.ground.builtins.text import text_of
 from plp.ground.machine import Machine, Scope
+from plp.syntax.cells import cell_term
+from plp.syntax.columns import FactTable
 from plp.syntax.program import Clause
 from plp.syntax.reader import file_named
 from plp.syntax.terms import Term, Terms, struct
-from plp.syntax.values import to_term
 
 _ROWS_BETWEEN_CHECKS = 4096
 
 
-def _add(machine: Machine, scope: Scope, name: str, arity: int, rows: Iterable[Terms]) -> None:
+def _add(
+    machine: Machine, scope: Scope, name: str, arity: int, rows: Iterable[Terms] | FactTable
+) -> None:
     machine.require_certainty()
     engine, module = machine.engine, scope.clause.module
     procedure = engine.database.define(module, (name, arity))
@@ -26,6 +30,9 @@ def _add(machine: Machine, scope: Scope, name: str, arity: int, rows: Iterable[T
         hint = "load the rows under another name, and add a rule that calls it"
         raise FileError(f"rows cannot be added to the rules of `{procedure}`", hint=hint)
     procedure.is_relation |= not procedure.entries and not procedure.dynamic
+    if isinstance(rows, FactTable):
+        engine.database.add_table(replace(rows, module=module))
+        rows = ()
     span, remaining, new = scope.clause.span, iter(rows), tuple.__new__
     while heads := [struct(name, row) for row in islice(remaining, _ROWS_BETWEEN_CHECKS)]:
         procedure.extend([new(Clause, (span, (head,), (), (), (), module)) for head in heads])
@@ -35,10 +42,20 @@ def _add(machine: Machine, scope: Scope, name: str, arity: int, rows: Iterable[T
 
 @builtin("csv_load", 2, contextual=True, effect=True)
 def _csv_load(machine: Machine, scope: Scope, file: Term, name: Term) -> bool:
-    from plp.syntax.table_facts import read_rows
+    from plp.syntax.table_facts import read_facts
 
-    width, rows = read_rows(file_named(file, scope.clause.span), machine.engine.budget.check)
-    _add(machine, scope, text_of(name), width, rows)
+    path, predicate = file_named(file, scope.clause.span), text_of(name)
+    _add(machine, scope, predicate, *read_facts(path, predicate, machine.engine.budget.check))
+    return True
+
+
+@builtin("parquet_load", 2, contextual=True, effect=True)
+def _parquet_load(machine: Machine, scope: Scope, file: Term, name: Term) -> bool:
+    from plp.syntax.frames import read_parquet
+
+    columns = read_parquet(path := file_named(file, scope.clause.span))
+    table = FactTable(text_of(name), columns, None, Source(path, ""))
+    _add(machine, scope, table.name, len(columns), table if len(table) else ())
     return True
 
 
@@ -59,22 +76,16 @@ def _sqlite_load(machine: Machine, scope: Scope, file: Term) -> bool:
                 quoted = name.replace('"', '""')
                 cursor = connection.execute(f'select * from "{quoted}"')
                 found, width = cursor.fetchall(), len(cursor.description)
-                columns = [_terms(list(map(itemgetter(i), found))) for i in range(width)]
-                del found
-                _add(machine, scope, name, width, zip(*columns, strict=True))
+                cells = (list(map(itemgetter(index), found)) for index in range(width))
+                rows: Iterable[Terms] | FactTable
+                if len(found) > COSTS.rows_of_a_table:
+                    from plp.syntax.frames import column_of
+
+                    columns = [column_of(own, cell_term) for own in cells]
+                    rows = FactTable(name, columns, None, Source(path, ""))
+                else:
+                    rows = zip(*(list(map(cell_term, own)) for own in cells), strict=True)
+                _add(machine, scope, name, width, rows)
     except sqlite3.Error as error:
         raise FileError(f"cannot read the database `{path}`: {error}") from None
     return True
-
-
-def _terms(column: Sequence[Any]) -> list[Term]:
-    if len(set(map(type, column))) > 1:
-        return list(map(_cell, column))
-    terms = {value: _cell(value) for value in set(column)}  # equal cells share one object
-    return list(map(terms.__getitem__, column))
-
-
-def _cell(value: Any) -> Term:
-    if value is None:
-        return "null"
-    return value.hex() if isinstance(value, bytes) else to_term(value)

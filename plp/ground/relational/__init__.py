@@ -1,0 +1,1 @@
+"""Grounds pure Datalog a whole table at a time, on numpy."""

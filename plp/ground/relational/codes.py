@@ -1,0 +1,89 @@
+"""Each ground term as a 64-bit code, which is equal just where the terms are.
+
+An integer below `LARGEST` is its own code, and a float is its bits less a constant. The other terms
+are numbered from `_FIRST_SYMBOL`. Both of these ranges lie among the bits that would mean NaN.
+"""
+
+from collections.abc import Sequence
+from struct import pack, unpack
+
+import numpy as np
+
+from plp.syntax.columns import Array, Column
+from plp.syntax.terms import Real, Term, rounded
+
+LARGEST = 1 << 51
+_NAN, _FIRST_SYMBOL = 0x7FF8 << 48, -(1 << 63)
+_POWERS = np.array([float(10**exponent) for exponent in range(23)])
+
+
+def are_integers(codes: Array) -> bool:
+    return not len(codes) or bool(codes.min() > -LARGEST and codes.max() < LARGEST)
+
+
+def as_floats(codes: Array) -> Array:
+    """Return the value of each float, and NaN for every other term."""
+    return (codes + _NAN).view(np.float64)
+
+
+def as_numbers(codes: Array) -> Array:
+    """Return the value of each float and small integer, and NaN for every other term."""
+    return np.where((codes > -LARGEST) & (codes < LARGEST), codes, as_floats(codes))
+
+
+def of_floats(values: Array) -> Array:
+    """Return the codes of floats that are not NaN."""
+    return (to_15_digits(values) + 0.0).view(np.int64) - _NAN
+
+
+def to_15_digits(values: Array) -> Array:
+    """Round as `Real` does, which is left only the values that are extreme or near a tie."""
+    with np.errstate(all="ignore"):
+        places = np.nan_to_num(14 - np.floor(np.log10(np.abs(values))), posinf=0, neginf=0)
+        scale = _POWERS[np.clip(places, 0, len(_POWERS) - 1).astype(np.intp)]
+        scaled = values * scale
+        digits = np.rint(scaled)
+        result: Array = digits / scale
+        size = np.abs(digits)
+        is_sure = (size > 1e14) & (np.abs(scaled - digits) < 0.37) | (result == values)
+    if len(unsure := np.flatnonzero(~is_sure | (size >= 1e15))):
+        distinct, positions = np.unique(values[unsure], return_inverse=True)
+        result[unsure] = np.array(list(map(rounded, distinct.tolist())))[positions]
+    return result
+
+
+class Codes(dict[Term, int]):
+    """The code of each term, given when first asked for."""
+
+    def __init__(self) -> None:
+        self._symbols: list[Term] = []
+
+    def __missing__(self, term: Term) -> int:
+        if type(term) is int and -LARGEST < term < LARGEST:
+            return term
+        if type(term) is Real and term == term and float(term) == float(term):
+            bits: int = unpack("q", pack("d", term + 0.0))[0]
+            return (bits - _NAN - _FIRST_SYMBOL) % (1 << 64) + _FIRST_SYMBOL
+        self[term] = code = _FIRST_SYMBOL + len(self._symbols)
+        self._symbols.append(term)
+        return code
+
+    def of_terms(self, terms: Sequence[Term]) -> Array:
+        return np.fromiter(map(self.__getitem__, terms), np.int64, len(terms))
+
+    def of_column(self, column: Column, rows: Array | slice = slice(None)) -> Array:
+        values, terms = column.values[rows], column.terms
+        if terms is None and values.dtype.kind == "f":
+            return of_floats(values)
+        if terms is None and are_integers(values):
+            return values
+        if terms is None or len(values) < len(terms):
+            return self.of_terms(column.at(rows))
+        return self.of_terms(terms)[values]  # type: ignore[no-any-return]
+
+    def terms(self, codes: Array) -> list[Term]:
+        symbols, last = self._symbols, _FIRST_SYMBOL + len(self._symbols)
+        return [
+            symbols[code - _FIRST_SYMBOL] if code < last else code if real != real else Real(real)
+            for code, real in zip(codes.tolist(), as_floats(codes).tolist(), strict=True)
+        ]

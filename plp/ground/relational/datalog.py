@@ -1,0 +1,151 @@
+"""The part of a program that some goals reach, if that is stratified Datalog."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from plp.graphs import strongly_connected
+from plp.ground.builtins import Builtin
+from plp.ground.database import Database
+from plp.ground.procedures import Entry, Procedure
+from plp.ground.relational.bindings import BUILTINS, Unsuited
+from plp.ground.stored import parts_of
+from plp.syntax.columns import FactTable
+from plp.syntax.program import USER, Clause
+from plp.syntax.terms import (
+    Term,
+    Terms,
+    Var,
+    arguments,
+    is_ground,
+    is_negation,
+    signature,
+    variables,
+)
+
+_MOST_RULES, _MOST_GOALS = 200, 32
+
+
+class Goal(NamedTuple):
+    term: Term
+    predicate: "Predicate | None"
+    """None for a built-in."""
+    is_negated: bool = False
+
+    @property
+    def args(self) -> Terms:
+        return arguments(self.term)
+
+    @property
+    def is_join(self) -> bool:
+        return self.predicate is not None and not self.is_negated
+
+
+class Rule(NamedTuple):
+    head: Terms
+    body: Sequence[Goal]
+    clause: Clause
+    position: int
+    """Of the head among the clause's."""
+
+
+class Predicate:
+    def __init__(self, procedure: Procedure) -> None:
+        self.procedure, self.arity = procedure, procedure.arity
+        self.tables: list[FactTable] = []
+        self.facts: list[Entry] = []
+        self.rules: list[Rule] = []
+        self.cycle: Sequence[Predicate] = ()
+        """The predicates that it is defined with by recursion, itself among them."""
+
+
+class Datalog:
+    """Raises `Unsuited` for any other program."""
+
+    def __init__(self, database: Database, goals: Iterable[Term]) -> None:
+        self._database, self._rules = database, 0
+        self._known: dict[Procedure, Predicate] = {}
+        self.predicates: list[Predicate] = []
+        self.goals = [self._goal(goal) for goal in goals]
+        if not all(goal.is_join for goal in self.goals):
+            raise Unsuited
+        for predicate in self.predicates:
+            self._read(predicate)
+        self._stratify()
+
+    def _goal(self, term: Term) -> Goal:
+        atom = term.args[0] if is_negation(term) else term
+        key = signature(atom)
+        target = key and self._database.user[key]
+        if type(target) is Builtin and key in BUILTINS and atom is term:
+            return Goal(term, None)
+        if not isinstance(target, Procedure) or target.module != USER or target.dynamic:
+            raise Unsuited
+        if target not in self._known:
+            self._known[target] = Predicate(target)
+            self.predicates.append(self._known[target])
+        _check_flat(atom)
+        return Goal(atom, self._known[target], atom is not term)
+
+    def _read(self, predicate: Predicate) -> None:
+        for part in parts_of(predicate.procedure):
+            if isinstance(part, FactTable):
+                predicate.tables.append(part)
+                continue
+            _, head, clause, position = part
+            if clause.heads[position] is not head and is_negation(clause.heads[position]):
+                raise Unsuited
+            if not clause.body and not clause.variables:
+                predicate.facts.append(part)
+                continue
+            self._rules += 1
+            if self._rules > _MOST_RULES or len(clause.body) > _MOST_GOALS:
+                raise Unsuited
+            _check_flat(head)
+            body = list(map(self._goal, clause.body))
+            _check_negations(body, clause)
+            predicate.rules.append(Rule(arguments(head), body, clause, position))
+
+    def _stratify(self) -> None:
+        number = {predicate: place for place, predicate in enumerate(self.predicates)}
+
+        def called(place: int) -> list[int]:
+            goals = (goal for rule in self.predicates[place].rules for goal in rule.body)
+            return [number[goal.predicate] for goal in goals if goal.predicate]
+
+        for places in strongly_connected(range(len(number)), called):
+            if len(places) > 1 or places[0] in called(places[0]):
+                cycle = [self.predicates[place] for place in places]
+                for predicate in cycle:
+                    predicate.cycle = cycle
+                    for rule in predicate.rules:
+                        if any(x.is_negated and x.predicate in cycle for x in rule.body):
+                            raise Unsuited
+
+
+def _check_flat(atom: Term) -> None:
+    if not all(type(arg) is Var or is_ground(arg) for arg in arguments(atom)):
+        raise Unsuited
+
+
+def _check_negations(body: Sequence[Goal], clause: Clause) -> None:
+    """A variable that a negation reads is bound by an earlier goal, or else is its own."""
+    for place, goal in enumerate(body):
+        if goal.is_negated:
+            bound = variables(x.term for x in body[:place] if not x.is_negated)
+            later = variables(x.term for x in body[place + 1 :] if not x.is_negated)
+            if set(variables([goal.term])).difference(bound).intersection(later):
+                raise Unsuited
+
+
+def next_goal(goals: Sequence[Goal], bound: Iterable[Term]) -> int:
+    """Return which goal to run next: the first, unless a later one avoids a cross product.
+
+    No goal moves past a negation or a built-in, which thus see just the solutions as written.
+    """
+    known = set(bound)
+    for place, goal in enumerate(goals):
+        if not goal.is_join:
+            break
+        if not known.isdisjoint(goal.args) or all(map(is_ground, goal.args)):
+            return place
+    return 0

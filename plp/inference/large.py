@@ -1,0 +1,44 @@
+"""Turns from grounding row by row to whole tables, once a query proves to be large."""
+
+from collections.abc import Callable
+
+from plp.compile.router import Router
+from plp.ground.grounder import Grounder
+from plp.ground.questions import plain_questions
+from plp.ground.stored import Stored
+from plp.inference.answers import Answers
+from plp.inference.arguments import Atoms, Evidence
+from plp.inference.subject import Subject
+
+
+class Answered(Exception):
+    """Ends a grounding whose questions have been answered from whole tables."""
+
+    def __init__(self, answers: Answers) -> None:
+        self.answers = answers
+
+
+def watch_size(
+    subject: Subject, queries: Atoms, evidence: Evidence, router: Router, own_queries: bool
+) -> Callable[[Grounder], None]:
+    """Return what to do with a new grounder, so that it raises `Answered` where that is quicker."""
+
+    def watch(grounder: Grounder) -> None:
+        engine = grounder.engine
+        has_tables = any(isinstance(x.written, Stored) for x in engine.database.procedures())
+
+        def attempt() -> None:
+            asked = subject.goals(subject.or_all_nodes(queries, own_queries))
+            questions = plain_questions(engine, asked, subject.observed(evidence), own_queries)
+            if questions and any(question.value is None for question in questions):
+                from plp.inference.whole_tables import answers_by_tables
+
+                if answers := answers_by_tables(engine, questions, router, has_tables):
+                    grounder.spelling.check_questions()
+                    raise Answered(answers)
+
+        if "read-once" in router.compilers:
+            steps = 0 if has_tables else router.costs.steps_before_tables
+            engine.budget.remind(steps, attempt)
+
+    return watch

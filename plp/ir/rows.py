@@ -1,0 +1,116 @@
+"""Sets of rows of integers, and joins, a whole array at a time. A row is an array's column."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from plp.syntax.columns import Array
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_ROWS_AT_ONCE = 1 << 16
+
+
+def stacked(columns: Sequence[Array], size: int) -> Array:
+    if len(columns) == 1:
+        return columns[0][None]
+    return np.stack(columns) if columns else np.empty((0, size), np.int64)
+
+
+def ranges(starts: Array, counts: Array) -> tuple[Array, Array]:
+    """Return the members of some ranges: the range that each is of, and its value."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) + (starts - np.cumsum(counts) + counts)[owners]
+
+
+def grown(array: Array, size: int) -> Array:
+    """Return the array, or a copy with room for at least `size` along the last axis."""
+    if size <= array.shape[-1]:
+        return array
+    larger = np.empty((*array.shape[:-1], max(size, 2 * array.shape[-1])), array.dtype)
+    larger[..., : array.shape[-1]] = array
+    return larger
+
+
+class RowSet:
+    """Numbers distinct rows as they come. It is a hash table with linear probing."""
+
+    def __init__(self, width: int) -> None:
+        self.size = 0
+        self._rows = np.zeros((width, 1), np.int64)
+        self._slots = np.full(16, -1, np.int32)
+
+    @property
+    def rows(self) -> Array:
+        return self._rows[:, : self.size]
+
+    def find(self, rows: Array) -> Array:
+        """Return the number of each row, or -1."""
+        return np.concatenate([self._probe(some, False)[0] for some in _batches(rows)])
+
+    def add(self, rows: Array) -> Array:
+        """Return the number of each row."""
+        most = self.size + rows.shape[1]
+        self._rows = grown(self._rows, most)
+        if 2 * most > len(self._slots):
+            old, self.size = self.rows.copy(), 0
+            self._slots = np.full(1 << (3 * most).bit_length(), -1, np.int32)
+            for some in _batches(old):
+                self._add(some)
+        return np.concatenate([self._add(some) for some in _batches(rows)])
+
+    def _add(self, rows: Array) -> Array:
+        first, count = self.size, rows.shape[1]
+        self._rows[:, first : first + count] = rows  # each may turn out to be new
+        numbers, slots = self._probe(rows, True)
+        is_new = numbers == np.arange(first, first + count)
+        self.size += int(np.count_nonzero(is_new))
+        if self.size < first + count:
+            self._rows[:, first : self.size] = rows[:, is_new]
+            self._slots[slots[is_new]] = np.arange(first, self.size)
+            numbers = self._slots[slots].astype(np.int64)
+        return numbers
+
+    def _probe(self, rows: Array, is_adding: bool) -> tuple[Array, Array]:
+        table, hashes = self._slots, np.zeros(rows.shape[1], np.uint64)
+        for column in rows:
+            hashes += column.view(np.uint64)
+            hashes ^= hashes >> np.uint64(29)
+            hashes *= _MIXER
+        slots = (hashes >> np.uint64(65 - len(table).bit_length())).view(np.int64)
+        numbers = np.empty(len(slots), np.int64)
+        pending, at = np.arange(len(slots)), slots
+        while len(pending):
+            found = table[at]
+            if is_adding and len(empty := np.flatnonzero(found < 0)[::-1]):
+                table[at[empty]] = pending[empty] + self.size
+                found = table[at]
+            numbers[pending] = found
+            differs = np.zeros(len(found), bool)
+            for own, column in zip(self._rows, rows, strict=True):
+                differs |= own.take(found) != column
+            again = np.flatnonzero(differs & (found >= 0))
+            pending, rows = pending[again], rows.take(again, axis=1)
+            slots[pending] = at = (at[again] + 1) & (len(table) - 1)
+        return numbers, slots
+
+
+def _batches(rows: Array) -> list[Array]:
+    return [rows[:, at : at + _ROWS_AT_ONCE] for at in range(0, rows.shape[1] or 1, _ROWS_AT_ONCE)]
+
+
+def distinct(rows: Array) -> tuple[Array, Array]:
+    """Return the distinct rows, and each row's position among them."""
+    found = RowSet(len(rows))
+    positions = found.add(rows)
+    return found.rows, positions
+
+
+class Groups:
+    """Finds the rows that have some keys."""
+
+    def __init__(self, keys: Array) -> None:
+        self.keys = RowSet(len(keys))
+        numbers = self.keys.add(keys)
+        self.order = np.argsort(numbers, kind="stable")
+        self.counts = np.bincount(numbers, minlength=self.keys.size + 1)  # -1 finds the last
+        self.starts = np.cumsum(self.counts) - self.counts

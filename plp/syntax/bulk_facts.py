@@ -1,0 +1,92 @@
+"""Reads a long run of facts, whose arguments are names and numbers, straight into columns."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from plp.errors import Source
+from plp.syntax import arrow
+from plp.syntax.arrow import Arrow
+from plp.syntax.columns import Array, Column, FactTable
+from plp.syntax.constants import constant
+from plp.syntax.fact_runs import FACTS, end_of_run
+
+_CHARACTERS_AT_ONCE = 1 << 21
+_IN_TOKEN = bytes(chr(code) not in "(),: \t\n" for code in range(256))
+
+_Kind = tuple[str, int, bool]
+"""The name and arity of some facts, and whether they have labels."""
+
+
+def read_run(
+    source: Source, start: int, module: str, check: Callable[[], None]
+) -> tuple[list[FactTable], int]:
+    """Return a table for each predicate, and the end of the run.
+
+    The run ends before a predicate has facts both with and without labels, to keep their order.
+    """
+    text = source.text
+    pieces: defaultdict[_Kind, list[tuple[Array, list[Arrow]]]] = defaultdict(list)
+    while True:
+        check()
+        end = text.rfind("\n", start, start + _CHARACTERS_AT_ONCE) + 1
+        if end <= start or not arrow.matches(data := text[start:end].encode(), FACTS):
+            end = end_of_run(text, start, _CHARACTERS_AT_ONCE)
+            data = text[start:end].encode()
+        found = list(_split(data)) if data else []
+        kinds = {*pieces, *(kind for kind, _, _ in found)}
+        if not found or len({kind[:2] for kind in kinds}) < len(kinds):
+            break
+        for kind, places, cells in found:
+            pieces[kind].append((places + start, cells))
+        start = end
+    tables = []
+    for (name, arity, is_labelled), own in pieces.items():
+        check()
+        columns = list(map(_column, zip(*(cells for _, cells in own), strict=True)))
+        labels = columns[arity] if is_labelled else None
+        places = np.concatenate([places for places, _ in own])
+        tables.append(FactTable(name, columns[:arity], labels, source, places, module))
+    return tables, start
+
+
+def _split(data: bytes) -> Iterator[tuple[_Kind, Array, list[Arrow]]]:
+    """Yield the offsets of the facts of each kind, and the texts of their arguments and labels."""
+    characters = np.frombuffer(data, np.uint8)
+    inside = np.frombuffer(data.translate(_IN_TOKEN), np.bool_)
+    if b"'" in data:
+        inside = inside | np.logical_xor.accumulate(characters == ord("'"))
+    bounds = np.flatnonzero(np.diff(inside, prepend=False))
+    texts = arrow.cut(data, bounds)  # each token, and then what follows it
+
+    def tokens(positions: Array) -> Arrow:
+        return texts.take(arrow.from_numpy(2 * positions))
+
+    following = characters[bounds[1::2]]
+    names, lasts = np.flatnonzero(following == ord("(")), np.flatnonzero(following == ord(")"))
+    firsts = np.concatenate([[0], lasts[:-1] + 2])  # the period is a token too
+    places = bounds[2 * firsts]
+    if not data.isascii():
+        places = places - np.cumsum(characters >> 6 == 2)[places]
+    words, word_of = arrow.distinct([tokens(names)])
+    kinds = (word_of.astype(np.int64) << 32) + 2 * (lasts - names) + (names - firsts)
+    order = np.argsort(kinds, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1):
+        word, shape = divmod(int(kinds[rows[0]]), 1 << 32)
+        arity, is_labelled = divmod(shape, 2)
+        own = names[rows]
+        cells = [tokens(own + step) for step in (*range(1, arity + 1), *[-1] * is_labelled)]
+        yield (words[word].as_py(), arity, bool(is_labelled)), places[rows], cells
+
+
+def _column(chunks: Sequence[Arrow]) -> Column:
+    are_integers = are_floats = True
+    for chunk in chunks:
+        data, bounds = arrow.uncut(chunk)
+        others = data.translate(None, b"-0123456789")
+        are_integers &= not others and bool(np.diff(bounds).max() <= arrow.LONGEST_INTEGER)
+        are_floats &= others.replace(b".e", b".") == b"." * len(chunk)
+        if not are_integers and not are_floats:
+            return arrow.by_value(chunks, lambda x: x[1:-1] if x[0] == "'" else constant(x))
+    return Column(arrow.numbers(chunks, "int64" if are_integers else "float64"))
