@@ -70,6 +70,8 @@ class Table:
     negations_before = 0
     """How many negations on cycles had been met when it was opened."""
     counted = 0
+    rounds = 0
+    """Of the fixpoint that it leads."""
     consumers: "list[_Consumer] | None" = None
     atoms: list[tuple[Terms, Atom]] | None = None
     clause: Clause | None = None
@@ -244,7 +246,7 @@ class Scheduler:
             self.agenda.append(consumer)
 
     def _fixpoint(self, leader: Table) -> Work:
-        agenda, rounds = self.agenda, self.budget.limit // _UNITS_PER_LEVEL + 1000
+        agenda, most = self.agenda, self.budget.limit // _UNITS_PER_LEVEL + 1000
         while len(agenda) > leader.mark and leader.low == leader.position:
             batch = agenda[leader.mark :]
             del agenda[leader.mark :]
@@ -254,8 +256,9 @@ class Scheduler:
                 consumer.seen, consumer.queued = len(answers), False
                 yield from consumer.resume(dict(reversed(new)))
                 self.account(consumer.owner)
-            self.budget.spend(0 if rounds % 256 else 256)
-            if not (rounds := rounds - 1):
+            leader.rounds += 1
+            self.budget.spend(0 if leader.rounds % 256 else 256)
+            if leader.rounds >= most:
                 raise self.budget.blame()
         return None
 

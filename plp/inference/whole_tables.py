@@ -45,8 +45,8 @@ def answers_by_tables(
         found = easy_marginals(lineage, asked, seen, costs, monitor)
         left = np.flatnonzero(np.isnan(found))
         stage.figures |= {"answered": len(asked) - len(left), "left": len(left)}
-    if not has_tables and 2 * len(left) > len(asked):  # the grounder's rewrites may help with these
-        return None
+    if not has_tables and len(asked) < min(2 * len(left), costs.many_queries):
+        return None  # the rewrites before grounding may help with these
     log_evidence = 0.0
     if len(left) or evidence:
         ground, hard = lineage.program(np.concatenate([seen, asked[left]]), questions[0].clause)

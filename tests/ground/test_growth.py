@@ -9,7 +9,7 @@ import pytest
 
 import plp
 from plp.errors import LimitError
-from plp.ground import worlds
+from plp.ground import budget, worlds
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -69,3 +69,46 @@ def test_a_timeout_stops_a_step_that_never_ends():
     with pytest.raises(LimitError, match="no answer within") as raised, plp.limited(timeout=0.2):
         model.query("a")
     assert type(raised.value) is LimitError
+
+
+@pytest.fixture
+def early_looks(monkeypatch):
+    monkeypatch.setattr(budget, "_LEAST_BEFORE_A_LOOK", 0)
+    with plp.limited(max_grounding=300_000):
+        yield
+
+
+@pytest.mark.usefixtures("early_looks")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "n(0). n(Y) :- n(X), Y is X + 1. query(n(_)).",
+        "n(0). n(s(X)) :- n(X). query(n(_)).",
+        "even(0). even(s(X)) :- odd(X). odd(s(X)) :- even(X). query(even(_)).",
+        "0.5::c(_). p(0). p(N) :- c(N), N > 0, M is N + 1, p(M). query(p(1)).",
+        "s(0,A,A). s(N,A,S) :- N =\\= 0, M is N - 2, B is A + N, s(M,B,S). query(s(5,0,_)).",
+        "e(a,b). e(b,a). e(a,a). w(X,[X]) :- e(X,_). w(X,[X|P]) :- e(X,Y), w(Y,P). query(w(a,_)).",
+        "0.5::e(1,2). e(2,1). d(1,0). d(Y,L) :- d(X,K), e(X,Y), L is K + 1. query(d(_,_)).",
+    ],
+)
+def test_an_endless_recursion_is_refused_long_before_the_bound(text):
+    with pytest.raises(LimitError, match=r"does not seem to end: .* keeps growing"):
+        plp.parse(text).query()
+
+
+@pytest.mark.usefixtures("early_looks")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "n(0). n(Y) :- n(X), X < 9000, Y is X + 1. q :- n(X), X =:= 9000.",
+        "p(0). p(N) :- N > 0, M is N - 1, p(M). q :- p(9000).",
+        "p(N,N). p(I,N) :- J is I + 1, p(J,N). q :- N is 90 * 100, p(0,N).",
+        "p(I) :- I * I > 9000 * 9000. p(I) :- J is I + 1, p(J). q :- p(0).",
+        "top(9000). p(I) :- top(I). p(I) :- J is I + 1, p(J). q :- p(0).",
+        "r([],A,A). r([X|T],A,R) :- r(T,[X|A],R). q :- numlist(1,9000,L), r(L,[],[_|_]).",
+        "e(X,Y,W) :- between(1,24,X), between(X,25,Y), X < Y, W is X * Y mod 41. d(1,0). "
+        "d(Y,L) :- d(X,K), e(X,Y,W), L is K + W. q :- d(Y,_), Y =:= 25.",
+    ],
+)
+def test_a_long_recursion_that_ends_is_not_refused(text):
+    assert plp.parse(text).query("q") == {"q": 1}

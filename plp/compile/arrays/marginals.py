@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from plp.compile.arrays.conjunctions import shared_marginals
 from plp.compile.arrays.factoring import factored
 from plp.compile.arrays.unfolding import unfolded_marginals
 from plp.compile.arrays.variables import marginals_of_values
@@ -23,6 +24,8 @@ def easy_marginals(
         left = left[np.isnan(found[left])]
     if len(left):
         found[left] = unfolded_marginals(factored(lineage, monitor), queries[left], costs, monitor)
+    if len(hard := left[np.isnan(found[left])]) > costs.sampled_trees:
+        found[hard] = shared_marginals(lineage, queries[hard], costs, monitor)
     is_outcome = (queries[left] > 0) & (lineage.choices[np.abs(queries[left])] > 0)
     found[left[is_outcome]] = lineage.probabilities[queries[left[is_outcome]]]  # to the last digit
     return found

@@ -31,7 +31,7 @@ class _Level(NamedTuple):
 
 
 class _Shared(NamedTuple):
-    """The choices that a tree reads several times. A case is an outcome for each, in mixed radix."""
+    """The choices that a tree reads several times. A case gives each an outcome, as a digit."""
 
     keys: Array
     """The tree and the choice's first outcome in one number, ascending."""
@@ -43,8 +43,11 @@ class _Shared(NamedTuple):
 def unfolded_marginals(lineage: Lineage, queries: Array, costs: Costs, monitor: Monitor) -> Array:
     """Return each query's probability, or NaN where its tree is too large or shares too much."""
     found = np.full(len(queries), np.nan)
-    for start in range(0, len(queries), costs.trees_at_once):
-        some = queries[start : start + costs.trees_at_once]
+    step, every = costs.trees_at_once, np.arange(len(queries))
+    is_sampled = every % (len(queries) // (costs.sampled_trees + 1) + 1) == 0
+    rest = every[~is_sampled]
+    for batch in [every[is_sampled], *(rest[at : at + step] for at in range(0, len(rest), step))]:
+        some = queries[batch]
         whole = costs.unfolding * lineage.bodies.size * len(some) // len(queries)
         levels, is_whole = _unfold(lineage, some, whole + costs.small_tree * len(some), costs)
         shared = _shared_choices(lineage, levels, len(some))
@@ -55,8 +58,8 @@ def unfolded_marginals(lineage: Lineage, queries: Array, costs: Costs, monitor: 
             monitor.check()
             own = levels if len(trees) == len(some) else list(_restricted(levels, trees))
             with np.errstate(divide="ignore"):
-                found[start + trees] = _evaluate(lineage, own, shared)
-        if 2 * is_easy.sum() < len(some):  # the other trees will hardly be different
+                found[batch[trees]] = _evaluate(lineage, own, shared)
+        if 3 * is_easy.sum() < len(some):  # the other trees will hardly be different
             break
     return found
 

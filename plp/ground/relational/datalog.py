@@ -16,6 +16,7 @@ from plp.syntax.terms import (
     Terms,
     Var,
     arguments,
+    is_a,
     is_ground,
     is_negation,
     signature,
@@ -149,3 +150,13 @@ def next_goal(goals: Sequence[Goal], bound: Iterable[Term]) -> int:
         if not known.isdisjoint(goal.args) or all(map(is_ground, goal.args)):
             return place
     return 0
+
+
+def unchecked_results(rule: Rule) -> list[int]:
+    """Return the places in the head of what `is` computes, in a rule that tests none of that."""
+    sums = [goal for goal in rule.body if is_a(goal.term, "is", 2)]
+    others = [goal for goal in rule.body if goal not in sums]
+    read = variables(goal.term for goal in others)
+    results = {goal.args[0] for goal in sums}.difference(read)
+    is_tested = not all(goal.is_join for goal in others)
+    return [] if is_tested else [place for place, arg in enumerate(rule.head) if arg in results]

@@ -9,7 +9,7 @@ import numpy as np
 from plp.costs import Costs
 from plp.ground.relational.bindings import BadRow, Bindings, Unsuited
 from plp.ground.relational.codes import Codes
-from plp.ground.relational.datalog import Goal, Predicate, Rule, next_goal
+from plp.ground.relational.datalog import Goal, Predicate, Rule, next_goal, unchecked_results
 from plp.ground.relational.labels import Choices
 from plp.ground.relational.relation import Answers, Proofs, Relation
 from plp.ir.lineage import LineageBuilder
@@ -38,7 +38,7 @@ class Evaluator:
         self._is_as_written = True
         """Whether the grounder would have made all the calls so far, and so met their errors."""
         self._joins = self._made = self._loaded = self._indexed = 0
-        self._most_rows = monitor.limits.max_grounding
+        self._most_rows = monitor.limits.max_grounding * costs.rows_per_step
 
     def ask(self, goal: Goal, rows: Array | None = None) -> Bindings:
         """Return a goal's solutions. With `rows`, the last value of each is its row's position."""
@@ -81,7 +81,7 @@ class Evaluator:
     def _sources(
         self, predicate: Predicate, places: Places, keys: Array
     ) -> Iterator[tuple[Rule, Bindings]]:
-        """Yield the solutions of each table, of the facts, and of each rule that is no recursion."""
+        """Yield the solutions of each table, of the facts, and of each rule without recursion."""
         args = tuple(map(variable, range(predicate.arity)))
         for table in predicate.tables:
             rows, label = self._select(table, places, keys), variable(len(args))
@@ -166,7 +166,7 @@ class Evaluator:
         return solutions.given(-exists).where(exists != TRUE)
 
     def _any(self, owners: Array, solutions: Bindings, count: int) -> Array:
-        """Return for each of `count` owners a literal that holds where one of its solutions does."""
+        """Return for each of `count` owners the literal of having one of its solutions."""
         answers, literals = Answers(1, self.lineage), np.full(count, FALSE, np.int32)
         numbers = answers.known.add(owners[None])
         answers.define([Proofs(numbers, stacked(solutions.literals, len(owners)))], is_final=True)
@@ -202,12 +202,10 @@ class Evaluator:
         """Give up where the joins are too small to pay for numpy's calls, or too large."""
         self._monitor.check()
         self._joins, self._made, costs = self._joins + 1, self._made + rows, self._costs
-        useful = self._made + self._loaded
-        overhead = (self._joins - costs.trial_joins) * costs.rows_per_join + self._indexed // 16
-        if (
-            overhead > useful
-            or self._made > self._most_rows * 4 + costs.rows_per_fact * self._loaded
-        ):
+        spare = costs.trial_joins + self._loaded // costs.facts_per_join - self._joins
+        if self._indexed // 16 > self._made + spare * costs.rows_per_join:
+            raise Unsuited
+        if self._made > self._most_rows + costs.rows_per_fact * self._loaded:
             raise Unsuited
         if not self._monitor.fits(rows * width * _BYTES_PER_CELL):
             raise Unsuited
@@ -216,10 +214,11 @@ class Evaluator:
         """Find all answers. Each round joins the newest ones, so finds each proof just once."""
         most, self._is_as_written = self._most_rows, False
         if not is_all_wanted:  # the calls may need far less than all
-            self._most_rows = min(most, self._made // 4 + self._costs.unasked_rows)
+            self._most_rows = min(most, self._made + self._costs.unasked_rows)
         answers = {predicate: self._answers_of(predicate) for predicate in cycle}
         found = {x: list(self._sources(x, (), np.empty((0, 1), np.int64))) for x in cycle}
         every = {x: own.relation(slice(0)) for x, own in answers.items()}
+        next_look = self._made + self._costs.unasked_rows // 8
         while True:
             old, new = dict(every), {}
             for predicate, sources in found.items():
@@ -231,6 +230,10 @@ class Evaluator:
                     every[predicate] = own.relation(slice(None))
             if not new:
                 break
+            if self._made > next_look:
+                next_look = 2 * self._made
+                if all(_only_counts_on(x, new[x], every[x]) for x in new):
+                    raise Unsuited  # the grounder refuses it, or else finds its end
             found = defaultdict(list)
             for predicate in cycle:
                 for rule in predicate.rules:
@@ -248,7 +251,7 @@ class Evaluator:
             for other, each in enumerate(rule.body):
                 if each.predicate in every and other != place:
                     fixed[id(each)] = (old if other < place else every)[each.predicate]
-                elif each.predicate and other != place:
+                elif each.predicate and not each.predicate.rules:
                     whole = self._call(each.predicate, (), np.empty((0, 1), np.int64))
                     fixed |= {} if each.is_negated else {id(each): whole}
             if not all(relation.size for relation in fixed.values()):
@@ -265,3 +268,11 @@ class Evaluator:
             yield
         except BadRow as bad:
             raise self._blame(bad, clause, goal) if self._is_as_written else Unsuited from None
+
+
+def _only_counts_on(predicate: Predicate, new: Relation, every: Relation) -> bool:
+    """Tell whether the newest answers differ from the early ones only in what is computed freely."""
+    places = {place for rule in predicate.rules for place in unchecked_results(rule)}
+    others = (place for place in range(predicate.arity) if place not in places)
+    early = every.rows[:, : every.size // 2]
+    return bool(places) and all(np.isin(new.rows[i], early[i]).all() for i in others)
