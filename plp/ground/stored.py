@@ -81,13 +81,13 @@ def store(procedure: Procedure, table: FactTable) -> None:
 
 
 def parts_of(procedure: Procedure) -> Sequence[Entry | FactTable]:
-    """Return the clauses as they were written, and the tables among them as they are."""
-    written: Any = procedure.written
-    return written.parts if isinstance(written, Stored) and not procedure.dynamic else written
+    """Return the entries, and the tables among them as they are."""
+    entries: Any = procedure.entries
+    return entries.parts if isinstance(entries, Stored) and not procedure.dynamic else entries
 
 
 def has_labels(procedure: Procedure) -> bool:
-    parts = parts_of(procedure) if procedure.is_relation else procedure.entries
+    parts = parts_of(procedure)
     return any((x if isinstance(x, FactTable) else x[2]).labels for x in parts)
 
 

@@ -30,17 +30,17 @@ class Lineage:
 
     @cached_property
     def rule_counts(self) -> Array:
-        return np.bincount(self.heads, minlength=len(self.choices))
+        return _counts(self.heads, len(self.choices))
 
     @cached_property
     def outcome_counts(self) -> Array:
         """Return the number of each choice's outcomes, by the first."""
-        return np.bincount(self.choices, minlength=len(self.choices))
+        return _counts(self.choices, len(self.choices))
 
     @cached_property
     def _by_head(self) -> tuple[Array, Array]:
         counts = self.rule_counts
-        return np.argsort(self.heads, kind="stable"), np.cumsum(counts) - counts
+        return np.argsort(self.heads, kind="stable"), np.cumsum(counts, dtype=np.int32) - counts
 
     def rules_of(self, atoms: Array) -> tuple[Array, Array]:
         """Return the rules of some atoms: the position of each one's atom, and its number."""
@@ -119,6 +119,13 @@ class LineageBuilder:
         bodies = side_by_side([bodies for _, bodies in self._rules])
         batches = np.cumsum([0, *(len(heads) for heads, _ in self._rules)]).tolist()
         return Lineage(probabilities, choices, heads, bodies, batches, self.may_cycle)
+
+
+def _counts(values: Array, size: int) -> Array:
+    """Count as `bincount` does, in half its memory."""
+    counts = np.zeros(size, np.int32)
+    np.add.at(counts, values, np.int32(1))
+    return counts
 
 
 def side_by_side(bodies: Sequence[Array]) -> Array:

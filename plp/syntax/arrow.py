@@ -1,7 +1,9 @@
 """Between Arrow's arrays and columns, by their buffers: Arrow's own conversions import pandas."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -10,16 +12,38 @@ import pyarrow.compute as pc
 from plp.syntax.columns import Array, Column
 from plp.syntax.terms import Term
 
+S = TypeVar("S")
+T = TypeVar("T")
 Arrow: TypeAlias = Any
 """An array of Arrow's. It has no nulls, unless that is said."""
 
+_MOST_THREADS = 4
 LONGEST_INTEGER = 18
 """Characters that always fit 64 bits."""
 
 
+def ahead(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
+    """Map on a few threads, a few items ahead. Arrow and numpy let go of the interpreter."""
+    threads = min(_MOST_THREADS, pa.cpu_count())
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[T]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+def narrowed(integers: Arrow) -> Arrow:
+    values = to_numpy(integers)
+    return (
+        integers.cast("int32")
+        if values.min() >= -(1 << 31) and values.max() < 1 << 31
+        else integers
+    )
+
+
 def to_numpy(array: Arrow) -> Array:
-    if isinstance(array, pa.ChunkedArray):
-        return np.concatenate([to_numpy(chunk) for chunk in array.chunks])
     return np.from_dlpack(array)
 
 
@@ -62,7 +86,11 @@ def distinct(chunks: Sequence[Arrow]) -> tuple[Arrow, Array]:
 
 
 def numbers(chunks: Sequence[Arrow], kind: str) -> Array:
-    return np.concatenate([to_numpy(chunk.cast(kind)) for chunk in chunks])
+    values, start = np.empty(sum(map(len, chunks)), kind), 0
+    for chunk in chunks:
+        values[start : start + len(chunk)] = to_numpy(chunk.cast(kind))
+        start += len(chunk)
+    return values
 
 
 def by_value(chunks: Sequence[Arrow], convert: Callable[[Any], Term]) -> Column:

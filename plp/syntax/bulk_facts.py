@@ -12,7 +12,7 @@ from plp.syntax.columns import Array, Column, FactTable
 from plp.syntax.constants import constant
 from plp.syntax.fact_runs import FACTS, end_of_run
 
-_CHARACTERS_AT_ONCE = 1 << 21
+_CHARACTERS_AT_ONCE = 1 << 19
 _IN_TOKEN = bytes(chr(code) not in "(),: \t\n" for code in range(256))
 
 _Kind = tuple[str, int, bool]
@@ -26,17 +26,11 @@ def read_run(
 
     The run ends before a predicate has facts both with and without labels, to keep their order.
     """
-    text = source.text
     pieces: defaultdict[_Kind, list[tuple[Array, list[Arrow]]]] = defaultdict(list)
-    while True:
+    for end, found in arrow.ahead(_split_stretch, _stretches(source.text, start)):
         check()
-        end = text.rfind("\n", start, start + _CHARACTERS_AT_ONCE) + 1
-        if end <= start or not arrow.matches(data := text[start:end].encode(), FACTS):
-            end = end_of_run(text, start, _CHARACTERS_AT_ONCE)
-            data = text[start:end].encode()
-        found = list(_split(data)) if data else []
         kinds = {*pieces, *(kind for kind, _, _ in found)}
-        if not found or len({kind[:2] for kind in kinds}) < len(kinds):
+        if len({kind[:2] for kind in kinds}) < len(kinds):
             break
         for kind, places, cells in found:
             pieces[kind].append((places + start, cells))
@@ -44,11 +38,29 @@ def read_run(
     tables = []
     for (name, arity, is_labelled), own in pieces.items():
         check()
-        columns = list(map(_column, zip(*(cells for _, cells in own), strict=True)))
+        columns = list(arrow.ahead(_column, zip(*(cells for _, cells in own), strict=True)))
         labels = columns[arity] if is_labelled else None
         places = np.concatenate([places for places, _ in own])
         tables.append(FactTable(name, columns[:arity], labels, source, places, module))
     return tables, start
+
+
+def _stretches(text: str, start: int) -> Iterator[tuple[int, bytes]]:
+    """Yield the end and the bytes of each stretch of whole facts."""
+    while True:
+        end = text.rfind("\n", start, start + _CHARACTERS_AT_ONCE) + 1
+        if end <= start or not arrow.matches(data := text[start:end].encode(), FACTS):
+            end = end_of_run(text, start, _CHARACTERS_AT_ONCE)
+            data = text[start:end].encode()
+        if not data:
+            return
+        yield (start := end), data
+
+
+def _split_stretch(
+    stretch: tuple[int, bytes],
+) -> tuple[int, list[tuple[_Kind, Array, list[Arrow]]]]:
+    return stretch[0], list(_split(stretch[1]))
 
 
 def _split(data: bytes) -> Iterator[tuple[_Kind, Array, list[Arrow]]]:

@@ -5,6 +5,8 @@ are numbered from `_FIRST_SYMBOL`. Both of these ranges lie among the bits that 
 """
 
 from collections.abc import Sequence
+from itertools import count, filterfalse
+from math import isnan
 from struct import pack, unpack
 
 import numpy as np
@@ -14,6 +16,7 @@ from plp.syntax.terms import Real, Term, rounded
 
 LARGEST = 1 << 51
 _NAN, _FIRST_SYMBOL = 0x7FF8 << 48, -(1 << 63)
+_VALUES_AT_ONCE = 1 << 14
 _POWERS = np.array([float(10**exponent) for exponent in range(23)])
 
 
@@ -38,6 +41,9 @@ def of_floats(values: Array) -> Array:
 
 def to_15_digits(values: Array) -> Array:
     """Round as `Real` does, which is left only the values that are extreme or near a tie."""
+    if len(values) > _VALUES_AT_ONCE:
+        parts = np.array_split(values, len(values) // _VALUES_AT_ONCE + 1)
+        return np.concatenate(list(map(to_15_digits, parts)))
     with np.errstate(all="ignore"):
         places = np.nan_to_num(14 - np.floor(np.log10(np.abs(values))), posinf=0, neginf=0)
         scale = _POWERS[np.clip(places, 0, len(_POWERS) - 1).astype(np.intp)]
@@ -57,11 +63,12 @@ class Codes(dict[Term, int]):
 
     def __init__(self) -> None:
         self._symbols: list[Term] = []
+        self._dictionaries: dict[int, tuple[Array, Sequence[Term]]] = {}
 
     def __missing__(self, term: Term) -> int:
         if type(term) is int and -LARGEST < term < LARGEST:
             return term
-        if type(term) is Real and term == term and float(term) == float(term):
+        if type(term) is Real and not isnan(term):
             bits: int = unpack("q", pack("d", term + 0.0))[0]
             return (bits - _NAN - _FIRST_SYMBOL) % (1 << 64) + _FIRST_SYMBOL
         self[term] = code = _FIRST_SYMBOL + len(self._symbols)
@@ -76,10 +83,20 @@ class Codes(dict[Term, int]):
         if terms is None and values.dtype.kind == "f":
             return of_floats(values)
         if terms is None and are_integers(values):
-            return values
-        if terms is None or len(values) < len(terms):
+            return values.astype(np.int64, copy=False)
+        if terms is None or 4 * len(values) < len(terms):
             return self.of_terms(column.at(rows))
-        return self.of_terms(terms)[values]  # type: ignore[no-any-return]
+        return self.of_dictionary(terms)[values]  # type: ignore[no-any-return]
+
+    def of_dictionary(self, terms: Sequence[Term]) -> Array:
+        """Return the codes of a column's `terms`, which are kept."""
+        if id(terms) not in self._dictionaries:
+            if set(map(type, terms)) == {str}:
+                new = list(filterfalse(self.__contains__, dict.fromkeys(terms)))
+                self.update(zip(new, count(_FIRST_SYMBOL + len(self._symbols))))
+                self._symbols += new
+            self._dictionaries[id(terms)] = self.of_terms(terms), terms
+        return self._dictionaries[id(terms)][0]
 
     def terms(self, codes: Array) -> list[Term]:
         symbols, last = self._symbols, _FIRST_SYMBOL + len(self._symbols)

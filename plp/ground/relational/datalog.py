@@ -93,8 +93,6 @@ class Datalog:
                 predicate.tables.append(part)
                 continue
             _, head, clause, position = part
-            if clause.heads[position] is not head and is_negation(clause.heads[position]):
-                raise Unsuited
             if not clause.body and not clause.variables:
                 predicate.facts.append(part)
                 continue

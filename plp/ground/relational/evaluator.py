@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import count
 
 import numpy as np
 
@@ -116,7 +117,7 @@ class Evaluator:
             self._monitor.check()
             column = table.columns[place]
             if column.terms is not None and len(column.terms) < len(column.values[rows]):
-                holds = np.isin(self.codes.of_terms(column.terms), wanted)[column.values[rows]]
+                holds = np.isin(self.codes.of_dictionary(column.terms), wanted)[column.values[rows]]
             else:
                 holds = np.isin(self.codes.of_column(column, rows), wanted)
             if not holds.all():
@@ -165,9 +166,9 @@ class Evaluator:
         exists = self._any(found.values[position], found, keys.shape[1])[positions]
         return solutions.given(-exists).where(exists != TRUE)
 
-    def _any(self, owners: Array, solutions: Bindings, count: int) -> Array:
-        """Return for each of `count` owners the literal of having one of its solutions."""
-        answers, literals = Answers(1, self.lineage), np.full(count, FALSE, np.int32)
+    def _any(self, owners: Array, solutions: Bindings, size: int) -> Array:
+        """Return for each of `size` owners the literal of having one of its solutions."""
+        answers, literals = Answers(1, self.lineage), np.full(size, FALSE, np.int32)
         numbers = answers.known.add(owners[None])
         answers.define([Proofs(numbers, stacked(solutions.literals, len(owners)))], is_final=True)
         relation = answers.relation(slice(None))
@@ -219,7 +220,7 @@ class Evaluator:
         found = {x: list(self._sources(x, (), np.empty((0, 1), np.int64))) for x in cycle}
         every = {x: own.relation(slice(0)) for x, own in answers.items()}
         next_look = self._made + self._costs.unasked_rows // 8
-        while True:
+        for rounds in count():
             old, new = dict(every), {}
             for predicate, sources in found.items():
                 own, first = answers[predicate], answers[predicate].defined
@@ -230,6 +231,8 @@ class Evaluator:
                     every[predicate] = own.relation(slice(None))
             if not new:
                 break
+            if (rounds - self._costs.trial_rounds) * self._costs.rows_per_join > self._made:
+                raise Unsuited
             if self._made > next_look:
                 next_look = 2 * self._made
                 if all(_only_counts_on(x, new[x], every[x]) for x in new):
@@ -271,7 +274,7 @@ class Evaluator:
 
 
 def _only_counts_on(predicate: Predicate, new: Relation, every: Relation) -> bool:
-    """Tell whether the newest answers differ from the early ones only in what is computed freely."""
+    """Tell whether the newest answers differ from early ones only in what is computed freely."""
     places = {place for rule in predicate.rules for place in unchecked_results(rule)}
     others = (place for place in range(predicate.arity) if place not in places)
     early = every.rows[:, : every.size // 2]

@@ -51,15 +51,17 @@ class Answers:
             return
         answers = np.concatenate([x.answers for x in proofs])
         bodies = side_by_side([x.bodies for x in proofs])
-        lengths, is_new = (bodies != TRUE).sum(axis=0), answers >= first
+        lengths, is_new = (bodies != TRUE).sum(axis=0, dtype=np.int8), answers >= first
         new[:] = 0
         self._literals[answers[is_new & (lengths == 0)]] = TRUE
         if is_final:  # an answer with a single literal for all its proofs is that literal
             is_alone = (np.bincount(answers - first, minlength=count) == 1)[answers - first]
             is_alone &= lengths == 1
-            own = bodies[:, is_alone]
-            self._literals[answers[is_alone]] = own.sum(axis=0) - TRUE * (len(own) - 1)
-            answers, bodies = answers[~is_alone], bodies[:, ~is_alone]
+            own = bodies.compress(is_alone, axis=1)
+            self._literals[answers[is_alone]] = own.sum(axis=0, dtype=np.int32) - TRUE * (
+                len(own) - 1
+            )
+            answers, bodies = answers[~is_alone], bodies.compress(~is_alone, axis=1)
         is_derived = new == 0
         new[is_derived] = self._lineage.atoms(int(is_derived.sum()))
         heads = self._literals[answers]
