@@ -1,10 +1,12 @@
-"""Reads off a program's questions without grounding, where they are plain facts."""
+"""Lists a program's queries and evidence, without grounding what they ask about."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from plp.errors import Source
-from plp.ground.engine import Engine
+from plp.ground.analysis import EFFECT, META
+from plp.ground.grounder import Grounder
+from plp.ir.program import TRUE
 from plp.syntax.program import USER, Clause
 from plp.syntax.reader import read_goal
 from plp.syntax.terms import Term, arguments, is_negation
@@ -21,21 +23,34 @@ class Question(NamedTuple):
 
 
 def plain_questions(
-    engine: Engine,
+    grounder: Grounder,
     queries: Sequence[Source],
     evidence: Sequence[tuple[Source, bool]],
     own_queries: bool,
+    is_idle: bool,
 ) -> list[Question] | None:
-    """Return the program's questions and then these, or None if it takes grounding to tell."""
-    found = []
-    for namespace in engine.database.namespaces.values():
-        for key in filter(namespace.own.__contains__, _KEYS if own_queries else _KEYS[:-1]):
-            for _, head, clause, _ in namespace.own[key].entries:
-                atom, *rest = arguments(head)
-                is_plain = not clause.body and not clause.labels and clause.module == USER
-                if not is_plain or rest not in ([], ["true"], ["false"]):
-                    return None
-                found.append(_question(atom, None if key == _QUERY else rest != ["false"], clause))
+    """Return the program's questions and then these, or None if they are not so plain.
+
+    Only a grounder that `is_idle` can run the body of a question.
+    """
+    engine, found = grounder.engine, []
+    for key in _KEYS if own_queries else _KEYS[:-1]:
+        if any(key in x.own for x in engine.database.namespaces.values() if x.name != USER):
+            return None
+        procedure = engine.database.user.own.get(key)
+        clauses = list(procedure.clauses()) if procedure else []
+        if any(clause.labels for clause in clauses):
+            return None
+        if not procedure or not any(clause.body for clause in clauses):
+            stated = [(arguments(clause.heads[0]), TRUE, clause) for clause in clauses]
+        elif is_idle and not engine.traits(procedure) & (EFFECT | META):
+            stated = grounder.facts(*key)
+        else:
+            return None
+        for (atom, *rest), literal, clause in stated:
+            if rest not in ([], ["true"], ["false"]) or (key != _QUERY and literal != TRUE):
+                return None
+            found.append(_question(atom, None if key == _QUERY else rest != ["false"], clause))
     for goal, value in [*((query, None) for query in queries), *evidence]:
         clause = read_goal(goal, engine.operators)
         found.append(_question(clause.body[0], value, clause))

@@ -29,7 +29,9 @@ def watch_size(
 
         def attempt() -> None:
             asked = subject.goals(subject.or_all_nodes(queries, own_queries))
-            questions = plain_questions(engine, asked, subject.observed(evidence), own_queries)
+            questions = plain_questions(
+                grounder, asked, subject.observed(evidence), own_queries, has_tables
+            )
             if questions and any(question.value is None for question in questions):
                 from plp.inference.whole_tables import answers_by_tables
 

@@ -7,11 +7,11 @@ import numpy as np
 from plp.syntax.columns import Array
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-_ROWS_AT_ONCE = 1 << 16
+_ROWS_AT_ONCE, _WORTH_SORTING = 1 << 15, 1 << 10
 
 
 def stacked(columns: Sequence[Array], size: int) -> Array:
-    if len(columns) == 1:
+    if len(columns) == 1 and columns[0].flags.writeable:
         return columns[0][None]
     return np.stack(columns) if columns else np.empty((0, size), np.int64)
 
@@ -35,7 +35,7 @@ class RowSet:
     """Numbers distinct rows as they come. It is a hash table with linear probing."""
 
     def __init__(self, width: int) -> None:
-        self.size = 0
+        self.size = self._entered = 0
         self._rows = np.zeros((width, 1), np.int64)
         self._slots = np.full(16, -1, np.int32)
 
@@ -45,38 +45,62 @@ class RowSet:
 
     def find(self, rows: Array) -> Array:
         """Return the number of each row, or -1."""
+        self._make_room(0)
         return np.concatenate([self._probe(some, False)[0] for some in _batches(rows)])
 
     def add(self, rows: Array) -> Array:
-        """Return the number of each row."""
-        most = self.size + rows.shape[1]
+        """Return the number of each row. The first rows to be added may be kept without a copy."""
+        count = rows.shape[1]
+        if count < max(_WORTH_SORTING, self.size) or not _surely_distinct(rows):
+            self._make_room(count)
+            return np.concatenate([self._add(some) for some in _batches(rows)])
+        # These need not enter the table until it is searched again, and most never is.
+        if not self.size:
+            self._rows, self.size = rows, count
+            return np.arange(count)
+        numbers = self.find(rows)
+        is_new, first = numbers < 0, self.size
+        self.size += int(np.count_nonzero(is_new))
+        self._rows = grown(self._rows, self.size)
+        for own, column in zip(self._rows, rows, strict=True):
+            own[first : self.size] = column[is_new]
+        numbers[is_new] = np.arange(first, self.size)
+        return numbers
+
+    def _make_room(self, count: int) -> None:
+        """Enter all rows in a table that takes so many more."""
+        most, table = self.size + count, self._slots
         self._rows = grown(self._rows, most)
-        if 2 * most > len(self._slots):
-            old, self.size = self.rows.copy(), 0
-            self._slots = np.full(1 << (3 * most).bit_length(), -1, np.int32)
-            for some in _batches(old):
-                self._add(some)
-        return np.concatenate([self._add(some) for some in _batches(rows)])
+        if 2 * most > len(table):
+            self._slots = table = np.full(1 << (3 * most).bit_length(), -1, np.int32)
+            self._entered = 0
+        for first in range(self._entered, self.size, _ROWS_AT_ONCE):
+            slots = self._homes(self.rows[:, first : first + _ROWS_AT_ONCE])
+            numbers = np.arange(first, first + len(slots))
+            while len(slots):
+                is_free = table[slots] < 0
+                table[slots[is_free]] = numbers[is_free]
+                again = np.flatnonzero(table[slots] != numbers)
+                numbers, slots = numbers[again], (slots[again] + 1) & (len(table) - 1)
+        self._entered = self.size
 
     def _add(self, rows: Array) -> Array:
         first, count = self.size, rows.shape[1]
         self._rows[:, first : first + count] = rows  # each may turn out to be new
         numbers, slots = self._probe(rows, True)
         is_new = numbers == np.arange(first, first + count)
-        self.size += int(np.count_nonzero(is_new))
+        self._entered = self.size = first + int(np.count_nonzero(is_new))
         if self.size < first + count:
             self._rows[:, first : self.size] = rows[:, is_new]
             self._slots[slots[is_new]] = np.arange(first, self.size)
             numbers = self._slots[slots].astype(np.int64)
         return numbers
 
+    def _homes(self, rows: Array) -> Array:
+        return (_hashes(rows) >> np.uint64(65 - len(self._slots).bit_length())).view(np.int64)
+
     def _probe(self, rows: Array, is_adding: bool) -> tuple[Array, Array]:
-        table, hashes = self._slots, np.zeros(rows.shape[1], np.uint64)
-        for column in rows:
-            hashes += column.view(np.uint64)
-            hashes ^= hashes >> np.uint64(29)
-            hashes *= _MIXER
-        slots = (hashes >> np.uint64(65 - len(table).bit_length())).view(np.int64)
+        table, slots = self._slots, self._homes(rows)
         numbers = np.empty(len(slots), np.int64)
         pending, at = np.arange(len(slots)), slots
         while len(pending):
@@ -92,6 +116,23 @@ class RowSet:
             pending, rows = pending[again], rows.take(again, axis=1)
             slots[pending] = at = (at[again] + 1) & (len(table) - 1)
         return numbers, slots
+
+
+def _hashes(rows: Array) -> Array:
+    hashes = np.zeros(rows.shape[1], np.uint64)
+    for column in rows:
+        hashes += column.view(np.uint64)
+        hashes ^= hashes >> np.uint64(29)
+        hashes *= _MIXER
+    return hashes
+
+
+def _surely_distinct(rows: Array) -> bool:
+    if rows.shape[1] > _ROWS_AT_ONCE and not _surely_distinct(rows[:, :_ROWS_AT_ONCE]):
+        return False
+    hashes = np.concatenate(list(map(_hashes, _batches(rows))))
+    hashes.sort()
+    return not (hashes[1:] == hashes[:-1]).any()
 
 
 def _batches(rows: Array) -> list[Array]:
@@ -111,6 +152,7 @@ class Groups:
     def __init__(self, keys: Array) -> None:
         self.keys = RowSet(len(keys))
         numbers = self.keys.add(keys)
-        self.order = np.argsort(numbers, kind="stable")
+        is_key = self.keys.size == len(numbers)
+        self.order = numbers if is_key else np.argsort(numbers, kind="stable")
         self.counts = np.bincount(numbers, minlength=self.keys.size + 1)  # -1 finds the last
         self.starts = np.cumsum(self.counts) - self.counts

@@ -93,12 +93,6 @@ def numbers(chunks: Sequence[Arrow], kind: str) -> Array:
     return values
 
 
-def by_value(chunks: Sequence[Arrow], convert: Callable[[Any], Term]) -> Column:
-    """Make a column by converting each distinct value once."""
-    values, positions = distinct(chunks)
-    return Column(positions, list(map(convert, values.to_pylist())))
-
-
 def typed_column(array: Arrow, convert: Callable[[Any], Term]) -> Column:
     """Make a column of a chunked array of any type, which may have nulls."""
     kind = array.type
@@ -112,4 +106,5 @@ def typed_column(array: Arrow, convert: Callable[[Any], Term]) -> Column:
             return Column(values)
     if pa.types.is_nested(kind) or pa.types.is_null(kind) or isinstance(kind, pa.BaseExtensionType):
         return Column(np.arange(len(array)), list(map(convert, array.to_pylist())))
-    return by_value(array.chunks, convert)
+    cells, positions = distinct(array.chunks)
+    return Column(positions, list(map(convert, cells.to_pylist())))

@@ -100,5 +100,13 @@ def _column(chunks: Sequence[Arrow]) -> Column:
         are_integers &= not others and bool(np.diff(bounds).max() <= arrow.LONGEST_INTEGER)
         are_floats &= others.replace(b".e", b".") == b"." * len(chunk)
         if not are_integers and not are_floats:
-            return arrow.by_value(chunks, lambda x: x[1:-1] if x[0] == "'" else constant(x))
+            return _by_text(chunks)
     return Column(arrow.numbers(chunks, "int64" if are_integers else "float64"))
+
+
+def _by_text(chunks: Sequence[Arrow]) -> Column:
+    texts, positions = arrow.distinct(chunks)
+    terms = texts.to_pylist()
+    if not arrow.all_match(texts, r"[a-z]\w*"):
+        terms = [text[1:-1] if text[0] == "'" else constant(text) for text in terms]
+    return Column(positions, terms)

@@ -167,3 +167,13 @@ def test_a_frame_gives_the_facts_that_its_rows_do(convert, monkeypatch):
     assert large.query() == pytest.approx(expected)
     with pytest.raises(PlpError, match="3 rows but 2 probabilities"):
         model.with_facts("t", convert(cells), chances[:2])
+
+
+def test_questions_with_bodies_are_answered_from_the_columns(monkeypatch):
+    text = "".join(f"0.5::e({i}).\n" for i in range(20)) + "p(X) :- e(X), \\+ e(0).\n"
+    text += "query(p(X)) :- between(0,2,X). evidence(e(X)) :- X is 1 + 1. query(\\+p(7))."
+    in_columns(monkeypatch)
+    with plp.limited() as monitor:
+        answers = plp.parse(text).query()
+    assert answers == pytest.approx({"p(0)": 0, "p(1)": 0.25, "p(2)": 0.5, "\\+p(7)": 0.75})
+    assert monitor.stages["arrays"].figures == {"answered": 3, "left": 1}

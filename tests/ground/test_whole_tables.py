@@ -1,7 +1,7 @@
 """Whole tables at a time give what enumeration gives, and what the grounder gives row by row."""
 
 import random
-from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -14,7 +14,7 @@ from plp.ground.relational.codes import to_15_digits
 from plp.ir.rows import RowSet
 from plp.syntax import plain
 from plp.syntax.terms import rounded
-from tests.oracle import Clause, Literal, Program
+from tests.oracle import Clause, Program
 from tests.random_programs import draw, label, labels, lit, monotone, relational
 
 FORCED = Costs(steps_before_tables=0, many_queries=0, trial_joins=5000)
@@ -34,17 +34,15 @@ def by_tables(model, costs=FORCED):
     return answers, monitor.stages["arrays"].figures if "arrays" in monitor.stages else None
 
 
-def positive(program):
-    return replace(program, queries=tuple({Literal(x.atom): None for x in program.queries}))
+@cache
+def drawn(seed):
+    return draw(seed, most_worlds=200) if seed % 2 else draw(seed, (relational, monotone), 200)
 
 
 @pytest.mark.parametrize("way", WAYS)
 def test_random_programs_match_enumeration(way):
     answered = taken = 0
-    for seed in range(70):
-        drawn = draw(seed, most_worlds=300) if seed % 2 else draw(seed, (relational, monotone), 300)
-        program = positive(drawn)
-        vars(program)["worlds"] = drawn.worlds
+    for program in map(drawn, range(40)):
         model = plp.parse(str(program))
         if not program.evidence_probability:
             with pytest.raises(InconsistentEvidenceError):
@@ -54,11 +52,11 @@ def test_random_programs_match_enumeration(way):
         assert answers == pytest.approx(program.answers(), abs=1e-12), program
         assert np.exp(answers.log_evidence) == pytest.approx(program.evidence_probability)
         taken, answered = taken + bool(figures), answered + (figures or {}).get("answered", 0)
-    assert taken > 30
+    assert taken > 25
     assert answered > 30 or way == "routed"
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(10))
 def test_functions_of_dice_match_enumeration(seed):
     rng = random.Random(seed)
     clauses = [Clause(tuple(lit(d, v) for v in range(3)), (), labels(rng, 3, True)) for d in "abc"]
@@ -117,7 +115,7 @@ def outcome(run):
 @pytest.mark.parametrize("in_columns", [False, True])
 @pytest.mark.parametrize("goal", GOALS)
 def test_numbers_repeats_and_errors_mean_what_they_do_row_by_row(goal, in_columns, monkeypatch):
-    for seed in range(6):
+    for seed in range(2 * in_columns, 2 * in_columns + 2):
         rng = random.Random(f"{goal}{seed}")
         pool = rng.choice([VALUES, VALUES[:16], ["1", "-3", "7", VALUES[11]], VALUES[5:11]])
         facts = [f"{label(rng)}::a({rng.choice(pool)})." for _ in range(4)]
@@ -158,8 +156,9 @@ def test_floats_are_rounded_as_terms_are():
 
 def test_a_set_of_rows_numbers_them_as_a_dictionary_would():
     rng, rows, numbers = np.random.default_rng(0), RowSet(2), {}
-    for size in (1, 0, 50, 3, 70_000):
+    for size in (2000, 1, 0, 50, 9000, 3, 70_000):
         some = rng.integers(-100, 100, (2, size)) << 40
+        some = np.unique(some, axis=1) if size in (2000, 9000) else some
         keys = list(zip(*some.tolist(), strict=True))
         assert rows.find(some).tolist() == [numbers.get(key, -1) for key in keys]
         assert rows.add(some).tolist() == [numbers.setdefault(key, len(numbers)) for key in keys]

@@ -80,7 +80,7 @@ class Bindings(NamedTuple):
 
     def column(self, term: Term) -> Array:
         if is_ground(term):
-            return np.full(self.size, self.codes[term])
+            return np.broadcast_to(np.int64(self.codes[term]), self.size)
         if term not in self.values:
             raise Unsuited
         return self.values[term]

@@ -98,6 +98,18 @@ class Codes(dict[Term, int]):
             self._dictionaries[id(terms)] = self.of_terms(terms), terms
         return self._dictionaries[id(terms)][0]
 
+    def are_among(self, column: Column, rows: Array | slice, wanted: Array) -> Array:
+        """Tell for some rows of a column whether its code is one of those wanted."""
+        values = column.values[rows]
+        if column.terms is not None and len(column.terms) < len(values):
+            return np.isin(self.of_dictionary(column.terms), wanted)[values]  # type: ignore[no-any-return]
+        is_plain = column.terms is None and values.dtype.kind == "i" and len(values)
+        if is_plain and values.min() >= 0 and (size := int(values.max()) + 1) < 8 * len(values):
+            is_wanted = np.zeros(size, bool)
+            is_wanted[wanted[(wanted >= 0) & (wanted < size)]] = True
+            return is_wanted[values]  # type: ignore[no-any-return]
+        return np.isin(self.of_column(column, rows), wanted)
+
     def terms(self, codes: Array) -> list[Term]:
         symbols, last = self._symbols, _FIRST_SYMBOL + len(self._symbols)
         return [

@@ -1,6 +1,7 @@
 """The part of a program that some goals reach, if that is stratified Datalog."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from plp.graphs import strongly_connected
@@ -8,7 +9,7 @@ from plp.ground.builtins import Builtin
 from plp.ground.database import Database
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.relational.bindings import BUILTINS, Unsuited
-from plp.ground.stored import parts_of
+from plp.ground.stored import has_labels, parts_of
 from plp.syntax.columns import FactTable
 from plp.syntax.program import USER, Clause
 from plp.syntax.terms import (
@@ -58,6 +59,11 @@ class Predicate:
         self.cycle: Sequence[Predicate] = ()
         """The predicates that it is defined with by recursion, itself among them."""
 
+    @cached_property
+    def is_certain(self) -> bool:
+        """Tell whether it is made of facts alone, and none has a label."""
+        return not self.rules and not has_labels(self.procedure)
+
 
 class Datalog:
     """Raises `Unsuited` for any other program."""
@@ -67,7 +73,7 @@ class Datalog:
         self._known: dict[Procedure, Predicate] = {}
         self.predicates: list[Predicate] = []
         self.goals = [self._goal(goal) for goal in goals]
-        if not all(goal.is_join for goal in self.goals):
+        if not all(x.is_join or (x.is_negated and is_ground(x.term)) for x in self.goals):
             raise Unsuited
         for predicate in self.predicates:
             self._read(predicate)

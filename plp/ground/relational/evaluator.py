@@ -56,6 +56,8 @@ class Evaluator:
         if predicate in self._whole:
             return self._whole[predicate]
         answers, keys = self._answers_of(predicate), distinct(given)[0]
+        if predicate.is_certain:  # it has no atoms to share with other calls
+            answers = Answers(predicate.arity, self.lineage)
         first, proofs = answers.defined, []
         is_asked: list[Array] = []
         for rule, solutions in self._sources(predicate, places, keys):
@@ -115,11 +117,7 @@ class Evaluator:
         rows: Array | slice = slice(None)
         for place, wanted in zip(places, keys, strict=True):
             self._monitor.check()
-            column = table.columns[place]
-            if column.terms is not None and len(column.terms) < len(column.values[rows]):
-                holds = np.isin(self.codes.of_dictionary(column.terms), wanted)[column.values[rows]]
-            else:
-                holds = np.isin(self.codes.of_column(column, rows), wanted)
+            holds = self.codes.are_among(table.columns[place], rows, wanted)
             if not holds.all():
                 rows = np.flatnonzero(holds) if isinstance(rows, slice) else rows[holds]
         if sum(bool((wanted != wanted[0]).any()) for wanted in keys) > 1:

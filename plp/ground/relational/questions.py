@@ -11,7 +11,7 @@ from plp.errors import PlpError
 from plp.ground.engine import Engine
 from plp.ground.formula import outcome_probabilities
 from plp.ground.relational.bindings import BadRow, Bindings, Unsuited
-from plp.ground.relational.codes import Codes
+from plp.ground.relational.codes import LARGEST, Codes
 from plp.ground.relational.datalog import Datalog, Goal
 from plp.ground.relational.evaluator import Evaluator
 from plp.ir.lineage import Lineage
@@ -53,7 +53,8 @@ def ground_goals(
     for places in alike.values():
         literals = _literals([program.goals[place] for place in places], evaluator)
         for place, literal in zip(places, literals[:, None], strict=True):
-            found[place] = Instances([write_term(goals[place])], literal)
+            sign = -1 if program.goals[place].is_negated else 1
+            found[place] = Instances([write_term(goals[place])], sign * literal)
     return evaluator.lineage.build(), [found[place] for place in range(len(goals))]
 
 
@@ -80,11 +81,18 @@ def _instances(goal: Term, solutions: Bindings) -> Instances:
     name, zeros = write_atom(goal.name), [0] * len(columns)
     is_prefix = write_term(compound(goal.name, *zeros)) == f"{name}({','.join(map(str, zeros))})"
     if is_prefix and all({str, int}.issuperset(map(type, column)) for column in columns):
-        cells = [[write_atom(x) if type(x) is str else write_term(x) for x in c] for c in columns]
+        cells = [list(map(_cell_text, column)) for column in columns]
         texts = [f"{name}({args})" for args in map(",".join, zip(*cells, strict=True))]
     else:
         texts = [write_term(compound(goal.name, *args)) for args in zip(*columns, strict=True)]
     return Instances(texts, _literal(solutions))
+
+
+def _cell_text(term: Term) -> str:
+    if type(term) is not str:
+        return str(term) if type(term) is int and abs(term) < LARGEST else write_term(term)
+    is_name = term.isascii() and term.isidentifier() and term[0].islower()
+    return term if is_name else write_atom(term)
 
 
 def _error(
