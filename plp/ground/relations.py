@@ -23,7 +23,8 @@ class Relations:
         if not entries:
             return {}
         repeats = self._repeats.get(procedure)
-        if isinstance(procedure.entries, Stored):  # the repeats of a head share its key
+        if type(procedure.entries) is Stored:  # type: ignore[comparison-overlap]
+            # the repeats of a head share its key
             repeats = _repeated_heads(entries)
         elif repeats is None:
             repeats = self._repeats[procedure] = _repeated_heads(procedure.entries)

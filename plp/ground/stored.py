@@ -3,6 +3,7 @@
 from collections import UserList
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from math import inf
 from operator import itemgetter
 from typing import Any, Self
 
@@ -10,6 +11,8 @@ from plp.ground.procedures import Entry, Index, Procedure
 from plp.ground.shapes import Shape
 from plp.syntax.columns import Array, FactTable
 from plp.syntax.terms import Terms
+
+_ROWS_PER_SEARCH, _MOST_ROWS_AS_CLAUSES = 8, 1_000_000
 
 
 class Stored(UserList[Entry]):
@@ -110,6 +113,9 @@ class _Buckets(dict[Terms, list[Entry]]):
         self._stored, self._shape, self._codes = stored, shape, Codes()
         others = [(rank, *x[1:]) for rank, x in stored.ranked() if not isinstance(x, FactTable)]
         self._others = Index(shape, others).buckets
+        size = len(stored)
+        self._allowance = size // 4 if size < _MOST_ROWS_AS_CLAUSES else inf
+        """The work of searches, in rows, after which it is quicker to make clauses of all."""
 
     def __contains__(self, key: Any) -> bool:
         return bool(self[key])
@@ -118,6 +124,8 @@ class _Buckets(dict[Terms, list[Entry]]):
         return self[key] or default
 
     def __missing__(self, key: Terms) -> list[Entry]:
+        if self._allowance < 0:
+            return self._all.get(key, [])
         found = list(self._others.get(key, ()))
         for table, first, order, columns in self._sorted:
             start, end = 0, len(order)
@@ -128,7 +136,12 @@ class _Buckets(dict[Terms, list[Entry]]):
                 found += self._stored.rows(table, first, order[start:end])
         found.sort(key=itemgetter(0))
         self[key] = found
+        self._allowance -= len(found) + _ROWS_PER_SEARCH
         return found
+
+    @cached_property
+    def _all(self) -> dict[Terms, list[Entry]]:
+        return Index(self._shape, self._stored.data).buckets
 
     @cached_property
     def _sorted(self) -> list[tuple[FactTable, int, Array, list[Array]]]:

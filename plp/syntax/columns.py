@@ -32,7 +32,9 @@ class Column(NamedTuple):
         values: list[Any] = self.values[rows].tolist()
         if self.terms is not None:
             return list(map(self.terms.__getitem__, values))
-        return list(map(Real, values)) if self.values.dtype.kind == "f" else values
+        if self.values.dtype.kind != "f":
+            return values
+        return list(map({value: Real(value) for value in set(values)}.__getitem__, values))
 
 
 @dataclass(frozen=True, eq=False)
