@@ -79,7 +79,7 @@ def main():
         for orders in args.orders:
             run = query(f"{write_sales(folder, orders):,} rows", SALES, folder)
             if find_spec("duckdb"):
-                script = f"import duckdb; print(duckdb.sql({SAFE_PLAN!r}).fetchone()[0])"
+                script = f"import duckdb; print(duckdb.sql({SAFE_PLAN!r}).fetchall()[0][0])"
                 peer = run_process([sys.executable, "-c", script], folder=folder)
                 late = json.loads(run.output)["answers"]["late"]
                 verdict = "agrees" if math.isclose(float(peer.output), late) else "DIFFERS"

@@ -89,7 +89,7 @@ def _is_unchecked(clause: Clause, computed: Mapping[Signature, set[int]]) -> boo
         key = signature(goal)
         if is_a(goal, "is", 2) and _is_polynomial(goal.args[1]):
             carried.append(goal.args[0])
-        elif key in computed:
+        elif key and key in computed:
             for place, arg in enumerate(arguments(goal)):
                 (carried if place in computed[key] else read).append(arg)
         elif key == ("!", 0):

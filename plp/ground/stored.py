@@ -42,6 +42,17 @@ class Stored(UserList[Entry]):
     def __len__(self) -> int:
         return self._size if self.is_in_columns else len(self.data)
 
+    def __getitem__(self, index: Any) -> Any:
+        """One entry is had without making the others."""
+        if type(index) is not int or not self.is_in_columns:
+            return self.data[index]
+        rank = range(self._size)[index]
+        first, part = max((x for x in self.ranked() if x[0] <= rank), key=itemgetter(0))
+        if not isinstance(part, FactTable):
+            return rank, *part[1:]
+        (fact,) = part.facts(slice(rank - first, rank - first + 1))
+        return self._made.setdefault(rank, (rank, fact.heads[0], fact, 0))
+
     def __iter__(self) -> Iterator[Entry]:
         return iter(self.data)
 

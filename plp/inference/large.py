@@ -12,10 +12,10 @@ from plp.inference.subject import Subject
 
 
 class Answered(Exception):
-    """Ends a grounding whose questions have been answered from whole tables."""
+    """Ends a grounding whose questions have been taken over by whole tables."""
 
-    def __init__(self, answers: Answers) -> None:
-        self.answers = answers
+    def __init__(self, finish: Callable[[], Answers]) -> None:
+        self.finish = finish
 
 
 def watch_size(
@@ -35,9 +35,9 @@ def watch_size(
             if questions and any(question.value is None for question in questions):
                 from plp.inference.whole_tables import answers_by_tables
 
-                if answers := answers_by_tables(engine, questions, router, has_tables):
+                if finish := answers_by_tables(engine, questions, router, has_tables):
                     grounder.spelling.check_questions()
-                    raise Answered(answers)
+                    raise Answered(finish)
 
         if "read-once" in router.compilers:
             steps = 0 if has_tables else router.costs.steps_before_tables

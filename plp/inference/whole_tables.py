@@ -1,6 +1,6 @@
 """Answers queries on much data from arrays, and leaves the router only what is hard."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,8 +18,8 @@ from plp.ir.program import FALSE, Observation
 
 def answers_by_tables(
     engine: Engine, questions: Sequence[Question], router: Router, has_tables: bool
-) -> Answers | None:
-    """Return the answers, or None if the grounder should go on a row at a time."""
+) -> Callable[[], Answers] | None:
+    """Return what finishes the answers, or None if the grounder should go on a row at a time."""
     monitor, costs = router.monitor, router.costs
     with monitor.stage("whole tables") as stage:
         try:
@@ -47,13 +47,19 @@ def answers_by_tables(
         stage.figures |= {"answered": len(asked) - len(left), "left": len(left)}
     if not has_tables and len(asked) < min(2 * len(left), costs.many_queries):
         return None  # the rewrites before grounding may help with these
-    log_evidence = 0.0
-    if len(left) or evidence:
-        ground, hard = lineage.program(np.concatenate([seen, asked[left]]), questions[0].clause)
-        evidence = [x._replace(literal=new) for x, new in zip(evidence, hard, strict=False)]
-        hard = hard[len(seen) :]
-        named = {texts[place]: literal for place, literal in zip(left.tolist(), hard, strict=True)}
-        problem = Problem(replace(ground, queries=named, evidence=evidence), router)
-        marginals, log_evidence = problem.marginals(hard)
-        found[left] = [marginals[literal] for literal in hard]
-    return Answers(zip(texts, found.tolist(), strict=True), log_evidence)
+
+    def finish() -> Answers:
+        log_evidence = 0.0
+        if len(left) or evidence:
+            ground, literals = lineage.program(
+                np.concatenate([seen, asked[left]]), questions[0].clause
+            )
+            given = [x._replace(literal=new) for x, new in zip(evidence, literals, strict=False)]
+            hard = literals[len(seen) :]
+            named = dict(zip(map(texts.__getitem__, left.tolist()), hard, strict=True))
+            problem = Problem(replace(ground, queries=named, evidence=given), router)
+            marginals, log_evidence = problem.marginals(hard)
+            found[left] = [marginals[literal] for literal in hard]
+        return Answers(zip(texts, found.tolist(), strict=True), log_evidence)
+
+    return finish

@@ -169,7 +169,7 @@ def test_long_integers_are_read_and_written_up_to_the_limit():
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with open(tmp_path / "big.pl", "wb") as file:
-        file.truncate(257 << 20)
+        file.truncate((4 << 30) + 1)
     with pytest.raises(LimitError, match="4 GB"):
         read_source(tmp_path / "big.pl")
 

@@ -47,7 +47,8 @@ def factored(lineage: Lineage, monitor: Monitor) -> Lineage:
 
 
 def _pairs(heads: Array, literals: Array) -> Array:
-    return (heads.astype(np.int64) << 32) + literals
+    pairs: Array = (heads.astype(np.int64) << 32) + literals
+    return pairs
 
 
 def _repeats(heads: Array, literals: Array) -> Array | None:

@@ -51,7 +51,7 @@ def unfolded_marginals(lineage: Lineage, queries: Array, costs: Costs, monitor: 
         whole = costs.unfolding * lineage.bodies.size * len(some) // len(queries)
         levels, is_whole = _unfold(lineage, some, whole + costs.small_tree * len(some), costs)
         shared = _shared_choices(lineage, levels, len(some))
-        sizes = sum(np.bincount(level.trees, minlength=len(some)) for level in levels)
+        sizes = np.sum([np.bincount(level.trees, minlength=len(some)) for level in levels], axis=0)
         is_easy = is_whole & (shared.cases <= costs.most_cases)
         is_easy &= (shared.cases == 1) | (shared.cases * sizes <= costs.largest_cases)
         for trees in _alike(np.flatnonzero(is_easy), shared.cases, sizes, costs):

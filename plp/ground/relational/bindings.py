@@ -161,7 +161,7 @@ class Bindings(NamedTuple):
         if (values := self.numbers(formula)) is not None:
             return codes.of_floats(values) if values.dtype.kind == "f" else values
         terms, positions = self.one_by_one(_small_result, (formula,))
-        return self.codes.of_terms(terms)[positions]  # type: ignore[no-any-return]
+        return self.codes.of_terms(terms)[positions]
 
     def _compared(self, test: Callable[[Any, Any], Any], sides: Terms) -> Array:
         values = [x for x in map(self.numbers, sides) if x is not None]
@@ -169,7 +169,7 @@ class Bindings(NamedTuple):
             holds: Array = test(*(codes.to_15_digits(x) if x.dtype == float else x for x in values))
             return holds
         results, positions = self.one_by_one(lambda *both: test(*map(comparable, both)), sides)
-        return np.array(results, bool)[positions]  # type: ignore[no-any-return]
+        return np.array(results, bool)[positions]
 
 
 def _small_result(formula: Term) -> Term:

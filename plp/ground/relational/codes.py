@@ -86,7 +86,7 @@ class Codes(dict[Term, int]):
             return values.astype(np.int64, copy=False)
         if terms is None or 4 * len(values) < len(terms):
             return self.of_terms(column.at(rows))
-        return self.of_dictionary(terms)[values]  # type: ignore[no-any-return]
+        return self.of_dictionary(terms)[values]
 
     def of_dictionary(self, terms: Sequence[Term]) -> Array:
         """Return the codes of a column's `terms`, which are kept."""
@@ -102,12 +102,12 @@ class Codes(dict[Term, int]):
         """Tell for some rows of a column whether its code is one of those wanted."""
         values = column.values[rows]
         if column.terms is not None and len(column.terms) < len(values):
-            return np.isin(self.of_dictionary(column.terms), wanted)[values]  # type: ignore[no-any-return]
+            return np.isin(self.of_dictionary(column.terms), wanted)[values]
         is_plain = column.terms is None and values.dtype.kind == "i" and len(values)
         if is_plain and values.min() >= 0 and (size := int(values.max()) + 1) < 8 * len(values):
             is_wanted = np.zeros(size, bool)
             is_wanted[wanted[(wanted >= 0) & (wanted < size)]] = True
-            return is_wanted[values]  # type: ignore[no-any-return]
+            return is_wanted[values]
         return np.isin(self.of_column(column, rows), wanted)
 
     def terms(self, codes: Array) -> list[Term]:

@@ -246,11 +246,11 @@ class Evaluator:
         """Yield the solutions whose first new answer is that of each recursive goal in turn."""
         old, new, every = relations
         for place, goal in enumerate(rule.body):
-            if goal.predicate not in new:
+            if goal.predicate is None or goal.predicate not in new:
                 continue
             fixed = {id(goal): new[goal.predicate]}
             for other, each in enumerate(rule.body):
-                if each.predicate in every and other != place:
+                if each.predicate and each.predicate in every and other != place:
                     fixed[id(each)] = (old if other < place else every)[each.predicate]
                 elif each.predicate and not each.predicate.rules:
                     whole = self._call(each.predicate, (), np.empty((0, 1), np.int64))

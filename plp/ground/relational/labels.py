@@ -14,7 +14,7 @@ from plp.ir.program import TRUE
 from plp.ir.rows import RowSet
 from plp.syntax.columns import Array
 from plp.syntax.program import Clause
-from plp.syntax.terms import Real, Var
+from plp.syntax.terms import Real, Var, variables
 
 
 class Choices:
@@ -41,7 +41,9 @@ class Choices:
         """Return the first outcome for each solution of a body. All heads share a choice."""
         if len(clause.heads) == 1:
             return self.choose(clause, solutions)
-        rows = solutions.rows(sorted(solutions.values, key=lambda var: var.index))  # type: ignore[arg-type, union-attr]
+        rows = solutions.rows(
+            [x for x in variables((*clause.heads, *clause.body)) if solutions.knows(x)]
+        )
         known, firsts = self._instances.get(id(clause)) or (
             RowSet(len(rows)),
             np.empty(0, np.int32),
@@ -54,7 +56,7 @@ class Choices:
         if new.size:
             firsts[numbers[numbers >= len(firsts) - new.size]] = self.choose(clause, new)
         self._instances[id(clause)] = known, firsts
-        return firsts[numbers]  # type: ignore[no-any-return]
+        return firsts[numbers]
 
     def choose(self, clause: Clause, solutions: Bindings) -> Array:
         """Make a new choice for each solution, and return its first outcome."""
