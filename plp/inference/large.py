@@ -32,7 +32,9 @@ def watch_size(
             questions = plain_questions(
                 grounder, asked, subject.observed(evidence), own_queries, has_tables
             )
-            if questions and any(question.value is None for question in questions):
+            observed = sum(question.value is not None for question in questions or ())
+            is_worth_it = has_tables or observed < router.costs.many_observations
+            if questions and observed < len(questions) and is_worth_it:
                 from plp.inference.whole_tables import answers_by_tables
 
                 if finish := answers_by_tables(engine, questions, router, has_tables):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,38 +12,51 @@ from plp.syntax.arrow import Arrow
 from plp.syntax.columns import Array, Column, FactTable
 from plp.syntax.constants import constant
 from plp.syntax.fact_runs import FACTS, end_of_run
+from plp.syntax.terms import Signature
 
 _CHARACTERS_AT_ONCE = 1 << 19
 _IN_TOKEN = bytes(chr(code) not in "(),: \t\n" for code in range(256))
 
-_Kind = tuple[str, int, bool]
-"""The name and arity of some facts, and whether they have labels."""
+
+class _Piece(NamedTuple):
+    """The facts of one predicate in a stretch of text."""
+
+    places: Array
+    arguments: list[Arrow]
+    labels: Arrow
+    """Of the facts that have one."""
+    is_certain: Array
 
 
 def read_run(
     source: Source, start: int, module: str, check: Callable[[], None]
 ) -> tuple[list[FactTable], int]:
-    """Return a table for each predicate, and the end of the run.
-
-    The run ends before a predicate has facts both with and without labels, to keep their order.
-    """
-    pieces: defaultdict[_Kind, list[tuple[Array, list[Arrow]]]] = defaultdict(list)
+    """Return a table for each predicate, and the end of the run."""
+    pieces: defaultdict[Signature, list[_Piece]] = defaultdict(list)
     for end, found in arrow.ahead(_split_stretch, _stretches(source.text, start)):
         check()
-        kinds = {*pieces, *(kind for kind, _, _ in found)}
-        if len({kind[:2] for kind in kinds}) < len(kinds):
-            break
-        for kind, places, cells in found:
-            pieces[kind].append((places + start, cells))
+        for key, piece in found:
+            pieces[key].append(piece._replace(places=piece.places + start))
         start = end
     tables = []
-    for (name, arity, is_labelled), own in pieces.items():
+    for (name, _), own in pieces.items():
         check()
-        columns = list(arrow.ahead(_column, zip(*(cells for _, cells in own), strict=True)))
-        labels = columns[arity] if is_labelled else None
-        places = np.concatenate([places for places, _ in own])
-        tables.append(FactTable(name, columns[:arity], labels, source, places, module))
+        tables.append(_table(name, own, source, module))
     return tables, start
+
+
+def _table(name: str, pieces: Sequence[_Piece], source: Source, module: str) -> FactTable:
+    places = np.concatenate([piece.places for piece in pieces])
+    is_certain = np.concatenate([piece.is_certain for piece in pieces])
+    cells = list(zip(*(piece.arguments for piece in pieces), strict=True))
+    written = tuple(piece.labels for piece in pieces if len(piece.labels))
+    mapped = arrow.ahead if len(pieces) > 1 else map
+    columns = list(mapped(_column, [*cells, written] if written else cells))
+    labels = columns.pop() if written else None
+    if not labels or not is_certain.any():
+        return FactTable(name, columns, labels, source, places, module)
+    labels = labels._replace(values=labels.values[np.cumsum(~is_certain) - 1])
+    return FactTable(name, columns, labels, source, places, module, is_certain)
 
 
 def _stretches(text: str, start: int) -> Iterator[tuple[int, bytes]]:
@@ -57,14 +71,11 @@ def _stretches(text: str, start: int) -> Iterator[tuple[int, bytes]]:
         yield (start := end), data
 
 
-def _split_stretch(
-    stretch: tuple[int, bytes],
-) -> tuple[int, list[tuple[_Kind, Array, list[Arrow]]]]:
+def _split_stretch(stretch: tuple[int, bytes]) -> tuple[int, list[tuple[Signature, _Piece]]]:
     return stretch[0], list(_split(stretch[1]))
 
 
-def _split(data: bytes) -> Iterator[tuple[_Kind, Array, list[Arrow]]]:
-    """Yield the offsets of the facts of each kind, and the texts of their arguments and labels."""
+def _split(data: bytes) -> Iterator[tuple[Signature, _Piece]]:
     characters = np.frombuffer(data, np.uint8)
     inside = np.frombuffer(data.translate(_IN_TOKEN), np.bool_)
     if b"'" in data:
@@ -82,14 +93,14 @@ def _split(data: bytes) -> Iterator[tuple[_Kind, Array, list[Arrow]]]:
     if not data.isascii():
         places = places - np.cumsum(characters >> 6 == 2)[places]
     words, word_of = arrow.distinct([tokens(names)])
-    kinds = (word_of.astype(np.int64) << 32) + 2 * (lasts - names) + (names - firsts)
+    kinds = (word_of.astype(np.int64) << 32) + (lasts - names)
     order = np.argsort(kinds, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1):
-        word, shape = divmod(int(kinds[rows[0]]), 1 << 32)
-        arity, is_labelled = divmod(shape, 2)
-        own = names[rows]
-        cells = [tokens(own + step) for step in (*range(1, arity + 1), *[-1] * is_labelled)]
-        yield (words[word].as_py(), arity, bool(is_labelled)), places[rows], cells
+        word, arity = divmod(int(kinds[rows[0]]), 1 << 32)
+        own, is_certain = names[rows], names[rows] == firsts[rows]
+        cells = [tokens(own + step) for step in range(1, arity + 1)]
+        piece = _Piece(places[rows], cells, tokens(own[~is_certain] - 1), is_certain)
+        yield (words[word].as_py(), arity), piece
 
 
 def _column(chunks: Sequence[Arrow]) -> Column:

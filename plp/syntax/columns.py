@@ -9,7 +9,7 @@ from plp.errors import Source, Span
 from plp.files import Line
 from plp.limits import current_monitor
 from plp.syntax.clause import USER, Clause
-from plp.syntax.terms import Real, Term, struct
+from plp.syntax.terms import Real, Term, Terms, struct
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -48,6 +48,8 @@ class FactTable:
     places: Array | None = None
     """Each row's offset in the source, or its line if the source's text is not kept."""
     module: str = USER
+    is_certain: Array | None = None
+    """Marks the rows whose label is to be ignored, where only some facts have one."""
 
     def __len__(self) -> int:
         return len(self.columns[0].values)
@@ -61,7 +63,12 @@ class FactTable:
     def facts(self, rows: Array | slice) -> list[Clause]:
         name, module = self.name, self.module
         cells = zip(*[column.at(rows) for column in self.columns], strict=True)
-        labels = zip(self.labels.at(rows), strict=True) if self.labels else repeat(())
+        labels: Iterator[Terms] = (
+            zip(self.labels.at(rows), strict=True) if self.labels else repeat(())
+        )
+        if self.is_certain is not None:
+            marks = self.is_certain[rows].tolist()
+            labels = (() if mark else x for mark, x in zip(marks, labels, strict=True))
         return [
             _new(Clause, (span, (struct(name, args),), label, (), (), module))
             for args, label, span in zip(cells, labels, self.spans(rows), strict=False)

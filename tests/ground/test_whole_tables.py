@@ -120,7 +120,10 @@ def test_numbers_repeats_and_errors_mean_what_they_do_row_by_row(goal, in_column
         pool = rng.choice([VALUES, VALUES[:16], ["1", "-3", "7", VALUES[11]], VALUES[5:11]])
         facts = [f"{label(rng)}::a({rng.choice(pool)})." for _ in range(4)]
         facts += (f"b({rng.choice(pool)})." for _ in range(3))
-        facts += (f"0.5::pair({rng.choice(pool)},{rng.choice(pool)})." for _ in range(5))
+        facts += (
+            f"{rng.choice(['0.5::', '1::', ''])}pair({rng.choice(pool)},{rng.choice(pool)})."
+            for _ in range(5)
+        )
         rng.shuffle(facts)
         text = "\n".join(facts) + f"\nP::w(P).\nq(Z) :- a(X), b(Y), {goal}.\nquery(q(_))."
         expected = outcome(lambda: plp.parse(text).query(compiler=ROW_BY_ROW))  # noqa: B023

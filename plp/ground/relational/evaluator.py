@@ -17,9 +17,9 @@ from plp.ir.lineage import LineageBuilder
 from plp.ir.program import FALSE, TRUE
 from plp.ir.rows import Groups, RowSet, distinct, ranges, stacked
 from plp.limits import Monitor
-from plp.syntax.columns import Array, FactTable
+from plp.syntax.columns import Array, Column, FactTable
 from plp.syntax.program import Clause
-from plp.syntax.terms import Struct, Term, Terms, arguments, variable
+from plp.syntax.terms import Struct, Term, Terms, arguments, compound, variable
 
 Places = tuple[int, ...]
 Blame = Callable[[BadRow, Clause, Term | None], Exception]
@@ -87,11 +87,12 @@ class Evaluator:
         """Yield the solutions of each table, of the facts, and of each rule without recursion."""
         args = tuple(map(variable, range(predicate.arity)))
         for table in predicate.tables:
-            rows, label = self._select(table, places, keys), variable(len(args))
-            columns = [*table.columns, *([table.labels] if table.labels else [])]
-            values = {variable(i): self.codes.of_column(x, rows) for i, x in enumerate(columns)}
-            clause = Clause(next(table.spans(slice(1))), args[:1], (label,) * bool(table.labels))
-            yield Rule(args, (), clause, 0), Bindings(self.codes, len(values[args[0]]), values)  # type: ignore[arg-type]
+            rows = self._select(table, places, keys)
+            if table.is_certain is not None:
+                rows = np.arange(len(table))[rows]
+                yield self._scan(table, rows[table.is_certain[rows]], None)
+                rows = rows[~table.is_certain[rows]]
+            yield self._scan(table, rows, table.labels)
         if predicate.facts:
             start = Bindings(self.codes, keys.shape[1], {})
             start = start.unified([args[place] for place in places], list(keys))
@@ -104,6 +105,18 @@ class Evaluator:
                 if (solutions := self._solve(rule, start, list(rule.body), {})).size:
                     yield rule, solutions
             self._is_as_written &= len(places) < len(args) or rule is predicate.rules[-1]
+
+    def _scan(
+        self, table: FactTable, rows: Array | slice, labels: Column | None
+    ) -> tuple[Rule, Bindings]:
+        """Return some rows as the solutions of a clause that has a variable for each column."""
+        columns = [*table.columns, labels] if labels else table.columns
+        values: dict[Term, Array] = {
+            variable(place): self.codes.of_column(x, rows) for place, x in enumerate(columns)
+        }
+        args, label = tuple(values)[: len(table.columns)], tuple(values)[len(table.columns) :]
+        clause = Clause(next(table.spans(slice(1))), (compound(table.name, *args),), label)
+        return Rule(args, (), clause, 0), Bindings(self.codes, len(values[args[0]]), values)
 
     def _facts_of(self, predicate: Predicate) -> Relation:
         if predicate not in self._facts:

@@ -102,6 +102,7 @@ def _error(
     for table in () if clause.body or clause.variables else tables:
         if table.labels and next(table.spans(slice(1))) == clause.span:
             rows = np.flatnonzero(Codes().of_column(table.labels) == Codes()[bad.values[0]])
+            rows = rows if table.is_certain is None else rows[~table.is_certain[rows]]
             for fact in table.facts(rows[:1]):
                 outcome_probabilities(fact.labels, fact)
     error = engine.located(bad.failure, clause, goal)
