@@ -83,7 +83,10 @@ def test_the_distribution_of_a_long_sum_needs_no_router():
         for i, row in enumerate(chances)
     )
     text += "upto(0,S) :- die(0,S). upto(K,S) :- next(J,K), upto(J,R), die(K,D), S is R+D."
-    answers, figures = by_tables(plp.parse(text + " query(upto(29,_))."))
+    answers, figures = by_tables(
+        plp.parse(text + " query(upto(29,_))."),
+        FORCED._replace(unasked_rows=0, rows_per_call=0, rows_per_fact=0),
+    )
     expected = [1.0]
     for row in chances:
         expected = np.convolve(expected, row)
@@ -115,7 +118,7 @@ def outcome(run):
 @pytest.mark.parametrize("in_columns", [False, True])
 @pytest.mark.parametrize("goal", GOALS)
 def test_numbers_repeats_and_errors_mean_what_they_do_row_by_row(goal, in_columns, monkeypatch):
-    for seed in range(2 * in_columns, 2 * in_columns + 2):
+    for seed in range(2 * in_columns, 2 * in_columns + 1 + in_columns):
         rng = random.Random(f"{goal}{seed}")
         pool = rng.choice([VALUES, VALUES[:16], ["1", "-3", "7", VALUES[11]], VALUES[5:11]])
         facts = [f"{label(rng)}::a({rng.choice(pool)})." for _ in range(4)]

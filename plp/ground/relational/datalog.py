@@ -164,3 +164,15 @@ def unchecked_results(rule: Rule) -> list[int]:
     results = {goal.args[0] for goal in sums}.difference(read)
     is_tested = not all(goal.is_join for goal in others)
     return [] if is_tested else [place for place, arg in enumerate(rule.head) if arg in results]
+
+
+def may_need_few(predicate: Predicate, places: Sequence[int]) -> bool:
+    """Tell whether calls that give these arguments may need only a small part of a recursion.
+
+    A closure is such. A running total is not, unless a given argument is passed on as it is.
+    """
+    goals = [(rule, goal) for rule in predicate.rules for goal in rule.body]
+    calls = [(rule, goal) for rule, goal in goals if goal.predicate in predicate.cycle]
+    is_passed_on = any(rule.head[place] in goal.args for rule, goal in calls for place in places)
+    computes = any(is_a(goal.term, "is", 2) for _, goal in goals)
+    return is_passed_on or (bool(places) and not computes)

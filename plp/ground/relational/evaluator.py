@@ -10,7 +10,14 @@ import numpy as np
 from plp.costs import Costs
 from plp.ground.relational.bindings import BadRow, Bindings, Unsuited
 from plp.ground.relational.codes import Codes
-from plp.ground.relational.datalog import Goal, Predicate, Rule, next_goal, unchecked_results
+from plp.ground.relational.datalog import (
+    Goal,
+    Predicate,
+    Rule,
+    may_need_few,
+    next_goal,
+    unchecked_results,
+)
 from plp.ground.relational.labels import Choices
 from plp.ground.relational.relation import Answers, Proofs, Relation
 from plp.ir.lineage import LineageBuilder
@@ -25,7 +32,7 @@ Places = tuple[int, ...]
 Blame = Callable[[BadRow, Clause, Term | None], Exception]
 """Words the error of a goal of a clause, or of its label."""
 
-_BYTES_PER_CELL = 64
+_BYTES_PER_CELL, _ROUNDS_BEFORE_A_LOOK = 64, 8
 
 
 class Evaluator:
@@ -52,7 +59,12 @@ class Evaluator:
     def _call(self, predicate: Predicate, places: Places, given: Array) -> Relation:
         """Return the answers that have some rows of `given` at these places, and maybe others."""
         if predicate not in self._whole and predicate.cycle:
-            self._fixpoint(predicate.cycle, is_all_wanted=not places)
+            most, costs = self._most_rows, self._costs
+            if may_need_few(predicate, places):
+                allowance = costs.unasked_rows + costs.rows_per_call * distinct(given)[0].shape[1]
+                self._most_rows = min(most, self._made + allowance)
+            self._fixpoint(predicate.cycle)
+            self._most_rows = most
         if predicate in self._whole:
             return self._whole[predicate]
         answers, keys = self._answers_of(predicate), distinct(given)[0]
@@ -222,11 +234,9 @@ class Evaluator:
         if not self._monitor.fits(rows * width * _BYTES_PER_CELL):
             raise Unsuited
 
-    def _fixpoint(self, cycle: Sequence[Predicate], is_all_wanted: bool) -> None:
+    def _fixpoint(self, cycle: Sequence[Predicate]) -> None:
         """Find all answers. Each round joins the newest ones, so finds each proof just once."""
-        most, self._is_as_written = self._most_rows, False
-        if not is_all_wanted:  # the calls may need far less than all
-            self._most_rows = min(most, self._made + self._costs.unasked_rows)
+        self._is_as_written = False
         answers = {predicate: self._answers_of(predicate) for predicate in cycle}
         found = {x: list(self._sources(x, (), np.empty((0, 1), np.int64))) for x in cycle}
         every = {x: own.relation(slice(0)) for x, own in answers.items()}
@@ -244,7 +254,7 @@ class Evaluator:
                 break
             if (rounds - self._costs.trial_rounds) * self._costs.rows_per_join > self._made:
                 raise Unsuited
-            if self._made > next_look:
+            if self._made > next_look and rounds > _ROUNDS_BEFORE_A_LOOK:
                 next_look = 2 * self._made
                 if all(_only_counts_on(x, new[x], every[x]) for x in new):
                     raise Unsuited  # the grounder refuses it, or else finds its end
@@ -253,7 +263,6 @@ class Evaluator:
                 for rule in predicate.rules:
                     found[predicate] += ((rule, x) for x in self._round(rule, old, new, every))
         self._whole |= every
-        self._most_rows = most
 
     def _round(self, rule: Rule, *relations: Mapping[Predicate, Relation]) -> Iterator[Bindings]:
         """Yield the solutions whose first new answer is that of each recursive goal in turn."""
