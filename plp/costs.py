@@ -83,6 +83,56 @@ class Costs(NamedTuple):
     backbone_values: int = 3_000_000
     """Truth values in all the models that this search may read."""
 
+    # Whole tables at a time
+    bytes_of_a_table: int = 1 << 20
+    """Bytes of a file of facts or rows that take Python as long as Arrow takes to load."""
+    rows_of_a_table: int = 20_000
+    """The same in rows, of a database or a data frame."""
+    steps_before_tables: int = 20_000
+    """Steps of grounding after which a query without tables is tried on arrays."""
+    trial_joins: int = 400
+    """Joins of arrays that are made however few rows they yield."""
+    trial_rounds: int = 100
+    """The same for the rounds of a recursion."""
+    facts_per_join: int = 2
+    """Facts that earn one more such join."""
+    rows_per_step: int = 4
+    """Rows of joins that count as one step of grounding."""
+    rows_per_join: int = 100
+    """Rows that the grounder joins in the time of numpy's calls for one join."""
+    rows_per_fact: int = 20
+    """Rows of joins for each fact, which count towards no bound on grounding."""
+    unasked_rows: int = 1 << 20
+    """Rows of joins for all the answers of a recursion, where the calls may need only a few."""
+    rows_per_call: int = 10_000
+    """Further such rows for each call."""
+    rows_to_ground_again: int = 100_000
+    """Rows of tables below which an error is left to the grounder to find."""
+    many_observations: int = 100
+    """With so many, the evidence is taken to touch all queries of a program without tables."""
+    many_queries: int = 1000
+    """With fewer, most of them hard, a program without tables is grounded row by row after all."""
+    trees_at_once: int = 1 << 14
+    """Queries that are unfolded together."""
+    unfolding: int = 4
+    """The factor by which the queries' trees may outgrow the rules, beside `small_tree` each."""
+    small_tree: int = 1000
+    deepest_tree: int = 64
+    most_cases: int = 1 << 10
+    """Combinations of the choices that one tree reads several times."""
+    largest_cases: int = 1 << 20
+    """Literals times cases that are evaluated at once."""
+    sampled_trees: int = 128
+    """Queries that are unfolded first, to see whether the others are worth it."""
+    most_included: int = 5
+    """Rules of an atom that are summed by inclusion and exclusion."""
+    sums_per_query: int = 2000
+    """Terms of those sums that are new to one query."""
+    shared_per_rule: int = 1000
+    """Members of sets of outcomes for each rule: about the time that the router would take."""
+    most_variables: int = 20_000
+    """Random variables whose independence is tracked, each by a mask of the choices under it."""
+
     # Read-once formulas and Quickscore
     deepest_factoring: int = 8
     """Levels of common literals that are pulled out of one atom's rules."""

@@ -31,13 +31,15 @@ from plp.inference.arguments import (
     atom_texts,
     fact_probabilities,
     fact_rows,
+    is_table,
     truth_values,
 )
 from plp.inference.problem import Problem
 from plp.inference.subject import Subject, finished
 from plp.ir.program import GroundProgram
 from plp.limits import collector_paused, current_monitor
-from plp.syntax.program import Program
+from plp.syntax.columns import FactTable
+from plp.syntax.program import Clause, Program
 from plp.syntax.reader import read_program, read_source
 
 if TYPE_CHECKING:
@@ -149,7 +151,14 @@ class Model:
         """Return a model with a further fact for each row of tuples, an array or a data frame."""
         from plp.syntax.values import make_facts
 
-        facts = make_facts(name, fact_rows(rows), fact_probabilities(probabilities))
+        labels = fact_probabilities(probabilities)
+        facts: Sequence[Clause | FactTable]
+        if is_table(rows):
+            from plp.syntax.frames import frame_facts
+
+            facts = frame_facts(name, rows, labels)
+        else:
+            facts = make_facts(name, fact_rows(rows), labels)
         return type(self)(self._subject.with_program(self.program.extended(facts)))
 
     def with_virtual_evidence(self, likelihoods: Likelihoods) -> Self:

@@ -8,6 +8,7 @@ from plp.ground.builtins import Builtin
 from plp.ground.database import Database, Namespace
 from plp.ground.goals import called_by
 from plp.ground.procedures import Procedure
+from plp.ground.stored import has_labels
 from plp.syntax.program import Clause
 from plp.syntax.terms import Struct, Term, Var, is_a, operands, signature, variables
 
@@ -62,7 +63,7 @@ def _goals(procedure: Procedure) -> Iterable[Term]:
 
 def _traits(procedure: Procedure, database: Database) -> int:
     """Return the traits of a procedure, given what is known of its callees so far."""
-    traits = CHANCE if any(clause.labels for clause in procedure.clauses()) else 0
+    traits = CHANCE if has_labels(procedure) else 0
     if procedure.is_relation:
         return traits
     namespace = database.namespaces[procedure.module]

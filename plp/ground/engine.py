@@ -13,6 +13,7 @@ from plp.ground.builtins import Builtin
 from plp.ground.database import LIBRARY, Database, Namespace
 from plp.ground.formula import Formula, Weigher
 from plp.ground.goals import called_by, choice_variables, goal_arguments
+from plp.ground.growth import only_grows
 from plp.ground.nontermination import check_recursion
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.relations import Relations
@@ -81,6 +82,7 @@ class Engine:
         self.scheduler = Scheduler(
             self.formula, self.budget, lambda table: fill(self, table), check_recursion
         )
+        self.budget.refuse_early(lambda: only_grows(self.scheduler, self.database))
         self.patterns: dict[tuple[Procedure, Terms, bool], Pattern] = {}
         self.known: defaultdict[str, dict[Term, Literal]] = defaultdict(dict)
         """The literals of ground goals, by module."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal, TypeAlias, get_args
 
+from plp.costs import COSTS
 from plp.errors import TermTypeError
 
 Atoms: TypeAlias = str | Iterable[str]
@@ -54,6 +55,13 @@ def truth_values(evidence: Evidence) -> dict[str, bool]:
         return dict.fromkeys(atom_texts(evidence), True)
     pairs = by_atom(evidence, "evidence").items()
     return {atom: _truth(atom, value) for atom, value in pairs if not _is_missing(value)}
+
+
+def is_table(rows: Any) -> bool:
+    """Tell whether the rows are a large pandas frame or any Arrow table, which stay in columns."""
+    if hasattr(rows, "itertuples"):
+        return len(rows) > COSTS.rows_of_a_table
+    return hasattr(rows, "__arrow_c_stream__") and hasattr(rows, "columns")
 
 
 def fact_rows(rows: Any) -> Iterator[Sequence[object]]:

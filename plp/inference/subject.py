@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -24,7 +24,8 @@ from plp.inference.arguments import (
 from plp.inference.problem import Problem
 from plp.ir.program import GroundProgram
 from plp.limits import collector_paused, current_monitor
-from plp.syntax.program import Program
+from plp.syntax.columns import FactTable
+from plp.syntax.program import Clause, Program, parts_of
 from plp.syntax.terms import signature
 
 if TYPE_CHECKING:
@@ -75,10 +76,16 @@ class Subject:
         return Problem(ground, Router.named(compiler))
 
     def asked(
-        self, queries: Atoms, evidence: Evidence, compiler: Compiler, own_queries: bool = True
+        self,
+        queries: Atoms,
+        evidence: Evidence,
+        compiler: Compiler,
+        own_queries: bool = True,
+        watch: Callable[[Grounder], None] | None = None,
     ) -> Problem:
         """Pose the problem of a task that has nothing to say without a query."""
-        router, ground = Router.named(compiler), self.ground(queries, evidence, (), own_queries)
+        router = Router.named(compiler)
+        ground = self.ground(queries, evidence, (), own_queries, watch)
         if not ground.queries:
             warn_of_no_query()
         return Problem(replace(ground, observable={}), router)
@@ -106,7 +113,10 @@ class Subject:
         router, options = Router.named(compiler), self.options
         if router.compilers != Router().compilers or self.networks or options.predicates:
             return None
-        if not any(clause.variables and clause.labels for clause in self.written.clauses):
+        labelled = [part for part in parts_of(self.written.clauses) if part.labels]
+        if FactTable in map(type, labelled):  # its rows tell the individuals apart
+            return None
+        if not any(isinstance(clause, Clause) and clause.variables for clause in labelled):
             return None
         from plp.lifted.question import lifted_plan
 
@@ -137,11 +147,22 @@ class Subject:
 
     @collector_paused()
     def ground(
-        self, queries: Atoms, evidence: Evidence, observable: Atoms = (), own_queries: bool = True
+        self,
+        queries: Atoms,
+        evidence: Evidence,
+        observable: Atoms = (),
+        own_queries: bool = True,
+        watch: Callable[[Grounder], None] | None = None,
     ) -> GroundProgram:
         queries = self.or_all_nodes(queries, own_queries)
         return finished(
-            self.grounder(evidence, queries=queries, observable=observable, own_queries=own_queries)
+            self.grounder(
+                evidence,
+                queries=queries,
+                observable=observable,
+                own_queries=own_queries,
+                watch=watch,
+            )
         )
 
     def ground_whole(
@@ -171,13 +192,17 @@ class Subject:
         own_queries: bool = False,
         weigh: "Weigher | None" = None,
         first: Iterable[Source] = (),
+        watch: Callable[[Grounder], None] | None = None,
     ) -> Grounder:
         """Serve a task that adds goals, or that gives the labels a meaning of its own with `weigh`.
 
         The queries `first` are grounded before anything else, which fixes their atoms' numbers.
+        `watch` is shown the grounder before any question.
         """
         options = self.options._replace(output=sys.stdout, infer=infer_exactly, weigh=weigh)
         grounder = Grounder(self.program, current_monitor(), options)
+        if watch:
+            watch(grounder)
         for goal in first:
             grounder.add_query(goal)
         grounder.add_own(queries=own_queries)

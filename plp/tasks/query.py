@@ -1,7 +1,9 @@
 """The probability of each query given the evidence, asked once."""
 
+from plp.compile.router import Router
 from plp.inference.answers import Answers
 from plp.inference.arguments import Atoms, Compiler, Evidence, Likelihoods, atom_texts, truth_values
+from plp.inference.large import Answered, watch_size
 from plp.inference.subject import Subject
 from plp.limits import collector_paused
 
@@ -25,6 +27,10 @@ def query(
         return answers
     if lifted := subject.lifted_plan(queries, evidence, compiler, own_queries):
         return Answers(*lifted.answers())
-    problem = subject.asked(queries, evidence, compiler, own_queries)
+    watch = watch_size(subject, queries, evidence, Router.named(compiler), own_queries)
+    try:
+        problem = subject.asked(queries, evidence, compiler, own_queries, watch)
+    except Answered as early:
+        return early.finish()
     found = problem.marginals((asked := problem.ground.queries).values())
     return Answers({text: found.of[literal] for text, literal in asked.items()}, found.log_evidence)
