@@ -8,12 +8,13 @@ from itertools import islice
 from operator import itemgetter
 from typing import TypeAlias
 
+from plp.distributions import LABELS, DistributionLabelError
 from plp.errors import EvaluationError, InvalidProbabilityError, NonGroundError, PlpError
 from plp.ground.arithmetic import FAILURES, evaluate, explain
 from plp.ir.program import FALSE, TRUE, Atom, Body, Choice, Literal
 from plp.syntax.program import Clause
 from plp.syntax.reader import locate
-from plp.syntax.terms import Real, Struct, Term, Terms, is_ground
+from plp.syntax.terms import Real, Struct, Term, Terms, is_ground, signature
 from plp.syntax.writer import show
 
 Weigher: TypeAlias = Callable[[Terms, Clause], Sequence[float] | None]
@@ -159,6 +160,8 @@ def _probability(label: Term) -> float:
     if type(label) is Struct and label.name == "nn":
         hint = "bind it in Python: `model.to_torch(networks={...})`"
         raise InvalidProbabilityError("this probability comes from a neural network", hint=hint)
+    if signature(label) in LABELS:
+        raise DistributionLabelError.of(show(label))
     if not is_ground(label):
         hint = "bind it in the body of the clause, or pass it in the call"
         raise NonGroundError("this probability has a variable without a value", hint=hint)
