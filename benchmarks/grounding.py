@@ -82,11 +82,15 @@ PROGRAMS = {
 PLP = """
 import sys, time, lark
 from plp.errors import Source
-from plp.ground.grounder import ground
+from plp.ground.engine import REWRITES, Options
+from plp.ground.grounder import Grounder
 from plp.limits import Monitor
 from plp.syntax.reader import read_program
 def run(text):
-    ground(read_program([Source("program", text)], Monitor()), Monitor())
+    program = read_program([Source("program", text)], Monitor())
+    grounder = Grounder(program, Monitor(), Options(rewrites=REWRITES))
+    grounder.add_own()
+    grounder.finish()
 """
 PROBLOG = """
 import sys, time

@@ -1,8 +1,8 @@
 """The state of one grounding, which all the ways of running a clause share."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import Any, NamedTuple, TextIO, TypeAlias
+from collections.abc import Callable, Collection, Generator, Sequence
+from typing import Any, NamedTuple, Protocol, TextIO
 
 from plp.errors import LimitError, NonGroundError, PlpError, Span
 from plp.ground.analysis import CHANCE, EFFECT, META, traits_of
@@ -11,16 +11,17 @@ from plp.ground.bindings import Env, freeze, instantiate_all, resolve
 from plp.ground.budget import Budget
 from plp.ground.builtins import Builtin
 from plp.ground.database import LIBRARY, Database, Namespace
+from plp.ground.faults import Faults, Inference
 from plp.ground.formula import Formula, Weigher
 from plp.ground.goals import called_by, choice_variables, goal_arguments
 from plp.ground.growth import only_grows
 from plp.ground.nontermination import check_recursion
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.relations import Relations
-from plp.ground.shapes import Shape, abstract, abstract_whole, flat_shape
+from plp.ground.shapes import Parts, Shape, abstract, abstract_whole, flat_shape
 from plp.ground.tables import Answers, Pattern, Request, Restart, Scheduler, Table, Work
 from plp.hints import Hint
-from plp.ir.program import Atom, GroundProgram, Literal
+from plp.ir.program import Atom, Literal
 from plp.limits import Monitor
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause
@@ -41,8 +42,8 @@ from plp.syntax.terms import (
 )
 from plp.syntax.writer import show
 
-Inference: TypeAlias = Callable[[GroundProgram], Mapping[str, float]]
-"""Gives the probability of each query of a ground program."""
+REWRITES = ("recursion", "order", "projection", "sums")
+"""The rewrites of rules, which keep each answer's function of the choices but not its proofs."""
 
 _UNITS_PER_OPEN_SUBTERM = 4
 _FEW_REPEATS = 8
@@ -64,6 +65,18 @@ class Options(NamedTuple):
     weigh: Weigher | None = None
     fill: "Callable[[Engine, Table], Work] | None" = None
     """Fills each table, in place of plain resolution."""
+    rewrites: Collection[str] = ()
+    """Those of `REWRITES` to use. With none, each ground rule is an instance of a user's clause."""
+    keeps_facts: bool = False
+    """Whether to ground the facts that a rewrite may skip, as their probabilities can be set."""
+
+
+class Planner(Protocol):
+    """Says how to run a pattern of calls in a way that has the same answers."""
+
+    def procedure(self, pattern: Pattern) -> Procedure: ...
+
+    def goals(self, pattern: Pattern, clause: Clause, parts: Parts) -> Terms: ...
 
 
 class Engine:
@@ -95,6 +108,8 @@ class Engine:
         self.allows_effects = True
         """False once the goals come from scenarios, which are data."""
         self.subqueried: set[Term] = set()
+        self.planner: Planner | None = None
+        self.faults = Faults(self.formula, options.infer)
         self._shapes: dict[Terms, Shape] = {}
         self._effectful: dict[tuple[Signature, str], bool] = {}
         self._choice_variables: dict[int, tuple[list[Var], list[Var], Clause]] = {}
@@ -114,7 +129,11 @@ class Engine:
         key = procedure, args, ordered
         if key not in self.patterns:
             shape = self.shape(args, regular)
-            self.patterns[key] = Pattern(procedure, self.traits(procedure), shape, ordered)
+            pattern = self.patterns[key] = Pattern(
+                procedure, self.traits(procedure), shape, ordered
+            )
+            if self.planner and not procedure.is_relation:
+                pattern.index = self.planner.procedure(pattern).index(shape)
         return self.patterns[key]
 
     def call(
@@ -215,6 +234,7 @@ class Engine:
     def procedures_changed(self) -> None:
         """Forget all that was worked out from the clauses, not only the answers."""
         self.clauses_changed()
+        self.planner = None
         self.patterns.clear()
         self.relations.forget()
         for procedure in self.database.procedures():

@@ -1,9 +1,9 @@
 """Grounds a program for its queries and evidence, and for the goals that a task adds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from plp.errors import NonGroundError, Source, Span, TermTypeError
+from plp.errors import NonGroundError, PlpError, Source, Span, TermTypeError
 from plp.ground.analysis import EFFECT
 from plp.ground.engine import Engine, Options
 from plp.ground.propagate import settle, settled
@@ -20,6 +20,7 @@ from plp.syntax.terms import (
     Signature,
     Term,
     Terms,
+    compound,
     is_ground,
     is_negation,
     join,
@@ -44,6 +45,8 @@ class Grounder:
         self.evidence: list[Observation] = []
         self.observable: dict[str, Literal] = {}
         self._replaced: dict[Literal, Literal] = {}
+        self._expected: list[tuple[Source, bool]] = []
+        self._needs_planner = False
         with self._grounding():
             database = self.engine.database
             database.load(program.clauses)
@@ -56,6 +59,14 @@ class Grounder:
             self.spelling.check_foreign_clauses()
             for directive in directives:
                 self._run(directive)
+        self._needs_planner = bool(self.engine.options.rewrites)
+
+    def expect(self, goals: Iterable[Source], in_order: Iterable[Source] = ()) -> None:
+        """Name goals that will be asked, before any is, so that the rules are run to suit them.
+
+        The instances of those `in_order` come in the order that the program as written gives.
+        """
+        self._expected += [(goal, False) for goal in goals] + [(goal, True) for goal in in_order]
 
     @property
     def labels(self) -> Sequence[Terms]:
@@ -125,7 +136,27 @@ class Grounder:
     @contextmanager
     def _grounding(self) -> Iterator[None]:
         with watched_stage(self.monitor, "ground"), collector_paused():
-            yield
+            if self._needs_planner:
+                self._start_planning()
+            try:
+                yield
+            except PlpError as error:  # it may only follow from going on after an earlier one
+                raise self.engine.faults.first or error from None
+
+    def _start_planning(self) -> None:
+        self._needs_planner, database = False, self.engine.database
+        rules = (c for p in database.procedures() if not p.is_relation for c in p.clauses())
+        if any(clause.variables and clause.body for clause in rules):
+            from plp.ground.planning.planner import Planner
+
+            asked = []
+            for source, in_order in self._expected:
+                goal, clause = self._read(source)
+                is_listed = in_order and not is_ground(goal)
+                asked.append(
+                    clause._replace(body=(compound("once", goal),)) if is_listed else clause
+                )
+            self.engine.planner = Planner(self.engine, asked)
 
     def _run(self, directive: Clause) -> None:
         """Run a directive. One that only tests uncertain goals is a constraint or a query."""

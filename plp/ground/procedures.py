@@ -75,6 +75,8 @@ class Procedure:
 
     def __init__(self, name: str, arity: int, module: str, *, hidden: bool = False) -> None:
         self.name, self.arity, self.module, self.hidden = name, arity, module, hidden
+        self.key = name
+        """The name that goals call it by."""
         self.entries: list[Entry] = []
         self.written = self.entries
         """The entries before any rewriting."""

@@ -93,6 +93,7 @@ def _runner(engine: Engine, pattern: Pattern, entry: Entry) -> Runner:
         return runner  # such shapes can be many, and each be called only once
     parts = pattern.shape.split(arguments(head))
     if clause.variables and parts and parts.exact and is_small(head):
-        runner = generate(Join(engine, entry, parts, pattern, generate), None)
+        goals = engine.planner.goals(pattern, clause, parts) if engine.planner else clause.body
+        runner = generate(Join(engine, entry, goals, parts, pattern, generate), None)
     pattern.runners[rank] = runner
     return runner

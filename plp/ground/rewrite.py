@@ -43,8 +43,9 @@ def _mark_summaries(procedure: Procedure, database: Database, marked: dict[int, 
 def _split_off(procedure: Procedure, role: str, entries: list[Entry], database: Database) -> str:
     """Make a hidden procedure of some entries, and give the name to call it by."""
     name = f"${role} {procedure.name}"
-    key = name, procedure.arity
-    database.define(procedure.module, key, shown_as=procedure.name).entries.extend(entries)
+    part = database.define(procedure.module, (name, procedure.arity), shown_as=procedure.name)
+    part.key = name
+    part.entries.extend(entries)
     return name
 
 

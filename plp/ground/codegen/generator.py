@@ -68,12 +68,12 @@ class _Writer(Snippets):
         self.join, self.engine, self.resume_at = join, join.engine, resume_at
         self.clause = join.entry[2]
         self.namespace = self.engine.database.namespaces[self.clause.module]
-        self.last_cut = last_cut(self.clause.body)
+        self.last_cut = last_cut(self.join.goals)
         self.body, self.loops = "()", 0
 
     def function(self) -> Callable[..., Work]:
         self.take(self.join.parts.inputs, "values")
-        for position, goal in enumerate(self.clause.body):
+        for position, goal in enumerate(self.join.goals):
             fits = self.loops < _MOST_LOOPS and self.depth < _DEEPEST and is_small(goal)
             if goal == "!" and not self.loops:
                 self.emit("cut = True")
@@ -84,13 +84,15 @@ class _Writer(Snippets):
             self.conclude()
         names = ", ".join(f"c{i}" for i in range(len(self.constants)))
         body = "\n".join("   " + line for line in self.lines)
+        key = "values" if self.resume_at is None else "table.key"
         source = (
             f"def factory(join, derive, pulse, result, {names}):\n"
             " def run(table, values, b=(), a=None, callee=None):\n"
-            "  answers = table.answers; work = at = 0; cut = False\n"
+            "  answers = table.answers; before = len(answers); work = at = 0; cut = False\n"
             f"  try:\n{body}\n"
-            "  except ERRORS as failure: raise join.error(failure, at) from None\n"
-            "  return cut; yield\n"
+            "  except ERRORS as failure: error = join.error(failure, at)\n"
+            "  else: return cut\n"
+            f"  return (yield from join.retry(error, table, {key}, before))\n"
             " return run"
         )
         scheduler = self.engine.scheduler
@@ -146,7 +148,7 @@ class _Writer(Snippets):
         join, procedure = self.join, pattern.procedure
         if pattern is not join.pattern or self.loops or self.resume_at is not None:
             return False
-        is_last = position == len(self.clause.body) - 1 and join.entry is procedure.entries[-1]
+        is_last = position == len(self.join.goals) - 1 and join.entry is procedure.entries[-1]
         if not is_last or procedure.dynamic or self.engine.traits(procedure) & (CHANCE | META):
             return False
         shrinks = any(
@@ -206,7 +208,7 @@ class _Writer(Snippets):
         self.emit("work += len(a)")
         self.emit("if work > 4096: work = 0; pulse(table)")
         outputs, targets = self.join.parts.outputs, self.values(free)
-        is_last = position == len(self.clause.body) - 1 and not self.clause.labels
+        is_last = position == len(self.join.goals) - 1 and not self.clause.labels
         if self.join.ordered:
             targets = tuple_of([*map(self.value, free), "_"])
         elif is_last and outputs and all(map(self.is_given, outputs)):
@@ -272,7 +274,7 @@ class _Writer(Snippets):
         clause, outputs = self.clause, self.join.parts.outputs
         required, optional = self.engine.choice_variables(clause) if clause.labels else ([], [])
         if not all(map(self.is_given, [*outputs, *required, *optional])):
-            self.hand_over(len(clause.body))
+            self.hand_over(len(self.join.goals))
             return
         answer, own = self.values(outputs), self.constant(clause)
         if self.join.ordered and not clause.labels:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from plp.errors import PlpError
-from plp.ground.bindings import Env, instantiate_all
+from plp.ground.analysis import EFFECT
+from plp.ground.bindings import Env, instantiate_all, match
 from plp.ground.builtins import Builtin
 from plp.ground.calls import run
 from plp.ground.engine import Engine
@@ -27,10 +28,18 @@ class Join:
     """What the generated functions of one clause and pattern call back into."""
 
     def __init__(
-        self, engine: Engine, entry: Entry, parts: Parts, pattern: Pattern, write: "Write"
+        self,
+        engine: Engine,
+        entry: Entry,
+        goals: Terms,
+        parts: Parts,
+        pattern: Pattern,
+        write: "Write",
     ) -> None:
         self._write = write
         self.engine, self.entry, self.parts, self.pattern = engine, entry, parts, pattern
+        self.goals = goals
+        """Those of the clause's body, or others that mean the same."""
         self.ordered = pattern.ordered
         self.wanted: dict[int, list[Var]] = {}
         """The free variables of each positive call."""
@@ -42,7 +51,8 @@ class Join:
     ) -> Work:
         """Go on from goal number `start`, once for each of the `answers` to the goal before it."""
         machine = Machine(self.engine, table, body)
-        frame = frames(machine, self.entry, instantiate_all(self.parts.outputs, env), env, start)
+        answer = instantiate_all(self.parts.outputs, env)
+        frame = frames(machine, self.entry, answer, env, self.goals[start:])
         if answers is None:
             return run(machine, frame)
         free = instantiate_all(self.wanted[start - 1], env)
@@ -100,8 +110,24 @@ class Join:
             yield solution
 
     def error(self, failure: Exception, position: int) -> PlpError:
-        clause = self.entry[2]
-        return self.engine.located(failure, clause, clause.body[position] if clause.body else None)
+        goal = self.goals[position] if self.goals else None
+        return self.engine.located(failure, self.entry[2], goal)
+
+    def retry(self, error: PlpError, table: Table, key: Terms, before: int) -> Work:
+        """Run the clause again in the machine, which can tell the worlds that reach an error.
+
+        The table had `before` answers when the code that failed began.
+        """
+        if (
+            not self.engine.faults.may_wait(error)
+            or self.engine.traits(self.pattern.procedure) & EFFECT
+        ):
+            raise error
+        while self.ordered and len(table.answers) > before:
+            table.answers.popitem()
+        env: Env = [None] * len(self.entry[2].variables)
+        match(self.parts.inputs, key, env, [])
+        return self.interpret(table, 0, env, ())
 
 
 Write = Callable[[Join, int | None], Callable[..., Work]]

@@ -1,0 +1,140 @@
+"""Which procedures call which, and where the order of their answers can be seen."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from plp.graphs import strongly_connected
+from plp.ground.analysis import EFFECT
+from plp.ground.builtins import Builtin
+from plp.ground.database import LIBRARY, Namespace
+from plp.ground.engine import Engine
+from plp.ground.goals import called_by, goal_arguments, last_cut
+from plp.ground.procedures import Entry, Procedure
+from plp.syntax.program import Clause
+from plp.syntax.terms import (
+    Term,
+    Terms,
+    arguments,
+    compound,
+    is_a,
+    is_ground,
+    is_negation,
+    signature,
+)
+
+_QUESTIONS = ("query", "evidence", "virtual_evidence", "utility")
+
+
+class CallGraph:
+    """`asked` has the goals that come from outside the program's clauses."""
+
+    def __init__(self, engine: Engine, asked: list[Clause]) -> None:
+        self.engine, self.asked = engine, asked
+        self._cycles: dict[Procedure, frozenset[Procedure]] = {}
+
+    def namespace(self, clause: Clause) -> Namespace:
+        return self.engine.database.namespace(clause.module)
+
+    def procedure(self, goal: Term, clause: Clause) -> Procedure | None:
+        key = signature(goal)
+        target = key and self.namespace(clause)[key]
+        return target if type(target) is Procedure else None
+
+    def builtin(self, goal: Term, clause: Clause) -> Builtin | None:
+        key = signature(goal)
+        target = key and self.namespace(clause)[key]
+        return target if type(target) is Builtin else None
+
+    def define(self, like: Procedure, arity: int, entries: Iterable[Entry] = ()) -> Procedure:
+        """Make a hidden procedure, which messages call by the name of the one that it serves."""
+        database = self.engine.database
+        name = f"$part {len(database.namespace(like.module).own)}"
+        procedure = database.define(like.module, (name, arity), shown_as=like.name)
+        procedure.key = name
+        procedure.entries.extend(entries)
+        return procedure
+
+    def cycle(self, procedure: Procedure) -> frozenset[Procedure]:
+        """Return the procedures that are recursive with this one, or none if it is not."""
+
+        def new_callees(caller: Procedure) -> list[Procedure]:
+            return [callee for callee in self.callees(caller) if callee not in self._cycles]
+
+        if procedure not in self._cycles:
+            for part in list(strongly_connected([procedure], new_callees)):
+                is_cycle = len(part) > 1 or part[0] in self.callees(part[0])
+                self._cycles |= dict.fromkeys(part, frozenset(part if is_cycle else ()))
+        return self._cycles[procedure]
+
+    def callees(self, caller: Procedure) -> list[Procedure]:
+        goals = () if caller.is_relation else (g for c in caller.clauses() for g in c.body)
+        return self._called(goals, self.engine.database.namespace(caller.module))
+
+    def called(self, goals: Iterable[Term], clause: Clause) -> list[Procedure]:
+        """Return the procedures that some goals of a clause call, also inside other goals."""
+        return self._called(goals, self.namespace(clause))
+
+    def _called(self, goals: Iterable[Term], namespace: Namespace) -> list[Procedure]:
+        targets = (key and namespace[key] for key in dict.fromkeys(called_by(goals)))
+        return [target for target in targets if type(target) is Procedure]
+
+    @cached_property
+    def clauses(self) -> list[Clause]:
+        """Return the user's rules, and the questions as clauses without a head."""
+        found = list(self.asked)
+        for procedure in list(self.engine.database.procedures()):
+            if procedure.name in _QUESTIONS and procedure.arity:
+                for _, head, clause, _ in procedure.entries:
+                    body = (*clause.body, arguments(head)[0])
+                    found.append(clause._replace(heads=(), body=body))
+            elif not procedure.is_relation and not procedure.module.startswith(LIBRARY):
+                found += (clause for clause in procedure.clauses() if clause.body)
+        return found
+
+    def shows_order(self, procedure: Procedure) -> bool:
+        """Return whether a list, a cut, a condition or an effect may see its answers' order."""
+        return self._ordered is None or procedure in self._ordered
+
+    @cached_property
+    def _ordered(self) -> set[Procedure] | None:
+        pending: list[Procedure] = []
+        for clause in self.clauses:
+            if goals := list(self._ordered_goals(clause)):
+                if None in called_by(goals):
+                    return None
+                pending += self.called(goals, clause)
+        found = set(pending)
+        for procedure in pending:
+            if not procedure.is_relation and not procedure.module.startswith(LIBRARY):
+                if None in called_by(g for clause in procedure.clauses() for g in clause.body):
+                    return None
+                pending += (new := [p for p in self.callees(procedure) if p not in found])
+                found.update(new)
+        return found
+
+    def _ordered_goals(self, clause: Clause) -> Iterator[Term]:
+        namespace = self.namespace(clause)
+        if any(self.engine.goal_traits(goal, namespace) & EFFECT for goal in clause.body):
+            yield from clause.body
+        elif clause.variables:
+            yield from clause.body[: last_cut(clause.body) + 1]
+            pending = list(clause.body)
+            for goal in pending:
+                if is_a(goal, ",", 2) or is_a(goal, ";", 2) or is_negation(goal):
+                    pending += goal.args
+                elif is_a(goal, "->", 2):
+                    pending.append(goal.args[1])
+                    if not is_ground(goal.args[0]):
+                        yield goal.args[0]
+                elif (key := signature(goal)) and key[0] != "call" and goal_arguments(key):
+                    yield goal
+
+
+def call_to(procedure: Procedure, args: Iterable[Term]) -> Term:
+    return compound(procedure.key, *args)
+
+
+def add_rule(procedure: Procedure, head: Terms, body: Terms, source: Clause) -> None:
+    """Give a hidden procedure a rule over the variables of the clause that it comes from."""
+    atom = call_to(procedure, head)
+    procedure.add(atom, source._replace(heads=(atom,), labels=(), body=body), 0)

@@ -1,0 +1,231 @@
+"""Runs a linear recursion from the end that its calls share.
+
+`p(X,Y) :- step(X,Z), p(Z,Y)` moves its first argument and passes its second on. It makes one
+table, and one cycle, for each value of `Y`. Turned round, it makes one for each value of `X`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
+
+from plp.ground.bindings import freeze
+from plp.ground.planning.calls import add_rule, call_to
+from plp.ground.planning.modes import FREE, GROUND, Modes
+from plp.ground.planning.sizes import Sizes
+from plp.ground.predicates import calls
+from plp.ground.procedures import Entry, Procedure
+from plp.syntax.program import Clause
+from plp.syntax.terms import (
+    Struct,
+    Term,
+    Terms,
+    Var,
+    arguments,
+    compound,
+    is_a,
+    is_ground,
+    operands,
+    signature,
+    struct,
+    variable,
+    variables,
+)
+
+_FEW_STARTS = 32
+"""Values of the moving end for which turning is taken to pay, if the other's are not known."""
+
+
+class Step(NamedTuple):
+    """A recursive clause: the arguments of its head and of its call, and its other goals."""
+
+    head: Terms
+    call: Terms
+    goals: Terms
+    clause: Clause
+
+
+class Recursion(NamedTuple):
+    """The places of the arguments that the steps change, and of those that they never look at."""
+
+    moving: list[int]
+    passed: list[int]
+    steps: list[Step]
+    bases: list[Entry]
+    is_closure: bool = False
+    """Whether the other clauses say just what the steps do, as in a transitive closure."""
+    guards: frozenset[str] = frozenset()
+    """The tests, now dropped, by which a step of a closure avoided the other end."""
+
+
+class Turning:
+    def __init__(self, modes: Modes, sizes: Sizes) -> None:
+        self.modes, self.sizes, self.graph = modes, sizes, modes.graph
+        self._turned: dict[Procedure, Procedure] = {}
+
+    def best(self, procedure: Procedure, given: list[bool]) -> Procedure:
+        """Return the procedure whose clauses should answer the calls that give these arguments."""
+        found = self._recursion(procedure) if self.graph.cycle(procedure) == {procedure} else None
+        if found is None or not all(given[i] for i in found.moving):
+            return procedure
+        types = tuple(GROUND if is_given else FREE for is_given in given)
+        # `\==` lets a free end through, and so changes nothing there either.
+        checked = [found.guards == {"\\=="} and i in found.passed for i in range(len(given))]
+        written = tuple(GROUND if c else t for c, t in zip(checked, types, strict=True))
+        if not self._pays(procedure, found, given) or not self.modes.result(procedure, written):
+            return procedure
+        if procedure not in self._turned:
+            self._turned[procedure] = self._turn(procedure, found)
+        turned = self._turned[procedure]
+        return turned if self.modes.result(turned, types) else procedure
+
+    def _pays(self, procedure: Procedure, found: Recursion, given: list[bool]) -> bool:
+        is_open = not any(given[i] for i in found.passed)
+        if is_open and found.is_closure:
+            return True
+        starts = max(self._values(procedure, i) for i in found.moving)
+        ends = max(self._values(procedure, i) for i in found.passed)
+        return starts < (_FEW_STARTS if ends == inf else ends)
+
+    def _recursion(self, procedure: Procedure) -> Recursion | None:
+        steps, bases = [], []
+        for entry in self._alternatives(procedure):
+            _, head, clause, _ = entry
+            own = [goal for goal in clause.body if self.graph.procedure(goal, clause) is procedure]
+            others = tuple(goal for goal in clause.body if goal not in own)
+            if len(own) > 1 or (own and clause.labels):
+                return None
+            if procedure in self.graph.called(others, clause):
+                return None
+            if own:
+                steps.append(Step(arguments(head), arguments(own[0]), others, clause))
+            else:
+                bases.append(entry)
+        places = range(procedure.arity)
+        moving = [i for i in places if any(step.head[i] != step.call[i] for step in steps)]
+        unguarded = [_without_guards(step, moving) for step in steps]
+        for tried in (steps, unguarded):
+            passed = [i for i in places if all(_is_passed(step, i) for step in tried)]
+            if moving and passed:
+                found = Recursion(moving, passed, tried, bases)
+                if _is_closure(found):
+                    dropped = {g for s in steps for g in s.goals} - {
+                        g for s in tried for g in s.goals
+                    }
+                    names = frozenset(goal.name for goal in dropped if type(goal) is Struct)
+                    return found._replace(is_closure=True, guards=names)
+                return found if tried is steps else None
+        return None
+
+    def _alternatives(self, procedure: Procedure) -> Iterator[Entry]:
+        """Yield the entries, with one for each branch of a body that is a disjunction."""
+        for entry in procedure.entries:
+            rank, head, clause, place = entry
+            if len(clause.body) == 1 and is_a(clause.body[0], ";", 2) and not clause.labels:
+                for branch in operands(";", clause.body[0]):
+                    yield rank, head, clause._replace(body=tuple(operands(",", branch))), place
+            else:
+                yield entry
+
+    def _turn(self, procedure: Procedure, found: Recursion) -> Procedure:
+        """Return a procedure that first walks from the moving end, and takes the last step last."""
+        arity, define, moving = procedure.arity, self.graph.define, found.moving
+        turned, base = define(procedure, arity), define(procedure, arity)
+        for _, head, clause, place in found.bases:
+            base.add(head, clause, place)
+            turned.add(head, clause, place)
+        context = [i for i in range(arity) if i not in moving and i not in found.passed]
+        walk = turned if found.is_closure else define(procedure, 2 * len(moving) + len(context))
+        for head, call, goals, clause in found.steps:
+            start = {i: variable(len(clause.variables) + n) for n, i in enumerate(moving)}
+            clause = clause._replace(variables=(*clause.variables, *"_" * len(moving)))
+            if found.is_closure:
+                (i,), (j,) = moving, found.passed
+                before = compound(procedure.key, *_put(head, {i: start[i], j: head[i]}))
+                add_rule(walk, _put(head, {i: start[i], j: call[i]}), (before, *goals), clause)
+                continue
+            here, there = (tuple(args[i] for i in (*moving, *context)) for args in (head, call))
+            add_rule(walk, (*here[: len(moving)], *there), goals, clause)
+            before = call_to(walk, (*start.values(), *here))
+            add_rule(walk, (*start.values(), *there), (before, *goals), clause)
+        if not found.is_closure:
+            args = tuple(map(variable, range(arity)))
+            last = _put(args, {i: variable(arity + n) for n, i in enumerate(moving)})
+            reached = call_to(
+                walk, [*(args[i] for i in moving), *(last[i] for i in moving + context)]
+            )
+            source = found.steps[0].clause._replace(variables=("_",) * (arity + len(moving)))
+            add_rule(turned, args, (reached, call_to(base, last)), source)
+        return turned
+
+    @cached_property
+    def _callers(self) -> Mapping[Procedure | None, list[tuple[Term, Clause]]]:
+        callers = defaultdict(list)
+        for clause in self.graph.clauses:
+            for goal, _ in calls(clause.body):
+                callers[self.graph.procedure(goal, clause)].append((goal, clause))
+        return callers
+
+    def _values(self, procedure: Procedure, place: int) -> float:
+        """Return about how many values the calls from outside a recursion give to an argument."""
+        constants: set[Term] = set()
+        count, pending = 0.0, [(procedure, place)]
+        for callee, i in pending:
+            if not self._callers[callee] and callee is procedure:
+                return inf
+            for goal, clause in self._callers[callee]:
+                arg, head = arguments(goal)[i], (*clause.heads, "true")[0]
+                caller = self.graph.procedure(head, clause)
+                if caller is procedure:
+                    continue
+                if is_ground(arg):
+                    constants.add(arg)
+                elif (column := self._column(arg, clause)) < inf:
+                    count = max(count, column)
+                elif caller is None or arg not in arguments(head):
+                    return inf
+                elif (source := (caller, arguments(head).index(arg))) not in pending:
+                    pending.append(source)
+        return count + len(constants) or inf
+
+    def _column(self, arg: Term, clause: Clause) -> float:
+        """Return how many values the relations of a body leave to a variable."""
+        sizes = [inf]
+        for goal in clause.body:
+            relation = self.graph.procedure(goal, clause)
+            if relation and relation.is_relation and arg in arguments(goal):
+                sizes.append(self.sizes.distinct(relation, arguments(goal).index(arg)))
+        return min(sizes)
+
+
+def _put(args: Terms, changes: Mapping[int, Term]) -> Terms:
+    return tuple(changes.get(i, arg) for i, arg in enumerate(args))
+
+
+def _is_passed(step: Step, i: int) -> bool:
+    others = (*step.goals, *_put(step.head, {i: 0}), *_put(step.call, {i: 0}))
+    arg = step.head[i]
+    return type(arg) is Var and arg is step.call[i] and arg not in variables(others)
+
+
+def _without_guards(step: Step, moving: list[int]) -> Step:
+    """Drop a test that the step has not arrived. In a closure, arriving is a proof anyway."""
+    if len(moving) != 1 or len(step.head) != 2:
+        return step
+    ends = step.call, step.call[::-1]
+    guards = [struct(name, args) for name in ("\\==", "\\=") for args in ends]
+    return step._replace(goals=tuple(goal for goal in step.goals if goal not in guards))
+
+
+def _is_closure(found: Recursion) -> bool:
+    if len(found.moving) != 1 or len(found.passed) != 1:
+        return False
+    (i,), (j,) = found.moving, found.passed
+
+    def canonical(head: Terms, goals: Terms) -> Terms:
+        return freeze([*head, "if", *sorted(goals, key=lambda goal: signature(goal) or ("", 0))])[0]
+
+    steps = {canonical(_put(s.head, {j: s.call[i]}), s.goals) for s in found.steps}
+    bases = {canonical(arguments(head), clause.body) for _, head, clause, _ in found.bases}
+    return steps == bases and not any(clause.labels for _, _, clause, _ in found.bases)
