@@ -92,6 +92,7 @@ def test_random_programs_have_the_same_answers_with_each_rewrite_and_without(see
         "path(X,Y) :- path(Z,Y), edge(X,Z).",
         "path(X,Y) :- path(X,Z), edge(Z,Y).",
         "path(X,Y) :- path(X,Z), path(Z,Y).",
+        "path(X,Y) :- edge(X,Z), Z \\= Y, path(Z,Y).",
         "path(X,Y) :- edge(X,Z), Y \\== Z, path(Z,Y).",
     ],
 )
@@ -125,6 +126,7 @@ def test_a_probabilistic_rule_keeps_a_choice_for_each_instance():
     "rule",
     [
         "t(S) :- roll(1,A), roll(2,B), roll(3,C), roll(4,D), S is A+2*B-C+D+1.",
+        "t(S) :- n([1,2,3,4,5],0,S). n([],V,V). n([X|Xs],A,V) :- roll(X,D), B is A+D, n(Xs,B,V).",
         "t(1) :- roll(1,A), roll(2,B), roll(3,C), roll(4,D), U is A+B, U > C+D.",
         "t(S) :- n([1,2],0,U), n([3,4],0,V), S is U+V."
         " n([],V,V). n([X|Xs],A,V) :- roll(X,D), B is 10*A+D, n(Xs,B,V).",
@@ -142,7 +144,7 @@ BIG = "".join(f"big({n}). " for n in range(50)) + "small(9). small(3). p(X) :- b
 def test_lists_conditions_and_output_see_the_written_order(capsys):
     text = BIG + "l(L) :- findall(X, p(X), L). f(X) :- once(p(X)). w :- p(X), write(X), fail."
     found = plp.parse(text).query(["l(_)", "f(_)", "w"])
-    assert (set(found), capsys.readouterr().out) == ({"l([3,9])", "f(3)", "w"}, "39")
+    assert (set(found), capsys.readouterr().out) == ({"l([3, 9])", "f(3)", "w"}, "39")
 
 
 def test_no_goal_moves_past_one_that_may_raise():

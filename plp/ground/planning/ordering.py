@@ -11,7 +11,7 @@ from plp.syntax.terms import Term
 _CLEAR_GAIN = 2.0
 """How many times cheaper an order must seem than the written one, as sizes are only estimates."""
 _MOST_STARTS = 8
-_MOST_GOALS = 64
+_MOST_GOALS = 32
 
 
 class Ordering:
@@ -20,9 +20,9 @@ class Ordering:
 
     def best(self, goals: Sequence[Term], bound: Bound) -> Sequence[Term]:
         """Return a cheap order of goals that are pure as written."""
+        written = self._tests_first(goals, bound) if len(goals) > 1 else goals
         if not 1 < len(goals) <= _MOST_GOALS:
-            return goals
-        written = self._tests_first(goals, bound)
+            return written
         starts = range(len(goals)) if len(goals) <= _MOST_STARTS else [0]
         others = filter(None, (self._greedy(goals, start, bound) for start in starts))
         best = min(others, key=lambda order: self._cost(order, bound), default=written)

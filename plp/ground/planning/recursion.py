@@ -23,7 +23,6 @@ from plp.syntax.terms import (
     Terms,
     Var,
     arguments,
-    compound,
     is_a,
     is_ground,
     operands,
@@ -132,30 +131,35 @@ class Turning:
         """Return a procedure that first walks from the moving end, and takes the last step last."""
         arity, define, moving = procedure.arity, self.graph.define, found.moving
         turned, base = define(procedure, arity), define(procedure, arity)
-        for _, head, clause, place in found.bases:
-            base.add(head, clause, place)
-            turned.add(head, clause, place)
+        for _, atom, clause, place in found.bases:
+            base.add(atom, clause, place)
+            turned.add(atom, clause, place)
         context = [i for i in range(arity) if i not in moving and i not in found.passed]
         walk = turned if found.is_closure else define(procedure, 2 * len(moving) + len(context))
+        # Without its other end, a procedure with a guard means something else than its closure.
+        recursive = turned if found.guards else procedure
         for head, call, goals, clause in found.steps:
             start = {i: variable(len(clause.variables) + n) for n, i in enumerate(moving)}
             clause = clause._replace(variables=(*clause.variables, *"_" * len(moving)))
             if found.is_closure:
                 (i,), (j,) = moving, found.passed
-                before = compound(procedure.key, *_put(head, {i: start[i], j: head[i]}))
+                before = call_to(recursive, _put(head, {i: start[i], j: head[i]}))
                 add_rule(walk, _put(head, {i: start[i], j: call[i]}), (before, *goals), clause)
                 continue
             here, there = (tuple(args[i] for i in (*moving, *context)) for args in (head, call))
             add_rule(walk, (*here[: len(moving)], *there), goals, clause)
             before = call_to(walk, (*start.values(), *here))
             add_rule(walk, (*start.values(), *there), (before, *goals), clause)
+        args = tuple(map(variable, range(arity)))
+        source = found.steps[0].clause._replace(variables=("_",) * (arity + len(moving)))
+        if found.guards:
+            add_rule(outer := define(procedure, arity), args, (call_to(turned, args),), source)
+            return outer
         if not found.is_closure:
-            args = tuple(map(variable, range(arity)))
             last = _put(args, {i: variable(arity + n) for n, i in enumerate(moving)})
             reached = call_to(
                 walk, [*(args[i] for i in moving), *(last[i] for i in moving + context)]
             )
-            source = found.steps[0].clause._replace(variables=("_",) * (arity + len(moving)))
             add_rule(turned, args, (reached, call_to(base, last)), source)
         return turned
 

@@ -30,14 +30,14 @@ _Linear = dict[Term, int]
 
 _FEWEST_SUMMANDS = 4
 """With fewer, partial sums make more rules than they save."""
-_MOST_GOALS = 60
+_MOST_GOALS = 150
 
 
 def with_partial_sums(modes: Modes, clause: Clause, given: Bound) -> Clause | None:
     """Return the clause with its long sum as a chain of short ones, if it is pure and has one."""
+    clause = _unrolled(modes.graph, clause)
     if not any(is_a(goal, "is", 2) or signature(goal) in COMPARISONS for goal in clause.body):
         return None
-    clause = _unrolled(modes.graph, clause)
     bound = modes.after_all(clause.body, given, clause)
     if bound is None:
         return None
