@@ -32,6 +32,8 @@ class Costs(NamedTuple):
     """The share of the steps predicted for those worlds that a whole grounding then gets."""
 
     # The router
+    many_constraints: int = 32
+    """Rules that a lone query must deny for it to be counted as evidence is."""
     first_trial: float = 0.02
     """Seconds that each guess gets in the first round. Every round doubles them."""
     trial_share: float = 0.6

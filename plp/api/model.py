@@ -215,7 +215,8 @@ class Model:
             [read(source.text).text for source in self._subject.goals(atoms)]
             for atoms in (observable, adjustable)
         )
-        grounded = self._subject.ground(queries, evidence, observable, own_queries)
+        subject = self._subject.rewritten(keeps_facts=True)
+        grounded = subject.ground(queries, evidence, observable, own_queries)
         problem = self._in_order(grounded, [x for x in queries if x in both], observable, compiler)
         return compile_model(problem, observable, adjustable, tuple(grounded.observable))
 
@@ -234,11 +235,14 @@ class Model:
         from plp.tensor import require_torch
 
         require_torch()
-        from plp.tensor.labels import weigh
+        from plp.tensor.labels import is_learnt, weigh
         from plp.tensor.neural import NeuralProgram
 
         queries, observable = atom_texts(queries), atom_texts(observable)
-        grounder = self._subject.grounder(
+        # A `state_dict` without names has its parameters in the order of the written program.
+        labels = (label for clause in self._subject.written.clauses for label in clause.labels)
+        learns = any(map(is_learnt, labels))
+        grounder = (self._subject if learns else self._subject.rewritten()).grounder(
             evidence, queries=queries, observable=observable, own_queries=True, weigh=weigh
         )
         problem = self._in_order(grounder.finish(), queries, observable, compiler)
@@ -282,7 +286,7 @@ class Model:
         from plp.scenarios.vocabulary import ProgramVocabulary
         from plp.tasks.query import query
 
-        subject, monitor = self._subject, current_monitor()
+        subject, monitor = self._subject.rewritten(keeps_facts=True), current_monitor()
         common, seen = subject.or_all_nodes(queries), truth_values(evidence)
         counted = Counted(subject, common, seen, query)
 

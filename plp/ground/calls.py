@@ -26,6 +26,8 @@ from plp.ground.goals import goal_arguments
 from plp.ground.machine import FIRST, PROOFS, Frame, Machine, Scope, Sink, Step, recursion_through
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.tables import Answers, Request, Table, Work
+from plp.ir.program import Body
+from plp.syntax.program import Clause
 from plp.syntax.terms import CONS, Struct, Term, Terms, Var, arguments, is_ground, struct
 
 _STEPS_BETWEEN_CHARGES = 256
@@ -39,8 +41,8 @@ def run(machine: Machine, frame: Frame | None) -> Work:
     choices, trail, budget = machine.choices, machine.trail, machine.engine.budget
     steps = 0
     current = frame
-    try:
-        while frame is not None or choices:
+    while frame is not None or choices:
+        try:
             steps += 1
             if steps == _STEPS_BETWEEN_CHARGES:
                 steps = 0
@@ -74,12 +76,25 @@ def run(machine: Machine, frame: Frame | None) -> Work:
                 frame = None
             else:
                 raise machine.engine.database.unknown(key, scope.namespace)
-        budget.used += steps // 4
-    except (PlpError, *FAILURES) as failure:
-        if current is None:
-            raise
-        raise machine.engine.located(failure, current[2].clause, current[0]) from None
+        except (PlpError, *FAILURES) as failure:
+            if current is None:
+                raise
+            clause, engine = current[2].clause, machine.engine
+            if failure is engine.faults.confirmed:
+                raise
+            error, frame = engine.located(failure, clause, current[0]), None
+            if not engine.faults.may_wait(error):
+                raise error from None
+            _reach(machine, [(error, machine.body)], clause)
+    budget.used += steps // 4
     return machine.was_cut
+
+
+def _reach(machine: Machine, faults: list[tuple[PlpError, Body]], clause: Clause) -> None:
+    """Hold errors back. One that is certain ends the work on the table, as it would in Prolog."""
+    if machine.engine.faults.reach(machine.table, faults, clause):
+        machine.choices.clear()
+        machine.was_cut = True
 
 
 def _call(
@@ -111,6 +126,11 @@ def _call(
     if not table.complete:
         _suspend(machine, table, free, scope, rest)
         return None
+    if table.faults:
+        faults = engine.faults.of(table, machine.body, scope.clause)
+        _reach(machine, faults, scope.clause)
+        if not all(body for _, body in faults):
+            return None
     if table.changed_clauses:
         del pattern.tables[key]
     procedure.repeats += table.used

@@ -57,11 +57,11 @@ def interpret(engine: Engine, entry: Entry, table: Table, key: Terms) -> Work:
         matches = match(arguments(head), shape.fill(key, free), env, machine.trail)
     except PlpError as error:
         raise engine.located(error, clause, None) from None
-    return run(machine, frames(machine, entry, free, env, 0) if matches else None)
+    return run(machine, frames(machine, entry, free, env, clause.body) if matches else None)
 
 
-def frames(machine: Machine, entry: Entry, answer: Terms, env: Env, start: int) -> Frame:
-    """Return the goals of a clause from number `start` on, which end by adding `answer`."""
+def frames(machine: Machine, entry: Entry, answer: Terms, env: Env, goals: Terms) -> Frame:
+    """Return the frames for the remaining goals of a clause, which end by adding `answer`."""
     table, clause = machine.table, entry[2]
     assert table is not None
     namespace = machine.engine.database.namespaces[clause.module]
@@ -70,4 +70,4 @@ def frames(machine: Machine, entry: Entry, answer: Terms, env: Env, start: int) 
     if clause.labels:
         terms += instantiate_all([variable(i) for i in range(len(env))], env)
     last: Frame = _Answer(table, entry), terms, scope, None
-    return machine.sequence(clause.body[start:], env, scope, last) or last
+    return machine.sequence(goals, env, scope, last) or last

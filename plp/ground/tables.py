@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterator
 from itertools import islice
 from typing import TypeAlias
 
-from plp.errors import NonGroundError
+from plp.errors import NonGroundError, PlpError, Span
 from plp.ground.analysis import INVENTIVE, UNSTEADY
 from plp.ground.budget import Budget
 from plp.ground.formula import Formula
@@ -72,6 +72,8 @@ class Table:
     counted = 0
     rounds = 0
     """Of the fixpoint that it leads."""
+    faults: dict[tuple[str, Span | None], tuple[PlpError, list[Body]]] | None = None
+    """The errors that were held back, each with the bodies that lead to it."""
     consumers: "list[_Consumer] | None" = None
     atoms: list[tuple[Terms, Atom]] | None = None
     clause: Clause | None = None
@@ -266,13 +268,20 @@ class Scheduler:
         members = self.incomplete[leader.position :]
         del self.incomplete[leader.position :]
         cyclic = leader.cyclic or len(members) > 1
+        if cyclic and any(table.faults for table in members):  # each may have called any other
+            faults: dict[tuple[str, Span | None], tuple[PlpError, list[Body]]] = {}
+            for table in members:
+                for key, (error, bodies) in (table.faults or {}).items():
+                    faults.setdefault(key, (error, []))[1].extend(bodies)
+                table.faults = faults
         for table in members:
             table.complete, table.cyclic, table.consumers = True, cyclic, None
             pattern, answers = table.pattern, table.answers
             for answer, atom in table.atoms or ():
                 if answers[answer] == TRUE:
                     self.formula.certain.add(atom)
-            if not (table.open or table.changed_clauses or (cyclic and pattern.ordered)):
+            is_special = table.open or table.changed_clauses or table.faults
+            if not (is_special or (cyclic and pattern.ordered)):
                 pattern.done[table.key] = answers
                 del pattern.tables[table.key]
 

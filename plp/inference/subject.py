@@ -3,13 +3,14 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from plp.compile.router import Router
 from plp.errors import NonGroundError, Source, Span, TermTypeError, warn
-from plp.ground.engine import Options
+from plp.ground.engine import REWRITES, Options
 from plp.ground.grounder import Grounder
 from plp.hints import Hint
 from plp.inference.arguments import (
@@ -63,6 +64,12 @@ class Subject:
 
     def with_program(self, program: Program) -> "Subject":
         return Subject(program, self.options, states=self.states)
+
+    def rewritten(self, keeps_facts: bool = False) -> "Subject":
+        """Return the subject for a task that shows no proof, rule or world, only probabilities."""
+        subject = copy(self)
+        subject.options = self.options._replace(rewrites=REWRITES, keeps_facts=keeps_facts)
+        return subject
 
     def with_virtual_evidence(self, likelihoods: Likelihoods) -> "Subject":
         from plp.ground.virtual import virtual_clauses
@@ -203,14 +210,17 @@ class Subject:
         grounder = Grounder(self.program, current_monitor(), options)
         if watch:
             watch(grounder)
+        asked, seen = self.goals(queries), self.observed(evidence)
+        reserved = self.goals(observable, "<observable>")
+        grounder.expect([*asked, *(goal for goal, _ in seen)], in_order=reserved)
         for goal in first:
             grounder.add_query(goal)
         grounder.add_own(queries=own_queries)
-        for goal in self.goals(queries):
+        for goal in asked:
             grounder.add_query(goal)
-        for goal, value in self.observed(evidence):
+        for goal, value in seen:
             grounder.add_evidence(goal, value)
-        for goal in self.goals(observable, "<observable>"):
+        for goal in reserved:
             grounder.add_observable(goal)
         return grounder
 

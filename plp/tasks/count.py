@@ -66,7 +66,7 @@ def count(
     subject: Subject, atoms: Atoms, evidence: Evidence = (), *, compiler: Compiler = "auto"
 ) -> Counts:
     """Return the distribution of how many of these atoms are true, given the evidence."""
-    problem = subject.problem(subject.ground_atoms(atoms, evidence), compiler)
+    problem = subject.problem(subject.rewritten().ground_atoms(atoms, evidence), compiler)
     counted = list(problem.ground.observable.values())
     _, circuit, weights = problem.compile(Needs(joint=counted, fixed_weights=True))
     with problem.monitor.stage("count"):
@@ -88,7 +88,7 @@ def given_count(
     """Return the probability of these atoms and the queries, if exactly `count` atoms hold."""
     if count != int(count) or count < 0:
         raise ValueError(f"a count is a whole number from zero up, not {count!r}")
-    ground = subject.ground_atoms(atoms, evidence, queries, own_queries=True)
+    ground = subject.rewritten().ground_atoms(atoms, evidence, queries, own_queries=True)
     problem, asked = subject.problem(ground, compiler), {**ground.observable, **ground.queries}
     counted, literals = list(ground.observable.values()), list(asked.values())
     _, circuit, weights = posterior = problem.compile(Needs(joint=literals, fixed_weights=True))

@@ -41,7 +41,7 @@ def map(
 ) -> Ranking:
     """Return the `k` most probable joint values of the queries, with all else summed out."""
     check_count("k", k)
-    problem = subject.asked(queries, evidence, compiler)
+    problem = subject.rewritten().asked(queries, evidence, compiler)
     if len(problem.ground.queries) <= MOST_ATOMS and _most_linked(problem.theory) > _ALWAYS_NARROW:
         with suppress(_Spread):
             return ranking(problem.ground.queries, _searched(problem, k), 0.0)

@@ -84,7 +84,9 @@ def polynomial(
     compiler: Compiler = "auto",
 ) -> Polynomial:
     """Return one of the four polynomials of these atoms' joint distribution, given the evidence."""
-    return Polynomial(subject.problem(subject.ground_atoms(atoms, evidence), compiler), kind)
+    return Polynomial(
+        subject.problem(subject.rewritten().ground_atoms(atoms, evidence), compiler), kind
+    )
 
 
 def circuit(
@@ -99,7 +101,9 @@ def circuit(
 
     A `vtree` is "linear", "balanced", nested pairs of atoms, or another circuit's `regions`.
     """
-    return _projected(subject.problem(subject.ground_atoms(atoms, evidence), compiler), vtree)
+    return _projected(
+        subject.problem(subject.rewritten().ground_atoms(atoms, evidence), compiler), vtree
+    )
 
 
 def _projected(problem: Problem, vtree: Any) -> LayeredCircuit:

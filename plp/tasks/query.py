@@ -29,7 +29,7 @@ def query(
         return Answers(*lifted.answers())
     watch = watch_size(subject, queries, evidence, Router.named(compiler), own_queries)
     try:
-        problem = subject.asked(queries, evidence, compiler, own_queries, watch)
+        problem = subject.rewritten().asked(queries, evidence, compiler, own_queries, watch)
     except Answered as early:
         return early.finish()
     found = problem.marginals((asked := problem.ground.queries).values())

@@ -37,7 +37,7 @@ def suggest(
     Several queries count as one with many values.
     """
     queries = atom_texts(queries)
-    ground = subject.ground_atoms(among, evidence, queries, own_queries=not queries)
+    ground = subject.rewritten().ground_atoms(among, evidence, queries, own_queries=not queries)
     if not ground.queries:
         raise TermTypeError("there is no query to learn about", hint=Hint("name it with {queries}"))
     candidates = {text: x for text, x in ground.observable.items() if text not in ground.queries}

@@ -28,7 +28,7 @@ class Moments(NamedTuple):
 
 def utility(subject: Subject, evidence: Evidence = (), *, compiler: Compiler = "auto") -> Moments:
     """Return the mean and the variance of the total `utility/2`, given the evidence."""
-    grounder = subject.grounder(evidence)
+    grounder = subject.rewritten().grounder(evidence)
     if not (utilities := ground_utilities(grounder)):
         hint = "add a clause such as `utility(wet, -10).`"
         warn("the program has no utility", hint=hint)
