@@ -46,7 +46,7 @@ def whole_or_worlds(
     """Return what `ground` does, or else a sampler. The question is read repeatedly."""
 
     def sampler(rng: np.random.Generator, output: TextIO) -> WorldSampler:
-        options = subject.options._replace(output=output, infer=infer_exactly)
+        options = subject.options._replace(output=output, infer=infer_exactly, rewrites=())
         goals, observed = subject.goals(subject.or_all_nodes(queries)), subject.observed(evidence)
         return WorldSampler(subject.program, current_monitor(), options, goals, observed, rng)
 

@@ -44,7 +44,14 @@ def approximate(
     check_count("samples", samples)
     goal, rng = Goal(tolerance, relative_tolerance), np.random.default_rng(checked_seed(seed))
     found = asked_or_estimated(
-        subject.rewritten(), queries, evidence, Estimates, tolerance, samples, seed, relative_tolerance
+        subject.rewritten(),
+        queries,
+        evidence,
+        Estimates,
+        tolerance,
+        samples,
+        seed,
+        relative_tolerance,
     )
     return found if isinstance(found, Estimates) else _estimates(found, goal, int(samples), rng)
 
