@@ -10,7 +10,7 @@ from typing import Any, Self
 from plp.ground.procedures import Entry, Index, Procedure
 from plp.ground.shapes import Shape
 from plp.syntax.columns import Array, FactTable
-from plp.syntax.terms import Terms
+from plp.syntax.terms import Term, Terms, arguments
 
 _ROWS_PER_SEARCH, _MOST_ROWS_AS_CLAUSES = 8, 1_000_000
 
@@ -103,6 +103,16 @@ def parts_of(procedure: Procedure) -> Sequence[Entry | FactTable]:
 def has_labels(procedure: Procedure) -> bool:
     parts = parts_of(procedure)
     return any((x if isinstance(x, FactTable) else x[2]).labels for x in parts)
+
+
+def column_samples(procedure: Procedure, position: int) -> Iterator[Term]:
+    """Yield values of an argument of the heads, among which is one of each type that it has."""
+    for part in parts_of(procedure):
+        if isinstance(part, FactTable):
+            column = part.columns[position]
+            yield from column.terms or column.at(slice(1))
+        else:
+            yield arguments(part[1])[position]
 
 
 def index_of(procedure: Procedure, shape: Shape) -> Index:

@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 from plp.ground.planning.calls import CallGraph
 from plp.ground.procedures import Entry, Procedure
+from plp.ground.stored import column_samples
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     Real,
@@ -140,10 +141,8 @@ class Modes:
 
     def _column_types(self, relation: Procedure) -> _Types:
         if relation not in self._columns:
-            self._columns[relation] = tuple(
-                _column_type(arguments(entry[1])[i] for entry in relation.entries)
-                for i in range(relation.arity)
-            )
+            columns = (column_samples(relation, i) for i in range(relation.arity))
+            self._columns[relation] = tuple(map(_column_type, columns))
         return self._columns[relation]
 
     def _settle(self) -> None:
