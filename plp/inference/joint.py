@@ -1,6 +1,6 @@
 """The joint values that some literals can take, listed from a circuit that holds them together."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from plp.algebra.kinds import MOST_TERMS
 from plp.circuit.marginals import Evaluator
 from plp.circuit.sampling import Truths
-from plp.circuit.wiring import Indices, Values
+from plp.circuit.wiring import Values
 from plp.errors import LimitError
 from plp.inference.problem import Posterior
 from plp.ir.program import Literal
@@ -28,19 +28,6 @@ def joint_table(posterior: Posterior, literals: Sequence[Literal], hint: str) ->
     if len(literals) > MOST_ATOMS:
         message = f"the joint values of over {MOST_ATOMS} atoms are too many to list"
         raise LimitError(message, hint=hint)
-
-    def every(chances: Values) -> slice:
-        if len(chances) > MOST_TERMS:
-            raise LimitError(f"the atoms have more than {MOST_TERMS:,} joint values", hint=hint)
-        return slice(None)
-
-    return grown(posterior, literals, every)
-
-
-def grown(
-    posterior: Posterior, literals: Sequence[Literal], keep: Callable[[Values], Indices | slice]
-) -> JointValues:
-    """Add one literal at a time, and go on with the values that `keep` picks by their chance."""
     evaluator = Evaluator(posterior.circuit, [sign * x for x in literals for sign in (-1, 1)])
     posterior.evaluate()
     truths, chances = np.zeros((0, 1), bool), np.ones(1)
@@ -49,8 +36,9 @@ def grown(
         shares = np.hstack([block[2 * place : 2 * place + 2] for block in blocks]).T
         parents, values = shares.nonzero()
         chances = chances[parents] * shares[parents, values]
-        kept = keep(chances)
-        truths, chances = np.vstack([truths[:, parents[kept]], values[kept] > 0]), chances[kept]
+        if len(chances) > MOST_TERMS:
+            raise LimitError(f"the atoms have more than {MOST_TERMS:,} joint values", hint=hint)
+        truths = np.vstack([truths[:, parents], values > 0])
     return JointValues(truths, chances)
 
 

@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.circuit.marginals import Evaluator
 from plp.circuit.wiring import Values
-from plp.compile.offers import Needs
 from plp.errors import TermTypeError
 from plp.hints import Hint
 from plp.inference.arguments import Atoms, Compiler, Evidence, atom_texts
-from plp.inference.joint import given_each, joint_table
+from plp.inference.conditionals import conditionals
 from plp.inference.subject import Subject
 
 _ROUNDING = 1e-15
+_FEWER = Hint("name just the queries that matter, with {queries}")
 
 
 class Suggestion(NamedTuple):
@@ -43,12 +42,7 @@ def suggest(
     candidates = {text: x for text, x in ground.observable.items() if text not in ground.queries}
     targets, asked = list(ground.queries.values()), list(candidates.values())
     problem = subject.problem(ground, compiler)
-    posterior = problem.compile(Needs(asked, joint=targets, fixed_weights=True))
-    with problem.monitor.stage("evaluate"):
-        hint = Hint("name just the queries that matter, with {queries}")
-        truths, weights = joint_table(posterior, targets, hint)
-        evaluator = Evaluator(posterior.circuit, asked)
-        given = np.hstack(list(given_each(posterior, evaluator, targets, truths)))
+    weights, given = conditionals(problem, targets, asked, _FEWER)
     overall = np.minimum(given @ weights, 1)
     gains = _surprise(given, overall) + _surprise(1 - given, 1 - overall)
     information = np.where(gains @ weights > _ROUNDING, gains @ weights, 0)

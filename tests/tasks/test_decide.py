@@ -51,8 +51,11 @@ def expected_utilities(program, decided, utilities):
     return {picked: total / mass for picked, (mass, total) in sums.items()}
 
 
-@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd"])
-def test_the_best_strategy_matches_enumeration(compiler):
+@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd", "envelopes"])
+def test_the_best_strategy_matches_enumeration(compiler, monkeypatch):
+    if compiler == "envelopes":
+        monkeypatch.setattr("plp.tasks.decisions.strategy._QUICK_ROWS", -1)
+        compiler = "tables"
     for seed in range(120):
         program, decided, text, utilities = decision_problem(seed)
         strategies = expected_utilities(program, decided, utilities)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from oxidd.bcdd import BCDDFunction, BCDDManager
@@ -14,6 +14,8 @@ from oxidd.util import DDMemoryError
 
 from plp.circuit.wiring import Indices
 from plp.ir.program import Atom, Body, Literal
+
+T = TypeVar("T")
 
 _NODES_PER_CACHE_ENTRY = 4
 """With a smaller cache an operation can take exponential time without making a node."""
@@ -32,10 +34,8 @@ class Diagram(NamedTuple):
     levels: Indices
     children: Indices
     """The edges of each node, for its variable being true and false."""
-    roots: Mapping[Literal, int]
-    """The edge of each kept literal."""
-    modules: Mapping[Atom, int]
-    """The edge of each module's definition."""
+    roots: Sequence[int]
+    """The edge of each function."""
 
 
 class Gates(NamedTuple):
@@ -49,15 +49,20 @@ class Gates(NamedTuple):
     """The values of each, from the top down. Those of a module are its atom and the negation."""
 
 
-def build(gates: Gates, capacity: int, deliver: Callable[[bytes], object]) -> None:
-    """Deliver the pickled diagram or, if it is too large, the share of the inputs combined."""
+def build(
+    gates: Gates, read: Callable[[Path], object], capacity: int, deliver: Callable[[bytes], object]
+) -> None:
+    """Deliver what `read` makes of the diagrams of the modules and the kept literals, pickled.
+
+    If they are too large, deliver the share of the inputs that have been combined.
+    """
     builder = _Builder(gates, capacity)
     try:
         builder.run()
     except (DDMemoryError, _Full):
         deliver(pickle.dumps(builder.progress))
     else:
-        deliver(pickle.dumps(builder.diagram()))
+        deliver(pickle.dumps(builder.export(read)))
 
 
 class _Full(Exception):
@@ -131,15 +136,18 @@ class _Builder:
     def _define(self, literal: Literal, function: BCDDFunction) -> None:
         self._functions[literal], self._functions[-literal] = function, ~function
 
-    def diagram(self) -> Diagram:
-        kept, modules = self._gates.kept, self._modules
-        with TemporaryDirectory(prefix="plp-") as folder:
-            roots = chain(map(self._functions.__getitem__, kept), modules.values())
-            self._manager.export_dddmp(path := Path(folder, "diagram"), roots, ascii=True)
-            return _read(path, kept, list(modules))
+    def export(self, read: Callable[[Path], T]) -> T:
+        kept = map(self._functions.__getitem__, self._gates.kept)
+        return exported(self._manager, [*self._modules.values(), *kept], read)
 
 
-def _read(path: Path, kept: Sequence[Literal], modules: Sequence[Atom]) -> Diagram:
+def exported(manager: BCDDManager, roots: Sequence[BCDDFunction], read: Callable[[Path], T]) -> T:
+    with TemporaryDirectory(prefix="plp-") as folder:
+        manager.export_dddmp(path := Path(folder, "diagram"), roots, ascii=True)
+        return read(path)
+
+
+def read_diagram(path: Path) -> Diagram:
     """Read DDDMP, in which nodes count from 1 and a variable is its place in the support."""
     with path.open() as lines:
         words = takewhile([".nodes"].__ne__, map(str.split, lines))
@@ -154,11 +162,7 @@ def _read(path: Path, kept: Sequence[Literal], modules: Sequence[Atom]) -> Diagr
     levels = np.array([*header[".permids"], 0], np.int32)[nodes[:, 0]]
     levels[0] = int(header[".nvars"][0])
     edges = _edges(np.array(header[".rootids"], np.int32)).tolist()
-    roots, definitions = (
-        zip(kept, edges, strict=False),
-        zip(modules, edges[len(kept) :], strict=True),
-    )
-    return Diagram(levels, _edges(nodes[:, 1:]), dict(roots), dict(definitions))
+    return Diagram(levels, _edges(nodes[:, 1:]), edges)
 
 
 def _edges(signed: Indices) -> Indices:

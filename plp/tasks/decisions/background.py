@@ -29,8 +29,8 @@ def with_background_summed(
     dependent = _dependent(program, decisions)
     affected = dependent.intersection(program.bodies).difference(determined)
     ground = program.ground
-    if any(abs(seen.literal) in affected for seen in ground.evidence):
-        return program  # then the strategy changes what is believed of the background
+    if informs(program, decisions, determined):
+        return program
     evidence = [seen for seen in ground.evidence if abs(seen.literal) not in dependent]
     nodes = program.cone(
         [*(program.bodies.keys() - dependent), *(seen.literal for seen in evidence)]
@@ -52,6 +52,12 @@ def with_background_summed(
         return program
     chances = {case: answers[atom] for case, atom in cases.items()}
     return stratify(_reading_tables(ground, readers, chances, clause), problem.monitor)
+
+
+def informs(program: Theory, decisions: Sequence[Choice], determined: Collection[Atom]) -> bool:
+    """Tell whether the strategy can change what the evidence says about chance."""
+    affected = _dependent(program, decisions).intersection(program.bodies).difference(determined)
+    return any(abs(seen.literal) in affected for seen in program.ground.evidence)
 
 
 def _dependent(program: Theory, decisions: Sequence[Choice]) -> set[Atom]:

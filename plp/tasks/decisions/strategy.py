@@ -1,6 +1,7 @@
 """The decisions with the highest expected utility."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 from math import fsum
@@ -25,12 +26,15 @@ from plp.limits import Monitor, TooWideError
 from plp.syntax.program import Clause, Program
 from plp.syntax.terms import Term, Terms, is_a
 from plp.syntax.writer import write_term
-from plp.tasks.decisions.background import with_background_summed
+from plp.tasks.decisions.background import informs, with_background_summed
+from plp.tasks.decisions.envelopes import best_of_envelopes
 from plp.tasks.decisions.separation import determined_atoms, separated
 
 _DECISION = "?"
 _COST_OF_ACTING = 1e-10
 """As a share of the least that is at stake. It settles ties, for no and for earlier heads."""
+_QUICK_ROWS = 1e6
+"""A larger table of all strategies is made only if too few of them can be ruled out."""
 _WIDE = "the decisions that one utility depends on through chance share a table; here too many do"
 
 
@@ -98,8 +102,15 @@ def decide(subject: Subject, evidence: Evidence = (), *, compiler: Compiler = "a
         utilities.setdefault(moved[literal], []).append(amount)
     totals = {literal: fsum(each) for literal, each in utilities.items()}
     last = [*acts, *determined]
+    route = problem.about(program).route(Needs(joint=totals, maximised=last))
+    if route.rows() > _QUICK_ROWS:
+        with suppress(TooWideError):
+            cost = _COST_OF_ACTING * min(filter(None, map(abs, totals.values())), default=1)
+            ties = {act: cost * (1 + place / len(acts)) for place, act in enumerate(acts)}
+            is_linear = not informs(problem.theory, choices, determined)
+            return _strategy(acts, *best_of_envelopes(problem, amounts, ties, last, is_linear))
     try:
-        _, circuit, weights = problem.about(program).compile(Needs(joint=totals, maximised=last))
+        _, circuit, weights = problem.about(program).compile(route)
     except TooWideError as error:
         raise TooWideError(error.message, error.span, _WIDE) from None
     with monitor.stage("evaluate"):
@@ -108,8 +119,11 @@ def decide(subject: Subject, evidence: Evidence = (), *, compiler: Compiler = "a
             raise problem.impossible()
         fixed = {act: np.array([not yes, yes], float) for act, yes in zip(acts, taken, strict=True)}
         posterior = Evaluator(circuit, list(totals))(weights, fixed)
+    return _strategy(acts, taken, fsum(posterior.marginals * list(totals.values())))
+
+
+def _strategy(acts: Mapping[Literal, str], taken: Sequence[bool], utility: float) -> Strategy:
     chosen = set(compress(acts.values(), taken))
-    utility = fsum(posterior.marginals * list(totals.values()))
     return Strategy({text: text in chosen for text in acts.values()}, utility + 0.0)
 
 

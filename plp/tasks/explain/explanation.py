@@ -1,20 +1,27 @@
 """Why an atom holds, and which probabilities its own hinges on."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from plp.inference.arguments import Atoms, Compiler, Evidence, atom_texts, check_count
+from plp.inference.cut_sets import CutSets, is_monotone
 from plp.inference.problem import Problem
 from plp.inference.subject import Subject
 from plp.ir.program import Literal
+from plp.limits import TooWideError
 from plp.syntax.terms import is_negation
 from plp.syntax.writer import write_term
-from plp.tasks.explain.derivations import Visit
+from plp.tasks.explain.derivations import Derivations, Leaves, Visit
+from plp.tasks.explain.findings import Finding, findings
 from plp.tasks.explain.influences import Influence, differentiate, file_and_line, influences
 from plp.tasks.explain.proofs import ProofSearch
 from plp.theory.theory import as_written
 
 _NEGATIONS_SPELT_OUT = 3
+_QUICK_SEARCH = 200_000
+"""Branches times rules after which a diagram is tried, for `_DIAGRAM_SECONDS` nominal seconds."""
+_DIAGRAM_SECONDS = 1.0
 
 
 class Step(NamedTuple):
@@ -35,6 +42,14 @@ class Proof(NamedTuple):
     """In preorder."""
 
 
+class CutSetCount(NamedTuple):
+    total: int
+    by_order: Sequence[int]
+    """How many have one choice, two choices, and so on."""
+    monotone: bool
+    """If not, a cut set makes the atom true where no other choice has a head."""
+
+
 class Explanation(NamedTuple):
     probability: float
     proofs: Sequence[Proof]
@@ -42,6 +57,9 @@ class Explanation(NamedTuple):
     """Whether these are shown to be the best of all minimal proofs."""
     influences: Sequence[Influence]
     """By the size of the derivative."""
+    findings: Sequence[Finding] = ()
+    """The observations, by how far each has moved the answer."""
+    cut_sets: CutSetCount | None = None
 
 
 def explain(
@@ -50,13 +68,19 @@ def explain(
     evidence: Evidence = (),
     *,
     k: int = 3,
+    cut_sets: bool = False,
     compiler: Compiler = "auto",
 ) -> dict[str, Explanation]:
-    """Return `k` proofs and the labels' influence, for these atoms or the program's queries."""
+    """Return `k` proofs and the labels' influence, for these atoms or the program's queries.
+
+    With `cut_sets`, the minimal sets of choices that make an atom true are counted too.
+    """
     check_count("k", k)
     queries = atom_texts(queries)
     problem = subject.asked(queries, evidence, compiler, own_queries=not queries)
-    return {text: _Explainer(problem, text).explanation(k) for text in problem.ground.queries}
+    return {
+        text: _Explainer(problem, text).explanation(k, cut_sets) for text in problem.ground.queries
+    }
 
 
 class _Explainer:
@@ -69,17 +93,45 @@ class _Explainer:
             head for head, _, clause in ground.rules if any(map(is_negation, clause.heads))
         }
 
-    def explanation(self, k: int) -> Explanation:
-        probability, derivatives = differentiate(self._problem, self._goal)
-        found = influences(
-            as_written(self._ground, self._problem.monitor, [self._goal]), derivatives
+    def explanation(self, k: int, counted: bool) -> Explanation:
+        problem, goal = self._problem, self._goal
+        theory = as_written(self._ground, problem.monitor, [goal])
+        cut_sets = CutSets(problem, goal) if counted else None
+        sensitivity = differentiate(problem, goal)
+        found = Explanation(
+            sensitivity.probability,
+            [],
+            True,
+            influences(theory, sensitivity),
+            findings(theory, sensitivity),
         )
-        if not probability:
-            return Explanation(probability, [], True, found)
-        with self._problem.monitor.stage("proofs"):
-            search = ProofSearch(self._problem, self._goal, k)
-            proofs = [Proof(p, list(self._steps(visits))) for p, visits in search.best()]
-        return Explanation(probability, proofs, search.is_exact, found)
+        if cut_sets:
+            empty, *by_order = cut_sets.by_order()
+            count = CutSetCount(empty + sum(by_order), by_order, is_monotone(problem, goal))
+            found = found._replace(cut_sets=count)
+        if not found.probability:
+            return found
+        with problem.monitor.stage("proofs"):
+            derivations = Derivations(self._ground.rules, goal)
+            best, is_exact = self._best(derivations, k, cut_sets)
+            proofs = [Proof(p, list(self._steps(list(derivations.tree(x))))) for p, x in best]
+        return found._replace(proofs=proofs, exhaustive=is_exact)
+
+    def _best(
+        self, derivations: Derivations, k: int, cut_sets: CutSets | None
+    ) -> tuple[list[tuple[float, Leaves]], bool]:
+        """Return the leaves of the best proofs, and whether they are shown to be the best.
+
+        Without negation the minimal proofs are the cut sets, which a diagram ranks by their priors.
+        """
+        problem, goal, by_priors = self._problem, self._goal, not self._ground.evidence
+        if cut_sets and by_priors:
+            return [(p, cut_sets.leaves(x)) for p, x in cut_sets.best(k)], True
+        search = ProofSearch(problem, derivations, k)
+        if by_priors and is_monotone(problem, goal) and not search.ends_within(_QUICK_SEARCH):
+            with suppress(TooWideError):
+                return self._best(derivations, k, CutSets(problem, goal, _DIAGRAM_SECONDS))
+        return search.best(), search.is_exact
 
     def _steps(self, visits: Sequence[Visit]) -> Iterator[Step]:
         """Yield a proof's steps. Unnamed atoms give way to their premises, and labels to rules."""

@@ -17,11 +17,12 @@ from plp.compile.offers import Needs
 from plp.errors import Source, Span, warn
 from plp.ground.virtual import is_noise
 from plp.inference.problem import Problem
-from plp.ir.program import Choice, Literal
+from plp.ir.program import Atom, Choice, Literal
 from plp.limits import Monitor
-from plp.syntax.terms import is_ground
+from plp.syntax.terms import Term, is_a, is_ground
 from plp.syntax.writer import Style, write_term
 from plp.tasks.explain.decimals import precise_derivatives
+from plp.tasks.explain.importance import Sensitivity, importance
 from plp.theory.theory import Theory
 
 _ROUNDING = 1e-12
@@ -40,6 +41,14 @@ class Influence(NamedTuple):
     """What the label gains, "no head" loses."""
     file: str
     line: int
+    body: str
+    """Of a rule. It is empty for a fact."""
+    raw: float | None
+    """The risk achievement worth: the answer if the label were 1, over the answer."""
+    rrw: float | None
+    """The risk reduction worth: the answer, over the answer if the label were 0."""
+    criticality: float | None
+    """The derivative times the label, over the answer. A ratio that means nothing is None."""
 
 
 @lru_cache(16)
@@ -52,7 +61,7 @@ def file_and_line(span: Span) -> tuple[str, int]:
     return span.source.name, bisect_left(_line_breaks(span.source), span.offset) + 1
 
 
-def differentiate(problem: Problem, goal: Literal) -> tuple[float, Values]:
+def differentiate(problem: Problem, goal: Literal) -> Sensitivity:
     """Return a literal's probability, and its derivative by each outcome against "no head"."""
     ground, choices, monitor = problem.ground, problem.ground.choices, problem.monitor
     _, circuit, weights = posterior = problem.compile(Needs(joint=[goal], adjustable=choices))
@@ -79,7 +88,9 @@ def differentiate(problem: Problem, goal: Literal) -> tuple[float, Values]:
         sizes[nones == np.arange(len(nones))] = 0
         with monitor.stage("evaluate"):
             _restore_digits(gradients, sizes, circuit, goal, choices, monitor)
-    return p, gradients
+        of_evidence = np.zeros(len(gradients))
+        of_evidence[circuit.outcomes] = base
+        return Sensitivity(posterior, goal, p, gradients, of_evidence - of_evidence[nones])
 
 
 def _restore_digits(
@@ -113,24 +124,28 @@ def _restore_digits(
         warn(f"in a program this wide, a derivative that is shown as 0 may be up to {floor:.1g}")
 
 
-def influences(theory: Theory, derivatives: Values) -> list[Influence]:
-    totals: defaultdict[tuple[Span, int, str, float], float] = defaultdict(float)
-    gradients, written = derivatives.tolist(), cache(write_term)
+def influences(theory: Theory, sensitivity: Sensitivity) -> list[Influence]:
+    labels: defaultdict[tuple[Span, int, str, str, float], list[Atom]] = defaultdict(list)
+    written, bodies = cache(write_term), dict[Span, str]()
     for choice in theory.ground.choices:
         if is_noise(choice) or theory.atoms.isdisjoint(choice.outcomes):
             continue
         clause = choice.clause
+        if clause.span not in bodies:
+            bodies[clause.span] = ", ".join(_goal(x, clause.variables) for x in clause.body)
         for place, label in enumerate(clause.labels):
             # A label that is computed from the instance is that instance's alone.
             head = clause.heads[place] if is_ground(label) else choice.heads[place]
             text = (
                 written(head) if is_ground(head) else written(head, Style(names=clause.variables))
             )
-            key = clause.span, place, text, choice.probabilities[place]
-            totals[key] += gradients[choice.first + place]
+            key = clause.span, place, text, bodies[clause.span], choice.probabilities[place]
+            labels[key].append(choice.first + place)
     found = [
-        Influence(head, label, derivative, *file_and_line(span))
-        for (span, _, head, label), derivative in totals.items()
+        Influence(head, label, measures[0], *file_and_line(span), body, *measures[1:])
+        for (span, _, head, body, label), measures in zip(
+            labels, importance(sensitivity, list(labels.values())), strict=True
+        )
     ]
     if beyond := [x for x in found if not isfinite(x.derivative)]:
         message = f"the derivative by the label of `{beyond[0].head}` is left out"
@@ -138,3 +153,8 @@ def influences(theory: Theory, derivatives: Values) -> list[Influence]:
         warn(message, hint=hint)
         found = [x for x in found if isfinite(x.derivative)]
     return sorted(found, key=lambda x: (-float(f"{abs(x.derivative):.10g}"), x.file, x.line))
+
+
+def _goal(goal: Term, names: Sequence[str]) -> str:
+    text = write_term(goal, Style(names=names))
+    return f"({text})" if any(is_a(goal, name, 2) for name in (";", "->", "*->")) else text

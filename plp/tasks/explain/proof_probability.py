@@ -46,8 +46,11 @@ class Chances:
         shared = (frozenset(leaves) for leaves in by_choice.values() if len(leaves) > 1)
         self._siblings = {leaf: leaves for leaves in shared for leaf in leaves}
         self._own: Mapping[Literal, float] = self._priors
+        self.work = 0
+        """The products that it may take to find one cost."""
         if ground.evidence or len(self._priors) < len(self._leaves):
             _, circuit, self._weights = problem.compile(Needs(joint=leaves, fixed_weights=True))
+            self.work = sum(wiring.pairs for _, wiring in circuit.joins.values())
             self._evaluate = Evaluator(circuit, leaves)
             self._log_evidence = float(self._evaluate(self._weights, None, monitor).log_evidence)
             self._own = self._evaluated(frozenset()).extended

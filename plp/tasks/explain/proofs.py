@@ -14,13 +14,15 @@ from typing import NamedTuple
 
 from plp.inference.problem import Problem
 from plp.ir.program import FALSE, Literal
-from plp.tasks.explain.derivations import Cut, Derivations, Leaves, Visit
+from plp.tasks.explain.derivations import Cut, Derivations, Leaves
 from plp.tasks.explain.proof_probability import Chances
 
 _TIE = 1e-9
 """Proofs whose probabilities differ by a smaller share are equally good."""
 _MOST_WORK = 500_000
 """Branches times rules, for each proof wanted, where leaves depend on each other."""
+_PRODUCTS_PER_RULE = 50
+"""Products of a circuit that take as long as one rule does in a branch."""
 
 
 class _Branch(NamedTuple):
@@ -32,26 +34,32 @@ class _Branch(NamedTuple):
 
 
 class ProofSearch:
-    def __init__(self, problem: Problem, goal: Literal, k: int) -> None:
+    def __init__(self, problem: Problem, derivations: Derivations, k: int) -> None:
         self._k, self._monitor, ground = k, problem.monitor, problem.ground
-        self._derivations = Derivations(ground.rules, goal)
+        self._derivations = derivations
         leaves = [x for x in self._derivations.sources if x < FALSE or x in ground.choice_of]
         self._chances = Chances(problem, leaves)
-        self._most_turns = k * (_MOST_WORK // (len(ground.rules) + 100) + 100)
         self._seen: set[Leaves] = set()
         self._best: list[tuple[float, Leaves]] = []
         self.is_exact = True
         """Whether `best` has shown that no other proof is better."""
-
-    def best(self) -> list[tuple[float, list[Visit]]]:
-        """Return proofs with their probabilities, the likeliest first."""
         searches = [self._search(*bound) for bound in self._chances.bounds()]
         # The searches take turns and share what they find. Any one that ends has seen it all.
-        for turn, _ in enumerate(zip(*searches, strict=False)):
-            if len(searches) > 1 and self._best and turn > self._most_turns:
+        self._turns, self._is_tied = zip(*searches, strict=False), len(searches) > 1
+        self._work_per_turn = len(ground.rules) + 100 + self._chances.work // _PRODUCTS_PER_RULE
+
+    def ends_within(self, work: float) -> bool:
+        """Search for so many branches times rules, and tell whether that was enough."""
+        return all(turn * self._work_per_turn < work for turn, _ in enumerate(self._turns))
+
+    def best(self) -> list[tuple[float, Leaves]]:
+        """Return proofs with their probabilities, the likeliest first."""
+        most_turns = self._k * (_MOST_WORK // self._work_per_turn + 1)
+        for turn, _ in enumerate(self._turns):
+            if self._is_tied and self._best and turn > most_turns:
                 self.is_exact = False
                 break
-        return [(exp(-cost), list(self._derivations.tree(leaves))) for cost, leaves in self._best]
+        return [(exp(-cost), leaves) for cost, leaves in self._best]
 
     @property
     def _limit(self) -> float:

@@ -1,0 +1,122 @@
+"""The probability of many literals, each given every joint value of a few others.
+
+One circuit for them all may be far wider than the evidence's own. A noisy-or needs none: its
+absence is a likelihood on each of its causes. Other literals are compiled apart if need be.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from plp.circuit.marginals import Evaluator
+from plp.circuit.wiring import Values
+from plp.compile.offers import Needs
+from plp.inference.joint import JointValues, given_each, joint_table
+from plp.inference.problem import Posterior, Problem
+from plp.ir.program import TRUE, Literal, Observation
+from plp.limits import TooWideError
+from plp.theory.stratify import stratify
+from plp.theory.theory import Theory, literals_of
+
+_FEW = 8
+"""So many noisy-ors are simply compiled with the rest."""
+_RARE = 1e-6
+"""A probability below this has lost digits if it comes from that of the negation."""
+
+_NoisyOr = dict[Literal, float]
+"""For each cause, the chance that it has no effect."""
+
+
+def conditionals(
+    problem: Problem, given: Sequence[Literal], asked: Sequence[Literal], hint: str
+) -> tuple[Values, Values]:
+    """Return the chances of the joint values of `given`, and a row over those for each `asked`."""
+    theory = stratify(problem.ground, problem.monitor, [*given, *asked])
+    gates = dict(_noisy_ors(theory, given, asked))
+    rows: dict[Literal, Values] = {}
+    table = None
+    if len(gates) > _FEW:
+        with suppress(TooWideError):
+            causes = {cause: None for gate in gates.values() for cause in gate}
+            posterior = problem.compile(Needs(joint=[*given, *causes], fixed_weights=True))
+            with problem.monitor.stage("evaluate"):
+                table = joint_table(posterior, given, hint)
+                present = _present(posterior, given, table, list(gates.values()))
+            rows = {x: row for x, row in zip(gates, present, strict=True) if row.max() > _RARE}
+    rest = [x for x in asked if x not in rows]
+    if rest or table is None:
+        try:
+            posterior = problem.compile(Needs(rest, joint=given, fixed_weights=True))
+        except TooWideError:
+            posterior = problem.compile(Needs(joint=given, fixed_weights=True))
+            table = table or joint_table(posterior, given, hint)
+            found = np.array([_apart(problem, given, column, rest) for column in table.truths.T]).T
+        else:
+            with problem.monitor.stage("evaluate"):
+                table = table or joint_table(posterior, given, hint)
+                evaluator = Evaluator(posterior.circuit, rest)
+                found = np.hstack(list(given_each(posterior, evaluator, given, table.truths)))
+        rows |= zip(rest, found, strict=True)
+    return table.chances, np.array([rows[x] for x in asked]).reshape(-1, len(table.chances))
+
+
+def _noisy_ors(
+    theory: Theory, given: Sequence[Literal], asked: Collection[Literal]
+) -> Iterator[tuple[Literal, _NoisyOr]]:
+    """Yield the asked atoms that nothing reads, and whose rules have one cause beside own coins."""
+    uses = Counter(theory.nodes([*theory.evidence, *given]))
+    uses.update(theory.nodes(x for own in theory.bodies.values() for x in literals_of(own)))
+    chances = theory.ground.probabilities
+    for atom in asked:
+        if atom not in theory.bodies or uses[atom]:
+            continue
+        gate: _NoisyOr = {}
+        for body in theory.bodies[atom]:
+            coins = [
+                x for x in body if x in theory.choice_of and uses[theory.first_outcome[x]] == 1
+            ]
+            cause, *others = [x for x in body if x not in coins] or [TRUE]
+            if others:
+                break
+            gate[cause] = gate.get(cause, 1.0) * (1 - prod(map(chances.__getitem__, coins)))
+        else:
+            yield atom, gate
+
+
+def _present(
+    posterior: Posterior, given: Sequence[Literal], table: JointValues, gates: Sequence[_NoisyOr]
+) -> Values:
+    """Return the probability of each gate given each joint value."""
+    problem, circuit, weights = posterior
+    evaluate, values, gates = Evaluator(circuit, []), len(table.chances), [{}, *gates]
+    spared = {cause: np.ones(len(gates)) for gate in gates for cause in gate}
+    for number, gate in enumerate(gates):
+        for cause, chance in gate.items():
+            spared[cause][number] = chance
+    logs = np.empty(len(gates) * values)
+    for start in range(0, len(logs), step := evaluate.cases_per_block()):
+        numbers, columns = np.divmod(np.arange(start, min(start + step, len(logs))), values)
+        likelihoods = {
+            x: np.array([np.ones(len(numbers)), row[numbers]]) for x, row in spared.items()
+        }
+        for x, row in zip(given, table.truths[:, columns], strict=True):
+            likelihoods[x] = likelihoods.get(x, 1.0) * np.array([~row, row], float)
+        logs[start : start + step] = evaluate(
+            weights[:, None], likelihoods, problem.monitor
+        ).log_evidence
+    present: Values = -np.expm1(logs.reshape(-1, values)[1:] - logs[:values])
+    return present.clip(0, 1)
+
+
+def _apart(
+    problem: Problem, given: Sequence[Literal], values: Sequence[bool], asked: Sequence[Literal]
+) -> list[float]:
+    """Return the marginals with these values as evidence, which lets each have its own circuit."""
+    seen = (Observation(x if true else -x, "", None) for x, true in zip(given, values, strict=True))
+    ground = replace(problem.ground, evidence=[*problem.ground.evidence, *seen])
+    found = problem.about(ground).marginals(asked).of
+    return [found[x] for x in asked]
