@@ -20,7 +20,7 @@ from plp.theory.stratify import stratify
 from plp.theory.theory import as_written
 
 if TYPE_CHECKING:
-    from plp.compile.bdd.minimal import Families
+    from plp.compile.bdd.families import Families
 
 _Place: TypeAlias = tuple[Atom, int, int, "_Place | None"]
 """A family, one of its levels and a row there, and then where to go on afterwards."""
@@ -39,7 +39,8 @@ class CutSets:
     """Those of one literal, held in a diagram. The evidence plays no part."""
 
     def __init__(self, problem: Problem, goal: Literal, patience: float = inf) -> None:
-        from plp.compile.bdd.minimal import Family, minimal_solutions
+        from plp.compile.bdd.families import Family
+        from plp.compile.bdd.minimal import minimal_solutions
 
         ground, self._monitor = replace(problem.ground, evidence=()), problem.monitor
         self._theory = stratify(ground, self._monitor, [goal], ground.choices)

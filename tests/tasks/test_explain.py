@@ -200,7 +200,7 @@ def test_the_best_of_very_many_paths_are_found():
 
 
 def test_a_ranking_that_is_cut_short_says_so(cli, file, monkeypatch):
-    monkeypatch.setattr("plp.tasks.explain.proofs._MOST_WORK", 30_000)
+    monkeypatch.setattr("plp.tasks.explain.proofs._MOST_WORK", 0)
     text = r"""0.5::a(X) :- between(1,14,X). 0.5::b(X) :- between(1,14,X).
         one(X) :- a(X), b(X). other(X) :- a(X), \+b(X). ok(X) :- \+one(X). ok(X) :- \+other(X).
         all(0). all(X) :- X > 0, ok(X), Y is X - 1, all(Y)."""

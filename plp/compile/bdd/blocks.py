@@ -33,7 +33,7 @@ class Blocks:
     def block(self, first: int, variables: Sequence[Variable], roots: Sequence[int]) -> Block:
         """Return a row for each root, over the variables that have the levels from `first` on."""
         levels = [(i, j) for i, x in enumerate(variables) for j in range(x.values - 1)]
-        reached = self._reached(range(first, first + len(levels)), roots)
+        reached = self.reached(range(first, first + len(levels)), roots)
         layers = _Layers(variables)
         place = np.array([layers.unskippable[i] for i, _ in levels] + layers.unskippable[-1:])
 
@@ -60,7 +60,7 @@ class Blocks:
             outputs = layers.add(skipped[:, None], outputs[:, None])
         return Block(layers.firsts[-1], layers.made, outputs)
 
-    def _reached(self, levels: range, roots: Sequence[int]) -> list[tuple[Indices, Indices]]:
+    def reached(self, levels: range, roots: Sequence[int]) -> list[tuple[Indices, Indices]]:
         """Return for each level the edges into it that the roots need, and their two children."""
         self._is_needed[roots] = True
         reached: list[tuple[Indices, Indices]] = []

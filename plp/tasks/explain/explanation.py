@@ -114,7 +114,7 @@ class _Explainer:
         with problem.monitor.stage("proofs"):
             derivations = Derivations(self._ground.rules, goal)
             best, is_exact = self._best(derivations, k, cut_sets)
-            proofs = [Proof(p, list(self._steps(list(derivations.tree(x))))) for p, x in best]
+            proofs = [self._proof(p, derivations, leaves) for p, leaves in best]
         return found._replace(proofs=proofs, exhaustive=is_exact)
 
     def _best(
@@ -132,6 +132,13 @@ class _Explainer:
             with suppress(TooWideError):
                 return self._best(derivations, k, CutSets(problem, goal, _DIAGRAM_SECONDS))
         return search.best(), search.is_exact
+
+    def _proof(self, probability: float, derivations: Derivations, leaves: Leaves) -> Proof:
+        """A cut set's member that works through a negation is in no step, so it is listed last."""
+        visits = list(derivations.tree(leaves))
+        unseen = leaves.difference(visit.literal for visit in visits)
+        visits += [Visit(1, leaf) for leaf in sorted(unseen) if leaf > 0]
+        return Proof(probability, list(self._steps(visits)))
 
     def _steps(self, visits: Sequence[Visit]) -> Iterator[Step]:
         """Yield a proof's steps. Unnamed atoms give way to their premises, and labels to rules."""

@@ -21,6 +21,7 @@ _TIE = 1e-9
 """Proofs whose probabilities differ by a smaller share are equally good."""
 _MOST_WORK = 500_000
 """Branches times rules, for each proof wanted, where leaves depend on each other."""
+_TURNS_TO_FIND_ONE = 100
 _PRODUCTS_PER_RULE = 50
 """Products of a circuit that take as long as one rule does in a branch."""
 
@@ -56,7 +57,8 @@ class ProofSearch:
         """Return proofs with their probabilities, the likeliest first."""
         most_turns = self._k * (_MOST_WORK // self._work_per_turn + 1)
         for turn, _ in enumerate(self._turns):
-            if self._is_tied and self._best and turn > most_turns:
+            grace = 0 if len(self._best) == self._k else self._k * _TURNS_TO_FIND_ONE
+            if self._is_tied and self._best and turn > most_turns + grace:
                 self.is_exact = False
                 break
         return [(exp(-cost), leaves) for cost, leaves in self._best]
