@@ -27,6 +27,9 @@ _FEW = 8
 _RARE = 1e-6
 """A probability below this has lost digits if it comes from that of the negation."""
 
+ENTROPY_ERROR = 1e-9
+"""The most nats by which `entropies` is off."""
+
 _NoisyOr = dict[Literal, float]
 """For each cause, the chance that it has no effect."""
 
@@ -62,6 +65,52 @@ def conditionals(
                 found = np.hstack(list(given_each(posterior, evaluator, given, table.truths)))
         rows |= zip(rest, found, strict=True)
     return table.chances, np.array([rows[x] for x in asked]).reshape(-1, len(table.chances))
+
+
+def entropies(
+    problem: Problem, given: Sequence[Literal], asked: Sequence[Literal]
+) -> tuple[Values, Values] | None:
+    """Return each asked literal's probability, and its entropy once `given` is known.
+
+    This lists no joint values, but takes only observed literals and noisy-ors of `given`. The
+    entropy of such a gate is a sum of powers of its chance to be absent, and each power is the
+    absence of another gate.
+    """
+    theory = stratify(problem.ground, problem.monitor, [*given, *asked])
+    gates, known = dict(_noisy_ors(theory, given, asked)), {TRUE, *map(abs, given)}
+    certain = {TRUE, *theory.evidence}
+    causes = {cause: None for gate in gates.values() for cause in gate}
+    if not known.issuperset(map(abs, causes)):
+        return None
+    if not all(x in gates or x in certain or -x in certain for x in asked):
+        return None
+    most = max((x for gate in gates.values() for x in gate.values() if 0 < x < 1), default=0.5)
+    if not (series := _entropy_series(most)):
+        return None
+    powers, factors = series
+    raised = [{x: p**n for x, p in gate.items()} for gate in gates.values() for n in (1, *powers)]
+    posterior = problem.compile(Needs(joint=causes, fixed_weights=True))
+    with problem.monitor.stage("evaluate"):
+        present = _present(posterior, (), joint_table(posterior, (), ""), raised)
+    rows = dict(zip(gates, present.reshape(len(gates), len(powers) + 1), strict=True))
+    chances = [rows[x][0] if x in rows else float(x in certain) for x in asked]
+    left = [(1 - rows[x][1:]) @ factors if x in rows else 0.0 for x in asked]
+    return np.array(chances), np.array(left)
+
+
+def _entropy_series(most: float) -> tuple[list[float], Values] | None:
+    """Return powers of p and their factors, whose sum is its entropy at 1 and up to `most`."""
+    least = -np.log(most)
+    costs = np.geomspace(least, 100, 2000)
+    p, q = np.exp(-costs), -np.expm1(-costs)
+    costs, wanted = np.append(costs, 0), np.append(p * costs - q * np.log(q), 0)
+    for count in range(16, 200, 4):
+        powers = np.append(np.geomspace(0.7, 10 / min(least, 1), count), 50 / least)
+        terms = np.exp(-np.outer(costs, powers))
+        factors = np.linalg.lstsq(terms, wanted, rcond=1e-13)[0]
+        if np.abs(terms @ factors - wanted).max() + 1e-14 * np.abs(factors).sum() < ENTROPY_ERROR:
+            return powers.tolist(), factors
+    return None
 
 
 def _noisy_ors(

@@ -8,10 +8,12 @@ from plp.circuit.wiring import Values
 from plp.errors import TermTypeError
 from plp.hints import Hint
 from plp.inference.arguments import Atoms, Compiler, Evidence, atom_texts
-from plp.inference.conditionals import conditionals
+from plp.inference.conditionals import ENTROPY_ERROR, conditionals, entropies
 from plp.inference.subject import Subject
 
 _ROUNDING = 1e-15
+_FEW_TARGETS = 8
+"""The joint values of so many queries are quick to list."""
 _FEWER = Hint("name just the queries that matter, with {queries}")
 
 
@@ -42,10 +44,16 @@ def suggest(
     candidates = {text: x for text, x in ground.observable.items() if text not in ground.queries}
     targets, asked = list(ground.queries.values()), list(candidates.values())
     problem = subject.problem(ground, compiler)
-    weights, given = conditionals(problem, targets, asked, _FEWER)
-    overall = np.minimum(given @ weights, 1)
-    gains = _surprise(given, overall) + _surprise(1 - given, 1 - overall)
-    information = np.where(gains @ weights > _ROUNDING, gains @ weights, 0)
+    if len(targets) > _FEW_TARGETS and (summed := entropies(problem, targets, asked)):
+        overall, left = summed
+        both = np.stack([overall, 1 - overall])
+        information, floor = -_surprise(both, np.ones(2)).sum(axis=0) - left, ENTROPY_ERROR
+    else:
+        weights, given = conditionals(problem, targets, asked, _FEWER)
+        overall = np.minimum(given @ weights, 1)
+        gains = _surprise(given, overall) + _surprise(1 - given, 1 - overall)
+        information, floor = gains @ weights, _ROUNDING
+    information = np.where(information > floor, information, 0)
     found = map(Suggestion, candidates, information.tolist(), overall.tolist())
     return sorted(found, key=lambda suggestion: -suggestion.information)
 

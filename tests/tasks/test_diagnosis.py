@@ -74,6 +74,20 @@ def test_many_noisy_candidates_are_ranked_as_by_enumeration():
             assert (information, probability) == pytest.approx((expected, of_sign[1]), abs=1e-10)
 
 
+def test_signs_are_ranked_by_what_they_say_of_all_diseases():
+    def entropy(p):
+        return -p * log(p) - (1 - p) * log(1 - p)
+
+    text, posterior, sign = clinic(Random(0), 13, 6, 5, 3)
+    found = plp.parse(text).suggest("ill(_)", among="sign(_)")
+    assert [x.information for x in found[3:]] == [0, 0, 0]
+    for atom, information, probability in found[:3]:
+        chances = [(w, sign(int(atom[5:-1]), ill)) for ill, w in posterior.items()]
+        assert probability == pytest.approx(sum(w * p for w, p in chances))
+        left = sum(w * entropy(p) for w, p in chances)
+        assert information == pytest.approx(entropy(probability) - left, abs=1e-9)
+
+
 def repairs(faults, costs, loss):
     lines = [
         f"?::fix({i}). utility(fix({i}),{-cost}). {p}::fault({i}). loss :- fault({i}), \\+fix({i})."

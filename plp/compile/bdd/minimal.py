@@ -104,7 +104,8 @@ def _load(manager: BCDDManager, text: bytes) -> list[BCDDFunction]:
     with TemporaryDirectory(prefix="plp-") as folder:
         (path := Path(folder, "diagram")).write_bytes(text)
         with DDDMPFile(path) as file:
-            return manager.import_dddmp(file, [2 * x + 1 for x in file.support_var_order])
+            functions = manager.import_dddmp(file, [2 * x + 1 for x in file.support_var_order])
+    return functions
 
 
 def _renamed(function: BCDDFunction, rest: dict[int, bool]) -> BCDDFunction:

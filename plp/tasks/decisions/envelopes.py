@@ -120,7 +120,9 @@ def _joined(left: _Strategies, right: _Strategies, wiring: Binary, is_linear: bo
     products = one * other[..., :1]
     products[..., 1] += one[..., 0] * other[..., 1]
     values = np.zeros((pairs, sparse.size, 2))
-    np.add.at(values, (slice(None), sparse.out), products.reshape(pairs, sparse.pairs, 2))
+    np.add.at(
+        values.swapaxes(0, 1), sparse.out, products.reshape(pairs, sparse.pairs, 2).swapaxes(0, 1)
+    )
     values = np.ldexp(values, -np.frexp(values[..., 0].max(initial=0))[1])
     if values[..., 0].min(initial=1, where=values[..., 0] > 0) < _TINY:
         raise TooWideError("too wide to compile exactly")

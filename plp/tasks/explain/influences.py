@@ -26,7 +26,7 @@ from plp.tasks.explain.importance import Sensitivity, importance
 from plp.theory.theory import Theory
 
 _ROUNDING = 1e-12
-_CANCELLED = 1e-6
+_CANCELLED = 1e-8
 """A difference below this share of its terms has lost digits that are shown."""
 _DIGITS = ((100_000, 304), (3_000_000, 57))
 """For circuits of up to so many products, the digits with which such a difference is redone."""
