@@ -27,6 +27,7 @@ _FEW = 8
 _RARE = 1e-6
 """A probability below this has lost digits if it comes from that of the negation."""
 
+_NEGLIGIBLE = 1e-13
 ENTROPY_ERROR = 1e-9
 """The most nats by which `entropies` is off."""
 
@@ -88,14 +89,24 @@ def entropies(
     if not (series := _entropy_series(most)):
         return None
     powers, factors = series
-    raised = [{x: p**n for x, p in gate.items()} for gate in gates.values() for n in (1, *powers)]
+    exponents = [1, *powers]
+    raised = [_raised(gate, n) for gate in gates.values() for n in exponents]
+    place = {gate: i for i, gate in enumerate(dict.fromkeys(raised))}
     posterior = problem.compile(Needs(joint=causes, fixed_weights=True))
     with problem.monitor.stage("evaluate"):
-        present = _present(posterior, (), joint_table(posterior, (), ""), raised)
-    rows = dict(zip(gates, present.reshape(len(gates), len(powers) + 1), strict=True))
-    chances = [rows[x][0] if x in rows else float(x in certain) for x in asked]
-    left = [(1 - rows[x][1:]) @ factors if x in rows else 0.0 for x in asked]
+        present = _present(posterior, (), joint_table(posterior, (), ""), list(map(dict, place)))
+    leaks = np.power.outer([gate.get(TRUE, 1.0) for gate in gates.values()], exponents)
+    absent = leaks * (1 - present[[place[gate] for gate in raised]]).reshape(leaks.shape)
+    rows = dict(zip(gates, absent, strict=True))
+    chances = [1 - rows[x][0] if x in rows else float(x in certain) for x in asked]
+    left = [rows[x][1:] @ factors if x in rows else 0.0 for x in asked]
     return np.array(chances), np.array(left)
+
+
+def _raised(gate: _NoisyOr, power: float) -> tuple[tuple[Literal, float], ...]:
+    """Leave out the leak and the tiniest chances, so that high powers coincide."""
+    chances = ((x, p**power) for x, p in gate.items() if x != TRUE)
+    return tuple((x, p if p > _NEGLIGIBLE else 0.0) for x, p in chances)
 
 
 def _entropy_series(most: float) -> tuple[list[float], Values] | None:
