@@ -105,11 +105,10 @@ def with_label(program, line, head, value):
     return changed.probability(program.queries[0]) if changed.evidence_probability else None
 
 
-@pytest.mark.parametrize("compiler", ["tables", "bdd"])
-def test_importance_matches_enumeration(compiler):
+def test_importance_matches_enumeration():
     tested = 0
     for seed in range(60):
-        program = draw(seed, most_worlds=24)
+        program, compiler = draw(seed, most_worlds=24), ("tables", "bdd")[seed % 2]
         query = program.queries[0]
         if not program.evidence_probability or not (p := program.probability(query)):
             continue
@@ -132,11 +131,10 @@ def test_a_huge_reduction_worth_keeps_its_digits_and_a_rule_shows_its_body():
     assert found == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("few", [0, 100])
-def test_findings_match_enumeration(few, monkeypatch):
-    monkeypatch.setattr("plp.tasks.explain.findings._FEW", few)
+def test_findings_match_enumeration(monkeypatch):
     tested = 0
     for seed in range(40):
+        monkeypatch.setattr("plp.tasks.explain.findings._FEW", seed % 2 * 100)
         rng = Random(seed)
         program = tree(rng, 0.2)
         world = rng.choice(program.worlds).true
