@@ -26,6 +26,12 @@ class Written(NamedTuple):
     header: bytes = b""
     waiting: Results | None = None
     """In place of the text, where the columns are only known once every scenario has been read."""
+    results: Results | None = None
+    """Where they are to be drawn as well."""
+
+
+def keeping_results(writer: Callable[[Results], Written], results: Results) -> Written:
+    return writer(results)._replace(results=results)
 
 
 def joined(pieces: Iterator[Written]) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """Store a circuit that `query` and `batch` take in place of the model.
 
-Later evidence can only be about the observable atoms.
+Later evidence can only be about the observable atoms. Later interventions can be about
+probabilistic facts, actions and the intervenable atoms. Any parameter can be set.
 
 example:
   plp compile programs/alarm.pl --observable 'calls(_)' -o alarm.plpc
@@ -20,6 +21,7 @@ OPTIONS = [
         "PATTERN",
         "heads of a disjunction whose probabilities may later leave 0, or a sum of 1",
     ),
+    repeated("--intervenable", "PATTERN", "atoms that a later --do may be about"),
     option("-o --output", "OUT.plpc", "the file to write", required=True),
     options.COMPILER,
 ]
@@ -33,6 +35,7 @@ def run(args: Arguments) -> None:
         args.observable,
         evidence=args.evidence,
         adjustable=args.adjustable,
+        intervenable=args.intervenable,
         compiler=args.compiler,
     )
     with unwinding_on_interrupt():

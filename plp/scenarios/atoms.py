@@ -166,6 +166,9 @@ class Predicates:
     def __contains__(self, name: str) -> bool:
         return name in self._arities
 
+    def has(self, name: str, arity: int) -> bool:
+        return arity in self._arities.get(name, ())
+
     def read(self, text: object) -> Pattern:
         """Read `Fever` as the model's `fever`, and `weather` as `weather(_)` if unambiguous."""
         if not isinstance(text, str):

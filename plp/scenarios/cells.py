@@ -46,6 +46,16 @@ def probability(cell: object, heading: str) -> float:
     )
 
 
+def number(cell: object, heading: str) -> float:
+    """Return the finite number in the cell, or NaN where none is given."""
+    if abs(value := _number(cell)) < float("inf") or is_blank(cell):
+        if isinstance(cell, str) and re.fullmatch(r"\s*-?[1-9]\d{0,2},\d{3}\s*", cell):
+            message = f"the comma of `{cell}` may mark decimals or thousands"
+            raise TermTypeError(message, hint="write a decimal point, or nothing")
+        return value
+    raise TermTypeError(f"`{shown(cell)}` is no number for the parameter `{heading}`")
+
+
 def likelihoods(cell: object, heading: str) -> tuple[float, float]:
     """Read the likelihoods if true and if false, and return those if false and if true."""
     if is_blank(cell):

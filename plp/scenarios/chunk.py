@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from plp.errors import PlpError
 from plp.files import line_of
+from plp.ir.switches import is_switch
+from plp.syntax.terms import Term
+from plp.syntax.writer import write_term
 
 T = TypeVar("T")
 Numbers: TypeAlias = NDArray[np.float64]
@@ -44,6 +47,8 @@ class Chunk:
     """Of the malformed scenarios, by position. What the arrays say of these means nothing."""
     may_ask: bool = False
     """Whether the format lets a scenario, here or in a later chunk, have queries of its own."""
+    parameters: dict[Term, Numbers] = field(default_factory=dict)
+    """NaN where the parameter keeps its own value."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -54,6 +59,11 @@ class Chunk:
         for atom, pair in self.virtual_evidence.items():
             pairs[atom] = pairs[atom] * pair if atom in pairs else pair
         return pairs
+
+    def settings(self) -> dict[str, Numbers]:
+        """Return the columns of numbers by their headings: the parameters, then probabilities."""
+        facts = {f"P({x})": own for x, own in self.probabilities.items() if not is_switch(x)}
+        return {write_term(name): own for name, own in self.parameters.items()} | facts
 
     def literals(self, row: int) -> list[str]:
         """Return one scenario's evidence, as `a` and `\\+b`."""
@@ -105,7 +115,14 @@ class Chunk:
             _renumbered(self.queries, rows),
             _renumbered(self.errors, rows),
             self.may_ask,
+            {name: values[picked] for name, values in self.parameters.items()},
         )
+
+    def repeated(self, times: int) -> "Chunk":
+        """Return what a lone scenario changes, so many times over."""
+        probabilities = {fact: x.repeat(times) for fact, x in self.probabilities.items()}
+        parameters = {name: x.repeat(times) for name, x in self.parameters.items()}
+        return Chunk(range(times), probabilities=probabilities, parameters=parameters)
 
 
 def _renumbered(by_row: Mapping[int, T], rows: Sequence[int]) -> dict[int, T]:

@@ -82,6 +82,8 @@ def _entries_of(clause: Clause) -> list[_Entry]:
     match None if clause.body else signature(head), arguments(head):
         case ("query", 1), (atom,):
             return [("queries", write_term(atom), None)]
+        case ("parameter", 2), (name, value):
+            return [("parameters", write_term(name), _value(value))]
         case ("evidence", 1), (atom,):
             return [("evidence", write_term(atom), True)]
         case ("evidence", 2), (atom, value) if value in _TRUTH:

@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plp.errors import PlpError, TermTypeError
+from plp.ir.switches import switch_text
 from plp.scenarios import cells as meaning
-from plp.scenarios.atoms import Pattern, Predicates
+from plp.scenarios.atoms import Pattern, Predicates, read_pattern
 from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
+from plp.scenarios.controls import fill_intervention, fill_parameter
 from plp.scenarios.vocabulary import Vocabulary
 
 T = TypeVar("T")
@@ -27,6 +29,11 @@ class Kind(Enum):
     """Evidence by a name such as `weather(_)`, for which a cell holds the value."""
     PROBABILITY = auto()
     VIRTUAL = auto()
+    INTERVENTION = auto()
+    PARAMETER = auto()
+
+
+OBSERVING = Kind.EVIDENCE, Kind.VALUE, Kind.VIRTUAL
 
 
 class Column(NamedTuple):
@@ -35,8 +42,18 @@ class Column(NamedTuple):
     pattern: Pattern
 
 
-def read_heading(heading: str, predicates: Predicates) -> Column:
-    """Read a table's `ATOM`, `P(FACT)` or `L(ATOM)`."""
+def read_heading(heading: str, vocabulary: Vocabulary) -> Column:
+    """Read a table's `ATOM`, `P(FACT)`, `L(ATOM)`, `do(ATOM)`, `PARAMETER` or `set(PARAMETER)`."""
+    predicates = vocabulary.predicates
+    setting = re.fullmatch(r"(?i)set\s*\((.*)\)", heading.strip())
+    if setting and not predicates.has("set", 1):
+        return Column(heading, Kind.PARAMETER, read_pattern(setting[1]))
+    for name in (heading, heading.lower()) if vocabulary.parameters.definitions else ():
+        with suppress(PlpError):
+            pattern = read_pattern(name)
+            is_predicate = predicates.has(pattern.name, pattern.arity)
+            if pattern.term in vocabulary.parameters.definitions and not is_predicate:
+                return Column(heading, Kind.PARAMETER, pattern)
     wrapped = re.fullmatch(r"([PLpl])\s*\((.*)\)", heading.strip())
     if wrapped and not (wrapped[1].islower() and wrapped[1] in predicates):
         kind = Kind.PROBABILITY if wrapped[1] in "Pp" else Kind.VIRTUAL
@@ -45,16 +62,20 @@ def read_heading(heading: str, predicates: Predicates) -> Column:
 
 
 def column_of(name: str, kind: Kind, predicates: Predicates) -> Column:
-    pattern = predicates.read(name)
+    done = kind is Kind.EVIDENCE and re.fullmatch(r"(?i)do\s*\((.*)\)", str(name).strip())
+    if done and not predicates.has("do", 1):
+        return Column(name, Kind.INTERVENTION, predicates.read(done[1]))
+    pattern = read_pattern(name) if kind is Kind.PARAMETER else predicates.read(name)
     is_value = kind is Kind.EVIDENCE and not pattern.is_ground
     return Column(name, Kind.VALUE if is_value else kind, pattern)
 
 
 def admit(columns: Collection[Column], vocabulary: Vocabulary, asked: Sequence[str] = ()) -> None:
     """Admit the columns' names. A fact is admitted as a query, so that it is not kept open."""
-    observed = [column.pattern.text for column in columns if column.kind is not Kind.PROBABILITY]
+    observed = [column.pattern.text for column in columns if column.kind in OBSERVING]
     changed = [column.pattern.text for column in columns if column.kind is Kind.PROBABILITY]
-    vocabulary.admit(observed, [*asked, *changed])
+    done = [switch_text(x.pattern.term, True) for x in columns if x.kind is Kind.INTERVENTION]
+    vocabulary.admit(observed, [*asked, *changed, *done])
 
 
 def fill(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> None:
@@ -63,6 +84,11 @@ def fill(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> 
         _fill_probabilities(chunk, column, cells, vocabulary)
     elif column.kind is Kind.VIRTUAL:
         _fill_virtual(chunk, column, cells, vocabulary)
+    elif column.kind is Kind.PARAMETER:
+        fill_parameter(chunk, column.pattern, cells, vocabulary)
+    elif column.kind is Kind.INTERVENTION:
+        distinct = _distinct(cells, by_type=_holds_truth_values(cells))
+        fill_intervention(chunk, column.pattern, *distinct, vocabulary)
     else:
         _fill_evidence(chunk, column, cells, vocabulary)
 

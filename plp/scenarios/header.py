@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from plp.errors import PlpError, TermTypeError, UnknownPredicateError
 from plp.hints import Hint
-from plp.scenarios.cells import shown
+from plp.scenarios.cells import nearest, shown
 from plp.scenarios.chunk import Chunk
 from plp.scenarios.columns import Cells, Column, Kind, admit, fill, read_heading
+from plp.scenarios.controls import check_parameter, targets
 from plp.scenarios.vocabulary import Vocabulary
+from plp.syntax.writer import write_term
 
 
 class Header(NamedTuple):
@@ -37,14 +39,18 @@ def read_header(headings: Sequence[str], vocabulary: Vocabulary) -> Header:
     columns = {}
     for index, heading in enumerate(headings):
         if heading.strip() and index != place:
-            with _in_column(heading, could_be_id=place is None and index == 0):
-                columns[index] = read_heading(heading, vocabulary.predicates)
+            with _in_column(heading, place is None and index == 0, vocabulary):
+                columns[index] = read_heading(heading, vocabulary)
     admit(columns.values(), vocabulary)
     seen: dict[object, Column] = {}
     for index, column in columns.items():
-        with _in_column(column.heading, could_be_id=place is None and index == 0):
+        with _in_column(column.heading, place is None and index == 0, vocabulary):
             if column.kind is Kind.PROBABILITY:
                 vocabulary.changed(column.pattern)
+            elif column.kind is Kind.PARAMETER:
+                check_parameter(column.pattern, vocabulary)
+            elif column.kind is Kind.INTERVENTION:
+                targets(column.pattern, vocabulary)
             elif not vocabulary.is_open(column.pattern):
                 vocabulary.instances(column.pattern)
         if seen.setdefault((column.kind, column.pattern.literal), column) is not column:
@@ -53,12 +59,15 @@ def read_header(headings: Sequence[str], vocabulary: Vocabulary) -> Header:
 
 
 @contextmanager
-def _in_column(heading: str, could_be_id: bool) -> Iterator[None]:
+def _in_column(heading: str, could_be_id: bool, vocabulary: Vocabulary) -> Iterator[None]:
     try:
         yield
     except PlpError as error:
         hint = error.hint
-        if could_be_id and isinstance(error, UnknownPredicateError):
+        names = map(write_term, vocabulary.parameters.definitions)
+        if isinstance(error, UnknownPredicateError) and (near := nearest(heading, names)):
+            hint = hint if "did you mean" in str(hint) else near
+        elif could_be_id and isinstance(error, UnknownPredicateError):
             hint = Hint(hint, "if the column names the cases, call it `id`")
         raise type(error)(
             f"in the column `{shown(heading)}`: {error.message}", None, hint

@@ -58,7 +58,8 @@ def _read_mappings(rows: Iterator[Any], vocabulary: Vocabulary) -> Iterator[Chun
         head.append(row)
         if keys := row.keys() - {"id"}:
             break
-    if keys.isdisjoint(KEYS):
+    columns = {key for key in ("do", "parameters") if key in vocabulary.predicates}
+    if keys.isdisjoint(KEYS - columns):
         return read_dicts(chain(head, rows), vocabulary)
     records = (record_of(row, number) for number, row in enumerate(chain(head, rows)))
     return read_records(records, None, vocabulary)

@@ -16,6 +16,8 @@ SECTIONS = {
     "evidence": Kind.EVIDENCE,
     "virtual_evidence": Kind.VIRTUAL,
     "probabilities": Kind.PROBABILITY,
+    "do": Kind.INTERVENTION,
+    "parameters": Kind.PARAMETER,
 }
 KEYS = frozenset({"id", "queries", *SECTIONS})
 _NOTHING: dict[str, Any] = {}
@@ -29,6 +31,8 @@ class Record(NamedTuple):
     evidence: dict[str, Any] = _NOTHING
     virtual_evidence: dict[str, Any] = _NOTHING
     probabilities: dict[str, Any] = _NOTHING
+    do: dict[str, Any] = _NOTHING
+    parameters: dict[str, Any] = _NOTHING
     queries: Sequence[str] = ()
     error: PlpError | None = None
 
@@ -67,9 +71,9 @@ def record_of(fields: object, number: int, line: int = 0) -> Record:
         for key in fields.keys() - KEYS:
             hint = nearest(str(key), KEYS) or f"the keys are {', '.join(sorted(KEYS))}"
             raise TermTypeError(f"a scenario has no key `{key}`", hint=hint)
-        evidence, virtual, probabilities = (_section(fields, key) for key in SECTIONS)
+        sections: dict[str, Any] = {key: _section(fields, key) for key in SECTIONS}
         queries = _texts(fields.get("queries") or (), "queries")
-        return Record(name, line, evidence, virtual, probabilities, queries)
+        return Record(name, line, **sections, queries=queries)
     except PlpError as error:
         return Record(name, line, error=error)
 
@@ -80,7 +84,7 @@ def _section(fields: Mapping[str, Any], key: str) -> dict[str, Any]:
         return section or _NOTHING
     if isinstance(section, Mapping):
         return dict(section)
-    if key == "evidence":
+    if key in ("evidence", "do"):
         return dict.fromkeys(_texts(section, key), True)
     raise TermTypeError(f"`{key}` must be an object with an entry for each atom")
 

@@ -7,9 +7,8 @@ from operator import itemgetter
 
 from plp.errors import ParseError, PlpError, warn
 from plp.files import line_of
-from plp.scenarios.atoms import Predicates
 from plp.scenarios.chunk import Chunk, rows_per_chunk
-from plp.scenarios.columns import read_heading
+from plp.scenarios.columns import Kind, read_heading
 from plp.scenarios.header import Header, is_id, read_header
 from plp.scenarios.vocabulary import Vocabulary
 from plp.syntax.spreadsheets import MISFIT_HINT, NUMBER, TOTALS, Block, Table
@@ -18,7 +17,7 @@ _LONGEST_HEADING_TRIED = 1000
 
 
 def read_table(file: str, lines: Iterator[str], vocabulary: Vocabulary) -> Iterator[Chunk]:
-    table = Table(file, lines, partial(_is_known, vocabulary.predicates))
+    table = Table(file, lines, partial(_is_known, vocabulary))
     try:
         header = read_header(table.headings, vocabulary)
     except PlpError as error:
@@ -44,11 +43,14 @@ def read_table(file: str, lines: Iterator[str], vocabulary: Vocabulary) -> Itera
         yield header.fill(chunk, by_column, vocabulary)
 
 
-def _is_known(predicates: Predicates, heading: str) -> bool:
+def _is_known(vocabulary: Vocabulary, heading: str) -> bool:
     if len(heading) > _LONGEST_HEADING_TRIED:
         return False
     with suppress(PlpError):
-        return is_id(heading) or read_heading(heading, predicates).pattern.name in predicates
+        if is_id(heading):
+            return True
+        column = read_heading(heading, vocabulary)
+        return column.kind is Kind.PARAMETER or column.pattern.name in vocabulary.predicates
     return False
 
 

@@ -1,5 +1,6 @@
 """The atoms that scenarios may name: those compiled in, or any that a program can ground."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import repeat
@@ -7,7 +8,9 @@ from typing import TypeAlias
 
 from plp.errors import LimitError, NonGroundError, PlpError, UnknownPredicateError
 from plp.hints import Hint
-from plp.ir.program import FALSE, TRUE, GroundProgram
+from plp.ir.parameters import NO_PARAMETERS, Parameters
+from plp.ir.program import FALSE, TRUE, Atom, GroundProgram
+from plp.ir.switches import is_switch, switched
 from plp.scenarios.atoms import AtomIndex, Pattern, Predicates, read_pattern
 from plp.scenarios.cells import is_blank, nearest, shown
 from plp.scenarios.facts import Facts
@@ -31,7 +34,13 @@ class Vocabulary:
         observable: Collection[str],
         patterns: Collection[str],
         facts: Facts,
+        parameters: Parameters = NO_PARAMETERS,
+        lone: Collection[Atom] = (),
     ) -> None:
+        self.parameters = parameters
+        self.lone = lone
+        """The choices that are all there is to a fact, which so can be intervened on."""
+        vars(self).pop("heads_by_choice", None)
         self.queries, self.observable, self.facts = queries, observable, facts
         self.patterns = patterns
         """Of these, every instance is in `observable`."""
@@ -43,10 +52,21 @@ class Vocabulary:
     @cached_property
     def predicates(self) -> Predicates:
         names = [*self.queries, *self.observable, *self.facts.outcomes]
+        names += [switched(name) for name in self.facts.outcomes if is_switch(name)]
         states = _states_among(names)
         one_of_each = {(name.partition("(")[0], name.count(",")): name for name in names}
         signatures = (signature(read_pattern(name).term) for name in one_of_each.values())
         return Predicates(signatures, states=states)
+
+    @cached_property
+    def heads_by_choice(self) -> dict[Atom, list[str]]:
+        heads = defaultdict(list)
+        for fact, places in self.facts.outcomes.items():
+            heads[places[0][0]].append(fact)
+        return heads
+
+    def matching_facts(self, pattern: Pattern) -> dict[str, list[Term]]:
+        return _matching(pattern, self._facts)
 
     def admit(self, observed: Iterable[str], asked: Iterable[str]) -> None:
         """Get ready to be asked about these names, and perhaps about no others."""
@@ -227,7 +247,7 @@ class ProgramVocabulary(Vocabulary):
     def _adopt(self, ground: GroundProgram) -> None:
         self.ground = ground
         possible = {atom: None for atom, literal in ground.observable.items() if literal != FALSE}
-        super().__init__(ground.queries, possible, (), Facts.of(ground))
+        super().__init__(ground.queries, possible, (), Facts.of(ground), ground.parameters)
 
     def observed(self, pattern: Pattern) -> list[str]:
         self._check(pattern.text)
@@ -254,6 +274,10 @@ class ProgramVocabulary(Vocabulary):
             and self.ground.queries[found.literal] != underivable
         ]
         return rows or [pattern.literal] * (pattern.literal in self.queries)
+
+    def matching_facts(self, pattern: Pattern) -> dict[str, list[Term]]:
+        self._check(pattern.text)
+        return super().matching_facts(pattern)
 
     def changed(self, pattern: Pattern) -> list[str]:
         self._check(pattern.text)
