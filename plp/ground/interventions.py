@@ -28,7 +28,7 @@ from plp.ground.procedures import Entry, Procedure
 from plp.ground.rewrite import split_off
 from plp.ground.solver import Solver
 from plp.ir.program import FALSE, TRUE, Atom, GroundProgram, Literal
-from plp.ir.switches import SWITCH, contradiction, switch_term
+from plp.ir.switches import SWITCH, WAYS_OUT, contradiction, switch_term
 from plp.ir.twin import twinned
 from plp.syntax.matching import instantiated, match
 from plp.syntax.program import USER, Clause
@@ -122,6 +122,9 @@ class Interventions:
         for seen in ground.evidence:
             if seen.literal == FALSE and (setting := done.get(seen.text)):
                 raise contradiction(write_term(setting.atom), setting.value, seen.span)
+        for seen in (x for x in ground.evidence if x.literal == FALSE and self._fixed):
+            message = f"the evidence `{seen.text}` cannot hold after the intervention"
+            raise InconsistentEvidenceError(message, seen.span, WAYS_OUT)
 
     def _suppose(self, machine: Machine, frame: Frame) -> Frame | None:
         assert self._supposition is not None

@@ -7,6 +7,7 @@ from plp.syntax.terms import Term, is_a, struct
 from plp.syntax.writer import write_term
 
 SWITCH = "$do"
+WAYS_OUT = Hint("drop one of them", "keep the evidence to the real world with {what_if}")
 
 
 def switch_term(atom: Term, value: bool) -> Term:
@@ -44,5 +45,5 @@ def contradiction(atom: str, value: bool, span: Span | None = None) -> Inconsist
     return InconsistentEvidenceError(
         f"the intervention makes `{atom}` {made}, but the evidence says that it is {seen}",
         span,
-        Hint("drop one of them", "keep the evidence to the real world with {what_if}"),
+        WAYS_OUT,
     )

@@ -67,7 +67,7 @@ def _in_column(heading: str, could_be_id: bool, vocabulary: Vocabulary) -> Itera
         names = map(write_term, vocabulary.parameters.definitions)
         if isinstance(error, UnknownPredicateError) and (near := nearest(heading, names)):
             hint = hint if "did you mean" in str(hint) else near
-        elif could_be_id and isinstance(error, UnknownPredicateError):
+        elif could_be_id and "(" not in heading and isinstance(error, UnknownPredicateError):
             hint = Hint(hint, "if the column names the cases, call it `id`")
         raise type(error)(
             f"in the column `{shown(heading)}`: {error.message}", None, hint

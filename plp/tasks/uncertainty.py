@@ -29,7 +29,8 @@ def uncertainty(
     problem = kept_open(subject).rewritten().asked(queries, evidence, compiler)
     costs, needs = problem.router.costs, CompiledCircuit.needs(problem.ground, ())
     effort = min(1 + draws / costs.draws_per_effort, costs.most_effort)
-    needs = needs._replace(cases=int(draws), negations=False, effort=effort)
+    cases = min(int(draws), costs.cases_per_call)  # a longer search for a plan delays the guesses
+    needs = needs._replace(cases=cases, effort=effort)
     compiled = CompiledCircuit.of(problem.compile(needs), Facts({}, {}), ())
     atoms = tuple(compiled.queries)
     found = drawn_answers(compiled, Chunk([0]), atoms, draws, seed, quantiles, problem.monitor)
