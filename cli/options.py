@@ -35,12 +35,23 @@ class Arguments(Namespace):
     def model(self, files: Iterable[str] = ()) -> "Model":
         """Load the program in these files, which are by default the command's operands."""
         sources = [_standard_input() if path == "-" else path for path in files or self.files]
-        return plp.Model.load(*sources, arguments=self.arguments, allow_python=self.allow_python)
+        model = plp.Model.load(*sources, arguments=self.arguments, allow_python=self.allow_python)
+        changes = self._changes()
+        return model.with_changes(**changes) if changes else model
 
     def stored(self) -> "CompiledModel | None":
         """Load the stored circuit, if one is given in place of a program."""
-        is_given = any(map(is_stored, self.files))
-        return cast("CompiledModel", plp.load(*self.files)) if is_given else None
+        if not any(map(is_stored, self.files)):
+            return None
+        if "what_if" in (changes := self._changes()):
+            self.usage_error("with a stored circuit, give --what-if to `compile`")
+        compiled = cast("CompiledModel", plp.load(*self.files))
+        return compiled.with_changes(**changes) if changes else compiled
+
+    def _changes(self) -> dict[str, Any]:
+        changes = {name: getattr(self, name, None) for name in ("do", "what_if")}
+        changes["parameters"] = dict(getattr(self, "set", ()))
+        return {name: given for name, given in changes.items() if given}
 
     def settings(self, *names: str) -> dict[str, Any]:
         """Return those of these options that were given, so that the library's defaults apply."""
@@ -139,6 +150,13 @@ def whole(text: str) -> int:
     return int(text)
 
 
+def _assignment(text: str) -> tuple[str, str]:
+    name, _, value = map(str.strip, text.rpartition("="))
+    if not name or not value:
+        raise ArgumentTypeError(f"`{text}` is not NAME=VALUE, such as rate=0.001")
+    return name, value
+
+
 def _size(text: str) -> int:
     match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([KMGT])I?B?", text.upper())
     if not match:
@@ -172,6 +190,9 @@ COMPILER = option(
     choices=COMPILERS,
     default="auto",
 )
+_SET = repeated("--set", "NAME=VALUE", "give a named parameter this value", type=_assignment)
+_DO = repeated("--do", "ATOM", r"intervene: make ATOM true, or '\+ATOM', whatever its causes")
+_WHAT_IF = repeated("--what-if", "ATOM", "the same, but the evidence stays about the real world")
 FULL = flag("--full", "show all atoms, not only the queries")
 PLOT = option("--plot", "PICTURE", "also draw the result: .png, .svg, .pdf")
 MARGINALS = flag(
@@ -196,7 +217,8 @@ def question(queries: str | None = "add a query", model: Option = MODEL) -> Opti
     """Declare a program and what is asked of it. `queries` is the help of -q, if there is one."""
     asked = [repeated("-q --query", "ATOM", queries, dest="queries")] if queries else []
     evidence = repeated("-e --evidence", "ATOM", r"add evidence: ATOM, or '\+ATOM' if it is false")
-    return together(model, *asked, evidence)
+    supposed = [_WHAT_IF] if queries else []
+    return together(model, *asked, evidence, group("changes to the model", _SET, _DO, *supposed))
 
 
 def export(*formats: str) -> Option:

@@ -392,6 +392,9 @@ class Costs(NamedTuple):
     """The share of a plan's seconds that one more case of a batch takes."""
     per_batched_pair: float = 4e-10
     """Seconds for one product of a dense join in a batch, where BLAS seldom helps."""
+    draws_per_effort: int = 300
+    most_effort: float = 30
+    """So many draws of parameters earn guesses their usual work once more, up to this factor."""
     per_row: float = 1e-8
     """Seconds to evaluate one row of a table for one case."""
     per_circuit: float = 3e-3

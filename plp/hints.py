@@ -10,6 +10,8 @@ _SPELLINGS = {
     "anytime": ("--anytime", "Model.anytime"),
     "approximate": ("--approximate", "Model.approximate"),
     "at": ("--at", "polynomial(x1, x2, ...)"),
+    "draws": ("--draws", "Model.uncertainty(draws=...)"),
+    "intervenable": ("--intervenable", "intervenable="),
     "iterations": ("--iterations", "iterations="),
     "jobs": ("--jobs", "jobs="),
     "literal": ("--literal", "literal=True"),
@@ -19,8 +21,10 @@ _SPELLINGS = {
     "queries": ("--query", "queries="),
     "samples": ("--samples", "samples="),
     "semantics": ("--semantics credal", "Model.bounds"),
+    "set": ("--set", "parameters="),
     "timeout": ("--timeout", "plp.limited(timeout=...)"),
     "tolerance": ("--tolerance", "tolerance="),
+    "what_if": ("--what-if", "what_if="),
 }
 """On the command line and in Python, by the name under which a command stores the option."""
 _OPTION = rf"\{{({'|'.join(_SPELLINGS)})(?:=(.*))?\}}"

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from plp.cli import formats, messages, options, output
+from plp.cli import formats, messages, options, output, spread
 from plp.cli.options import Arguments, flag, option
 from plp.inference.answers import Answers, Bounds
 
@@ -27,6 +27,12 @@ OPTIONS = [
         "credal gives lower and upper probabilities over stable models",
         choices=("well-founded", "credal"),
         default="well-founded",
+    ),
+    option(
+        "--draws",
+        "N",
+        "draw the uncertain parameters so often, and show each answer's mean and quantiles",
+        type=options.count,
     ),
     options.group(
         "for programs too wide to compile, or without an end",
@@ -57,8 +63,12 @@ def run(args: Arguments) -> str:
     question = args.queries, args.evidence
     tolerances = args.settings("tolerance", "relative_tolerance")
     sampling = args.settings("samples", "seed")
-    if sampling and not args.approximate:
-        args.usage_error(f"--{next(iter(sampling))} is for --approximate")
+    if args.draws and (args.approximate or args.anytime or args.semantics == "credal"):
+        args.usage_error("--draws needs exact answers: no --approximate, --anytime or --semantics")
+    if args.samples and not args.approximate:
+        args.usage_error("--samples is for --approximate")
+    if sampling and not (args.approximate or args.draws):
+        args.usage_error("--seed is for --approximate or --draws")
     if tolerances and not (args.approximate or args.anytime):
         name = next(iter(tolerances)).replace("_", "-")
         args.usage_error(f"--{name} is for --approximate or --anytime")
@@ -78,6 +88,13 @@ def run(args: Arguments) -> str:
     if args.approximate:
         answers = args.model().approximate(args.queries, args.evidence, **tolerances, **sampling)
         report = _estimates(answers, args.format)
+    elif args.draws:
+        drawing = args.settings("draws", "seed")
+        if compiled := args.stored():
+            answers = compiled.uncertainty(*question, **drawing)
+        else:
+            answers = args.model().uncertainty(*question, **drawing, compiler=args.compiler)
+        report = spread.report(answers, args.format)
     else:
         if compiled := args.stored():
             answers = compiled.query(*question)

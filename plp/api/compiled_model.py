@@ -1,23 +1,28 @@
 """A model that is compiled once and then asked any number of times."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, repeat
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
 from plp.batch import stored
 from plp.batch.compiled_circuit import CompiledCircuit, without_excess
+from plp.batch.draws import LEVELS, Spread, drawn_answers
 from plp.batch.results import Results, gathered, unchanged
 from plp.batch.workers import answer_all
 from plp.errors import InconsistentEvidenceError, warn
 from plp.extras import require
 from plp.files import FilePath
+from plp.ground.parameters import UncertainParameterError
 from plp.inference.answers import Answers
 from plp.inference.arguments import Atoms, Evidence, atom_texts, by_atom, truth_values
 from plp.inference.cases import likelihoods
+from plp.inference.changes import Values
 from plp.inference.problem import Problem
 from plp.ir.program import FALSE
+from plp.ir.switches import lone_facts, switch_choices
 from plp.limits import current_monitor
 from plp.scenarios.atoms import read_pattern
 from plp.scenarios.chunk import Chunk
@@ -52,8 +57,9 @@ def compile_model(
             warn(f"no atom matches `{pattern.shown}`")
     named = [vocabulary.changed(read_pattern(text)) for text in atom_texts(adjustable)]
     plain = {first for first, outcomes in facts.choices.items() if len(outcomes) == 2}
-    free = facts.choices_of(chain(*named)) | plain
+    free = facts.choices_of(chain(*named)) | plain | switch_choices(ground)
     compiled = CompiledCircuit.of(problem.compile(CompiledCircuit.needs(ground, free)), facts, free)
+    compiled = replace(compiled, lone=lone_facts(ground) & plain)
     return CompiledModel(compiled, [pattern.text for pattern in patterns], as_grounded)
 
 
@@ -74,9 +80,8 @@ class CompiledModel:
         self._patterns = patterns
         self._as_grounded = as_grounded
         """The order of `observable` in a `state_dict` that holds no names."""
-        self._vocabulary = Vocabulary(
-            compiled.queries, compiled.observable, patterns, compiled.facts
-        )
+        changeable = compiled.facts, compiled.parameters, compiled.lone
+        self._vocabulary = Vocabulary(compiled.queries, compiled.observable, patterns, *changeable)
 
     @classmethod
     def load(cls, path: FilePath) -> "CompiledModel":
@@ -93,31 +98,56 @@ class CompiledModel:
     def __repr__(self) -> str:
         return f"<CompiledModel: {len(self.queries)} queries, {len(self.observable)} observable>"
 
+    def with_changes(self, *, do: Evidence = (), parameters: Values | None = None) -> Self:
+        """Return a model with these interventions and values, which shares this one's circuit."""
+        scenario = self._scenario((), None, None, do, parameters)
+        return type(self)(self.compiled.changed(scenario), self._patterns, self._as_grounded)
+
     def query(
         self,
         queries: Atoms = (),
         evidence: Evidence = (),
         probabilities: Mapping[str, float] | None = None,
         virtual_evidence: Mapping[str, tuple[float, float]] | None = None,
+        *,
+        do: Evidence = (),
+        parameters: Values | None = None,
     ) -> Answers:
         """Answer one scenario. `queries` may add observable atoms to those compiled in.
 
         `probabilities` replaces the labels of facts. `virtual_evidence` gives an observable atom
-        the likelihood of a noisy observation if the atom is true, and if it is false.
+        the likelihood of a noisy observation if the atom is true, and if it is false. `do` makes
+        interventions, and `parameters` gives values to named parameters.
         """
         atoms = self._common(queries)
         if not isinstance(evidence, Mapping):
             evidence = truth_values(evidence)
-        noisy = by_atom(virtual_evidence, "virtual evidence")
-        changed = by_atom(probabilities, "probabilities")
-        if not (changed or noisy) and (answers := self._quickly(atoms, evidence)):
+        do = do if type(do) is tuple else truth_values(do)
+        is_plain = not do and all(x is None for x in (probabilities, virtual_evidence, parameters))
+        if is_plain and not self.compiled.uncertain and (answers := self._quickly(atoms, evidence)):
             return answers
-        sections = dict(evidence), noisy, changed
-        (scenario,) = read_records([Record(0, 0, *sections)], None, self._vocabulary)
+        scenario = self._scenario(evidence, virtual_evidence, probabilities, do, parameters)
         results = self.compiled.answer(scenario, atoms, current_monitor())
         if isinstance(results.errors.get(0), InconsistentEvidenceError):
             raise self._impossible(scenario)
         return results[0]
+
+    def uncertainty(
+        self,
+        queries: Atoms = (),
+        evidence: Evidence = (),
+        *,
+        draws: int = 10_000,
+        seed: int | None = 0,
+        quantiles: Sequence[float] = LEVELS,
+    ) -> Spread:
+        """Return the mean and the quantiles of each answer, over draws of the parameters."""
+        scenario, atoms = self._scenario(evidence), self._common(queries)
+        monitor = current_monitor()
+        found = drawn_answers(self.compiled, scenario, atoms, draws, seed, quantiles, monitor)
+        if found is None:
+            raise self._impossible(scenario)
+        return found
 
     def batch(
         self,
@@ -159,7 +189,7 @@ class CompiledModel:
         require_torch()
         from plp.tensor.layer import CircuitLayer
 
-        return CircuitLayer(self.compiled, self._heads(inputs), log=log, backend=backend)
+        return CircuitLayer(self._certain(), self._heads(inputs), log=log, backend=backend)
 
     def semantic_layer(
         self, features: int, rank: int = 1, *, backend: "Backend" = "auto"
@@ -168,7 +198,7 @@ class CompiledModel:
         require_torch()
         from plp.tensor.semantic import SemanticLayer
 
-        return SemanticLayer(self.compiled, features, rank, backend, self._as_grounded)
+        return SemanticLayer(self._certain(), features, rank, backend, self._as_grounded)
 
     def to_cirkit(self) -> "CirkitConstraint":
         """Return the observable atoms' distribution, as a circuit and region graph of cirkit."""
@@ -176,13 +206,39 @@ class CompiledModel:
         require_torch()
         from plp.tensor.cirkit_backend import CirkitConstraint
 
-        return CirkitConstraint(self.compiled)
+        return CirkitConstraint(self._certain())
 
     def export_circuit(self, inputs: Atoms | None = None) -> dict[str, Any]:
         """Return the layers that `to_torch` runs, as NumPy arrays by name."""
         from plp.tensor.export import layer_arrays
 
-        return layer_arrays(self.compiled, self._heads(inputs))
+        return layer_arrays(self._certain(), self._heads(inputs))
+
+    def _scenario(
+        self,
+        evidence: Evidence,
+        virtual_evidence: object = None,
+        probabilities: object = None,
+        do: Evidence = (),
+        parameters: Values | None = None,
+    ) -> Chunk:
+        sections = (
+            dict(evidence) if isinstance(evidence, Mapping) else truth_values(evidence),
+            by_atom(virtual_evidence, "virtual evidence"),
+            by_atom(probabilities, "probabilities"),
+            truth_values(do),
+            by_atom(parameters, "parameters"),
+        )
+        (scenario,) = read_records([Record(0, 0, *sections)], None, self._vocabulary)
+        for error in scenario.errors.values():
+            raise error
+        return scenario
+
+    def _certain(self) -> CompiledCircuit:
+        """Return the circuit, for a use that needs one value of each parameter."""
+        for name in self.compiled.uncertain:
+            raise UncertainParameterError.of(name)
+        return self.compiled
 
     def _heads(self, inputs: Atoms | None) -> "list[Head]":
         from plp.syntax.order import natural_key
@@ -219,6 +275,8 @@ class CompiledModel:
         return Answers(zip(atoms, posterior.marginals.tolist(), strict=True), log_evidence)
 
     def _impossible(self, scenario: Chunk) -> InconsistentEvidenceError:
+        if contradiction := self.compiled.contradiction(scenario, 0):
+            return contradiction
         names = ", ".join(
             f"`{text}`" for text in self.compiled.conflict(scenario, current_monitor())
         )

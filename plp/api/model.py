@@ -34,9 +34,11 @@ from plp.inference.arguments import (
     is_table,
     truth_values,
 )
+from plp.inference.changes import Values, changed, kept_open
 from plp.inference.problem import Problem
 from plp.inference.subject import Subject, finished
 from plp.ir.program import GroundProgram
+from plp.ir.switches import is_switch, switched
 from plp.limits import collector_paused, current_monitor
 from plp.syntax.columns import FactTable
 from plp.syntax.program import Clause, Program
@@ -92,6 +94,7 @@ class Model:
     bounds = _Task(lambda: tasks.bounds.bounds)
     approximate = _Task(lambda: tasks.approximate.approximate)
     anytime = _Task(lambda: tasks.anytime.anytime)
+    uncertainty = _Task(lambda: tasks.uncertainty.uncertainty)
     explain = _Task(lambda: tasks.explain.explain)
     mpe = _Task(lambda: tasks.mpe.mpe)
     map = _Task(lambda: tasks.map.map)
@@ -165,6 +168,16 @@ class Model:
         """Return a model with noisy observations: each atom's likelihood if true, and if false."""
         return type(self)(self._subject.with_virtual_evidence(likelihoods))
 
+    def with_changes(
+        self, *, do: Evidence = (), what_if: Evidence = (), parameters: Values | None = None
+    ) -> Self:
+        """Return a model with interventions, and with other values of named parameters.
+
+        `do` cuts atoms off from their causes and sets them. So does `what_if`, but only for the
+        queries: the evidence stays about the real world, whose choices the two worlds share.
+        """
+        return type(self)(changed(self._subject, do, what_if, parameters))
+
     def ground(
         self,
         queries: Atoms = (),
@@ -198,24 +211,26 @@ class Model:
         *,
         evidence: Evidence = (),
         adjustable: Atoms = (),
+        intervenable: Atoms = (),
         compiler: Compiler = "auto",
         own_queries: bool = True,
     ) -> "CompiledModel":
         """Return a model that answers these queries quickly, for any evidence on `observable`.
 
         The probability of any fact can be changed later. The heads of a disjunction can only
-        leave zero, or a sum of one, if they are `adjustable`.
+        leave zero, or a sum of one, if they are `adjustable`. Parameters can be changed too, and
+        interventions made on plain facts, on actions and on `intervenable` atoms.
         """
         from plp.api.compiled_model import compile_model
 
         queries, observable = atom_texts(queries), atom_texts(observable)
         both = set(queries) & set(observable)
         read = self._subject.predicates().read
-        observable, adjustable = (
+        observable, adjustable, intervenable = (
             [read(source.text).text for source in self._subject.goals(atoms)]
-            for atoms in (observable, adjustable)
+            for atoms in (observable, adjustable, intervenable)
         )
-        subject = self._subject.rewritten(keeps_facts=True)
+        subject = kept_open(self._subject, intervenable).rewritten(keeps_facts=True)
         grounded = subject.ground(queries, evidence, observable, own_queries)
         problem = self._in_order(grounded, [x for x in queries if x in both], observable, compiler)
         return compile_model(problem, observable, adjustable, tuple(grounded.observable))
@@ -292,9 +307,11 @@ class Model:
 
         @collector_paused()
         def ground(asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
-            if compiler == "auto" and (outline := counted.outline(asked, observed)):
+            done = [switched(text) for text in asked if is_switch(text)]
+            asked = [text for text in asked if not is_switch(text)]
+            if compiler == "auto" and not done and (outline := counted.outline(asked, observed)):
                 return outline
-            grounder = subject.grounder(seen, queries=common, own_queries=True)
+            grounder = kept_open(subject, done).grounder(seen, queries=common, own_queries=True)
             return finished(subject.with_scenarios(grounder, asked, observed))
 
         vocabulary = ProgramVocabulary(ground, subject.predicates())

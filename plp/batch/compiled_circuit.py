@@ -4,25 +4,33 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
+from plp.batch.labels import Formulas, outcomes_of
 from plp.batch.results import Results
 from plp.circuit.circuit import Circuit
 from plp.circuit.cores import free_cores, on_all_cores, slices
 from plp.circuit.marginals import Evaluation, Evaluator
 from plp.compile.offers import Needs
+from plp.distributions import LABELS
 from plp.errors import InconsistentEvidenceError, InvalidProbabilityError
 from plp.ground.formula import is_rounding
+from plp.ground.parameters import names_read
 from plp.hints import Hint
 from plp.inference.cases import likelihoods
 from plp.inference.problem import Posterior
+from plp.ir.parameters import NO_PARAMETERS, Parameters
 from plp.ir.program import Atom, GroundProgram, Literal
+from plp.ir.switches import contradiction, switch_text
 from plp.limits import Monitor
 from plp.scenarios.atoms import read_pattern
 from plp.scenarios.cells import shown
 from plp.scenarios.chunk import Chunk, Numbers
 from plp.scenarios.facts import Facts
+from plp.syntax.terms import Real, Term, Terms, signature
+from plp.syntax.writer import write_term
 
 _EVALUATORS_KEPT = 16
 _ROUNDING = 1e-11
@@ -41,11 +49,15 @@ class CompiledCircuit:
     facts: Facts
     adjustable: Collection[Atom]
     """The choices, by first outcome, that have their outcomes of probability zero compiled in."""
+    parameters: Parameters = NO_PARAMETERS
+    lone: Collection[Atom] = ()
+    """The choices that are all there is to a fact, which so can be intervened on."""
     _evaluators: dict[tuple[str, ...], Evaluator] = field(default_factory=dict, init=False)
 
     @staticmethod
     def needs(ground: GroundProgram, adjustable: Collection[Atom]) -> Needs:
-        choices = [choice for choice in ground.choices if choice.first in adjustable]
+        free = {*adjustable, *ground.parameters.labels}
+        choices = [choice for choice in ground.choices if choice.first in free]
         return Needs(ground.queries.values(), ground.observable.values(), adjustable=choices)
 
     @classmethod
@@ -55,11 +67,38 @@ class CompiledCircuit:
         """Keep the circuit of a posterior that was compiled for `needs`."""
         ground = posterior.problem.ground
         circuit, weights = _scaled(posterior.circuit, posterior.weights, ground)
-        return cls(circuit, weights, ground.queries, ground.observable, facts, adjustable)
+        free = {*adjustable, *(facts.choices.keys() & ground.parameters.labels.keys())}
+        names = ground.queries, ground.observable, facts, free, ground.parameters
+        return cls(circuit, weights, *names)
 
     def __reduce__(self) -> tuple[object, ...]:
         names = self.queries, self.observable, self.facts, self.adjustable
-        return CompiledCircuit, (self.circuit, self.weights, *names)
+        return CompiledCircuit, (self.circuit, self.weights, *names, self.parameters, self.lone)
+
+    @cached_property
+    def uncertain(self) -> list[Term]:
+        """The parameters that the labels read, and that have a distribution."""
+        definitions, labels = self.parameters.definitions, set(self.parameters.labels.values())
+        read = names_read(chain.from_iterable(labels), definitions)
+        return sorted((x for x in read if signature(definitions[x]) in LABELS), key=write_term)
+
+    def changed(self, scenario: Chunk) -> "CompiledCircuit":
+        """Return the circuit with one scenario's values and interventions as its own."""
+        values = {x: Real(own[0]) for x, own in scenario.parameters.items() if own[0] == own[0]}
+        done = self.facts.choices_of(scenario.probabilities)
+        parameters = self.parameters._replace(
+            definitions={**self.parameters.definitions, **values},
+            labels={x: labels for x, labels in self.parameters.labels.items() if x not in done},
+        )
+        new = replace(self, parameters=parameters)
+        by_labels = {} if new.uncertain else new._labels_for(scenario)
+        choices = new._choices_given(scenario, by_labels).items()
+        own = {x: tuple(rows[:, 0].tolist()) for x, rows in choices if x in self.facts.choices}
+        facts = self.facts._replace(choices={**self.facts.choices, **own})
+        weights = new.weights_given(scenario, by_labels)[:, 0]
+        for error in scenario.errors.values():
+            raise error
+        return replace(new, weights=weights, facts=facts)
 
     def evaluator(self, atoms: tuple[str, ...]) -> Evaluator:
         """Return the evaluator for these queries or observable atoms, or their negations."""
@@ -77,7 +116,7 @@ class CompiledCircuit:
     def answer(self, chunk: Chunk, common: Sequence[str], monitor: Monitor) -> Results:
         """Answer the queries in `common` for every scenario, and each one's own."""
         atoms = tuple(dict.fromkeys([*common, *sorted(set().union(*chunk.queries.values()))]))
-        per_scenario = len(atoms) + len(self.weights) * bool(chunk.probabilities)
+        per_scenario = len(atoms) + len(self.weights) * self._is_reweighed(chunk)
         per_scenario += 2 * (len(chunk.evidence) + len(chunk.virtual_evidence))
         evaluator = self.evaluator(atoms)
         size = min(evaluator.cases_per_block(per_scenario), len(chunk))
@@ -106,7 +145,8 @@ class CompiledCircuit:
             for row in np.flatnonzero(log_evidence == -np.inf).tolist():
                 hint = f"the scenario observes {shown(', '.join(block.literals(row))) or 'nothing'}"
                 message = "the evidence has probability zero"
-                block.fail(row, InconsistentEvidenceError(message, hint=hint))
+                impossible = InconsistentEvidenceError(message, hint=hint)
+                block.fail(row, self.contradiction(block, row) or impossible)
             for row, error in block.errors.items():
                 results.fail(rows[row], error)
         return results
@@ -117,27 +157,59 @@ class CompiledCircuit:
 
     def _weights_for(self, chunk: Chunk) -> Numbers:
         """Return weights for each scenario, or for all, and fail those with wrong probabilities."""
-        if not chunk.probabilities:
+        is_parametric = chunk.parameters or self.uncertain
+        return self.weights_given(chunk, self._labels_for(chunk) if is_parametric else {})
+
+    def _is_reweighed(self, chunk: Chunk) -> bool:
+        return bool(chunk.probabilities or chunk.parameters or self.uncertain)
+
+    def _labels_for(self, chunk: Chunk) -> dict[Terms, Numbers]:
+        """Return the probabilities of the outcomes, for all labels that read a parameter."""
+        formulas, found = Formulas(self.parameters, chunk.parameters, len(chunk)), {}
+        for labels in dict.fromkeys(self.parameters.labels.values()):
+            found[labels], is_wrong = outcomes_of(formulas.heads(labels))
+            for row in np.flatnonzero(is_wrong).tolist():
+                heads = found[labels][:-1, row]
+                if (heads >= 0).all() and is_rounding(heads.sum() - 1, heads.tolist()):
+                    heads /= heads.sum()
+                    continue
+                if row not in chunk.errors:
+                    chunk.fail(row, formulas.error(labels, row))
+                found[labels][:, row] = 1 / (len(labels) + 1)
+        return found
+
+    def weights_given(self, chunk: Chunk, by_labels: Mapping[Terms, Numbers]) -> Numbers:
+        """Return the weights with these outcomes of labels, and the chunk's own probabilities."""
+        if not (choices := self._choices_given(chunk, by_labels)):
             return self.weights[:, None]
+        weights = self.weights[:, None].repeat(len(chunk), axis=1)
+        for first, rows in choices.items():
+            for outcome, values in enumerate(rows, first):
+                if outcome in self._row_of_outcome:
+                    weights[self._row_of_outcome[outcome]] = values
+        return weights
+
+    def _choices_given(
+        self, chunk: Chunk, by_labels: Mapping[Terms, Numbers]
+    ) -> dict[Atom, Numbers]:
+        parametric = self.parameters.labels.items() if by_labels else ()
+        choices = {first: by_labels[labels] for first, labels in parametric}
         changed: defaultdict[Atom, dict[int, str]] = defaultdict(dict)
         for fact in chunk.probabilities:
             ((first, head),) = self.facts.outcomes[fact]
             changed[first][head] = fact
-        weights = self.weights[:, None].repeat(len(chunk), axis=1)
         for first, facts in changed.items():
-            for outcome, values in enumerate(self._choice(chunk, first, facts), first):
-                if outcome in self._row_of_outcome:
-                    weights[self._row_of_outcome[outcome]] = values
-        return weights
+            own = choices.get(first, np.array(self.facts.choices[first])[:, None])
+            choices[first] = self._choice(chunk, first, facts, own)
+        return choices
 
     @cached_property
     def _row_of_outcome(self) -> dict[Atom, int]:
         return {outcome: row for row, outcome in enumerate(self.circuit.outcomes.tolist())}
 
-    def _choice(self, chunk: Chunk, first: Atom, facts: Mapping[int, str]) -> Numbers:
+    def _choice(self, chunk: Chunk, first: Atom, facts: Mapping[int, str], own: Numbers) -> Numbers:
         """Return the probabilities of a choice's outcomes, with these heads' labels edited."""
-        own = np.array(self.facts.choices[first])[:, None]
-        values = own.repeat(len(chunk), axis=1)
+        values = np.array(np.broadcast_to(own, (len(own), len(chunk))))
         given = np.array([chunk.probabilities[fact] for fact in facts.values()])
         values[list(facts)] = np.where(np.isnan(given), own[list(facts)], given)
         rest = 1 - values[:-1].sum(axis=0)
@@ -158,6 +230,18 @@ class CompiledCircuit:
             is_new = ((own == 0) & (values > 0)).any(axis=0)
             chunk.fail_where(is_new, InvalidProbabilityError(message, hint=hint))
         return values
+
+    def contradiction(self, chunk: Chunk, row: int) -> InconsistentEvidenceError | None:
+        """Return the error for a scenario that observes the opposite of what it does."""
+        for literal in map(read_pattern, chunk.literals(row)):
+            switch = switch_text(literal.term, not literal.positive)
+            for fact, value in ((switch, 1), (literal.text, not literal.positive)):
+                for first, head in self.facts.outcomes.get(fact, ()):
+                    given = chunk.probabilities.get(fact, [np.nan] * (row + 1))[row]
+                    given = self.facts.choices[first][head] if np.isnan(given) else given
+                    if given == value and (fact == switch or first in self.lone):
+                        return contradiction(literal.text, not literal.positive)
+        return None
 
     def conflict(self, scenario: Chunk, monitor: Monitor) -> list[str]:
         """Return observations of one scenario that are impossible together, with none to spare."""

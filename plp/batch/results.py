@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from plp.errors import PlpError, warn
+from plp.files import FilePath
 from plp.inference.answers import Answers
 from plp.scenarios.chunk import Numbers
 
@@ -31,6 +32,8 @@ class Results:
     """Of the scenarios that are malformed or impossible, by position."""
     own_answers: dict[int, dict[str, float]] | None = None
     """To the scenarios' own queries, by position. None where their format allows none."""
+    settings: dict[str, Numbers] = field(default_factory=dict)
+    """The values that the scenarios give to parameters and to facts, and NaN for none."""
 
     @classmethod
     def empty(cls, ids: Sequence[object], atoms: Sequence[str], may_ask: bool) -> "Results":
@@ -43,6 +46,10 @@ class Results:
         self.probabilities[picked] = piece.probabilities
         self.log_evidence[picked] = piece.log_evidence
         self.errors |= {rows[row]: error for row, error in piece.errors.items()}
+        for name, values in piece.settings.items():
+            if name not in self.settings:
+                self.settings[name] = np.full(len(self), np.nan)
+            self.settings[name][picked] = values
         if self.own_answers is not None and piece.own_answers:
             self.own_answers |= {rows[row]: own for row, own in piece.own_answers.items()}
 
@@ -63,6 +70,13 @@ class Results:
         for row, own in (self.own_answers or {}).items():
             probabilities[row, [place[atom] for atom in own]] = list(own.values())
         return replace(self, atoms=list(place), probabilities=probabilities, own_answers=None)
+
+    def plot(self, path: FilePath) -> None:
+        """Draw the answers against the parameter that the scenarios sweep: .png, .svg or .pdf."""
+        from plp.plots import plot_sweep
+
+        wide = self.widened(self.own_atoms())
+        plot_sweep(self.settings, dict(zip(wide.atoms, wide.probabilities.T, strict=True)), path)
 
     def to_pandas(self) -> "DataFrame":
         """Return a row for each scenario under its id, and a column for each query."""
@@ -122,19 +136,23 @@ def unchanged(results: Results) -> Results:
     return results
 
 
-def gathered(pieces: Iterable[Results]) -> Results:
-    """Join the chunks' results, and warn of failed scenarios, lest their NaN go unnoticed."""
-    pieces = list(pieces)
+def concatenated(pieces: Sequence[Results]) -> Results:
     ids = list(chain.from_iterable(piece.ids for piece in pieces))
     whole, done = Results.empty(ids, pieces[0].atoms, pieces[0].own_answers is not None), 0
     for piece in pieces:
         whole.put(range(done, done + len(piece)), piece)
         done += len(piece)
+    return whole
+
+
+def gathered(pieces: Iterable[Results]) -> Results:
+    """Join the chunks' results, and warn of failed scenarios, lest their NaN go unnoticed."""
+    whole = concatenated(list(pieces))
     if whole.errors:
         first = min(whole.errors)
         message = (
             f"{len(whole.errors)} of {len(whole)} scenarios have no answer; see `errors`. "
-            f"The first, {ids[first]!r}: {whole.errors[first].message}"
+            f"The first, {whole.ids[first]!r}: {whole.errors[first].message}"
         )
         warn(message)
     return whole

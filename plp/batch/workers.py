@@ -40,7 +40,7 @@ def answer_all(
             is_empty = False
             chunks = (piece for _, chunk in pairs for _, piece in chunk.blocks(step))
             if workers is None:
-                yield from (finish(answerer.answer(chunk, common, monitor)) for chunk in chunks)
+                yield from (finish(_answered(answerer, chunk, common, monitor)) for chunk in chunks)
                 continue
             limits = replace(monitor.limits, timeout=None)
             with workers(partial(_job, answerer, common, finish, limits)) as (submit, count):
@@ -75,7 +75,13 @@ def _job(
     limits: Limits,
     chunk: Chunk,
 ) -> T:
-    return finish(answerer.answer(chunk, common, Monitor(limits)))
+    return finish(_answered(answerer, chunk, common, Monitor(limits)))
+
+
+def _answered(answerer: Answerer, chunk: Chunk, common: Sequence[str], monitor: Monitor) -> Results:
+    results = answerer.answer(chunk, common, monitor)
+    results.settings = chunk.settings()
+    return results
 
 
 def _result(future: Any, monitor: Monitor) -> Any:

@@ -24,7 +24,7 @@ from plp.limits import Monitor
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
-FORMAT, VERSION = "plp-circuit", 2
+FORMAT, VERSION = "plp-circuit", 3
 _MANIFEST = "manifest.json"
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
@@ -34,7 +34,7 @@ _DAMAGE = (
 
 def write_archive(path: FilePath, manifest: Mapping[str, object], arrays: Arrays) -> None:
     """Write the oldest version that holds the content, which always gives the same bytes."""
-    version = VERSION if "blocks" in arrays else 1
+    version = 3 if manifest.get("uncertain") else 2 if "blocks" in arrays else 1
     members = {_MANIFEST: json.dumps({"format": FORMAT, "version": version, **manifest}).encode()}
     layout = {name: _stored_type(array) for name, array in arrays.items()}
     members |= {f"{n}.{t}": arrays[n].astype(f"<{t}").tobytes() for n, t in layout.items()}

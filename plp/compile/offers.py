@@ -42,6 +42,8 @@ class Needs(NamedTuple):
     """Whether the marginals are wanted just once, so that numbers will do in place of a circuit."""
     cases: int = 1
     """The number of cases that the circuit is expected to be evaluated for."""
+    effort: float = 1.0
+    """The factor on the work that guesses get, where a smaller circuit is worth looking for."""
 
 
 class Result(NamedTuple):
@@ -186,7 +188,7 @@ class Job(_Sharing):
         for offer in sure if rival else ():
             with self.context.monitor.stage("plan"):
                 offer.improve(min([rival, *(x.seconds for x in sure if x is not offer)]))
-        return min((offer.seconds for offer in sure), default=inf)
+        return min((offer.seconds for offer in sure), default=inf) * self.context.needs.effort
 
 
 def _shapes(_: Context) -> Any:

@@ -178,6 +178,8 @@ class Database:
         near = [name] if name in names else get_close_matches(name, names, 1, 0.7)
         if libraries:
             hint = f"load it with `:- use_module(library({libraries[0]})).`"
+        elif key == ("do", 1):
+            hint = "to intervene, write `evidence(do(a)).` in the program, or use `--do` or `do=`"
         elif near:
             closest = min((abs(n - arity), n) for other, n in known if other == near[0])[1]
             hint = f"did you mean `{write_atom(near[0])}/{closest}`?"

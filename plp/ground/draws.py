@@ -233,6 +233,7 @@ class Draws:
             self._sites.append(site := _Site(clause, (label,), None, (value,)))
             number = len(self._sites) - 1
             return self._goal(clause.module, self._item, value, number, *site.variables)
+        parameters = self._engine.formula.resolved(parameters, clause)
         site = _Site(clause, parameters, table[signature(label)], (value,))
         self._sites.append(site)
         self.has_numbers = True
@@ -274,6 +275,7 @@ class Draws:
     def _odds_of(self, clause: Clause, labels: Terms) -> Odds:
         if (odds := self._known_odds.get(labels)) is None:
             formula = Formula(None)  # it checks the labels
+            formula.resolved = self._engine.formula.resolved
             formula.choose(clause if clause.labels else clause._replace(labels=labels), (), labels)
             odds = Odds.of(formula.choices[0].probabilities)
             if len(self._known_odds) < _MOST_ODDS_KEPT:

@@ -71,8 +71,12 @@ class Faults:
         rules, replaced = settle(formula)
         queries = {str(x): replaced.get(x, x) for x in literals}
         draws = list(settled(formula.draws, replaced))
-        program = GroundProgram(
-            formula.names[:], rules, formula.choices[:], queries, [], {}, draws=draws
-        )
+        choices = [  # any outcome of these may be made possible later
+            x._replace(probabilities=(1 / len(x.outcomes),) * len(x.outcomes))
+            if x.first in formula.switches or x.first in formula.parametric
+            else x
+            for x in formula.choices
+        ]
+        program = GroundProgram(formula.names[:], rules, choices, queries, [], {}, draws=draws)
         chances = self.infer(program)
         return [chances[str(x)] for x in literals]

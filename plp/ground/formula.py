@@ -19,6 +19,8 @@ from plp.syntax.writer import show
 
 Weigher: TypeAlias = Callable[[Terms, Clause], Sequence[float] | None]
 """Gives the probability of each head from the labels of a choice, or None to evaluate them."""
+Resolver: TypeAlias = Callable[[Terms, Clause], Terms]
+"""Puts the values of parameters in place of their names in labels."""
 
 _ROUNDING_PER_HEAD = 1e-12
 _LARGEST_EXCESS = 1e-3
@@ -43,6 +45,11 @@ class Formula:
         """Atoms that were handed out before their rules were known."""
         self.families: dict[Atom, Atom] = {}
         """Atoms other than outcomes that are known to exclude each other map to the same one."""
+        self.resolved: Resolver = lambda labels, _: labels
+        self.parametric: dict[Atom, Terms] = {}
+        """The labels as written of each choice that reads a parameter, by its first outcome."""
+        self.switches: set[Atom] = set()
+        """The choices that switch interventions, whose probabilities mean nothing yet."""
         self._weigh = weigh
         self._definitions: defaultdict[Atom, list[Body]] = defaultdict(list)
         self._defined = 0
@@ -72,8 +79,11 @@ class Formula:
 
     def choose(self, clause: Clause, heads: Terms, labels: Terms) -> Atom:
         """Make a choice among the heads, and give its first outcome."""
-        probabilities = self._probabilities.get(labels) or self.weights(clause, labels)
         first = len(self.names)
+        if (probabilities := self._probabilities.get(labels)) is None:
+            if (values := self.resolved(labels, clause)) != labels:
+                self.parametric[first], labels = labels, values
+            probabilities = self._probabilities.get(labels) or self.weights(clause, labels)
         self.names += (None,) * len(probabilities)
         self.choices.append(_new(Choice, (first, probabilities, heads, clause)))
         self.labels.append(labels)

@@ -5,14 +5,18 @@ from functools import lru_cache
 
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
+    CONS,
+    NIL,
     Signature,
     Struct,
     Term,
     Terms,
     Var,
     arguments,
+    is_a,
     is_negation,
     signature,
+    split_list,
     variables,
 )
 
@@ -22,6 +26,7 @@ CONNECTIVES = frozenset((*_TRANSPARENT, ("\\+", 1), ("not", 1), ("once", 1)))
 """Goals that do nothing but run their arguments."""
 COLLECTORS = frozenset((name, 3) for name in ("findall", "all", "all_or_none", "bagof", "setof"))
 PICKS = frozenset((("select_uniform", 4), ("select_weighted", 4), ("select_weighted", 5)))
+COUNTERS = frozenset((name, 2) for name in ("at_least", "at_most", "exactly"))
 UNUSED = "$unused"
 """As the last argument of one of `PICKS`, says that the list of the other items is not wanted."""
 
@@ -29,7 +34,7 @@ UNUSED = "$unused"
 _CALLED: dict[Signature, dict[int, int]] = {
     **{key: dict.fromkeys(range(key[1]), 0) for key in (*CONNECTIVES, ("forall", 2))},
     **{(name, 1): {0: 0} for name in ("ignore", "possible", "initialization")},
-    **{key: {1: 0} for key in COLLECTORS},
+    **{key: {1: 0} for key in COLLECTORS | COUNTERS},
     **{(name, n + 1): {0: n} for name in ("call", "call_nc", "try_call") for n in range(9)},
     **{("maplist", n + 1): {0: n} for n in range(1, 7)},
     **{(name, n + 1): {0: n} for name in ("foldl", "scanl") for n in range(3, 7)},
@@ -44,6 +49,7 @@ _CALLED: dict[Signature, dict[int, int]] = {
 
 # Goals that may leave their variables free, unless the program defines the name for itself.
 _MAY_LEAVE_FREE = COLLECTORS | {
+    *COUNTERS,
     *(("->", 2), ("*->", 2), ("=>", 2), ("forall", 2), ("ignore", 1), ("$summarised", 2)),
     *(("findall", 4), ("aggregate_all", 3), ("aggregate", 5)),
 }
@@ -58,7 +64,10 @@ def called_by(goals: Iterable[Term]) -> Iterator[Signature | None]:
             yield None
             continue
         yield found[0], found[1] + extra
-        if type(goal) is Struct and (inner := _CALLED.get((goal.name, found[1] + extra))):
+        if found in COUNTERS and is_a(listed := arguments(goal)[1], CONS, 2):
+            counted, tail = split_list(listed)
+            pending += ((item, 0) for item in (*counted, *[tail] * (tail != NIL)))
+        elif type(goal) is Struct and (inner := _CALLED.get((goal.name, found[1] + extra))):
             pending += ((goal.args[i], n) for i, n in inner.items() if i < len(goal.args))
 
 

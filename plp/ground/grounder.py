@@ -2,15 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
+from io import StringIO
+from typing import TYPE_CHECKING
 
 from plp.errors import NonGroundError, PlpError, Source, Span, TermTypeError
 from plp.ground.analysis import EFFECT
+from plp.ground.changes import has_interventions, has_parameters, is_change, without_interventions
 from plp.ground.engine import Engine, Options
 from plp.ground.propagate import settle, settled
 from plp.ground.resolution import fill
 from plp.ground.rewrite import rewrite
 from plp.ground.solver import Solver
 from plp.ground.spelling import Spelling
+from plp.ir.parameters import NO_PARAMETERS
 from plp.ir.program import FALSE, TRUE, GroundProgram, Literal, Observation
 from plp.limits import Monitor, collector_paused
 from plp.syntax.operators import Operators
@@ -27,6 +32,10 @@ from plp.syntax.terms import (
 )
 from plp.syntax.watchdog import watched_stage
 from plp.syntax.writer import show
+
+if TYPE_CHECKING:
+    from plp.ground.interventions import Interventions
+    from plp.ground.parameters import ParameterTable
 
 _QUESTIONS = (("query", 1), ("evidence", 1), ("evidence", 2), ("virtual_evidence", 3))
 
@@ -47,10 +56,14 @@ class Grounder:
         self._replaced: dict[Literal, Literal] = {}
         self._expected: list[tuple[Source, bool]] = []
         self._needs_planner = False
+        self._reserved: set[str] = set()
+        self._parameters: ParameterTable | None = None
+        self._interventions: Interventions | None = None
         with self._grounding():
             database = self.engine.database
             database.load(program.clauses)
-            directives = program.directives
+            changes = [x for x in program.directives if is_change(x, database)]
+            directives = tuple(x for x in program.directives if not is_change(x, database))
             if directives or self.engine.options.predicates:
                 from plp.ground.declarations import declare
 
@@ -59,6 +72,7 @@ class Grounder:
             self.spelling.check_foreign_clauses()
             for directive in directives:
                 self._run(directive)
+            self._change(program, changes)
         self._needs_planner = bool(self.engine.options.rewrites)
 
     def expect(self, goals: Iterable[Source], in_order: Iterable[Source] = ()) -> None:
@@ -118,7 +132,7 @@ class Grounder:
             self.monitor.current.figures.update(
                 atoms=len(formula.names) - 2, rules=len(rules), choices=len(formula.choices)
             )
-            return GroundProgram(
+            ground = GroundProgram(
                 formula.names[:],
                 rules,
                 formula.choices[:],
@@ -127,7 +141,12 @@ class Grounder:
                 {text: self.final(literal) for text, literal in self.observable.items()},
                 frozenset(self.engine.subqueried),
                 list(settled(formula.draws, self._replaced)),
+                self._parameters.finished() if self._parameters else NO_PARAMETERS,
             )
+            if self._interventions:
+                ground, twins = self._interventions.finished(ground, self._reserved)
+                self._replaced = twins | {x: twins.get(y, y) for x, y in self._replaced.items()}
+            return ground
 
     def final(self, literal: Literal) -> Literal:
         """Return a literal as the finished program has it, where its truth may be known."""
@@ -157,6 +176,21 @@ class Grounder:
                     clause._replace(body=(compound("once", goal),)) if is_listed else clause
                 )
             self.engine.planner = Planner(self.engine, asked)
+
+    def _change(self, program: Program, changes: Sequence[Clause]) -> None:
+        """Give the parameters their values, and make the interventions."""
+        engine = self.engine
+        if has_parameters(changes, engine.database):
+            from plp.ground.parameters import ParameterTable
+
+            self._parameters = ParameterTable(engine, changes)
+        if has_interventions(changes, engine.database):
+            from plp.ground.interventions import Interventions
+
+            silent = engine.options._replace(output=StringIO())
+            plain = partial(Grounder, without_interventions(program), self.monitor, silent)
+            instances = cache(lambda goal: plain().instances(goal))
+            self._interventions = Interventions(engine, changes, instances)
 
     def _run(self, directive: Clause) -> None:
         """Run a directive. One that only tests uncertain goals is a constraint or a query."""
@@ -226,3 +260,4 @@ class Grounder:
             self.spelling.check_impossible(goal, clause.span)
         if is_ground(goal) or not is_impossible:
             self.observable.update(rows)
+            self._reserved.update(rows)

@@ -40,7 +40,7 @@ def _mark_summaries(procedure: Procedure, database: Database, marked: dict[int, 
     procedure.entries = [(rank, head, marked[id(c)], at) for rank, head, c, at in procedure.entries]
 
 
-def _split_off(procedure: Procedure, role: str, entries: list[Entry], database: Database) -> str:
+def split_off(procedure: Procedure, role: str, entries: list[Entry], database: Database) -> str:
     """Make a hidden procedure of some entries, and give the name to call it by."""
     name = f"${role} {procedure.name}"
     part = database.define(procedure.module, (name, procedure.arity), shown_as=procedure.name)
@@ -60,8 +60,8 @@ def _separate_inhibitors(procedure: Procedure, database: Database) -> None:
     for entry in procedure.entries:
         (inhibitors if is_negation(entry[2].heads[entry[3]]) else causes).append(entry)
     args = [variable(i) for i in range(procedure.arity)]
-    cause = compound(_split_off(procedure, "cause", causes, database), *args)
-    inhibitor = compound(_split_off(procedure, "inhibitor", inhibitors, database), *args)
+    cause = compound(split_off(procedure, "cause", causes, database), *args)
+    inhibitor = compound(split_off(procedure, "inhibitor", inhibitors, database), *args)
     head, body = compound(procedure.name, *args), (cause, struct("\\+", (inhibitor,)))
     names = tuple(f"X{i + 1}" for i in range(procedure.arity))
     _redefine(
@@ -78,7 +78,7 @@ def _linearise_closure(procedure: Procedure, database: Database) -> None:
     goals = [goal for _, _, clause, _ in steps for goal in clause.body]
     if (procedure.name, 2) in called_by(goals) or last_cut(tuple(goals)) >= 0:
         return
-    step = _split_off(procedure, "step", steps, database)
+    step = split_off(procedure, "step", steps, database)
     first, second = doubling.body
     base = doubling._replace(body=(struct(step, arguments(doubling.heads[0])),))
     _redefine(procedure, [base, doubling._replace(body=(first, struct(step, arguments(second))))])

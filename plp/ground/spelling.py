@@ -5,7 +5,7 @@ from functools import cached_property
 from plp.errors import Span, TermTypeError, warn
 from plp.ground.database import LIBRARY, Database
 from plp.ground.goals import called_by
-from plp.syntax.terms import Real, Signature, Term, arguments, is_a, signature
+from plp.syntax.terms import Real, Signature, Term, arguments, is_a, signature, subterms
 from plp.syntax.writer import show
 
 _ARITIES = {"query": (1,), "evidence": (1, 2), "virtual_evidence": (3,)}
@@ -66,13 +66,7 @@ class Spelling:
     def _mentioned(self) -> set[Term]:
         """Return the terms of the program outside its questions."""
         procedures = (p for p in self.database.procedures() if p.name not in _ARITIES)
-        pending = [t for p in procedures for _, head, c, _ in p.entries for t in (head, *c.body)]
-        found: set[Term] = set()
-        for term in pending:
-            if term not in found:
-                found.add(term)
-                pending += arguments(term)
-        return found
+        return subterms(t for p in procedures for _, h, c, _ in p.entries for t in (h, *c.body))
 
 
 def _is_near(name: str, word: str) -> bool:

@@ -25,14 +25,16 @@ class _Writer:
         self.questions: list[tuple[str, Term, bool]] = []
         """For each: its text with `{}` for the literal, its atom, and whether that is negated."""
         self.asked: dict[Term, Literal] = {}
-        for text, literal in ground.queries.items():
-            self._ask("query({}).", text, literal)
         for observation in ground.evidence:
             is_virtual = observation.text.startswith("virtual_evidence(")
             text = f"noisy_reading({observation.literal})" if is_virtual else observation.text
             self._ask("evidence({}).", text, observation.literal)
         for text, literal in ground.observable.items():
             self._ask("evidence({},none).", text, literal)
+        observations, self.questions = self.questions, []
+        for text, literal in ground.queries.items():
+            self._ask("query({}).", text, literal)
+        self.questions += observations
         counts = Counter(ground.names)
         taken = {key[0] for term in (*counts, *self.asked) if term and (key := signature(term))}
         self.prefix = "node"
@@ -49,6 +51,8 @@ class _Writer:
         term, negated = read_term(Source("<ground program>", text)), False
         while is_negation(term):
             term, negated, literal = term.args[0], not negated, -literal
+        if self.asked.get(term, literal) != literal:  # it is observed in the other of two worlds
+            term = struct("what_if", (term,))
         self.questions.append((form, term, negated))
         self.asked[term] = literal
 

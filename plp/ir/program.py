@@ -8,6 +8,7 @@ from math import log
 from typing import NamedTuple, TypeAlias
 
 from plp.errors import Span
+from plp.ir.parameters import NO_PARAMETERS, Parameters
 from plp.syntax.program import Clause
 from plp.syntax.terms import Term
 
@@ -70,6 +71,7 @@ class GroundProgram:
     """Heads of the choices whose probabilities a `subquery` has read."""
     draws: Sequence[Body] = ()
     """The body of each instance of a probabilistic rule: its guard, and then its outcome."""
+    parameters: Parameters = NO_PARAMETERS
 
     @cached_property
     def bodies(self) -> dict[Atom, list[Body]]:

@@ -118,7 +118,8 @@ class Population:
     def _weights(self, labels: Terms, clause: Clause) -> Weights:
         """Return the probabilities as fractions that add up to exactly 1."""
         if labels not in self._known_weights:
-            *heads, rest = self._grounder.engine.formula.weights(clause, labels)
+            formula = self._grounder.engine.formula
+            *heads, rest = formula.weights(clause, formula.resolved(labels, clause))
             exact = [Fraction(repr(probability)) for probability in heads]
             total = sum(exact, Fraction(0))
             weights = (*exact, 1 - total) if rest else (*(x / total for x in exact), Fraction(0))

@@ -13,7 +13,7 @@ from plp.syntax.terms import NIL, Real, String, Term, join, make_list, struct, v
 
 _NAMES = ("NAME", "SYMBOLS", "QUOTED", "PUNCTUATION")
 # Operators only at the start of a directive, so that `table` stays an ordinary atom elsewhere.
-_DECLARATIONS = ("dynamic", "discontiguous", "initialization", "multifile", "table")
+_DECLARATIONS = ("action", "dynamic", "discontiguous", "initialization", "multifile", "table")
 _DECLARATION = Operator(1150, 0, 1149)
 _LONGEST_GLUED_OPERATORS = 12
 

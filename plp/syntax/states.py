@@ -48,6 +48,12 @@ class States:
         self.default_queries = [f"{write_atom(n)}(_)" for n in self._atoms if "query" not in others]
         """Every node, unless the program has queries."""
 
+    def of_node(self, atom: Term) -> list[Struct]:
+        """Return all the states of the node that the atom is about, if it is about one."""
+        if type(atom) is not Struct or len(atom.args) != 1 or atom.name not in self._atoms:
+            return []
+        return list(self._atoms[atom.name].values())
+
     def respelt(self, text: str) -> str:
         """Return the text as a program has it, or else as it is."""
         sign, rest = _signed(text)

@@ -200,6 +200,16 @@ def variables(terms: Iterable[Term]) -> list[Var]:
     return [term for term in open_subterms(terms) if type(term) is Var]
 
 
+def subterms(terms: Iterable[Term]) -> set[Term]:
+    found: set[Term] = set()
+    pending = list(terms)
+    for term in pending:
+        if term not in found:
+            found.add(term)
+            pending += arguments(term)
+    return found
+
+
 def open_subterms(terms: Iterable[Term]) -> Iterator[Term]:
     """Yield the distinct subterms that are not ground."""
     seen = set()

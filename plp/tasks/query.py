@@ -3,6 +3,7 @@
 from plp.compile.router import Router
 from plp.inference.answers import Answers
 from plp.inference.arguments import Atoms, Compiler, Evidence, Likelihoods, atom_texts, truth_values
+from plp.inference.changes import Values, changed
 from plp.inference.large import Answered, watch_size
 from plp.inference.subject import Subject
 from plp.limits import collector_paused
@@ -15,10 +16,17 @@ def query(
     evidence: Evidence = (),
     *,
     virtual_evidence: Likelihoods | None = None,
+    do: Evidence = (),
+    what_if: Evidence = (),
+    parameters: Values | None = None,
     compiler: Compiler = "auto",
     own_queries: bool = True,
 ) -> Answers:
-    """Return the exact probability of each query, given the evidence."""
+    """Return the exact probability of each query, given the evidence.
+
+    `do`, `what_if` and `parameters` are those of `Model.with_changes`.
+    """
+    subject = changed(subject, do, what_if, parameters)
     if virtual_evidence:
         subject = subject.with_virtual_evidence(virtual_evidence)
     queries, evidence = atom_texts(queries), truth_values(evidence)

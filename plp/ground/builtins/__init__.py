@@ -15,6 +15,7 @@ _MODULES = (
     "core",
     "collecting",
     "lists",
+    "counting",
     "database",
     "output",
     "text",

@@ -8,6 +8,7 @@ from itertools import count
 import numpy as np
 
 from plp.costs import Costs
+from plp.ground.formula import Resolver
 from plp.ground.relational.bindings import BadRow, Bindings, Unsuited
 from plp.ground.relational.codes import Codes
 from plp.ground.relational.datalog import (
@@ -36,10 +37,10 @@ _BYTES_PER_CELL, _ROUNDS_BEFORE_A_LOOK = 64, 8
 
 
 class Evaluator:
-    def __init__(self, monitor: Monitor, costs: Costs, blame: Blame) -> None:
+    def __init__(self, monitor: Monitor, costs: Costs, blame: Blame, resolved: Resolver) -> None:
         self.codes, self.lineage = Codes(), LineageBuilder()
         self._monitor, self._costs, self._blame = monitor, costs, blame
-        self._choices = Choices(self.lineage)
+        self._choices = Choices(self.lineage, resolved)
         self._answers: dict[Predicate, Answers] = {}
         self._whole: dict[Predicate, Relation] = {}
         self._facts: dict[Predicate, Relation] = {}

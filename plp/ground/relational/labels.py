@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from plp.errors import PlpError
-from plp.ground.formula import outcome_probabilities
+from plp.ground.formula import Resolver, outcome_probabilities
 from plp.ground.procedures import Entry
 from plp.ground.relational import codes
 from plp.ground.relational.bindings import Bindings, Unsuited
@@ -18,8 +18,8 @@ from plp.syntax.terms import Real, Var, variables
 
 
 class Choices:
-    def __init__(self, lineage: LineageBuilder) -> None:
-        self._lineage = lineage
+    def __init__(self, lineage: LineageBuilder, resolved: Resolver) -> None:
+        self._lineage, self._resolved = lineage, resolved
         self._ground: dict[int, int] = {}
         self._instances: dict[int, tuple[RowSet, Array]] = {}
 
@@ -68,7 +68,8 @@ class Choices:
             if chances is not None and ((chances >= 0) & (chances <= 1)).all():
                 return self._coins(chances)
         found, positions = solutions.one_by_one(
-            lambda *labels: outcome_probabilities(labels, clause), clause.labels
+            lambda *x: outcome_probabilities(self._resolved(x, clause), clause),
+            clause.labels,
         )
         return self._lineage.choose(np.array(found)[positions])
 
@@ -78,7 +79,7 @@ class Choices:
     def _first_outcome(self, clause: Clause) -> int:
         if id(clause) not in self._ground:
             try:
-                chances = outcome_probabilities(clause.labels, clause)
+                chances = outcome_probabilities(self._resolved(clause.labels, clause), clause)
             except PlpError:  # which matters only if a call reaches the fact
                 raise Unsuited from None
             self._ground[id(clause)] = int(self._lineage.choose(np.array([chances]))[0])

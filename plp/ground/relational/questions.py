@@ -42,7 +42,7 @@ def ground_goals(
             return Unsuited()
         return _error(engine, bad, clause, goal, tables)
 
-    evaluator = Evaluator(engine.budget.monitor, costs, blame)
+    evaluator = Evaluator(engine.budget.monitor, costs, blame, engine.formula.resolved)
     found: dict[int, Instances] = {}
     alike = defaultdict(list)
     for place, goal in enumerate(program.goals):
