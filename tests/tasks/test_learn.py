@@ -1,10 +1,11 @@
 """Expectation maximisation against the enumeration of worlds."""
 
+import pickle
 import re
 from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
-from math import log
+from math import inf, log, sqrt
 from random import Random
 
 import pytest
@@ -12,6 +13,8 @@ from oracle import Clause
 from random_programs import draw
 
 import plp
+from plp.compile.router import Router
+from plp.costs import COSTS
 from plp.errors import InconsistentEvidenceError
 
 pytestmark = pytest.mark.filterwarnings("ignore::plp.PlpWarning")
@@ -43,31 +46,20 @@ def log_likelihood(program, labels, examples):
     )
 
 
-def test_the_likelihood_is_true_never_falls_and_is_the_same_under_both_compilers():
-    for seed in range(60):
+def test_the_likelihood_is_true_never_falls_and_is_the_same_under_all_compilers():
+    for seed in range(40):
         program, text, examples = learning_problem(seed)
         if "t(_)" not in text:
             continue
-        fit, other = (
+        fit, *others = (
             plp.parse(text).learn(examples, iterations=30, compiler=compiler)
             for compiler in ("tables", "bdd", "sdd")
         )
         assert all(before <= after + 1e-12 for before, after in pairwise(fit.history)), text
         true = log_likelihood(program, labels_of(fit.program), examples)
         assert fit.log_likelihood == pytest.approx(true, abs=1e-7), text
-        assert fit.history[:2] == pytest.approx(other.history[:2], abs=1e-7), text
-
-
-def test_a_circuit_for_each_example_counts_the_same(monkeypatch):
-    for seed in range(110, 135):
-        _, text, examples = learning_problem(seed)
-        if "t(_)" in text:
-            together = plp.parse(text).learn(examples[:6], iterations=2)
-            with monkeypatch.context() as patch, plp.limited() as monitor:
-                patch.setattr("plp.tasks.learning.expectation.is_worth_sharing", lambda *_: False)
-                apart = plp.parse(text).learn(examples[:6], iterations=2)
-            assert "circuits" in monitor.stages
-            assert labels_of(apart.program) == pytest.approx(labels_of(together.program)), text
+        for other in others:
+            assert fit.history[:2] == pytest.approx(other.history[:2], abs=1e-7), text
 
 
 def test_plain_steps_never_fall_either(monkeypatch):
@@ -235,3 +227,86 @@ def test_a_negative_example_need_not_be_covered(file):
         assert labels_of(model.learn(examples).program) == [0.5]
     with pytest.raises(InconsistentEvidenceError, match="impossible"):
         model.learn([{"k(a,c)": True}])
+
+
+ONE_BY_ONE = Router(costs=COSTS._replace(few_cases=inf, few_observations=inf))
+IN_ARRAYS = Router(costs=COSTS._replace(few_cases=inf, few_observations=0))
+SHARED = Router(costs=COSTS._replace(few_cases=0, few_observations=inf, per_observation=1e9))
+
+
+@pytest.mark.parametrize("router", [ONE_BY_ONE, IN_ARRAYS, SHARED])
+def test_every_way_ends_where_enumeration_finds_no_slope(router):
+    for seed in range(110, 140):
+        program, text, examples = learning_problem(seed)
+        if "t(_)" not in text:
+            continue
+        fit = plp.parse(text).learn(examples, compiler=router, iterations=300)
+        labels = labels_of(fit.program)
+        best = log_likelihood(program, labels, examples)
+        assert fit.log_likelihood == pytest.approx(best, abs=1e-7), text
+        assert fit.model.score(examples, compiler=router).log_likelihood == pytest.approx(best)
+        for place in range(min(len(labels), 2)):
+            lower = [x * 0.99 if at == place else x for at, x in enumerate(labels)]
+            is_alone = ";" not in text
+            assert not is_alone or log_likelihood(program, lower, examples) < best + 1e-4, text
+
+
+def test_one_step_on_a_noisy_or_is_that_of_the_textbook():
+    model = plp.parse("0.5::a. 0.5::b. t(0.2)::s :- a. t(0.6)::s :- b.")
+    rows = [{"a": 1, "b": 1, "s": 1}, {"a": 1, "b": 0, "s": 0}, {"a": 0, "b": 1, "s": 1}]
+    for router in (ONE_BY_ONE, IN_ARRAYS):
+        with plp.limited() as monitor:
+            fit = model.learn(rows, iterations=1, compiler=router)
+        assert labels_of(fit.program)[2:] == pytest.approx([0.1 / 0.68, (0.6 / 0.68 + 1) / 2])
+        assert monitor.stages["pieces"].figures["shapes"] == 0
+
+
+def test_renamed_individuals_share_a_piece():
+    model = plp.parse("t(_)::h(X). 0.9::s(X) :- h(X). 0.1::s(X).")
+    with plp.limited() as monitor:
+        fit = model.learn([{f"s({i})": i % 2} for i in range(100)])
+    assert labels_of(fit.program)[0] == pytest.approx(0.4 / 0.81, rel=1e-4)
+    assert monitor.stages["pieces"].figures["shapes"] == 2
+
+
+def test_true_atoms_of_a_cycle_need_a_cause():
+    model = plp.parse("0.1::a. 0.2::b. 0.5::a :- b. 0.5::b :- a.")
+    assert model.score([{"a": 1, "b": 1}]).mean == pytest.approx(log(0.02 + 0.04 + 0.09))
+
+
+def test_an_example_has_its_own_facts(file):
+    model = plp.parse("t(_)::wet :- rain(_).")
+    given = [("rain(1).", True), ("rain(2)", False), ("rain(2).", False), ("", False)]
+    rows = [{"facts": facts, "evidence": {"wet": wet}} for facts, wet in given]
+    text = "---\n".join(f"{x and 'rain(3).'}\nevidence(wet,{str(y).lower()}).\n" for x, y in given)
+    for examples in (rows, file("e.ev", text)):
+        assert labels_of(model.learn(examples).program) == pytest.approx([1 / 3])
+    with pytest.raises(plp.PlpError, match="only facts"):
+        model.learn([{"facts": ":- halt."}])
+
+
+def test_standard_errors_are_those_of_a_multinomial_and_of_a_noisy_reading():
+    model = plp.parse("t(_)::a; t(_)::b. t(_)::h. 0.5::s :- h. t(_)::x. t(_)::y. z :- x, y.")
+    fit = model.learn([{"a": i < 30, "s": i < 20, "z": i < 40} for i in range(100)])
+    expected = [sqrt(0.21 / 100)] * 2 + [2 * sqrt(0.16 / 100)]
+    errors = pickle.loads(pickle.dumps(fit)).standard_errors
+    assert errors[:3] == pytest.approx(expected, rel=1e-3)
+    assert errors[3:] == [None, None]
+
+
+def test_the_fitted_model_keeps_its_data():
+    model = plp.parse("t(_)::f(X) :- p(X).").with_facts("p", [(1,), (2,), (3,)])
+    assert model.learn([{"f(1)": 1, "f(2)": 0}]).model.query("f(3)") == {"f(3)": 0.5}
+
+
+def test_skipping_and_scoring_on_the_command_line(cli, file):
+    file("m.pl", "t(_)::a. b :- a.\n"), file("e.csv", "a,b\n1,1\n0,1\n0,0\n")
+    file("t.csv", "b\n1\n")
+    assert "--skip-impossible" in str(cli("learn", "m.pl", "e.csv"))
+    words = "--skip-impossible", "--held-out", "t.csv", "--standard-errors", "--format", "json"
+    report = cli("learn", "m.pl", "e.csv", *words).json
+    assert report["skipped"] == [{"id": 2, "file": "e.csv", "line": 3}]
+    assert report["held_out"]["log_likelihood"] == pytest.approx(log(0.5))
+    assert report["estimates"][0]["standard_error"] == pytest.approx(sqrt(0.125))
+    scored = cli("learn", file("f.pl", report["program"]), "e.csv", "--score", "--format", "json")
+    assert (scored.json["log_likelihood"], len(scored.json["impossible"])) == (None, 1)

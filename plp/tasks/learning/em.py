@@ -1,12 +1,13 @@
 """Fits the `t` labels of a program to examples, by expectation maximisation."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple, cast
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 
 from plp.circuit.wiring import Values
+from plp.compile.router import Router
 from plp.errors import InconsistentEvidenceError, PlpError, TermTypeError, warn
 from plp.ground.grounder import Grounder
 from plp.hints import Hint
@@ -16,10 +17,13 @@ from plp.inference.subject import Subject
 from plp.limits import current_monitor
 from plp.scenarios.cells import shown
 from plp.scenarios.reader import Scenarios
-from plp.tasks.learning.examples import Examples, Origin, read_examples
-from plp.tasks.learning.expectation import LEAST_SHARE, Counter, counter_for
-from plp.tasks.learning.fitted import fitted_clauses, fitted_text
-from plp.tasks.learning.parameters import Parameters, is_learnt, weigh_learnt
+from plp.tasks.learning.circuits import LEAST_SHARE
+from plp.tasks.learning.examples import Examples, read_examples
+from plp.tasks.learning.expectation import Counter, Likelihood
+from plp.tasks.learning.fit import Estimate, Fit
+from plp.tasks.learning.fitted import estimates, fitted_clauses, fitted_program, fitted_text
+from plp.tasks.learning.parameters import Parameters, is_learnt, remembering_weigher
+from plp.tasks.learning.standard_errors import standard_errors
 
 _TRACE = 1e-30
 _NEEDED = 1e-6
@@ -27,16 +31,6 @@ _NEEDED = 1e-6
 _ROUNDING, _VANISHED = 1e-14, 1e-16
 _NUDGE = 0.5
 """The most that breaking a tie adds to the logarithm of a share, or takes from it."""
-
-
-class Fit(NamedTuple):
-    program: str
-    """The text of the program, with the learnt probabilities in place of its `t` labels."""
-    log_likelihood: float
-    """Of the examples under that program."""
-    iterations: int
-    history: Sequence[float]
-    """After each iteration, the log-likelihood plus what the pseudo-counts add to it."""
 
 
 class _Point(NamedTuple):
@@ -57,11 +51,13 @@ def learn(
     pseudo_count: float = 0.0,
     restarts: int = 0,
     seed: int | None = 0,
-) -> Fit:
+    skip_impossible: bool = False,
+) -> Fit[Subject]:
     """Fit the `t` labels to examples in any form that `batch` takes, from one source or more.
 
     Each of 1 + `restarts` runs ends once an iteration gains less log-likelihood than `tolerance`,
-    and the best is kept. `pseudo_count` is added to the count of each outcome.
+    and the best is kept. `pseudo_count` is added to the count of each outcome. An example that no
+    probabilities explain is an error, unless `skip_impossible` leaves it out.
     """
     program, monitor = subject.program, current_monitor()
     rng = np.random.default_rng(checked_seed(seed))
@@ -69,20 +65,28 @@ def learn(
     if not min(tolerance, pseudo_count, restarts) >= 0:
         raise ValueError("tolerance, pseudo_count and restarts cannot be negative")
 
-    def grounder(observed: Sequence[str]) -> Grounder:
-        return subject.with_scenarios(subject.grounder(weigh=weigh_learnt), (), observed)
-
-    ground, labels, cases = read_examples(
-        grounder, subject.predicates(), [examples, *more_examples], columns, monitor
-    )
+    router, weigh = Router.named(compiler), remembering_weigher()
+    read = read_examples(subject, [examples, *more_examples], columns, weigh)
     if not any(is_learnt(label) for clause in program.clauses for label in clause.labels):
         hint = "write `t(_)` for each probability to learn, as in `t(_)::burglary.`"
         raise TermTypeError("the program has nothing to learn", hint=hint)
-    problem, parameters = subject.problem(ground, compiler), Parameters(ground.choices, labels)
-    counter = counter_for(problem, parameters, cases)
+    parameters = Parameters(
+        list(chain.from_iterable(group.ground.choices for group in read.groups)),
+        list(chain.from_iterable(group.labels for group in read.groups)),
+    )
+    likelihood, kept = Likelihood(read, parameters, router), np.ones(len(read.origins), bool)
+    counter, uniform = likelihood.counter(kept), 1 / parameters.totals(parameters.masses * 0 + 1)
+    if counter(uniform).log_likelihood == -np.inf:
+        kept = likelihood.of_each(uniform) > -np.inf
+        if not skip_impossible or not kept.any():
+            raise _impossible(read, int(kept.argmin()), int((~kept).sum()), router)
+        counter = likelihood.counter(kept)
+
+    def grounder() -> Grounder:
+        return subject.with_scenarios(read.subject.grounder(weigh=weigh), (), ())
 
     def climb(start: Values) -> tuple[_Point, list[float]]:
-        points = _ascent(parameters, counter, cases, start, tolerance, pseudo_count)
+        points = _ascent(parameters, counter, start, tolerance, pseudo_count)
         history = []
         for point in islice(points, iterations):
             history.append(point.objective)
@@ -92,8 +96,7 @@ def learn(
 
     with monitor.stage("learn") as stage:
         starts = (
-            _possible_start(parameters, counter, cases, rng, problem, afresh=run > 0)
-            for run in range(restarts + 1)
+            _possible_start(parameters, counter, rng, afresh=run > 0) for run in range(restarts + 1)
         )
         best, history = climb(start := next(starts))
         if len(history) < iterations and _has_ties(start):
@@ -105,34 +108,36 @@ def learn(
     if len(history) == iterations:
         message = f"learning has not converged after {len(history):,} iterations"
         warn(message, hint=Hint("raise {iterations}"))
-    fitted = fitted_clauses(program, parameters.labels(best.shares), lambda: grounder(()))
+    fitted = fitted_clauses(program, parameters.labels(best.shares), grounder)
     used = parameters.totals(best.counts) > 0
     informed = {span for (span, _), first in parameters.firsts.items() if used[first]}
     if unused := [span for span in fitted if span not in informed]:
         others = f", or about {len(unused) - 1:,} more" * (len(unused) > 1)
         message = f"the examples say nothing about this clause{others}, which keeps its start"
         warn(message, unused[0])
-    return Fit(fitted_text(program, fitted), best.log_likelihood, len(history), history)
+
+    def estimate() -> list[Estimate]:
+        prior, linked = pseudo_count * (best.shares > 0), likelihood.linked_families()
+        errors = standard_errors(parameters, counter, linked, best.shares, prior)
+        return estimates(program, parameters, best.shares, errors)
+
+    skipped = [read.origins[number] for number in np.flatnonzero(~kept)]
+    model = subject.with_program(fitted_program(read.subject.program, fitted))
+    text = fitted_text(program, fitted)
+    return Fit(text, best.log_likelihood, len(history), history, skipped, model, estimate)
 
 
 def _possible_start(
-    parameters: Parameters,
-    counter: Counter,
-    examples: Examples,
-    rng: np.random.Generator,
-    problem: Problem,
-    afresh: bool,
+    parameters: Parameters, counter: Counter, rng: np.random.Generator, afresh: bool
 ) -> Values:
     """Return a start. A share of 0, as "no head" may have, stays unless examples need it."""
     shares = parameters.start(rng, afresh)
     np.maximum(shares, LEAST_SHARE, out=shares, where=shares > 0)
-    if counter(shares).log_likelihoods.min() > -np.inf:
+    if shares.all() or counter(shares).log_likelihood > -np.inf:
         return shares
     closed = np.flatnonzero(shares == 0)
     shares[closed] = _TRACE
-    logs, counts = counter(shares)
-    if logs.min() == -np.inf:
-        raise _impossible(examples, int(logs.argmin()), problem)
+    counts = counter(shares).counts
     shares[closed] = np.where(counts[closed] > _NEEDED, rng.uniform(0.2, 0.8, len(closed)), 0)
     return shares / parameters.totals(shares)
 
@@ -152,25 +157,25 @@ def _nudged(
     return shares / parameters.totals(shares)
 
 
-def _impossible(examples: Examples, row: int, problem: Problem) -> PlpError:
+def _impossible(examples: Examples, number: int, count: int, router: Router) -> PlpError:
     from plp.theory.cnf.conflict import minimal_conflict
 
-    chunk = examples.distinct
-    if minimal_conflict(problem.theory, problem.monitor):
+    problem = Problem(examples.group_of(number).ground, router)
+    if count == len(examples.origins) and minimal_conflict(problem.theory, problem.monitor):
         return problem.impossible()
-    hint = (
-        f"it observes {shown(', '.join(chunk.literals(row))) or 'nothing'};"
-        " correct it, or give the model a cause for that"
+    seen, origin = shown(", ".join(examples.observations(number))), examples.origins[number]
+    hint = Hint(
+        f"it observes {seen or 'nothing'}; correct it, or give the model a cause for that",
+        *["{skip_impossible} leaves such examples out"] * (count < len(examples.origins)),
     )
-    name, span = cast(Origin, chunk.ids[row])
-    message = f"example {name} is impossible, whatever the learnt probabilities"
-    return InconsistentEvidenceError(message, span, hint)
+    message = f"example {origin.id} is impossible, whatever the learnt probabilities"
+    others = f", and so {'are' if count > 2 else 'is'} {count - 1:,} more" * (count > 1)
+    return InconsistentEvidenceError(message + others, origin.span, hint)
 
 
 def _ascent(
     parameters: Parameters,
     counter: Counter,
-    examples: Examples,
     start: Values,
     tolerance: float,
     pseudo_count: float,
@@ -179,8 +184,8 @@ def _ascent(
     prior = pseudo_count * (start > 0)
 
     def at(shares: Values) -> _Point:
-        logs, counts = counter(shares)
-        log_likelihood = float(logs @ examples.repeats)
+        current_monitor().check()
+        log_likelihood, counts = counter(shares)
         log_prior = float(prior[prior > 0] @ np.log(shares[prior > 0]))
         return _Point(shares, log_likelihood, log_likelihood + log_prior, counts)
 

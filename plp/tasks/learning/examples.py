@@ -1,77 +1,133 @@
-"""The examples to learn from, each distinct one once, with the program grounded for them."""
+"""Reads the examples, and grounds the program once for all that have the same facts."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from plp.circuit.wiring import Values
-from plp.errors import PlpError, Span, TermTypeError
+from plp.circuit.wiring import Indices
+from plp.errors import LimitError, PlpError, Span, TermTypeError
 from plp.files import line_of
-from plp.ground.grounder import Grounder
-from plp.ir.program import GroundProgram
-from plp.limits import Monitor
+from plp.ground.formula import Weigher
+from plp.inference.subject import Subject, finished
+from plp.ir.program import GroundProgram, Literal
+from plp.limits import collector_paused, current_monitor
 from plp.scenarios.atoms import Pattern, Predicates
-from plp.scenarios.chunk import Chunk
-from plp.scenarios.reader import Scenarios, read_scenarios
+from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
+from plp.scenarios.columns import Kind, read_heading
+from plp.scenarios.reader import Reader, Records, Rows, Scenarios, open_scenarios
+from plp.scenarios.records import Record
 from plp.scenarios.vocabulary import ProgramVocabulary
 from plp.syntax.terms import Terms
+from plp.tasks.learning.own_facts import declaring, read_facts
 
 
 class Origin(NamedTuple):
+    """An example: its id or number, and where it starts if it is in a file."""
+
     id: object
-    span: Span | None
+    file: str | None
+    line: int
+
+    @property
+    def span(self) -> Span | None:
+        return line_of(self.file, self.line) if self.file else None
+
+
+class Group(NamedTuple):
+    """The examples that have the same facts. Each is a row."""
+
+    ground: GroundProgram
+    labels: Sequence[Terms]
+    """Of each choice."""
+    numbers: Indices
+    """For each row, its place among all examples."""
+    rows: Indices
+    atoms: Indices
+    """For each observation: its row, and its place from 1 in `ground.observable`, with its sign."""
+    virtual: Sequence[tuple[int, Literal, float, float]]
+    """A row, a literal, and its likelihoods if false and if true."""
 
 
 class Examples(NamedTuple):
-    distinct: Chunk
-    """Its ids are `Origin`s, as the examples may come from several files."""
-    repeats: Values
+    subject: Subject
+    """The program, which now knows the predicates that only examples have facts for."""
+    groups: Sequence[Group]
+    origins: Sequence[Origin]
 
-    @classmethod
-    def of(cls, chunks: Iterable[Chunk]) -> "Examples":
-        """Gather the examples of some chunks, and raise for the first one that is malformed."""
-        parts = []
-        for chunk in chunks:
-            if chunk.errors:
-                raise chunk.errors[min(chunk.errors)]
-            for fact, given in chunk.probabilities.items():
-                error = TermTypeError(f"an example cannot set the probability of `{fact}`")
-                raise chunk.located(int(np.isnan(given).argmin()), error)
-            parts.append(_distinct(chunk, np.ones(len(chunk))))
-        repeats = np.concatenate([[], *(part.repeats for part in parts)])
-        return _distinct(_joined([part.distinct for part in parts]), repeats)
+    def group_of(self, number: int) -> Group:
+        return next(group for group in self.groups if number in group.numbers)
+
+    def observations(self, number: int) -> list[str]:
+        """Return what an example observes, as `a` and `\\+b`."""
+        group = self.group_of(number)
+        names = ["", *group.ground.observable]
+        seen = group.atoms[group.numbers[group.rows] == number].tolist()
+        return ["\\+" * (atom < 0) + names[abs(atom)] for atom in sorted(seen, key=abs)]
 
 
-def _distinct(chunk: Chunk, repeats: Values) -> Examples:
-    columns = [np.zeros(len(chunk), np.uint8), *chunk.evidence.values()]
-    for pair in chunk.virtual_evidence.values():
-        columns += list(pair.T.copy().view(np.uint8).T)
-    rows = np.array(columns).T.copy().view(f"V{len(columns)}").ravel()
-    _, firsts, kinds = np.unique(rows, return_index=True, return_inverse=True)
-    order = np.argsort(firsts)
-    return Examples(
-        chunk.take(firsts[order].tolist()), np.bincount(kinds, repeats)[order].astype(float)
-    )
+@collector_paused()
+def read_examples(
+    subject: Subject,
+    sources: Sequence[Scenarios],
+    columns: Sequence[str] | None,
+    weigh: Weigher | None,
+) -> Examples:
+    """Read examples from each source in turn, and raise for one that is malformed."""
+    with current_monitor().stage("examples") as stage:
+        predicates = subject.predicates()
+        opened = [open_scenarios(source, predicates.operators, columns) for source in sources]
+        opened = [Records(list(x.records), x.file) if type(x) is Records else x for x in opened]
+        facts = read_facts([x for x in opened if type(x) is Records], predicates.operators)
+        if facts:
+            subject = subject.with_program(declaring(subject.program, facts.values()))
+            predicates = subject.predicates()
+        origins: list[Origin] = []
+        readers: dict[tuple[str, ...], _Reader] = {}
+
+        def reader(own: tuple[str, ...] = ()) -> _Reader:
+            if own not in readers:
+                given = subject.with_program(subject.program.extended(facts[own])) if own else None
+                readers[own] = _Reader(given or subject, predicates, weigh)
+            return readers[own]
+
+        for source in opened:
+            if type(source) is Rows:
+                source = _as_records(list(source.rows), predicates)
+            if type(source) is Records:
+                by_facts = defaultdict(list)
+                for record in source.records:
+                    by_facts[record.facts].append((len(origins), record))
+                    origins.append(Origin(record.id, source.file, record.line))
+                for own, numbered in by_facts.items():
+                    reader(own).add_records(numbered, source.file)
+                continue
+            for chunk in reader().chunks(source):
+                reader().add_chunk(chunk, range(len(origins), len(origins) + len(chunk)))
+                lines = chunk.lines or [0] * len(chunk)
+                origins += map(Origin, chunk.ids, [chunk.file] * len(chunk), lines)
+        if not origins:
+            raise TermTypeError("there is no example to learn from")
+        stage.figures["read"] = len(origins)
+        return Examples(subject, [x.group() for x in readers.values() if x.numbers], origins)
 
 
-def _joined(chunks: Sequence[Chunk]) -> Chunk:
-    ids = [
-        Origin(name, line_of(chunk.file, chunk.lines[row]) if chunk.file else None)
-        for chunk in chunks
-        for row, name in enumerate(chunk.ids)
-    ]
-    whole = Chunk(ids)
-    start = 0
-    for chunk in chunks:
-        rows = slice(start, start := start + len(chunk))
-        for atom, seen in chunk.evidence.items():
-            whole.evidence.setdefault(atom, np.zeros(len(ids), np.uint8))[rows] = seen
-        for atom, pair in chunk.virtual_evidence.items():
-            whole.virtual_evidence.setdefault(atom, np.ones((2, len(ids))))[:, rows] = pair
-    return whole
+def _as_records(rows: Sequence[Mapping[str, Any]], predicates: Predicates) -> Records | Rows:
+    """Rows of truth values are records, whose cost does not grow with the others' columns."""
+    with suppress(PlpError):
+        names = {name for row in rows for name in row} - {"id"}
+        if all(type(x) is str and x.strip().lower() not in ("", "id") for x in names):
+            columns = [read_heading(name, predicates) for name in names]
+            is_plain = all(column.kind is Kind.EVIDENCE for column in columns)
+            if is_plain and len({column.pattern.literal for column in columns}) == len(names):
+                seen = ({x: y for x, y in row.items() if x != "id"} for row in rows)
+                ids = (row.get("id", number) for number, row in enumerate(rows))
+                return Records([Record(x, 0, y) for x, y in zip(ids, seen, strict=True)], None)
+    return Rows(rows)
 
 
 class _Vocabulary(ProgramVocabulary):
@@ -80,41 +136,129 @@ class _Vocabulary(ProgramVocabulary):
         return self.observed(pattern) if pattern.is_ground else super().instances(pattern)
 
 
-def read_examples(
-    grounder_for: Callable[[Sequence[str]], Grounder],
-    predicates: Predicates,
-    sources: Sequence[Scenarios],
-    columns: Sequence[str] | None,
-    monitor: Monitor,
-) -> tuple[GroundProgram, Sequence[Terms], Examples]:
-    """Return the ground program for the examples, the labels of its choices, and the examples.
+class _Reader:
+    """Collects a group. Records of plain truth values need no columns, nor a grounding so far."""
 
-    `grounder_for` makes atoms observable, and weighs with `weigh_learnt`.
-    """
-    latest: list[tuple[GroundProgram, Sequence[Terms]]] = []
-    mistakes: list[PlpError] = []  # in the program, which the reader would blame on an example
+    def __init__(self, subject: Subject, predicates: Predicates, weigh: Weigher | None) -> None:
+        self._subject, self._predicates, self._weigh = subject, predicates, weigh
+        self.numbers: list[int] = []
+        self._atoms: dict[str, int] = {}
+        """The atoms that are observed, numbered from 1."""
+        self._plain: dict[str, int] = {}
+        """For each name in a record, the number of its atom with its sign, or 0 if it has none."""
+        self._seen: list[tuple[Sequence[int] | Indices, Sequence[int] | Indices]] = []
+        self._virtual: list[tuple[int, str, float, float]] = []
+        self._unchecked: list[tuple[list[Record], str | None]] = []
+        self._latest: tuple[GroundProgram, Sequence[Terms]] | None = None
+        self._mistakes: list[PlpError] = []  # in the program, but blamed on an example
 
-    def ground_for(asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
+    def _ground(self, asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
+        subject = self._subject
         try:
-            grounder = grounder_for([*asked, *observed])
+            grounder = subject.grounder(weigh=self._weigh)
+            subject.with_scenarios(grounder, (), [*asked, *observed])
         except PlpError as error:
             if error.span and not error.span.source.name.startswith("<observable"):
-                mistakes.append(error)
+                self._mistakes.append(error)
             raise
-        latest.append((grounder.finish(), grounder.labels))
-        return latest[-1][0]
+        self._latest = grounder.finish(), grounder.labels
+        return self._latest[0]
 
-    vocabulary = _Vocabulary(ground_for, predicates)
-    with monitor.stage("examples") as stage:
+    @cached_property
+    def _vocabulary(self) -> _Vocabulary:
+        return _Vocabulary(self._ground, self._predicates)
+
+    def chunks(self, source: Reader) -> Iterator[Chunk]:
+        """Read by columns, and raise for the first example that is malformed."""
         try:
-            chunks = (read_scenarios(source, vocabulary, columns) for source in sources)
-            examples = Examples.of(chain.from_iterable(chunks))
+            for chunk in source(self._vocabulary):
+                if chunk.errors:
+                    raise chunk.errors[min(chunk.errors)]
+                for fact, given in chunk.probabilities.items():
+                    error = TermTypeError(f"an example cannot set the probability of `{fact}`")
+                    raise chunk.located(int(np.isnan(given).argmin()), error)
+                yield chunk
         except PlpError as error:
-            raise next((x for x in mistakes if x.message in error.message), error) from None
-        stage.figures |= {"read": int(examples.repeats.sum()), "distinct": len(examples.repeats)}
-    if not len(examples.repeats):
-        raise TermTypeError("there is no example to learn from")
-    ground, labels = next(pair for pair in latest if pair[0] is vocabulary.ground)
-    observed = [*examples.distinct.evidence, *examples.distinct.virtual_evidence]
-    observable = {atom: ground.observable[atom] for atom in observed}
-    return replace(ground, observable=observable), labels, examples
+            raise next((x for x in self._mistakes if x.message in error.message), error) from None
+
+    def _chunks(self, records: Iterable[Record], file: str | None) -> Iterator[Chunk]:
+        bare = (record._replace(facts=()) for record in records)
+        return self.chunks(Records(bare, file))
+
+    def _number(self, atom: str) -> int:
+        return self._atoms.setdefault(atom, len(self._atoms) + 1)
+
+    def add_chunk(self, chunk: Chunk, numbers: Iterable[int]) -> None:
+        first = len(self.numbers)
+        self.numbers += numbers
+        if chunk.evidence:
+            atoms = np.array(list(map(self._number, chunk.evidence)))
+            table = np.array(list(chunk.evidence.values()))
+            for bit, sign in ((SEEN_TRUE, 1), (SEEN_FALSE, -1)):
+                columns, rows = np.nonzero(table & bit)
+                self._seen.append((first + rows, sign * atoms[columns]))
+        for atom, pair in chunk.virtual_evidence.items():
+            self._number(atom)
+            given = np.flatnonzero((pair != 1).any(axis=0)).tolist()
+            self._virtual += ((first + row, atom, *pair[:, row].tolist()) for row in given)
+
+    def add_records(self, numbered: Sequence[tuple[int, Record]], file: str | None) -> None:
+        rows: list[int] = []
+        atoms: list[int] = []
+        plain, others = [], []
+        for number, record in numbered:
+            if (seen := self._observations(record)) is None:
+                others.append((number, record))
+                continue
+            rows += [len(self.numbers)] * len(seen)
+            atoms += seen
+            self.numbers.append(number)
+            plain.append(record)
+        self._seen.append((rows, atoms))
+        self._unchecked.append((plain, file))
+        numbers = (number for number, _ in others)
+        for chunk in self._chunks((record for _, record in others), file) if others else ():
+            self.add_chunk(chunk, [next(numbers) for _ in chunk.ids])
+
+    def _observations(self, record: Record) -> list[int] | None:
+        if record.error or record.virtual_evidence or record.probabilities or record.queries:
+            return None
+        seen = []
+        for name, value in record.evidence.items():
+            if type(value) not in (bool, int) or value not in (0, 1):
+                return None
+            if not (atom := self._plain.get(name) or self._read(name)):
+                return None
+            seen.append(atom if value else -atom)
+        return seen
+
+    def _read(self, name: str) -> int:
+        with suppress(PlpError):
+            if (pattern := self._predicates.read(name)).is_ground:
+                self._plain[name] = self._number(pattern.text) * (1 if pattern.positive else -1)
+        return self._plain.get(name, 0)
+
+    def group(self) -> Group:
+        if not self._latest or not self._atoms.keys() <= self._latest[0].observable.keys():
+            self._latest = self._ground_all()
+        ground, labels = self._latest
+        observable = {atom: ground.observable[atom] for atom in self._atoms}
+        parts = zip(*self._seen, ((), ()), strict=True)
+        rows, atoms = (np.concatenate([np.asarray(x, np.intp) for x in own]) for own in parts)
+        virtual = [(row, observable[atom], low, high) for row, atom, low, high in self._virtual]
+        ground = replace(ground, observable=observable)
+        return Group(ground, labels, np.array(self.numbers), rows, atoms, virtual)
+
+    def _ground_all(self) -> tuple[GroundProgram, Sequence[Terms]]:
+        try:
+            grounder = self._subject.grounder(weigh=self._weigh)
+            self._subject.with_scenarios(grounder, (), ())
+            grounder.add_observables(self._predicates.read(atom).term for atom in self._atoms)
+            labels = grounder.labels
+            return finished(grounder), labels
+        except LimitError:
+            raise
+        except PlpError:
+            for records, file in self._unchecked:  # the slow way finds the example to blame
+                list(self._chunks(records, file))
+            raise

@@ -1,39 +1,33 @@
 """The E step: how often each parameter is expected to have been used in the examples."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import reduce
-from itertools import chain
-from operator import or_
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from plp.circuit.marginals import Evaluator
 from plp.circuit.sampling import Truths
-from plp.circuit.wiring import Values
-from plp.compile.offers import Needs
-from plp.inference.cases import is_worth_sharing, likelihoods, observations
+from plp.circuit.wiring import Indices, Values
+from plp.compile.router import Router
 from plp.inference.problem import Problem
-from plp.inference.simulation import Worlds, pack, unpack
-from plp.inference.unused_choices import Uses, reached_guards, with_idle_outcomes
-from plp.ir.program import Atom
-from plp.limits import TooWideError
-from plp.scenarios.chunk import Chunk
+from plp.limits import TooWideError, collector_paused
+from plp.tasks.learning.cases import Cases, distinct_cases
+from plp.tasks.learning.circuits import ShapeCircuit, SharedCircuit
 from plp.tasks.learning.examples import Examples
+from plp.tasks.learning.observed import closed_forms, closed_observations
 from plp.tasks.learning.parameters import Parameters
+from plp.tasks.learning.pieces import ClosedForm, Piece, PieceCollector, Rules
+from plp.tasks.learning.splitting import Splitter
+from plp.tasks.learning.weights import Weights
 from plp.theory.stratify import stratify
-from plp.theory.theory import Theory, literals_of
+from plp.theory.theory import Theory
 
-LEAST_SHARE = 1e-280
-"""The least share above zero. A gradient can be the inverse of its weight, and must be finite."""
+_Evaluator: TypeAlias = ClosedForm | ShapeCircuit | SharedCircuit
 
 
 class Expectation(NamedTuple):
-    log_likelihoods: Values
-    """It has an entry for each distinct example."""
+    log_likelihood: float
     counts: Values
     """It has an entry for each share."""
 
@@ -42,111 +36,168 @@ Counter: TypeAlias = Callable[[Values], Expectation]
 """From the shares of the parameters."""
 
 
-def counter_for(problem: Problem, parameters: Parameters, examples: Examples) -> Counter:
-    """Use one circuit for all examples, unless what each observes makes its own much smaller."""
-    ground, monitor, cases = problem.ground, problem.monitor, len(examples.repeats)
+class _Factor(NamedTuple):
+    """Like `Pieces`, but it may also be whole cases, which have one column of slots."""
 
-    def alone(row: int) -> _Batch:
-        example = examples.distinct.take([row])
-        evidence = [*ground.evidence, *observations(example, ground.observable)]
-        noisy = {atom: ground.observable[atom] for atom in example.virtual_evidence}
-        given = problem.about(replace(ground, evidence=evidence, observable=noisy))
-        rest = Examples(replace(example, evidence={}), examples.repeats[row : row + 1])
-        return _Batch(given, parameters, rest)
+    shape: ClosedForm | Rules | SharedCircuit
+    slots: Indices
+    cases: Indices
+    columns: Indices
 
-    together = _Batch(problem, parameters, examples)
-    evaluations = cases * problem.router.costs.expected_iterations
-    if not cases or is_worth_sharing(
-        problem, together.route, lambda: alone(0).route, evaluations, cases
-    ):
+
+class Likelihood:
+    """The probability of some examples, as a product over their distinct pieces."""
+
+    @collector_paused()
+    def __init__(self, examples: Examples, parameters: Parameters, router: Router) -> None:
+        self._weights, self._router = Weights(parameters), router
+        self._program = examples.subject.program
+        self._case_of = np.zeros(len(examples.origins), np.intp)
+        self._scales = np.zeros(len(examples.origins))
+        self._factors: list[_Factor] = []
+        self._circuits: dict[tuple[Rules, ...], ShapeCircuit] = {}
+        self._count, collector = 0, PieceCollector()
+        with router.monitor.stage("pieces") as stage:
+            for group in examples.groups:
+                cases, kinds, self._scales[group.numbers] = distinct_cases(group)
+                self._case_of[group.numbers] = self._count + kinds
+                self._split(Problem(group.ground, router), cases, collector)
+                self._count += cases.size
+            pieces = [_Factor(*found) for found in collector.distinct()]
+            stage.figures |= {
+                "distinct": sum(found.slots.shape[1] for found in pieces),
+                "shapes": sum(isinstance(found.shape, Rules) for found in pieces),
+                "shared": len(self._factors),
+            }
+            self._factors += pieces
+
+    def _split(self, problem: Problem, cases: Cases, collector: PieceCollector) -> None:
+        ground, monitor, weights = problem.ground, problem.monitor, self._weights
+        learnt = list(filter(weights.is_learnt, ground.choices))
+        theory = stratify(ground, monitor, list(ground.observable.values()), learnt)
+        slots, owners = weights.slots(theory.ground.choices), cases.owners
+        is_closed, draws = np.zeros(len(owners), bool), None
+        if len(owners) > problem.router.costs.few_observations:
+            is_closed, draws = closed_observations(theory, cases, slots, monitor)
+        is_open = np.bincount(owners[~is_closed], minlength=cases.size) > 0
+        is_open[list(cases.doubts)] = True
+        if len(rest := np.flatnonzero(is_open)):
+            splitter = Splitter(theory, weights, slots)
+
+            def pieces(case: int) -> list[Piece]:
+                monitor.check()
+                own = slice(cases.starts[case], cases.starts[case + 1])
+                seen, doubts = cases.literals[own], cases.doubts.get(case, ())
+                return splitter.pieces(seen.tolist(), seen[~is_closed[own]].tolist(), doubts)
+
+            if shared := self._shared(problem, theory, cases, rest, pieces):
+                columns = np.arange(len(rest))
+                self._factors.append(_Factor(shared, shared.slots, self._count + rest, columns))
+                is_closed &= ~is_open[owners]
+            else:
+                for case in rest.tolist():
+                    collector.add(self._count + case, pieces(case))
+        for shape, own, found in closed_forms(cases, is_closed, draws) if draws else ():
+            collector.add_array(shape, self._count + own, found)
+
+    def _shared(
+        self,
+        problem: Problem,
+        theory: Theory,
+        cases: Cases,
+        rest: Indices,
+        pieces: Callable[[int], list[Piece]],
+    ) -> SharedCircuit | None:
+        """Return one circuit for these cases, if a sample shows that it beats their pieces."""
+        costs = problem.router.costs
+        if len(rest) <= costs.few_cases:
+            return None
+        sample = rest[:: max(len(rest) // costs.sampled_cases, 1)].tolist()
+        shapes: dict[Rules, None] = {}
+        fresh: list[Rules] = []
+        for number, case in enumerate(sample):
+            own = {x: None for x, _ in pieces(case) if isinstance(x, Rules) and x not in shapes}
+            shapes |= own
+            fresh += own if 2 * number >= len(sample) - 1 else ()
+        # New shapes are taken to keep coming as they did in the second half of the sample.
+        compiling = sum(costs.per_circuit + costs.per_shape_atom * shape.end for shape in fresh)
+        observations = np.diff(cases.starts)[rest].sum()
+        apart = compiling * 2 * len(rest) / len(sample) + observations * costs.per_observation
+        per_row = len(rest) * costs.expected_iterations * costs.per_row
+        if theory.rules * (costs.per_rule + costs.much_wider * per_row) > apart:
+            return None
+        shared = SharedCircuit(problem, theory, cases, rest, self._weights)
+        if (excess := shared.route.rows() - apart / per_row) > 0:
+            some = [x for x, _ in pieces(sample[0]) if isinstance(x, Rules)]
+            if not some or excess > costs.much_wider * self._circuit(*some).route.rows():
+                return None
         with suppress(TooWideError):
-            return together.compiled()
-    batches = []
-    with monitor.stage("circuits") as stage:
-        for row in range(len(examples.repeats)):
-            stage.done, stage.total = row, len(examples.repeats)
-            batches.append(alone(row).compiled())
+            shared.compile()
+            return shared
+        return None
 
-    def count(shares: Values) -> Expectation:
-        logs, counts = zip(*(batch(shares) for batch in batches), strict=True)
-        return Expectation(np.concatenate(logs), np.sum(counts, axis=0))
+    def _circuit(self, *shapes: Rules) -> ShapeCircuit:
+        return ShapeCircuit(self._router, shapes, self._program.clauses[0])
 
-    return count
+    def _evaluator(self, *factors: _Factor) -> _Evaluator:
+        if not isinstance(shape := factors[0].shape, Rules):
+            return shape
+        shapes = tuple(x.shape for x in factors if isinstance(x.shape, Rules))
+        if shapes not in self._circuits:
+            self._circuits[shapes] = self._circuit(*shapes)
+        return self._circuits[shapes]
 
+    def of_each(self, shares: Values) -> Values:
+        """Return the log-likelihood of each example."""
+        weights, logs = self._weights.at(shares), np.zeros(self._count)
+        for factor in self._factors:
+            none = np.zeros(factor.columns.max() + 1)
+            own, _ = self._evaluator(factor).evaluate(weights, factor.slots, none)
+            np.add.at(logs, factor.cases, own[factor.columns])
+        found: Values = logs[self._case_of] + self._scales
+        return found
 
-class _Batch:
-    """A choice counts in an example that depends on it, in the worlds where its body holds."""
-
-    def __init__(self, problem: Problem, parameters: Parameters, examples: Examples) -> None:
-        self._ground, self._parameters, self._examples = problem.ground, parameters, examples
-        learnt = [choice for choice, _ in parameters.instances]
-        self._theory = stratify(problem.ground, problem.monitor, adjustable=learnt)
-        guards = reached_guards(self._theory)
-        guards = {choice.first: guards[choice.first] for choice in learnt if choice.first in guards}
-        program, changed = with_idle_outcomes(self._theory.ground, guards)
-        self._choices = [changed.get(choice.first, choice) for choice in learnt]
-        self._idle = {choice.outcomes[-1] for choice in changed.values()}
-        self._problem = problem.about(program)
-        self.route = self._problem.route(
-            Needs(joint=program.observable.values(), adjustable=self._choices)
-        )
-
-    def compiled(self) -> Counter:
-        problem, circuit, weights = self._problem.compile(self.route)
-        evaluate, uses = Evaluator(circuit, []), Uses(circuit, self._choices, self._idle)
-        weights[np.isin(circuit.outcomes, list(self._idle))] = 0
-        instances = zip(self._choices, self._parameters.instances, strict=True)
-        shares_of = (
-            (choice, self._parameters.shares_of(choice, key)) for choice, (_, key) in instances
-        )
-        share_of = np.array([own.get(x, -1) for c, own in shares_of for x in c.outcomes], np.intp)
-        learnt, present = share_of >= 0, (share_of >= 0) & (uses.rows >= 0)
-        distinct, repeats = self._examples
-        relevant = self._relevant()
-        size = evaluate.cases_per_block(sum(circuit.sizes) + 2 * len(share_of))
-        slices = [slice(start, start + size) for start in range(0, len(distinct), size)]
-        blocks = [(distinct.take(range(len(distinct))[rows]), rows) for rows in slices]
+    @collector_paused()
+    def counter(self, kept: Truths) -> Counter:
+        """Return the E step for some of the examples."""
+        repeats = np.bincount(self._case_of, kept, self._count).astype(float)
+        with self._router.monitor.stage("circuits"):
+            terms = list(self._terms(repeats))
+        scale = float(self._scales[kept].sum())
 
         def count(shares: Values) -> Expectation:
-            chances = shares * self._parameters.masses
-            weights[uses.rows[present]] = chances[share_of[present]]
-            logs, rates = [], np.zeros(len(share_of))
-            for block, rows in blocks:
-                problem.monitor.check()
-                seen = likelihoods(block.likelihoods(), self._ground.observable)
-                found = evaluate(weights[:, None], seen, problem.monitor, gradient=True)
-                logs.append(np.broadcast_to(found.log_evidence, len(block)))
-                gradient = np.where(
-                    logs[-1] > -np.inf, np.minimum(found.gradient, 1 / LEAST_SHARE), 0
-                )
-                times = relevant[:, rows] * repeats[rows]
-                rates += uses.rates(gradient, weights, times, times.sum(axis=1))
-            counts = chances * np.bincount(share_of[learnt], rates[learnt], len(shares))
-            return Expectation(np.concatenate([[], *logs]) + self._ground.log_scale, counts)
+            weights = self._weights.at(shares)
+            total, uses = scale, np.zeros(len(weights))
+            for evaluator, slots, times in terms:
+                logs, own = evaluator.evaluate(weights, slots, times)
+                total += float((np.where(times > 0, logs, 0) * times).sum())
+                uses += own
+            return Expectation(total, self._weights.by_share(uses))
 
         return count
 
-    def _relevant(self) -> Truths:
-        """Return for each learnt choice a row that says which examples depend on it."""
-        depends = _dependents(self._theory, self._examples.distinct)
-        sets = [
-            reduce(or_, map(depends.__getitem__, x.outcomes)) for x, _ in self._parameters.instances
-        ]
-        return unpack(sets, len(self._examples.distinct))
+    def _terms(self, repeats: Values) -> Iterator[tuple[_Evaluator, Indices, Values]]:
+        """Shapes whose pieces are repeated alike share a circuit, and so numpy's calls."""
+        alike: defaultdict[bytes, list[list[_Factor]]] = defaultdict(lambda: [[]])
+        atoms: defaultdict[bytes, int] = defaultdict(int)
+        for factor in self._factors:
+            times = np.bincount(factor.columns, repeats[factor.cases]).astype(float)
+            if not isinstance(factor.shape, Rules):
+                yield factor.shape, factor.slots, times
+            elif times.any():
+                if atoms[key := times.tobytes()] > self._router.costs.atoms_side_by_side:
+                    alike[key].append([])
+                    atoms[key] = 0
+                alike[key][-1].append(factor)
+                atoms[key] += factor.shape.end
+        for key, batches in alike.items():
+            for batch in batches:
+                slots = np.concatenate([factor.slots for factor in batch])
+                yield self._evaluator(*batch), slots, np.frombuffer(key)
 
-
-def _dependents(program: Theory, examples: Chunk) -> defaultdict[Atom, Worlds]:
-    """Return for each atom the examples whose evidence depends on it."""
-    ground = program.ground
-    found: defaultdict[Atom, Worlds] = defaultdict(int)
-    for observation in ground.evidence:
-        found[abs(observation.literal)] = (1 << len(examples)) - 1
-    for text, seen in examples.evidence.items():
-        found[abs(ground.observable[text])] |= pack(seen != 0)
-    for text, (if_false, if_true) in examples.virtual_evidence.items():
-        found[abs(ground.observable[text])] |= pack(if_false != if_true)
-    for atoms in reversed(program.components()):
-        dependents = reduce(or_, map(found.__getitem__, atoms))
-        for literal in chain(*(literals_of(program.bodies[atom]) for atom in atoms)):
-            found[abs(literal)] |= dependents
-    return found
+    def linked_families(self) -> Sequence[Sequence[int]]:
+        """Return sets of families of parameters. A piece has those of one set at most."""
+        by_slot, found = np.array(self._weights.family_of), set[frozenset[int]]()
+        for factor in self._factors:
+            found.update(map(frozenset, by_slot[factor.slots].T.tolist()))
+        return [sorted(families - {-1}) for families in found]

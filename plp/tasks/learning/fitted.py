@@ -2,7 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import chain, compress
+from math import isnan
 
+from plp.circuit.wiring import Values
 from plp.errors import PlpError, Source, Span, warn
 from plp.ground.grounder import Grounder
 from plp.syntax.matching import instantiated
@@ -22,7 +25,8 @@ from plp.syntax.terms import (
     variables,
 )
 from plp.syntax.writer import Style, write_term
-from plp.tasks.learning.parameters import Family, Key, is_learnt, label_arguments
+from plp.tasks.learning.fit import Estimate
+from plp.tasks.learning.parameters import Family, Key, Parameters, is_learnt, label_arguments
 
 _DIGITS = 12
 """Rounded to these, the heads of a disjunction still count as adding up to 1."""
@@ -126,6 +130,28 @@ def _general_start(clause: Clause) -> Terms:
     return tuple(start if start in given else share for start in starts)
 
 
+def fitted_program(program: Program, fitted: Mapping[Span, Sequence[Clause]]) -> Program:
+    clauses = (fitted.get(x.span, [x]) if x.labels else [x] for x in program.clauses)
+    return program._replace(clauses=tuple(chain.from_iterable(clauses)))
+
+
+def estimates(
+    program: Program, parameters: Parameters, shares: Values, errors: Values
+) -> list[Estimate]:
+    """Return a row for each learnt head that the examples reach, in the order of the program."""
+    operators, found = Operators(program.operators), defaultdict(list)
+    clauses = {x.span: x for x in program.clauses if any(map(is_learnt, x.labels))}
+    pairs = list(zip(*((x * parameters.masses).tolist() for x in (shares, errors)), strict=True))
+    for (span, values), first in parameters.firsts.items():
+        instance = _instance(clauses[span], values, ())
+        heads = compress(instance.heads, map(is_learnt, clauses[span].labels))
+        for place, head in enumerate(heads, first):
+            text = _write(instance._replace(heads=(head,)), operators)[:-1].strip()
+            probability, error = pairs[place]
+            found[span].append(Estimate(text, probability, None if isnan(error) else error))
+    return [estimate for span in clauses for estimate in found[span]]
+
+
 def fitted_text(program: Program, fitted: Mapping[Span, Sequence[Clause]]) -> str:
     """Return the files that have `t` labels, with all else in them as it was written."""
     spans: defaultdict[Source, list[Span]] = defaultdict(list)
@@ -150,9 +176,11 @@ def _write(clause: Clause, operators: Operators) -> str:
     def operand(term: Term) -> str:
         return write_term(struct("f", (term,)), style)[2:-1]
 
-    labels = (repr(x) if type(x) is Real else f"({operand(x)})" for x in clause.labels)
-    pairs = zip(labels, map(operand, clause.heads), strict=True)
-    text = "; ".join(f"{p}::{'' if head[0].isalnum() else ' '}{head}" for p, head in pairs)
+    heads = list(map(operand, clause.heads))
+    for place, label in enumerate(clause.labels):
+        written = repr(label) if type(label) is Real else f"({operand(label)})"
+        heads[place] = f"{written}::{'' if heads[place][0].isalnum() else ' '}{heads[place]}"
+    text = "; ".join(heads)
     if clause.body:
         text += " :- " + ", ".join(map(operand, clause.body))
     return text + ("." if text[-1].isalnum() or text[-1] in "_)]}'\"" else " .")

@@ -9,7 +9,7 @@ import numpy as np
 
 from plp.circuit.wiring import Values
 from plp.errors import InvalidProbabilityError, NonGroundError, Span
-from plp.ground.formula import probability_of
+from plp.ground.formula import Weigher, probability_of
 from plp.ir.program import Choice
 from plp.syntax.program import Clause
 from plp.syntax.terms import Struct, Term, Terms, Var, arguments, is_ground, struct
@@ -42,6 +42,18 @@ def weigh_learnt(labels: Terms, clause: Clause) -> list[float] | None:
         raise NonGroundError("an argument of this `t` label has no value", clause.span, hint)
     family = Family.of(labels, clause)
     return family.labels(np.full(family.size, 1 / family.size))
+
+
+def remembering_weigher() -> Weigher:
+    """Return a `weigh_learnt` that works out equal labels only once."""
+    known: dict[Terms, list[float] | None] = {}
+
+    def weigh(labels: Terms, clause: Clause) -> list[float] | None:
+        if labels not in known:
+            known[labels] = weigh_learnt(labels, clause)
+        return known[labels]
+
+    return weigh
 
 
 @dataclass(frozen=True, slots=True)
