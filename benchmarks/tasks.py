@@ -112,6 +112,16 @@ class Race:
         job = "learn 20 parameters from 1,000 examples, 30% missing: an iteration"
         self.report(job, ours, self.inside_problog(PROBLOG_ITERATION, model, data))
 
+    def individuals(self):
+        rng, people = Random(0), range(300)
+        rules = "t(_)::ill(X) :- person(X).\nt(_)::sign(X) :- ill(X).\n0.1::sign(X) :- person(X).\n"
+        model = self.write("people.pl", rules + "".join(f"person({x}).\n" for x in people))
+        seen = (f"evidence(sign({x}),{str(rng.random() < 0.4).lower()}).\n" for x in people)
+        data = self.write("people.ev", "---\n".join(seen))
+        ours, theirs = self.ours("learn", model, data), self.theirs("problog", "lfi", model, data)
+        job = "learn from 300 examples about different individuals"
+        self.report(job, ours.seconds, theirs.seconds, theirs.status is None)
+
     def sample(self):
         for family, size in (("smokers", 8), ("grid", 8)):
             model = self.write("sample.pl", workloads.program(family, size))
@@ -141,7 +151,7 @@ class Race:
 
 
 def main():
-    tasks = ["learn", "sample", "mpe", "decide"]
+    tasks = ["learn", "individuals", "sample", "mpe", "decide"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

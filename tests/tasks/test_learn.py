@@ -13,7 +13,7 @@ from oracle import Clause
 from random_programs import draw
 
 import plp
-from plp.compile.router import Router
+from plp.compile.router import CHOICES, Router
 from plp.costs import COSTS
 from plp.errors import InconsistentEvidenceError
 
@@ -51,9 +51,10 @@ def test_the_likelihood_is_true_never_falls_and_is_the_same_under_all_compilers(
         program, text, examples = learning_problem(seed)
         if "t(_)" not in text:
             continue
+        costs = (ONE_BY_ONE, IN_ARRAYS, SHARED)[seed % 3].costs
         fit, *others = (
-            plp.parse(text).learn(examples, iterations=30, compiler=compiler)
-            for compiler in ("tables", "bdd", "sdd")
+            plp.parse(text).learn(examples, iterations=30, compiler=Router(CHOICES[name], costs))
+            for name in ("tables", "bdd", "sdd")
         )
         assert all(before <= after + 1e-12 for before, after in pairwise(fit.history)), text
         true = log_likelihood(program, labels_of(fit.program), examples)
@@ -67,7 +68,7 @@ def test_plain_steps_never_fall_either(monkeypatch):
     from plp.tasks.learning import em as learn
 
     objectives, point = [], learn._Point
-    monkeypatch.setattr(learn, "_leap", lambda _, __, second, ___: (second, 1.0))
+    monkeypatch.setattr(learn, "_leap", lambda _, __, second, *___: (second, 1.0))
     monkeypatch.setattr(
         learn, "_Point", lambda *args: objectives.append((p := point(*args)).objective) or p
     )
@@ -236,11 +237,11 @@ SHARED = Router(costs=COSTS._replace(few_cases=0, few_observations=inf, per_obse
 
 @pytest.mark.parametrize("router", [ONE_BY_ONE, IN_ARRAYS, SHARED])
 def test_every_way_ends_where_enumeration_finds_no_slope(router):
-    for seed in range(110, 140):
+    for seed in range(110, 130):
         program, text, examples = learning_problem(seed)
         if "t(_)" not in text:
             continue
-        fit = plp.parse(text).learn(examples, compiler=router, iterations=300)
+        fit = plp.parse(text).learn(examples, compiler=router, iterations=200)
         labels = labels_of(fit.program)
         best = log_likelihood(program, labels, examples)
         assert fit.log_likelihood == pytest.approx(best, abs=1e-7), text

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plp.circuit.wiring import Values
+from plp.circuit.wiring import Indices, Values
 from plp.compile.router import Router
 from plp.errors import InconsistentEvidenceError, PlpError, TermTypeError, warn
 from plp.ground.grounder import Grounder
@@ -86,7 +86,7 @@ def learn(
         return subject.with_scenarios(read.subject.grounder(weigh=weigh), (), ())
 
     def climb(start: Values) -> tuple[_Point, list[float]]:
-        points = _ascent(parameters, counter, start, tolerance, pseudo_count)
+        points = _ascent(parameters, counter, likelihood.blocks, start, tolerance, pseudo_count)
         history = []
         for point in islice(points, iterations):
             history.append(point.objective)
@@ -117,8 +117,8 @@ def learn(
         warn(message, unused[0])
 
     def estimate() -> list[Estimate]:
-        prior, linked = pseudo_count * (best.shares > 0), likelihood.linked_families()
-        errors = standard_errors(parameters, counter, linked, best.shares, prior)
+        prior = pseudo_count * (best.shares > 0)
+        errors = standard_errors(parameters, counter, likelihood.blocks, best.shares, prior)
         return estimates(program, parameters, best.shares, errors)
 
     skipped = [read.origins[number] for number in np.flatnonzero(~kept)]
@@ -176,6 +176,7 @@ def _impossible(examples: Examples, number: int, count: int, router: Router) -> 
 def _ascent(
     parameters: Parameters,
     counter: Counter,
+    blocks: Indices,
     start: Values,
     tolerance: float,
     pseudo_count: float,
@@ -204,7 +205,7 @@ def _ascent(
         if step.objective - origin.objective <= max(tolerance, _ROUNDING * abs(step.objective)):
             return
         second = maximised(step)
-        shares, length = _leap(origin.shares, step.shares, second, longest)
+        shares, length = _leap(origin.shares, step.shares, second, blocks, longest)
         origin = at(shares / parameters.totals(shares))
         if not origin.objective >= step.objective:
             yield step
@@ -214,10 +215,15 @@ def _ascent(
         yield max(origin, step, key=lambda point: point.objective)
 
 
-def _leap(origin: Values, first: Values, second: Values, longest: float) -> tuple[Values, float]:
-    """Return where two steps are heading, and the leap's length in steps. No share falls to 0."""
+def _leap(
+    origin: Values, first: Values, second: Values, blocks: Indices, longest: float
+) -> tuple[Values, float]:
+    """Return where two steps are heading, and the longest leap in steps. No share falls to 0.
+
+    Each independent block of parameters converges at a rate of its own, and leaps by that.
+    """
     step, bend = first - origin, second - 2 * first + origin
-    length = float(np.sqrt(step @ step / (bend @ bend))) if bend.any() else longest
-    length = min(max(length, 1.0), longest)
-    target = origin + 2 * length * step + length**2 * bend
-    return np.where(second > 0, np.maximum(target, second / 10), 0), length
+    steps, bends = (np.bincount(blocks, x * x) for x in (step, bend))
+    lengths = np.sqrt(steps / np.maximum(bends, _VANISHED**2)).clip(1.0, longest)[blocks]
+    target = origin + 2 * lengths * step + lengths**2 * bend
+    return np.where(second > 0, np.maximum(target, second / 10), 0), float(lengths.max(initial=1))

@@ -1,8 +1,9 @@
 """The E step: how often each parameter is expected to have been used in the examples."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from plp.circuit.sampling import Truths
 from plp.circuit.wiring import Indices, Values
 from plp.compile.router import Router
+from plp.graphs import Partition
 from plp.inference.problem import Problem
 from plp.limits import TooWideError, collector_paused
 from plp.tasks.learning.cases import Cases, distinct_cases
@@ -195,9 +197,16 @@ class Likelihood:
                 slots = np.concatenate([factor.slots for factor in batch])
                 yield self._evaluator(*batch), slots, np.frombuffer(key)
 
-    def linked_families(self) -> Sequence[Sequence[int]]:
-        """Return sets of families of parameters. A piece has those of one set at most."""
-        by_slot, found = np.array(self._weights.family_of), set[frozenset[int]]()
+    @cached_property
+    def blocks(self) -> Indices:
+        """For each share, the number of its block. No piece has parameters of two blocks."""
+        family_of, sets = self._weights.parameters.family_of, Partition()
+        by_slot, count = np.array(self._weights.family_of), len(self._weights.parameters.families)
         for factor in self._factors:
-            found.update(map(frozenset, by_slot[factor.slots].T.tolist()))
-        return [sorted(families - {-1}) for families in found]
+            families = by_slot[factor.slots]
+            last = families.max(axis=0, initial=-1)
+            links = np.sort((last * count + families)[(families >= 0) & (families < last)])
+            for link in links[np.diff(links, prepend=-1) > 0].tolist():
+                sets.unite(*divmod(link, count))
+        found: Indices = np.array(list(map(sets.find, range(count))), np.intp)[family_of]
+        return found

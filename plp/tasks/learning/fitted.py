@@ -1,5 +1,6 @@
 """Writes learnt probabilities into the text of a program."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import chain, compress
@@ -28,6 +29,8 @@ from plp.syntax.writer import Style, write_term
 from plp.tasks.learning.fit import Estimate
 from plp.tasks.learning.parameters import Family, Key, Parameters, is_learnt, label_arguments
 
+_PLAIN_CLAUSE = re.compile(r"""(?:[^'"`%./]|\.(?=\d))++(?<=[\w)\]])\.(?=\s|$)""")
+"""Without quotes or comments, the end of a clause is found without the parser."""
 _DIGITS = 12
 """Rounded to these, the heads of a disjunction still count as adding up to 1."""
 _STEPS, _STEPS_PER_INSTANCE = 10_000, 100
@@ -164,10 +167,16 @@ def fitted_text(program: Program, fitted: Mapping[Span, Sequence[Clause]]) -> st
         for span in sorted(spans[source], key=lambda span: span.offset):
             yield source.text[copied : span.offset]
             yield "\n".join(_write(clause, operators) for clause in fitted[span])
-            copied = start_of(parse_clause(source, span.offset, lambda: None)[-1]) + 1
+            copied = _end_of_clause(span)
         yield source.text[copied:] + "\n" * (not source.text.endswith("\n"))
 
     return "".join(piece for source in spans for piece in pieces(source))
+
+
+def _end_of_clause(span: Span) -> int:
+    if plain := _PLAIN_CLAUSE.match(span.source.text, span.offset):
+        return plain.end()
+    return start_of(parse_clause(span.source, span.offset, lambda: None)[-1]) + 1
 
 
 def _write(clause: Clause, operators: Operators) -> str:

@@ -1,12 +1,8 @@
 """Standard errors from the observed information: the curvature of the log-likelihood."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-
 import numpy as np
 
 from plp.circuit.wiring import Indices, Values
-from plp.graphs import Partition
 from plp.limits import current_monitor
 from plp.tasks.learning.expectation import Counter
 from plp.tasks.learning.parameters import Parameters
@@ -24,7 +20,7 @@ _ALONG = 1e-2
 def standard_errors(
     parameters: Parameters,
     counter: Counter,
-    linked: Iterable[Sequence[int]],
+    block_of: Indices,
     shares: Values,
     prior: Values,
 ) -> Values:
@@ -35,7 +31,7 @@ def standard_errors(
     order = np.lexsort((shares, family_of))
     largest = order[np.cumsum(np.bincount(family_of)) - 1][family_of]
     free = np.flatnonzero((counts > _UNUSED) & (largest != np.arange(len(shares))))
-    blocks = _blocks(free, family_of, linked)
+    blocks = [free[block_of[free] == block] for block in set(block_of[free].tolist())]
 
     def slopes(moved: Indices, steps: Values) -> Values:
         current_monitor().check()
@@ -66,13 +62,3 @@ def standard_errors(
         variances = parts[:, ~is_flat] @ (1 / values[~is_flat])
         errors[np.append(block, others)] = np.where(is_loose, np.nan, np.sqrt(variances))
     return errors
-
-
-def _blocks(free: Indices, family_of: Indices, linked: Iterable[Sequence[int]]) -> list[Indices]:
-    sets, members = Partition(), defaultdict(list)
-    for families in linked:
-        for family in families[1:]:
-            sets.unite(families[0], family)
-    for share, family in zip(free.tolist(), family_of[free].tolist(), strict=True):
-        members[sets.find(family)].append(share)
-    return list(map(np.array, members.values()))
