@@ -144,7 +144,7 @@ def _possible_start(
 
 def _has_ties(shares: Values) -> bool:
     """Tell whether shares are equal. EM keeps such a symmetry, and so may end on a saddle."""
-    inner = shares[(shares > 0) & (shares < 1)].astype(np.float32)
+    inner = shares[(shares > 0) & (shares < 1)].round(12)
     return len(np.unique(inner)) < len(inner)
 
 
