@@ -117,11 +117,11 @@ def learn(
         warn(message, unused[0])
 
     def estimate() -> list[Estimate]:
-        prior = pseudo_count * (best.shares > 0)
+        prior = np.where(best.shares > 0, float(pseudo_count), 0.0)
         errors = standard_errors(parameters, counter, likelihood.blocks, best.shares, prior)
         return estimates(program, parameters, best.shares, errors)
 
-    skipped = [read.origins[number] for number in np.flatnonzero(~kept)]
+    skipped = [read.origins[number] for number in np.flatnonzero(~kept).tolist()]
     model = subject.with_program(fitted_program(read.subject.program, fitted))
     text = fitted_text(program, fitted)
     return Fit(text, best.log_likelihood, len(history), history, skipped, model, estimate)

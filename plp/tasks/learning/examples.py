@@ -200,7 +200,7 @@ class _Reader:
         for atom, pair in chunk.virtual_evidence.items():
             self._number(atom)
             given = np.flatnonzero((pair != 1).any(axis=0)).tolist()
-            self._virtual += ((first + row, atom, *pair[:, row].tolist()) for row in given)
+            self._virtual += ((first + row, atom, pair[0, row], pair[1, row]) for row in given)
 
     def add_records(self, numbered: Sequence[tuple[int, Record]], file: str | None) -> None:
         rows: list[int] = []

@@ -20,11 +20,11 @@ def read_facts(
 ) -> dict[tuple[str, ...], list[Clause]]:
     """Return the clauses for each distinct `facts` of the records, placed at the first of these."""
     found: dict[tuple[str, ...], list[Clause]] = {}
-    for records, file in sources:
-        for record in records:
+    for source in sources:
+        for record in source.records:
             if not record.facts or record.facts in found:
                 continue
-            span = line_of(file, record.line) if file else None
+            span = line_of(source.file, record.line) if source.file else None
             try:
                 own = [_checked(x) for text in record.facts for x in _clauses(text, operators)]
             except PlpError as error:

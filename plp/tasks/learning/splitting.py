@@ -199,7 +199,7 @@ class _Case:
 
     def _renumbered(self, constraints: Sequence[_Constraint]) -> Piece:
         """Number the atoms as they are met, which makes the same of renamed individuals."""
-        forbidden = defaultdict(list)
+        forbidden: defaultdict[Atom, list[Body]] = defaultdict(list)
         for literal, bodies in constraints:
             if bodies:
                 forbidden[-literal] += bodies

@@ -67,4 +67,6 @@ class Weights:
 
     def by_share(self, uses: Values) -> Values:
         """Turn a count for each slot into one for each share."""
-        return np.bincount(self.share_of + 1, uses, len(self.parameters.masses) + 1)[1:]
+        return np.bincount(self.share_of + 1, uses, len(self.parameters.masses) + 1)[1:].astype(
+            float
+        )
