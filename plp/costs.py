@@ -404,6 +404,18 @@ class Costs(NamedTuple):
     """The factor by which one circuit for all cases may be slower than a case's own."""
     expected_iterations: int = 10
     """Evaluations of each example that learning is taken to need, in that choice."""
+    few_cases: int = 4
+    """Distinct examples that are split into pieces without a thought of one circuit for all."""
+    sampled_cases: int = 32
+    """Examples that are split on trial, to predict how many shapes all of them have."""
+    per_observation: float = 1e-5
+    """Seconds to split an example, for each atom that it observes."""
+    per_shape_atom: float = 5e-5
+    """Seconds to compile a piece of a new shape, for each of its atoms."""
+    few_observations: int = 64
+    """Observations of one ground program that are sooner split one by one than in arrays."""
+    atoms_side_by_side: int = 50_000
+    """Atoms of pieces of different shapes that are compiled into one circuit."""
     quick_network: float = 0.3
     """Seconds of a network's plan that no rewriting of its rules would be worth saving."""
     per_network_entry: float = 2e-5

@@ -22,6 +22,7 @@ _SPELLINGS = {
     "samples": ("--samples", "samples="),
     "semantics": ("--semantics credal", "Model.bounds"),
     "set": ("--set", "parameters="),
+    "skip_impossible": ("--skip-impossible", "skip_impossible=True"),
     "timeout": ("--timeout", "plp.limited(timeout=...)"),
     "tolerance": ("--tolerance", "tolerance="),
     "what_if": ("--what-if", "what_if="),

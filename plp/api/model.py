@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from plp.graphical.network import Network
     from plp.scenarios.reader import Scenarios
     from plp.tasks.entropy import Divergence
+    from plp.tasks.learning.fit import Fit
     from plp.tensor.function import Backend
     from plp.tensor.neural import NeuralProgram
 
@@ -84,6 +85,19 @@ class _Task(Generic[P, T]):
         return bound
 
 
+def _with_model(
+    learn: Callable[Concatenate[Subject, P], "Fit[Subject]"],
+) -> Callable[Concatenate[Subject, P], "Fit[Model]"]:
+    """Make the fitted program a model, which no task can."""
+
+    @wraps(learn)
+    def fitting(subject: Subject, /, *args: P.args, **settings: P.kwargs) -> "Fit[Model]":
+        fit: Fit[Any] = learn(subject, *args, **settings)
+        return replace(fit, model=Model(fit.model))
+
+    return fitting
+
+
 class Model:
     """A program that has been read. It never changes, and can be asked any number of things.
 
@@ -100,7 +114,8 @@ class Model:
     map = _Task(lambda: tasks.map.map)
     sample = _Task(lambda: tasks.sample.sample)
     stream_samples = _Task(lambda: tasks.sample.stream_samples)
-    learn = _Task(lambda: tasks.learning.learn)
+    learn = _Task(lambda: _with_model(tasks.learning.learn))
+    score = _Task(lambda: tasks.learning.score)
     decide = _Task(lambda: tasks.decisions.decide)
     count = _Task(lambda: tasks.count.count)
     given_count = _Task(lambda: tasks.count.given_count)

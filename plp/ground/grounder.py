@@ -124,6 +124,13 @@ class Grounder:
         with self._grounding():
             self._reserve(*self._read(goal))
 
+    def add_observables(self, goals: Iterable[Term]) -> None:
+        """Add many ground atoms at once. An error does not tell which of them it is about."""
+        span = Span(Source("<observable>", ""), 0)
+        with self._grounding():
+            for goal in goals:
+                self._reserve(goal, Clause(span, body=(goal,)))
+
     def finish(self) -> GroundProgram:
         """Return the ground program. Pass literals obtained earlier through `final`."""
         with self._grounding():

@@ -37,6 +37,10 @@ from plp.syntax.terms import (
 from plp.syntax.writer import show, write_atom, write_term
 
 _NAME_AND_ARGUMENTS = re.compile(r"(\\\+\s*+)?([^()'\"\\]++)(\(.*\))?")
+_CONSTANT = r"(?:[a-z][A-Za-z0-9_]*|0|[1-9][0-9]{0,17})"
+FLAT_ATOM = rf"([a-z][A-Za-z0-9_]*)\(({_CONSTANT}(?:,{_CONSTANT})*)\)"
+"""An atom with only names and whole numbers as arguments, which needs no parser."""
+_FLAT_ATOM = re.compile(FLAT_ATOM)
 _LONGEST_NAME = 100_000
 
 
@@ -129,6 +133,9 @@ def _start(literal: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def read_pattern(text: str, operators: Operators = STANDARD) -> Pattern:
+    if (flat := _FLAT_ATOM.fullmatch(text)) and flat[1] != "not":
+        term = compound(flat[1], *(int(x) if x.isdigit() else x for x in flat[2].split(",")))
+        return Pattern(term, write_term(term))
     try:
         term, positive = read_term(Source("<atom>", text), operators), True
     except ParseError as error:

@@ -1,12 +1,14 @@
 """Scenarios as a query file: `query/1` and `evidence/1,2` facts between lines of `---`."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, TypeAlias
 
 from plp.errors import InconsistentEvidenceError, PlpError, Source, Span, TermTypeError
 from plp.limits import Monitor
-from plp.scenarios.records import Record
+from plp.scenarios.atoms import FLAT_ATOM
+from plp.scenarios.records import CLAUSES_HINT, Record
 from plp.syntax.clauses import make_clause
 from plp.syntax.operators import Operators
 from plp.syntax.parser import parse_clause, start_of
@@ -19,6 +21,7 @@ _Entry: TypeAlias = tuple[str, str, object]
 """A section of a record, an atom, and its value."""
 
 _TRUTH: dict[Term, bool | None] = {"true": True, "false": False, "none": None}
+_FLAT_EVIDENCE = re.compile(rf"evidence\((?P<atom>{FLAT_ATOM})(?:, ?(?P<is>true|false))?\)\.\s*")
 _LINES_REMEMBERED = 1 << 14
 
 
@@ -58,20 +61,27 @@ def _record(number: int, start: int, lines: list[str], operators: Operators) -> 
         if given.setdefault(atom, value) != value:
             kind = InconsistentEvidenceError if section == "evidence" else TermTypeError
             return Record(number, start, error=kind(f"`{atom}` is given two different values"))
-    return Record(number, start, **sections)
+    facts = tuple(sections.pop("facts", ()))
+    return Record(number, start, facts=facts, **sections)
 
 
 @lru_cache(maxsize=_LINES_REMEMBERED)
 def _entries(text: str, operators: Operators) -> list[_Entry]:
+    if flat := _FLAT_EVIDENCE.fullmatch(text):
+        return [("evidence", flat["atom"], flat["is"] != "false")]
+    return [entry for clause in read_clauses(text, operators) for entry in _entries_of(clause)]
+
+
+def read_clauses(text: str, operators: Operators) -> list[Clause]:
     """Read clauses without obeying any directive, and so without opening another file."""
     source, offset, check = Source("<scenario>", text), 0, Monitor().check
-    entries = []
+    clauses = []
     while items := parse_clause(source, offset, check):
         offset = start_of(items[-1]) + 1
         builder = TermBuilder(source, operators, check)
         term, span = builder.build(items), Span(source, start_of(items[0]))
-        entries += _entries_of(make_clause(term, span, tuple(builder.names), USER))
-    return entries
+        clauses.append(make_clause(term, span, tuple(builder.names), USER))
+    return clauses
 
 
 def _entries_of(clause: Clause) -> list[_Entry]:
@@ -90,11 +100,13 @@ def _entries_of(clause: Clause) -> list[_Entry]:
             return [("evidence", write_term(atom), _TRUTH[value])] * (value != "none")
         case ("virtual_evidence", 3), (atom, *pair):
             return [("virtual_evidence", write_term(atom), tuple(map(_value, pair)))]
+        case (name, _), _ if name not in ("query", "evidence", "virtual_evidence"):
+            return [("facts", f"{write_term(head)} .", None)]
     what = "a rule or a directive" if clause.body else f"`{show(head, clause.variables)}`"
     raise TermTypeError(
         f"a scenario cannot hold {what}",
         clause.span,
-        "write `query(a).`, `evidence(a).`, `evidence(a, false).` or `0.3::fact.`",
+        CLAUSES_HINT,
     )
 
 

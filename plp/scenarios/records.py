@@ -19,7 +19,8 @@ SECTIONS = {
     "do": Kind.INTERVENTION,
     "parameters": Kind.PARAMETER,
 }
-KEYS = frozenset({"id", "queries", *SECTIONS})
+KEYS = frozenset({"id", "queries", "facts", *SECTIONS})
+CLAUSES_HINT = "write `query(a).`, `evidence(a).`, `evidence(a, false).` or `0.3::fact.`"
 _NOTHING: dict[str, Any] = {}
 _Columns: TypeAlias = dict[tuple[str, str], Column | PlpError]
 """What each name means, by its section and its text."""
@@ -35,6 +36,8 @@ class Record(NamedTuple):
     parameters: dict[str, Any] = _NOTHING
     queries: Sequence[str] = ()
     error: PlpError | None = None
+    facts: tuple[str, ...] = ()
+    """Program text that holds in this example alone. Only learning takes it."""
 
 
 def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -73,7 +76,8 @@ def record_of(fields: object, number: int, line: int = 0) -> Record:
             raise TermTypeError(f"a scenario has no key `{key}`", hint=hint)
         sections: dict[str, Any] = {key: _section(fields, key) for key in SECTIONS}
         queries = _texts(fields.get("queries") or (), "queries")
-        return Record(name, line, **sections, queries=queries)
+        facts = tuple(_texts(fields.get("facts") or (), "facts"))
+        return Record(name, line, **sections, queries=queries, facts=facts)
     except PlpError as error:
         return Record(name, line, error=error)
 
@@ -150,6 +154,9 @@ def _chunk(
     for row, record in enumerate(records):
         if record.error:
             chunk.fail(row, record.error)
+        elif record.facts:
+            message = f"a scenario cannot hold `{shown(record.facts[0].removesuffix(' .'))}`"
+            chunk.fail(row, TermTypeError(message, hint=CLAUSES_HINT))
     for section in SECTIONS:
         given = [getattr(record, section) for record in records]
         for name in _names(records, section):
