@@ -139,10 +139,11 @@ def answers_and_width(text, rewrites=REWRITES):
 def test_any_k_is_a_chain(k, size):
     goals = ", ".join(f"f(X{i}), X{i} > X{i - 1}" for i in range(1, k + 1))
     text = f"0.1::f(X) :- between(1,{size},X). 0.5::on. some :- on, X0 = 0, {goals}. query(some)."
-    answers, width = answers_and_width(text)
+    answers, width = answers_and_width(str(plp.parse(text).export_ground()))
     fewer = sum(comb(size, i) * 0.1**i * 0.9 ** (size - i) for i in range(k))
     assert answers["some"] == pytest.approx(0.5 * (1 - fewer))
     assert width <= 2 * k + 3
+    assert plp.parse(text).query() == pytest.approx(answers)
 
 
 def test_a_product_of_alternatives_is_two_gates():
