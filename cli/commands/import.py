@@ -1,7 +1,7 @@
-"""Print a Bayesian network as a program with the atoms `node(state)`.
+"""Print a Bayesian or Markov network as a program with the atoms `node(state)`.
 
 It reads BIF, XMLBIF, Hugin .net, XDSL and UAI, also gzipped. So does every command that takes a
-program.
+program. Evidence may follow in .evid or .inst files.
 
 example:
   plp export bn programs/clinic.pl -o clinic.bif
@@ -12,8 +12,13 @@ import plp
 from plp.cli import options
 from plp.cli.options import Arguments, option
 
-OPTIONS = [option("files", "NETWORK", "its extension says its format", nargs=1), options.output()]
+OPTIONS = [
+    option(
+        "files", "FILE", "a network and any evidence, in the formats of their extensions", nargs="+"
+    ),
+    options.output(),
+]
 
 
 def run(args: Arguments) -> str:
-    return plp.import_network(args.files[0])
+    return plp.import_network(*args.files)

@@ -1,7 +1,7 @@
 """Marginals straight from a network's tables, which spares making them rules and tables again."""
 
 from collections.abc import Sequence
-from math import inf, log
+from math import fsum, inf, log
 from typing import NamedTuple
 
 from plp.circuit.wiring import Values
@@ -74,8 +74,10 @@ def network_question(
     if job.seconds(rival=patience) > patience:
         return None
     route = Route(context, {literal: literal for literal in literals}, [contest])
-    log_scale = sum(log(node.scale) for node in network.nodes) if observed else None
-    return NetworkQuestion(route, list(asked), weights, log_scale)
+    log_scale = fsum(log(node.scale) for node in network.nodes)
+    return NetworkQuestion(
+        route, list(asked), weights, log_scale if observed or log_scale else None
+    )
 
 
 def _named_states(network: Network) -> dict[str, dict[str, State]]:

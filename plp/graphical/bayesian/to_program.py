@@ -57,7 +57,12 @@ def write_program(network: Network) -> Iterator[str]:
         fact for pair in zip(network.nodes, atoms, strict=True) for fact in _evidence(*pair)
     ]:
         yield "\n" + "".join(f"{write_term(fact)}.\n" for fact in facts)
-    yield "\n" + "".join(f"query({write_atom(own[0].name)}(_)).\n" for own in atoms)
+    yield "\n" + "".join(f"query({write_atom(own[0].name)}(_)).\n" for own in _named(network))
+
+
+def _named(network: Network) -> list[list[Struct]]:
+    """Return the atoms of the nodes that the file names."""
+    return list(compress(state_atoms(network), (not node.auxiliary for node in network.nodes)))
 
 
 def _evidence(node: Node, own: Sequence[Term]) -> Iterator[Term]:
@@ -93,7 +98,7 @@ def _constant(state: str) -> Term:
 
 def network_states(program: Program, networks: Sequence[Network]) -> States:
     others = {key[0] for clause in program.clauses for key in map(signature, clause.heads) if key}
-    return States(chain.from_iterable(chain(*map(state_atoms, networks))), others)
+    return States(chain.from_iterable(chain(*map(_named, networks))), others)
 
 
 def with_networks(program: Program, networks: Sequence[Network], monitor: Monitor) -> Program:

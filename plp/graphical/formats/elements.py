@@ -6,6 +6,9 @@ from xml.parsers import expat
 
 from plp.graphical.formats.network_builder import Draft
 
+_CAPITAL_DECLARATION = re.compile(rb"<\?XML\s[^<>]*>")
+_HALF_COMMENT = re.compile(rb"<!- [^<>\n]*->")
+
 
 @dataclass(slots=True)
 class Element:
@@ -37,7 +40,7 @@ class Document:
         parser.CharacterDataHandler = lambda text: self._open[-1].pieces.append(text)
         parser.EntityDeclHandler = self._refuse_entity
         try:
-            parser.Parse(content, True)
+            parser.Parse(_well_formed(content), True)
         except (expat.ExpatError, LookupError, ValueError) as error:  # the others: an odd encoding
             cause = str(error).partition(": line")[0]
             if len(self._open) > 1 and cause.startswith(("no element", "unclosed", "partial")):
@@ -71,3 +74,9 @@ class Document:
     def _refuse_entity(self, *_: object) -> None:
         hint = "an entity can expand without bound or read other files; write its text out"
         raise self._draft.error(self._place(), "plp reads no XML that declares entities", hint)
+
+
+def _well_formed(content: bytes) -> bytes:
+    """Mend JavaBayes' `<?XML ...?>` and pyAgrum 2's `<!- ... ->`. Everything keeps its place."""
+    content = _CAPITAL_DECLARATION.sub(lambda found: found[0].lower(), content, count=1)
+    return _HALF_COMMENT.sub(lambda found: b" " * len(found[0]), content)

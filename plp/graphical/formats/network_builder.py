@@ -1,7 +1,7 @@
 """What all readers share: collecting nodes and tables, and checking them with places."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, product
 from math import prod
 from typing import NamedTuple
@@ -42,6 +42,9 @@ class Draft:
         self.states: dict[str, Sequence[str]] = {}
         self._declared_at: dict[str, int] = {}
         self._tables: dict[str, tuple[Family, Table]] = {}
+        self._auxiliary: set[str] = set()
+        self.scaled: dict[str, tuple[Sequence[int], float]] = {}
+        """The nodes whose evidence is part of the model: the states left, and the scale."""
         self._entries = 0
         self._warned = False
 
@@ -67,7 +70,15 @@ class Draft:
             raise self.error(at, f"{quoted(name)} has the state {_repeated(states)} twice")
         self.states[name], self._declared_at[name] = states, at
 
-    def family(self, child: str, parents: Sequence[str], at: int) -> Family:
+    def declare_auxiliary(self, name: str, states: Sequence[str], at: int) -> str:
+        """Declare a node that the file does not name, after all that it does. Return its name."""
+        while name in self.states:
+            name += "_"
+        self.declare(name, states, at)
+        self._auxiliary.add(name)
+        return name
+
+    def check_scope(self, child: str, parents: Sequence[str], at: int) -> None:
         self.monitor.check()
         for name in (child, *parents):
             if name not in self.states:
@@ -77,15 +88,21 @@ class Draft:
         if len({child, *parents}) <= len(parents):
             twice = _repeated([child, *parents])
             raise self.error(at, f"the table of {quoted(child)} names {twice} twice")
+
+    def family(self, child: str, parents: Sequence[str], at: int) -> Family:
+        self.check_scope(child, parents, at)
         sizes = [len(self.states[parent]) for parent in parents]
         columns = entries = len(self.states[child])
         for size in sizes:
             entries = min(entries * size, MOST_ENTRIES + 1)
+        self.check_room(entries, at)
         self._entries += entries
-        if self._entries > MOST_ENTRIES:
+        return Family(child, parents, sizes, columns, at)
+
+    def check_room(self, entries: int, at: int) -> None:
+        if self._entries + entries > MOST_ENTRIES:
             message = f"the tables of a network may have {MOST_ENTRIES:,} entries in all"
             raise LimitError(f"{message}, and this one passes that", Span(self.source, at))
-        return Family(child, parents, sizes, columns, at)
 
     def numbers(self, words: Sequence[str], count: int, at: int) -> list[float]:
         if len(words) != count:
@@ -107,15 +124,26 @@ class Draft:
     def define(
         self, family: Family, table: Table, places: Sequence[int] = (), weights: bool = False
     ) -> None:
-        """Scale the rows to add up to 1. Unless they are `weights`, they must nearly do so."""
+        def describe(row: int) -> tuple[str, int]:
+            return self.describe_row(family, row), places[row] if places else family.at
+
+        self._tables[family.child] = family, self.distributions(table, describe, weights)
+
+    def distributions(
+        self, table: Table, describe: Callable[[int], tuple[str, int]], weights: bool = False
+    ) -> Table:
+        """Scale the rows to add up to 1. Unless they are `weights`, they must nearly do so.
+
+        `describe` gives the name and the place of a row.
+        """
         sums = _row_sums(table)
         error = np.abs(sums - 1)
         valid = (np.isfinite(sums) & (sums > 0)) if weights else error <= _TOLERANCE
         valid &= (table >= 0).all(axis=1)
         worst = int(error.argmax() if valid.all() else valid.argmin())
         if not valid[worst] or (error[worst] > _ROUNDING and not self._warned):
-            span = Span(self.source, places[worst] if places else family.at)
-            subject = f"the probabilities of {self.describe_row(family, worst)}"
+            row, at = describe(worst)
+            subject, span = f"the probabilities of {row}", Span(self.source, at)
             if not (table[worst] >= 0).all():
                 raise InvalidProbabilityError(f"{subject} must be numbers from 0 to 1", span)
             message = f"{subject} add up to {sums[worst]:.6g}"
@@ -123,7 +151,8 @@ class Draft:
                 raise InvalidProbabilityError(f"{message}, not to 1", span)
             self._warned = True
             warn(message, span, "such rows are scaled to add up to 1")
-        self._tables[family.child] = family, table / np.where(error > _EXACT, sums, 1)[:, None]
+        scaled: Table = table / np.where(error > _EXACT, sums, 1)[:, None]
+        return scaled
 
     def describe_row(self, family: Family, row: int) -> str:
         combinations = product(*(self.states[parent] for parent in family.parents))
@@ -150,7 +179,9 @@ class Draft:
             family, table = self._tables[name]
             parents = [position[parent] for parent in family.parents]
             span = Span(self.source, self._declared_at[name])
-            yield Node(name, states, parents, table, span, declared=True)
+            is_auxiliary = name in self._auxiliary
+            node = Node(name, states, parents, table, span, declared=True, auxiliary=is_auxiliary)
+            yield node.observing(*self.scaled[name]) if name in self.scaled else node
 
 
 def normalized(usual: Sequence[Table], other: Sequence[Table]) -> Sequence[Table]:

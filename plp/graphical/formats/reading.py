@@ -3,10 +3,11 @@
 import gzip
 import os
 import zlib
+from collections.abc import Sequence
 
 from plp.errors import FileError, LimitError, Source
-from plp.files import FilePath
-from plp.graphical.formats import NETWORK_EXTENSIONS, network_extension
+from plp.files import FilePath, check_input
+from plp.graphical.formats import EVIDENCE_EXTENSIONS, NETWORK_EXTENSIONS, network_extension
 from plp.graphical.formats.evidence import with_evidence
 from plp.graphical.formats.network_builder import Draft
 from plp.graphical.network import Network
@@ -16,9 +17,28 @@ MOST_BYTES = 1 << 28
 """Of a file, once it is unzipped."""
 
 
+def read_networks(paths: Sequence[FilePath], monitor: Monitor) -> list[Network]:
+    """Read the networks. A file of evidence is about the one before it, or else the first."""
+    networks: list[Network] = []
+    evidence: list[tuple[int, str]] = []
+    for name in map(os.fspath, paths):
+        if network_extension(name) in EVIDENCE_EXTENSIONS:
+            evidence.append((max(len(networks) - 1, 0), name))
+        else:
+            networks.append(read_network(name, monitor))
+    for index, name in evidence:
+        if not networks:
+            raise FileError(f"`{name}` is evidence for a network", hint="give the network too")
+        from plp.graphical.formats.evidence_files import with_evidence_file
+
+        draft = _draft(name, content := _content(name), monitor)
+        networks[index] = with_evidence_file(networks[index], draft, content)
+    return networks
+
+
 def read_network(path: FilePath, monitor: Monitor) -> Network:
     name = os.fspath(path)
-    if not (extension := network_extension(name)):
+    if not (extension := network_extension(name)) or extension in EVIDENCE_EXTENSIONS:
         hint = f"its name must end in .{', .'.join(NETWORK_EXTENSIONS)}, or in one of these and .gz"
         raise FileError(f"cannot tell the network format of `{name}`", hint=hint)
     with monitor.stage("read network") as stage, collector_paused():
@@ -29,9 +49,8 @@ def read_network(path: FilePath, monitor: Monitor) -> Network:
 
 
 def parse_network(name: str, content: bytes, extension: str, monitor: Monitor) -> Network:
-    """Read a network. Comments are often in other encodings, so only names have to be UTF-8."""
-    text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
-    draft = Draft(Source(name, text), monitor)
+    draft = _draft(name, content, monitor)
+    text = draft.source.text
     is_xml = text.lstrip().startswith("<")  # as Weka's .bif is
     if is_xml or extension not in ("bif", "net", "uai"):
         _read_xml(draft, content)
@@ -52,6 +71,12 @@ def parse_network(name: str, content: bytes, extension: str, monitor: Monitor) -
     return with_evidence(draft.finish(), draft)
 
 
+def _draft(name: str, content: bytes, monitor: Monitor) -> Draft:
+    """Decode a file. Comments are often in other encodings, so only names have to be UTF-8."""
+    text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    return Draft(Source(name, text), monitor)
+
+
 def _read_xml(draft: Draft, content: bytes) -> None:
     from plp.graphical.formats.elements import Document
     from plp.graphical.formats.xdsl import read_xdsl
@@ -64,6 +89,7 @@ def _read_xml(draft: Draft, content: bytes) -> None:
 
 
 def _content(name: str) -> bytes:
+    check_input(name)
     try:
         with gzip.open(name) if name.lower().endswith(".gz") else open(name, "rb") as stream:
             content = stream.read(MOST_BYTES + 1)

@@ -1,21 +1,35 @@
 """The format of the UAI inference competitions: numbered variables, scopes, then tables."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import atom_note, legalized
 from plp.graphical.formats.network_builder import Draft, Family, normalized, quoted
-from plp.graphical.network import MOST_ENTRIES, Network, Table, first_parent_fastest, is_mirrored
+from plp.graphical.network import (
+    BOOLEAN,
+    MOST_ENTRIES,
+    Network,
+    Table,
+    first_parent_fastest,
+    is_mirrored,
+)
 
 _COMMENT = re.compile(r"#[^\n]*")
 _ORDER = re.compile(r"#[ \t]*order:[ \t]*(standard|pyagrum)\b", re.IGNORECASE)
 _LABEL = re.compile(r"\d+[ \t]*#(.*)")
 _LEGEND = re.compile(r"^# \d+: (\w+) \{", re.MULTILINE)
+_SPARE_STATES = 100_000
+
+
+class _Scope(NamedTuple):
+    names: list[str]
+    at: int
 
 
 class _Words:
@@ -45,41 +59,79 @@ def read_uai(draft: Draft) -> None:
     """Read a network in which variable 0 is the node `v0`, and states are numbers from 0."""
     words = _Words(draft)
     (kind,) = words.take(1, "the preamble")
-    if kind.upper() == "MARKOV":
-        raise draft.error(words.at, "this is a Markov network, and plp reads Bayesian networks")
-    if kind.upper() != "BAYES":
-        raise draft.error(words.at, f"expected `BAYES`, not {quoted(kind)}")
+    if kind.upper() not in ("BAYES", "MARKOV"):
+        raise draft.error(words.at, f"expected `BAYES` or `MARKOV`, not {quoted(kind)}")
+    is_markov = kind.upper() == "MARKOV"
     variables = words.count("the preamble")
-    room = len(draft.source.text) // 2 - 4 * variables  # for the numbers in the tables
+    # A Markov network's variable may be in no table, so the file's length does not bound its size.
+    room = len(draft.source.text) // 2 + (_SPARE_STATES if is_markov else -4 * variables)
     for variable in range(variables):
         size = words.count("the sizes of the variables")
         if (room := room - size) < 0:
             raise draft.truncated("the tables that these sizes call for")
         draft.declare(f"v{variable}", list(map(str, range(size))), words.at)
-    words.count("the number of tables", variables, variables)
-    listed, labels = [], []
-    for _ in range(variables):
-        length, at = words.count("the scopes"), words.at
-        *parents, child = (f"v{words.count('the scopes', 0, variables - 1)}" for _ in range(length))
-        listed.append((child, parents, at))
+    least, most = (0, MOST_ENTRIES) if is_markov else (variables, variables)
+    scopes, labels = [], []
+    for _ in range(words.count("the number of tables", least, most)):
+        length, at = words.count("the scopes", 0 if is_markov else 1), words.at
+        names = [f"v{words.count('the scopes', 0, variables - 1)}" for _ in range(length)]
+        scopes.append(_Scope(names, at))
         label = _LABEL.match(draft.source.text, words.at)
         labels.append(label[1].strip() if label else "")
-    order = _order(draft.source.text, labels)
-    step = -1 if order == "pyagrum" else 1
-    scopes = [draft.family(child, parents[::step], at) for child, parents, at in listed]
-    families, usual, by_pgmpy = zip(*(_read_table(draft, words, f) for f in scopes), strict=True)
-    for family, table in zip(families, normalized(usual, by_pgmpy), strict=True):
-        if order is None and not is_mirrored(table, family.sizes):
-            raise draft.error(
-                family.at,
-                "the order of this table is in doubt: pyAgrum, which names each scope in a comment"
-                " as this file does, has the first parent change fastest, the standard the last",
-                "add the line `# order: pyagrum` to the file if pyAgrum wrote it,"
-                " and `# order: standard` if not",
-            )
-        draft.define(family, table)
+    read = _read_factors if is_markov else _read_conditionals
+    read(draft, words, scopes, _order(draft.source.text, labels))
     if extra := next(words.rest, None):
         raise draft.error(extra.start(), f"expected the end of the file, not {quoted(extra[0])}")
+
+
+def _read_conditionals(
+    draft: Draft, words: _Words, scopes: Sequence[_Scope], order: str | None
+) -> None:
+    step = -1 if order == "pyagrum" else 1
+    listed = [draft.family(names[-1], names[:-1][::step], at) for names, at in scopes]
+    families, usual, by_pgmpy = zip(*(_read_table(draft, words, f) for f in listed), strict=True)
+    for family, table in zip(families, normalized(usual, by_pgmpy), strict=True):
+        if order is None:
+            _check_order(draft, family, table)
+        draft.define(family, table)
+
+
+def _read_factors(draft: Draft, words: _Words, scopes: Sequence[_Scope], order: str | None) -> None:
+    """Read a Markov network as uniform variables, with an observed child for each factor.
+
+    The scales undo both normalisations, so the evidence's probability is the partition function.
+    """
+    for name, states in draft.states.items():
+        draft.define(draft.family(name, (), 0), np.full((1, len(states)), 1 / len(states)))
+        draft.scaled[name] = range(len(states)), len(states)
+    for number, (names, at) in enumerate(scopes):
+        name = draft.declare_auxiliary(f"factor{number}", BOOLEAN, at)
+        family = draft.family(name, names[:: -1 if order == "pyagrum" else 1], at)
+        inside, count = f"the table of factor {number}", family.rows
+        words.count(inside, count, count)
+        weights = np.array(draft.numbers(words.take(count, inside), count, words.at))
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise draft.error(words.at, f"the numbers in {inside} must be finite and not negative")
+        shares = weights / (scale := float(weights.max()) or 1.0)
+        if (shares[weights > 0] < sys.float_info.min).any():
+            hint = "their ratio must fit in a float; write 0 to rule a value out"
+            raise draft.error(words.at, f"the numbers in {inside} are too far apart", hint)
+        table = np.column_stack([1 - shares, shares])
+        if order is None:
+            _check_order(draft, family._replace(at=words.at), table)
+        draft.define(family, table)
+        draft.scaled[name] = [1], scale
+
+
+def _check_order(draft: Draft, family: Family, table: Table) -> None:
+    if not is_mirrored(table, family.sizes):
+        raise draft.error(
+            family.at,
+            "the order of this table is in doubt: pyAgrum, which names each scope in a comment"
+            " as this file does, has the first parent change fastest, the standard the last",
+            "add the line `# order: pyagrum` to the file if pyAgrum wrote it,"
+            " and `# order: standard` if not",
+        )
 
 
 def _order(text: str, labels: list[str]) -> str | None:

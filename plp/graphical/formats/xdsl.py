@@ -1,6 +1,7 @@
 """XDSL, the format of GeNIe and SMILE."""
 
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from plp.graphical.formats.elements import Document, Element
 from plp.graphical.formats.evidence import evidence_comments
 from plp.graphical.formats.names import atom_note, legalized
 from plp.graphical.formats.network_builder import Draft, Family, quoted
+from plp.graphical.formats.noisy_max import Cause, define_noisy_max
 from plp.graphical.network import Network, Table
 from plp.graphs import strongly_connected
 
@@ -20,7 +22,7 @@ def read_xdsl(draft: Draft, document: Document) -> None:
         raise draft.unsupported(dynamic.at, "dynamic networks", "unroll it in GeNIe first")
     nodes = document.children(document.child(document.root, "nodes"))
     for node in nodes:
-        if node.tag not in ("cpt", "deterministic"):
+        if node.tag not in ("cpt", "deterministic", "noisymax"):
             hint = "in GeNIe, change the node's type to a general chance node"
             raise draft.unsupported(
                 node.at, f"<{node.tag}> nodes", hint if "noisy" in node.tag else None
@@ -34,12 +36,39 @@ def read_xdsl(draft: Draft, document: Document) -> None:
     )
     for node in nodes:
         parents = [name for p in document.children(node, "parents") for name in p.text.split()]
+        if node.tag == "noisymax":
+            _read_noisy_max(draft, document, node, parents)
+            continue
         family = draft.family(node.attributes["id"], parents[:: -1 if by_agrum else 1], node.at)
         if node.tag == "cpt":
             numbers = document.child(node, "probabilities")
             draft.define(family, draft.table(family, numbers.text, numbers.at))
         else:
             draft.define(family, _certain(draft, family, document.child(node, "resultingstates")))
+
+
+def _read_noisy_max(draft: Draft, document: Document, node: Element, parents: list[str]) -> None:
+    """The parameters have a row for each parent's states, in order of strength, then the leak."""
+    name = node.attributes["id"]
+    draft.check_scope(name, parents, node.at)
+    strengths = [word for e in document.children(node, "strengths") for word in e.text.split()]
+    sizes = [len(draft.states[parent]) for parent in parents]
+    starts = list(accumulate(sizes, initial=0))
+    orders = [strengths[start:end] for start, end in pairwise(starts)]
+    if len(strengths) != starts[-1] or any({*x} != {*map(str, range(len(x)))} for x in orders):
+        message = "expected <strengths> with the numbers of each parent's states, counted from 0"
+        raise draft.error(node.at, message)
+    numbers, columns = document.child(node, "parameters"), len(draft.states[name])
+    listed = draft.numbers(numbers.text.split(), (starts[-1] + 1) * columns, numbers.at)
+    rows = draft.distributions(
+        np.reshape(listed, (-1, columns)),
+        lambda row: (f"row {row + 1} of the parameters of {quoted(name)}", numbers.at),
+    )
+    causes = [
+        Cause(parent, rows[start + np.argsort(list(map(int, order)))])
+        for parent, start, order in zip(parents, starts, orders, strict=False)
+    ]
+    define_noisy_max(draft, name, causes, rows[-1:], node.at)
 
 
 def _certain(draft: Draft, family: Family, results: Element) -> Table:
