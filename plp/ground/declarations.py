@@ -20,20 +20,20 @@ from plp.syntax.writer import show
 
 # Any predicate may be spread over files; the rest is mostly how cplint is loaded.
 _WITHOUT_EFFECT = {
-    0: "pita mc kbest viterbi endif",
-    1: "discontiguous multifile style_check meta_predicate use_rendering",
-    2: "set_prolog_flag set_pita set_mc use_rendering",
+    0: "pita pitaind mc kbest viterbi endif",
+    1: "discontiguous multifile style_check meta_predicate use_rendering action",
+    2: "set_prolog_flag set_pita set_pitaind set_mc use_rendering",
 }
 # The settings that would change the answers, each with the value that plp works by.
 _FIXED_SETTINGS: dict[Term, str] = {
-    **dict.fromkeys(("depth_bound", "single_var", "prism_memoization"), "false"),
+    **dict.fromkeys(("depth_bound", "single_var"), "false"),
     **dict.fromkeys(("prefer_rationals", "var_prefix"), "false"),
     "double_quotes": "string",
     "character_escapes": "true",
     "rational_syntax": "compatibility",
     "float_rounding": "to_nearest",
 }
-_SETTERS = ("set_prolog_flag", 2), ("set_pita", 2), ("set_mc", 2)
+_SETTERS = ("set_prolog_flag", 2), ("set_pita", 2), ("set_pitaind", 2), ("set_mc", 2)
 _INSTEAD: dict[Term, str] = {
     "depth_bound": Hint("bound the answers with {anytime}", "count the depth in an argument"),
     "single_var": "for one choice per clause, put its label on a fact without variables",
@@ -43,7 +43,17 @@ _FACTS = ("query", 1), ("evidence", 1), ("evidence", 2), ("virtual_evidence", 3)
 _CONDITIONALS = ("if", 1), ("elif", 1), ("else", 0)
 _UNKNOWN_FAILS = struct("unknown", ("fail",)), struct("set_prolog_flag", ("unknown", "fail"))
 _CPLINT_TEST = struct("if", (struct("current_predicate", (struct("/", ("use_rendering", 1)),)),))
-_NEEDLESS_LIBRARIES = ("builtin", "pita", "mcintyre", "kbest", "viterbi", "cplint_util")
+_NEEDLESS_LIBRARIES = (
+    "builtin",
+    "pita",
+    "pitaind",
+    "mcintyre",
+    "kbest",
+    "viterbi",
+    "cplint_util",
+    "cplint_r",
+)
+_LEARNERS = ("slipcover", "lemur", "liftcover", "phil", "pascal")
 
 
 def declare(directives: Sequence[Clause], engine: Engine) -> tuple[Clause, ...]:
@@ -117,6 +127,9 @@ def _use(source: Term, imports: Term, importer: Namespace, engine: Engine) -> No
         _import(database.namespace(str(name)), imports, importer)
     else:
         name = name.removesuffix(".pl").removesuffix(".py") if type(name) is str else show(name)
+        if name in _LEARNERS:
+            hint = "`plp learn` learns the probabilities of given clauses, labelled `t(_)`"
+            raise FileError(f"plp does not support cplint's library `{name}`", hint=hint)
         if name not in _NEEDLESS_LIBRARIES and (name not in AUTOLOADED or imports != "all"):
             _import(database.library(name), imports, importer)
 

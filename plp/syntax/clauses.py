@@ -1,6 +1,5 @@
 """Takes the term of a clause apart into labels, heads and body."""
 
-from plp.distributions import ANNOTATIONS
 from plp.errors import ParseError, Span, TermTypeError
 from plp.syntax.matching import instantiated
 from plp.syntax.operators import AGGREGATE
@@ -23,16 +22,11 @@ from plp.syntax.terms import (
 )
 from plp.syntax.writer import show
 
-DISTRIBUTED = "$distributed"
-"""`h(X) : gaussian(X,0,1) :- Body` is `h(X) :- Body, '$distributed'(gaussian(X,0,1))`."""
-OVER_ITEMS = ("discrete", 2), ("finite", 2), ("uniform", 2)
-"""cplint's distributions over a list: of `Item:Probability`, of `Probability:Item`, or of items."""
-
 
 def make_clause(
     term: Term, span: Span, names: tuple[str, ...], module: str, *, lpad: bool = False
 ) -> Clause:
-    """Take a clause apart. With `lpad`, a head may be `heads:0.5` or a utility."""
+    """Take a clause apart. With `lpad`, its heads are written as in cplint."""
     if is_a(term, ":-", 1) or is_a(term, "?-", 1):
         return Clause(span, (), (), tuple(operands(",", arguments(term)[0])), names, module)
     if is_a(term, "-->", 2):
@@ -43,11 +37,12 @@ def make_clause(
     if is_a(term, ":-", 2) or is_a(term, "<-", 2):
         term, conjunction = arguments(term)
         body = operands(",", conjunction)
-    term = _utility(term) if lpad else term
-    if lpad and is_a(term, ":", 2) and _is_distribution(term.args[1]):
-        term, annotation = arguments(term)
-        body.append(struct(DISTRIBUTED, (annotation,)))
-    parts = [_labelled(part, lpad) for part in operands(";", term)]
+    if lpad:
+        from plp.syntax.cplint import heads_of
+
+        parts, body = heads_of(term, body, names, span)
+    else:
+        parts = list(map(_labelled, operands(";", term)))
     if len(parts) == 1:
         parts = _one_head_per_class(*parts[0])
     if len(parts) == 1 and body:
@@ -66,23 +61,9 @@ def make_clause(
     return Clause(span, heads, labels, tuple(body), names, module)
 
 
-def _is_distribution(label: Term) -> bool:
-    key = signature(label)
-    return key in ANNOTATIONS or (key in OVER_ITEMS and type(arguments(label)[0]) is Var)
-
-
-def _utility(head: Term) -> Term:
-    """cplint's `Literal => Amount` is `utility(Literal, Amount)`."""
-    if is_negation(head) and is_a(arrow := head.args[0], "=>", 2):
-        return struct("utility", (struct("\\+", arrow.args[:1]), arrow.args[1]))
-    return struct("utility", head.args) if is_a(head, "=>", 2) else head
-
-
-def _labelled(term: Term, lpad: bool) -> tuple[Term | None, Term]:
+def _labelled(term: Term) -> tuple[Term | None, Term]:
     if is_a(term, "::", 2) or is_a(term, "~", 2):
         return term.args[0], term.args[1]
-    if lpad and is_a(term, ":", 2):
-        return term.args[1], term.args[0]
     return None, term
 
 
@@ -92,7 +73,7 @@ def _one_head_per_class(label: Term | None, head: Term) -> list[tuple[Term | Non
         classes, tail = split_list(label.args[3])
         if classes and tail == NIL:
             pair = struct("::", (label, head))
-            return [_labelled(instantiated(pair, output, value), False) for value in classes]
+            return [_labelled(instantiated(pair, output, value)) for value in classes]
     return [(label, head)]
 
 

@@ -78,8 +78,10 @@ def read_uai(draft: Draft) -> None:
         scopes.append(_Scope(names, at))
         label = _LABEL.match(draft.source.text, words.at)
         labels.append(label[1].strip() if label else "")
-    read = _read_factors if is_markov else _read_conditionals
-    read(draft, words, scopes, _order(draft.source.text, labels))
+    if is_markov:
+        _read_factors(draft, words, scopes)
+    else:
+        _read_conditionals(draft, words, scopes, _order(draft.source.text, labels))
     if extra := next(words.rest, None):
         raise draft.error(extra.start(), f"expected the end of the file, not {quoted(extra[0])}")
 
@@ -96,17 +98,21 @@ def _read_conditionals(
         draft.define(family, table)
 
 
-def _read_factors(draft: Draft, words: _Words, scopes: Sequence[_Scope], order: str | None) -> None:
+def _read_factors(draft: Draft, words: _Words, scopes: Sequence[_Scope]) -> None:
     """Read a Markov network as uniform variables, with an observed child for each factor.
 
     The scales undo both normalisations, so the evidence's probability is the partition function.
     """
+    stated = _ORDER.search(text := draft.source.text)
+    by_agrum = stated[1].lower() == "pyagrum" if stated else "# nbr Factors" in text
     for name, states in draft.states.items():
         draft.define(draft.family(name, (), 0), np.full((1, len(states)), 1 / len(states)))
         draft.scaled[name] = range(len(states)), len(states)
     for number, (names, at) in enumerate(scopes):
         name = draft.declare_auxiliary(f"factor{number}", BOOLEAN, at)
-        family = draft.family(name, names[:: -1 if order == "pyagrum" else 1], at)
+        if by_agrum:  # whatever the scope's order, its lowest variable changes fastest
+            names = sorted(names, key=lambda name: -int(name[1:]))
+        family = draft.family(name, names, at)
         inside, count = f"the table of factor {number}", family.rows
         words.count(inside, count, count)
         weights = np.array(draft.numbers(words.take(count, inside), count, words.at))
@@ -116,10 +122,7 @@ def _read_factors(draft: Draft, words: _Words, scopes: Sequence[_Scope], order: 
         if (shares[weights > 0] < sys.float_info.min).any():
             hint = "their ratio must fit in a float; write 0 to rule a value out"
             raise draft.error(words.at, f"the numbers in {inside} are too far apart", hint)
-        table = np.column_stack([1 - shares, shares])
-        if order is None:
-            _check_order(draft, family._replace(at=words.at), table)
-        draft.define(family, table)
+        draft.define(family, np.column_stack([1 - shares, shares]))
         draft.scaled[name] = [1], scale
 
 

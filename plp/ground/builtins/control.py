@@ -187,17 +187,48 @@ def _commit(machine: Machine, test: Frame, otherwise: Frame | None, soft: bool =
     return goal, env, inner, (step, None, scope, then)
 
 
+class _Uncut:
+    """Alternatives that count only in the worlds where no cut has removed them."""
+
+    def __init__(self, machine: Machine, alternatives: Iterator[Frame], cut: Literal) -> None:
+        self.machine, self.alternatives, self.cut = machine, alternatives, cut
+
+    def __iter__(self) -> "_Uncut":
+        return self
+
+    def __next__(self) -> Frame:
+        frame = next(self.alternatives)
+        if not self.machine.assume(-self.cut):
+            raise StopIteration
+        return frame
+
+
 @builtin("!", 0, control=True)
 def _cut(machine: Machine, frame: Frame) -> Frame | None:
+    """Remove the clause's alternatives in the worlds that get this far."""
     _, _, scope, rest = frame
-    if len(machine.body) > scope.start:
-        raise TermTypeError(
-            "this cut comes after a goal that is uncertain",
-            hint="write `(Condition -> Then ; Else)`, which is decided in each world",
-        )
-    del machine.choices[max(scope.barrier, 0) :]
-    machine.was_cut |= scope.barrier < 0  # that of the table's own clause
+    choices, first, body = machine.choices, max(scope.barrier, 0), machine.body[scope.start :]
+    either, is_own = machine.engine.formula.either, scope.barrier < 0  # the table's own clause
+    reached = either([body], scope.clause) if body else TRUE
+    if reached == TRUE:
+        del choices[first:]
+        machine.was_cut |= is_own
+        return rest
+    while len(choices) > first and _worlds(*choices[-1]) == machine.body:
+        choices.pop()
+    for at, (alternatives, mark, before) in enumerate(choices[first:], first):
+        if type(alternatives) is _Uncut:
+            alternatives.cut = either([(alternatives.cut,), (reached,)], scope.clause)
+        else:
+            choices[at] = _Uncut(machine, alternatives, reached), mark, before
+    if is_own and machine.table:
+        machine.table.uncut += (-reached,)
     return rest
+
+
+def _worlds(alternatives: Iterator[Frame], _: int, before: Body) -> Body:
+    """Return the literals that hold wherever one of the alternatives is tried."""
+    return (*before, -alternatives.cut) if type(alternatives) is _Uncut else before
 
 
 def _with_arguments(closure: Term, extra: Sequence[Term]) -> Term:
