@@ -128,8 +128,8 @@ def _use(source: Term, imports: Term, importer: Namespace, engine: Engine) -> No
     else:
         name = name.removesuffix(".pl").removesuffix(".py") if type(name) is str else show(name)
         if name in _LEARNERS:
-            hint = "`plp learn` learns the probabilities of given clauses, labelled `t(_)`"
-            raise FileError(f"plp does not support cplint's library `{name}`", hint=hint)
+            instead = "`plp learn` learns the probabilities of given clauses, labelled `t(_)`"
+            raise FileError(f"plp does not support cplint's library `{name}`", hint=instead)
         if name not in _NEEDLESS_LIBRARIES and (name not in AUTOLOADED or imports != "all"):
             _import(database.library(name), imports, importer)
 

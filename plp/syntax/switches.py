@@ -131,7 +131,8 @@ class _Places:
         return _placed(goal, struct("-", (self._place, self._count)))
 
     def _alternatives(self, goal: Term) -> Term:
-        start, most, branches = self._count, self._count, []
+        start = most = self._count
+        branches: list[Term] = []
         for branch in operands(";", goal):
             self._count = start
             if is_a(branch, "->", 2) or is_a(branch, "*->", 2):

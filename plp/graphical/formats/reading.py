@@ -21,7 +21,7 @@ def read_networks(paths: Sequence[FilePath], monitor: Monitor) -> list[Network]:
     """Read the networks. A file of evidence is about the one before it, or else the first."""
     networks: list[Network] = []
     evidence: list[tuple[int, str]] = []
-    for name in map(os.fspath, paths):
+    for name in (os.fspath(path) for path in paths):
         if network_extension(name) in EVIDENCE_EXTENSIONS:
             evidence.append((max(len(networks) - 1, 0), name))
         else:
