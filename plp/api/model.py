@@ -155,7 +155,7 @@ class Model:
             return cls(Subject(program, options))
         from plp.graphical.bayesian.to_program import network_states
 
-        read = list(map(_network, networks))
+        read = _networks(networks)
         return cls(Subject(program, options, read, network_states(program, read)))
 
     @property
@@ -377,11 +377,17 @@ def parse(text: str, name: str = "<text>", **surroundings: Unpack[Surroundings])
     return Model.load(Source(name, text), **surroundings)
 
 
-def import_network(path: FilePath) -> str:
-    """Return a program's text for a BIF, XMLBIF, Hugin, XDSL or UAI file, perhaps gzipped."""
+def import_network(path: FilePath, *evidence: FilePath) -> str:
+    """Return a program's text for a BIF, XMLBIF, Hugin, XDSL or UAI file, perhaps gzipped.
+
+    `evidence` are its `.evid` or `.inst` files.
+    """
     from plp.graphical.bayesian.to_program import write_program
 
-    return "".join(write_program(_network(path)))
+    network, *others = _networks([path, *evidence])
+    if others:
+        raise FileError("only one network can be imported", hint="evidence ends in .evid or .inst")
+    return "".join(write_program(network))
 
 
 def _options(surroundings: Surroundings) -> Options:
@@ -417,7 +423,7 @@ def _with_cnf(program: Program, source: Source, *others: Source) -> Program:
         return program.extended(cnf_clauses(read_dimacs(source, monitor), Span(source, 0)))
 
 
-def _network(path: FilePath) -> "Network":
-    from plp.graphical.formats.reading import read_network
+def _networks(paths: list[FilePath]) -> list["Network"]:
+    from plp.graphical.formats.reading import read_networks
 
-    return read_network(path, current_monitor())
+    return read_networks(paths, current_monitor())

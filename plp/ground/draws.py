@@ -27,7 +27,7 @@ from plp.ground.formula import Formula
 from plp.ground.goals import choice_variables
 from plp.ground.procedures import Entry, Procedure
 from plp.hints import Hint
-from plp.syntax.clauses import DISTRIBUTED, OVER_ITEMS
+from plp.syntax.cplint import DISTRIBUTED
 from plp.syntax.program import USER, Clause
 from plp.syntax.terms import (
     NIL,
@@ -229,10 +229,6 @@ class Draws:
     def _drawing(
         self, clause: Clause, label: Term, value: Term, parameters: Terms, table: dict[Any, Any]
     ) -> Term:
-        if table is ANNOTATIONS and signature(label) in OVER_ITEMS:
-            self._sites.append(site := _Site(clause, (label,), None, (value,)))
-            number = len(self._sites) - 1
-            return self._goal(clause.module, self._item, value, number, *site.variables)
         parameters = self._engine.formula.resolved(parameters, clause)
         site = _Site(clause, parameters, table[signature(label)], (value,))
         self._sites.append(site)
@@ -276,19 +272,11 @@ class Draws:
         if (odds := self._known_odds.get(labels)) is None:
             formula = Formula(None)  # it checks the labels
             formula.resolved = self._engine.formula.resolved
-            formula.choose(clause if clause.labels else clause._replace(labels=labels), (), labels)
+            formula.choose(clause, (), labels)
             odds = Odds.of(formula.choices[0].probabilities)
             if len(self._known_odds) < _MOST_ODDS_KEPT:
                 self._known_odds[labels] = odds
         return odds
-
-    def _item(self, _: Term, *given: Any) -> Solutions:
-        """Give the item that a site picks from its list. What the list leaves of 1 picks none."""
-        site = self._sites[given[0]]
-        values = site.frozen(given[1:])
-        options, labels = _options(site.instantiated(site.labels, values)[0])
-        at = self.outcome((given[0], *values), self._odds_of(site.clause, labels))
-        return at < len(options) and (options[at], *given)
 
     def _number(self, wanted: Term, *given: Any) -> Solutions:
         """Give a site's number, or tell whether it is the one wanted."""
@@ -381,18 +369,6 @@ def _annotation(clause: Clause) -> Term | None:
     """Return the distribution of `x(X) : gaussian(X,0,1)`."""
     last = clause.body[-1] if clause.body else None
     return last.args[0] if is_a(last, DISTRIBUTED, 1) else None
-
-
-def _options(label: Term) -> tuple[Terms, Terms]:
-    """Return the items of a distribution over a list, and their probabilities."""
-    items, tail = split_list(arguments(label)[1])
-    if items and tail == NIL and is_a(label, "uniform", 2):
-        return tuple(items), (struct("/", (1, len(items))),) * len(items)
-    if not items or tail != NIL or not all(is_a(item, ":", 2) for item in items):
-        hint = "write `uniform(X,[a,b])`, `discrete(X,[a:0.3,b:0.7])` or `finite(X,[0.3:a,0.7:b])`"
-        raise InvalidProbabilityError(f"`{show(label)}` is no distribution", hint=hint)
-    left, right = zip(*map(arguments, items), strict=True)
-    return (left, right) if is_a(label, "discrete", 2) else (right, left)
 
 
 def _numbers(term: Term, is_vector: bool) -> Any:

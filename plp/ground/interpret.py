@@ -52,7 +52,7 @@ def interpret(engine: Engine, entry: Entry, table: Table, key: Terms) -> Work:
     shape = table.pattern.shape
     free = tuple([Var() for _ in range(shape.free)])
     env: Env = [None] * len(clause.variables)
-    machine = Machine(engine, table)
+    machine = Machine(engine, table, table.uncut)
     try:
         matches = match(arguments(head), shape.fill(key, free), env, machine.trail)
     except PlpError as error:
@@ -65,7 +65,9 @@ def frames(machine: Machine, entry: Entry, answer: Terms, env: Env, goals: Terms
     table, clause = machine.table, entry[2]
     assert table is not None
     namespace = machine.engine.database.namespaces[clause.module]
-    scope = Scope(clause, namespace, PROOFS if table.pattern.ordered else SETS, -1)
+    scope = Scope(
+        clause, namespace, PROOFS if table.pattern.ordered else SETS, -1, len(table.uncut)
+    )
     terms: Env = list(answer)
     if clause.labels:
         terms += instantiate_all([variable(i) for i in range(len(env))], env)

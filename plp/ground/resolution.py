@@ -20,13 +20,15 @@ _RUNS_BEFORE_COMPILING = 8
 
 def fill(engine: Engine, table: Table) -> Work:
     pattern, key, answers = table.pattern, table.key, table.answers
+    if table.uncut:  # from an earlier round
+        table.uncut = ()
     entries = pattern.index.lookup(key)
     remaining = iter(tuple(entries) if pattern.procedure.dynamic else entries)
     while entry := next(remaining, None):
         rank, head, clause, position = entry
         table.clause = clause
         body: Any = None
-        if not clause.variables and not pattern.ordered:
+        if not clause.variables and not pattern.ordered and not table.uncut:
             answer = pattern.shape.answer_from(head.args) if type(head) is Struct else ()
             if answer is None:
                 continue
@@ -43,6 +45,8 @@ def fill(engine: Engine, table: Table) -> Work:
                     answers[answer] = TRUE
         if body is None:
             runner = pattern.runners.get(rank) or _runner(engine, pattern, entry)
+            if table.uncut:
+                runner = partial(interpret, engine, entry)
             was_cut = yield from runner(table, key)
             if table.delegate is not None:
                 key, table.delegate = table.delegate, None

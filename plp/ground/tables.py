@@ -80,6 +80,8 @@ class Table:
     """The one being tried."""
     delegate: Terms | None = None
     """The key of a last call that adds its answers here, and gets no table of its own."""
+    uncut: Body = ()
+    """The worlds in which no cut has removed the clauses that are left to try."""
 
     def __init__(self, pattern: Pattern, key: Terms, position: int, mark: int) -> None:
         self.pattern, self.key = pattern, key

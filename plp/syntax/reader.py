@@ -56,7 +56,12 @@ def read_program(sources: Sequence[Source], monitor: Monitor) -> Program:
         clauses = clauses_of(reader.clauses)
         stage.figures["clauses"] = len(clauses)
         declared = tuple(reader.operators.declared)
-        return Program(clauses, tuple(reader.directives), declared)
+        program = Program(clauses, tuple(reader.directives), declared)
+        if reader.first_lpad is None:
+            return program
+        from plp.syntax.cplint import translated
+
+        return translated(program, reader.first_lpad)
 
 
 def read_term(source: Source, operators: Operators = STANDARD) -> Term:
@@ -136,6 +141,7 @@ class _Reader:
         self.clauses: list[Clause | FactTable] = []
         self.directives: list[Clause] = []
         self.operators = Operators()
+        self.first_lpad: Span | None = None
         self.modules: dict[str, str] = {}
         """Of each file that has been opened, by its real path."""
 
@@ -170,7 +176,12 @@ class _Reader:
         from plp.syntax.parser import parse_clause, runaway_quotation, start_of
         from plp.syntax.precedence import TermBuilder
 
-        builder = TermBuilder(file.source, self.operators, self.check)
+        operators = self.operators
+        if file.lpad:
+            from plp.syntax.cplint import operators_for
+
+            operators = operators_for(file.source, file.offset, operators)
+        builder = TermBuilder(file.source, operators, self.check)
         try:
             items = parse_clause(file.source, file.offset, self.check)
             if not items:
@@ -187,6 +198,7 @@ class _Reader:
         """Follow a directive that concerns the reader. True if nothing is left to do for it."""
         if goal in _LPAD_STARTS or goal in _LPAD_ENDS:
             file.lpad = goal in _LPAD_STARTS
+            self.first_lpad = self.first_lpad or clause.span
             return True
         if is_a(goal, "op", 3):
             self._declare(goal, clause)

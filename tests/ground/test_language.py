@@ -114,7 +114,6 @@ ANSWERS = [
 
 ERRORS = [
     # The program, with ^ where the error points; its kind; some of its words
-    ("0.5::c. q :- c, ^!.", "type", "uncertain"),
     ("0.5::c. q :- c, ^assertz(p).", "type", "side effect"),
     ("0.5::c. q :- \\+ c, forall(true, ^assertz(p)).", "type", "side effect"),
     ("0.5::c. 0.5::s :- assertz(p). q :- c, ^s.", "type", "side effect"),

@@ -23,6 +23,7 @@ _MODULES = (
     "files",
     "subquery",
     "values",
+    "items",
 )
 
 

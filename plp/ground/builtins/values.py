@@ -3,7 +3,7 @@
 from plp.distributions import LABELS, DistributionLabelError
 from plp.ground.builtins import builtin
 from plp.ground.machine import Frame, Machine
-from plp.syntax.clauses import DISTRIBUTED
+from plp.syntax.cplint import DISTRIBUTED
 from plp.syntax.terms import signature
 from plp.syntax.writer import show
 
