@@ -12,13 +12,21 @@ T = TypeVar("T")
 
 
 def uncompiled(function: Callable[P, T]) -> Callable[P, T]:
-    """Apply `torch.compiler.disable`, without its slow imports where nothing is compiled."""
+    """Apply `torch.compiler.disable`, without its slow imports where nothing is compiled.
+
+    The transforms of `torch.func` cannot be stepped out of in that way, and are refused.
+    """
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         run = function
         if torch.compiler.is_compiling():
             run = torch.compiler.disable(function)  # type: ignore[no-untyped-call]
+        elif torch._C._are_functorch_transforms_active():
+            raise NotImplementedError(
+                "a plp layer does not work under `vmap` or the other transforms of `torch.func`: "
+                "pass it the whole batch, and use `backward` or `torch.autograd.grad`"
+            )
         return run(*args, **kwargs)
 
     return call

@@ -16,6 +16,8 @@ from torch import Tensor
 
 SMALLEST_TRUSTED = {torch.float32: 1e-26, torch.float64: 1e-280}
 EXPONENT_OF_ZERO = -1e30
+LEAST_LOGARITHM = -1e20
+"""An input's logarithm below this stands for zero."""
 VECTOR_BYTES = 64
 _own = threading.local()
 
@@ -27,6 +29,7 @@ class Engine(Protocol):
         """Return the outputs, and the gradient of their sum weighed by `seeds`. Each case is a row.
 
         Outputs from `first_log` on are logarithms. The logarithm of zero has no gradient.
+        An engine is made with the number of leading inputs that are logarithms too.
         """
 
 

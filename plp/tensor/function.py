@@ -15,38 +15,46 @@ Backend: TypeAlias = Literal["auto", "torch"]
 
 
 class CircuitFunction:
-    """From a matrix of inputs to the queries and, last, the logarithm of the evidence."""
+    """From a matrix of inputs to the queries and, last, the logarithm of the evidence.
 
-    def __init__(self, flat: Flat, log: bool, backend: Backend) -> None:
-        self.flat, self._backend = flat, backend
+    The first `log_inputs` columns are given as logarithms, and may lie beyond the range of a float.
+    """
+
+    def __init__(self, flat: Flat, log: bool, backend: Backend, log_inputs: int = 0) -> None:
+        self.flat, self._backend, self._log_inputs = flat, backend, log_inputs
         self._first_log = 0 if log else len(flat.numerators) - 1
 
     @uncompiled
     def __call__(self, inputs: Tensor) -> Tensor:
-        if unpack_dual(inputs).tangent is not None:  # type: ignore[no-untyped-call]
-            _refuse("forward-mode derivatives")
         on_kernel = self._backend == "auto" and inputs.is_cpu
         if is_traced() and not on_kernel:
             raise NotImplementedError(
                 "a plp layer can be traced only on a CPU, with backend='auto'"
             )
         engine = self._kernel if on_kernel else self._folded
-        if not (inputs.requires_grad and torch.is_grad_enabled()) and not is_traced():
-            return engine(inputs, self._first_log, None)[0]
-        outputs: Tensor = _Passes.apply(inputs, engine, self._first_log, len(self.flat.numerators))  # type: ignore[no-untyped-call]
-        return outputs
+        return differentiable(engine, inputs, self._first_log, len(self.flat.numerators))
 
     @cached_property
     def _kernel(self) -> Engine:
         from plp.tensor.kernel import Kernel
 
-        return Kernel(self.flat)
+        return Kernel(self.flat, self._log_inputs)
 
     @cached_property
     def _folded(self) -> Engine:
         from plp.tensor.torch_backend import Folded
 
-        return Folded(self.flat)
+        return Folded(self.flat, self._log_inputs)
+
+
+def differentiable(engine: Engine, inputs: Tensor, first_log: int, count: int) -> Tensor:
+    """Run an engine of `count` outputs under autograd."""
+    if unpack_dual(inputs).tangent is not None:  # type: ignore[no-untyped-call]
+        _refuse("forward-mode derivatives")
+    if not (inputs.requires_grad and torch.is_grad_enabled()) and not is_traced():
+        return engine(inputs, first_log, None)[0]
+    outputs: Tensor = _Passes.apply(inputs, engine, first_log, count)  # type: ignore[no-untyped-call]
+    return outputs
 
 
 class _Passes(torch.autograd.Function):

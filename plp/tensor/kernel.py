@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
@@ -13,7 +14,7 @@ from torch import Tensor
 
 from plp.circuit.flat import Flat
 from plp.circuit.wiring import ONE_NODE, ZERO_NODE
-from plp.tensor.engine import SMALLEST_TRUSTED, VECTOR_BYTES, scratch
+from plp.tensor.engine import LEAST_LOGARITHM, SMALLEST_TRUSTED, VECTOR_BYTES, scratch
 from plp.tensor.simd import INNER, cached_njit, load, plus_product, product, quotient, save
 
 _FEWEST_CASES_FOR_VECTORS = 3
@@ -26,8 +27,8 @@ _inner: Any = njit(error_model="numpy", **INNER)
 class Kernel:
     """An engine, as `plp.tensor.engine` describes it."""
 
-    def __init__(self, flat: Flat) -> None:
-        self._flat = flat
+    def __init__(self, flat: Flat, log_inputs: int = 0) -> None:
+        self._flat, self._log_inputs = flat, log_inputs
         left, right, starts, _ = flat.layers
         self._gates = tuple(array.view(np.uint32) for array in (left, right, starts))
         self._outputs = np.stack((flat.numerators, flat.denominators), 1)
@@ -35,16 +36,12 @@ class Kernel:
     def __call__(
         self, inputs: Tensor, first_log: int, seeds: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
-        given = np.ascontiguousarray(inputs.numpy(force=True))
-        weights = given[:0] if seeds is None else np.ascontiguousarray(seeds.numpy(force=True))
-        outputs = np.empty((len(given), len(self._outputs)), given.dtype)
-        gradient = np.empty_like(given[: len(weights)])
+        given, _, outputs, gradient = batch = _arrays(inputs, seeds, len(self._outputs))
         lanes = VECTOR_BYTES // given.itemsize
         if len(given) < _FEWEST_CASES_FOR_VECTORS or self._flat.nodes > _MOST_NODES_FOR_VECTORS:
             lanes = 1
         smallest = SMALLEST_TRUSTED[inputs.dtype]
-        circuit = self._flat.constants, self._gates, self._outputs, first_log
-        batch = given, weights, outputs, gradient
+        circuit = self._flat.constants, self._gates, self._outputs, first_log, self._log_inputs
 
         def run(start: int, stop: int) -> None:
             for shape, least in (((lanes,), smallest), ((2, lanes), 0.0)):
@@ -52,23 +49,95 @@ class Kernel:
                     stores = scratch((2, self._flat.nodes + 1, *shape), given.dtype)
                     start = _run(circuit, batch, tuple(stores), (0,) * lanes, start, stop, least)
 
-        blocks = -(-len(given) // lanes)
-        worth = blocks * len(self._flat.layers.left) // _PRODUCTS_WORTH_A_THREAD
-        step = lanes * -(-blocks // max(1, min(torch.get_num_threads(), worth))) or 1
-        others = [
-            _pool(os.getpid()).submit(run, start, min(start + step, len(given)))
-            for start in range(step, len(given), step)
-        ]
-        run(0, min(step, len(given)))
-        for other in others:
-            other.result()
+        _share(run, len(given), lanes, len(self._flat.layers.left))
         return torch.from_numpy(outputs), None if seeds is None else torch.from_numpy(gradient)
+
+
+class MixedKernel:
+    """An engine with a circuit for each case, as `plp.tensor.mixed` describes it."""
+
+    def __init__(self, flats: Sequence[Flat], log_inputs: bool) -> None:
+        distinct = {flat: place for place, flat in enumerate(dict.fromkeys(flats))}
+        parts = [(*x.layers[:3], x.numerators, x.denominators) for x in distinct]
+        left, right, starts, *ends = map(np.concatenate, zip(*parts, strict=True))
+        sizes = np.array(
+            [
+                (len(own[0]), len(own[2]), len(own[3]), flat.inputs)
+                for flat, own in zip(distinct, parts, strict=True)
+            ]
+        )
+        places = np.array([distinct[flat] for flat in flats])
+        gates = tuple(array.view(np.uint32) for array in (left, right, starts))
+        spans = (np.cumsum(sizes, 0) - sizes)[places], sizes[places]
+        self._circuits = gates, np.stack(ends, 1), np.empty(0), spans, log_inputs
+        self._products = len(left) // len(distinct)
+        _, most_gates, self._outputs, most_inputs = sizes.max(0).tolist()
+        self._nodes = 2 + most_inputs + most_gates
+
+    def __call__(
+        self, inputs: Tensor, first_log: int, seeds: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        given, _, outputs, gradient = batch = _arrays(inputs, seeds, self._outputs)
+        outputs.fill(-np.inf)
+        gradient.fill(0)
+
+        def run(start: int, stop: int) -> None:
+            wide = scratch((2, self._nodes, 2, 1), given.dtype)
+            stores = wide.reshape(2, -1, 1), wide
+            smallest = SMALLEST_TRUSTED[inputs.dtype]
+            _run_each(self._circuits, first_log, batch, stores, start, stop, smallest)
+
+        _share(run, len(given), 1, self._products)
+        return torch.from_numpy(outputs), None if seeds is None else torch.from_numpy(gradient)
+
+
+def _arrays(inputs: Tensor, seeds: Tensor | None, outputs: int) -> tuple[Any, Any, Any, Any]:
+    """Return the inputs and the seeds, and room for the outputs and the gradient."""
+    given = np.ascontiguousarray(inputs.numpy(force=True))
+    weights = given[:0] if seeds is None else np.ascontiguousarray(seeds.numpy(force=True))
+    room = np.empty((len(given), outputs), given.dtype), np.empty_like(given[: len(weights)])
+    return given, weights, *room
+
+
+def _share(run: Callable[[int, int], None], cases: int, lanes: int, products: int) -> None:
+    """Run ranges of the cases on as many threads as are worth it."""
+    blocks = -(-cases // lanes)
+    worth = blocks * products // _PRODUCTS_WORTH_A_THREAD
+    step = lanes * -(-blocks // max(1, min(torch.get_num_threads(), worth))) or 1
+    others = [
+        _pool(os.getpid()).submit(run, start, min(start + step, cases))
+        for start in range(step, cases, step)
+    ]
+    run(0, min(step, cases))
+    for other in others:
+        other.result()
 
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """Return the threads of a process. A forked one needs its own, as it inherits none."""
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="plp")
+
+
+@cached_njit(nogil=True, error_model="numpy", _nrt=False)
+def _run_each(
+    circuits: Any, first_log: int, batch: Any, stores: Any, start: int, stop: int, smallest: float
+) -> None:
+    """Run each case on its own stretch of the gates and ratios."""
+    (left, right, starts), ratios, constants, (firsts, sizes), log_inputs = circuits
+    inputs, seeds, outputs, gradient = batch
+    plain, wide = stores
+    for case in range(start, stop):
+        first, size = firsts[case], sizes[case]
+        products, columns = slice(first[0], first[0] + size[0]), size[3]
+        gates = left[products], right[products], starts[first[1] : first[1] + size[1]]
+        ends = ratios[first[2] : first[2] + size[2]]
+        circuit = constants, gates, ends, first_log, columns * log_inputs
+        own, nodes = (inputs[:, :columns], seeds, outputs, gradient[:, :columns]), 2 + columns
+        nodes += size[1]
+        one = (0,), case, case + 1
+        if _run(circuit, own, (plain[0, :nodes], plain[1, :nodes]), *one, smallest) == case:
+            _run(circuit, own, (wide[0, :nodes], wide[1, :nodes]), *one, 0.0)
 
 
 @cached_njit(nogil=True, error_model="numpy", _nrt=False)
@@ -79,7 +148,7 @@ def _run(
 
     The last node of each store is spare.
     """
-    constants, gates, ratios, first_log = circuit
+    constants, gates, ratios, first_log, log_inputs = circuit
     inputs, seeds, outputs, gradient = batch
     values, gradients = stores
     first_constant = 2 + inputs.shape[1]
@@ -89,7 +158,9 @@ def _run(
         _fill(values, first_constant + node, constants[node], width)
     for case in range(start, stop, len(width)):
         cases = min(len(width), stop - case)
-        for column in range(inputs.shape[1]):
+        for column in range(log_inputs):
+            _gather_powers(values, inputs, case, cases, column, width)
+        for column in range(log_inputs, inputs.shape[1]):
             _gather(values, 2 + column, inputs, case, cases, column, width)
         _forward(gates, values, width)
         if _may_have_underflowed(ratios, values, smallest):
@@ -98,6 +169,9 @@ def _run(
         if len(seeds):
             _seed(ratios, first_log, stores, seeds, case, cases, width)
             _backward(gates, values, gradients, width)
+            for node in range(2, 2 + log_inputs):
+                factors = load(gradients, node, width), load(values, node, width)
+                save(gradients, node, product(*factors))
             _read_gradient(gradients, gradient, case, cases)
     return stop
 
@@ -210,6 +284,22 @@ def _gather(
             store[node, lane] = value
         else:
             store[node, 0, lane], store[node, 1, lane] = value, 0
+    if store.ndim == 3:
+        save(store, node, load(store, node, width))
+
+
+@_inner
+def _gather_powers(store: Any, logs: Any, case: int, cases: int, column: int, width: Any) -> None:
+    """Set an input from a column of its logarithms."""
+    node = 2 + column
+    for lane in range(len(width)):
+        log = logs[case + min(lane, cases - 1), column]
+        if store.ndim == 2:
+            store[node, lane] = np.exp(log)
+        else:
+            bits = max(np.float64(log), LEAST_LOGARITHM) / math.log(2)
+            store[node, 0, lane] = np.exp2(bits - np.floor(bits)) * (log > LEAST_LOGARITHM)
+            store[node, 1, lane] = np.floor(bits)
     if store.ndim == 3:
         save(store, node, load(store, node, width))
 

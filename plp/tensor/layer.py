@@ -15,12 +15,8 @@ from plp.scenarios.vocabulary import Vocabulary
 from plp.tensor.columns import Columns, Head
 from plp.tensor.eager import uncompiled, verified
 from plp.tensor.function import Backend, CircuitFunction
-from plp.tensor.learnt import Learnt
-
-_ROUNDING = 1e-4
-"""How far a network's probabilities for one disjunction may miss a sum of 1, at least."""
-_TRACE, _NEEDED = 1e-30, 1e-6
-"""An outcome with a trace of probability is used this often only where nothing else will do."""
+from plp.tensor.learnt import NEEDED, TRACE, Learnt
+from plp.tensor.scores import NO_SOFTMAX, grouped_log_softmax, precision, rounding
 
 
 class CircuitLayer(nn.Module):
@@ -29,6 +25,9 @@ class CircuitLayer(nn.Module):
     The last axis of `probabilities` follows `inputs`, that of `evidence` follows `observable`, and
     that of the result follows `outputs`. The other axes are the batch, and broadcast. Evidence is 1
     for true, 0 for false, NaN for not observed, or in between for a noisy observation.
+
+    With `logits` the layer takes scores, and a softmax over each choice makes them probabilities.
+    "No head" has the score 0 where it can occur, so a lone fact gets a sigmoid.
     """
 
     _defaults_like: Tensor
@@ -41,6 +40,7 @@ class CircuitLayer(nn.Module):
         heads: Sequence[Head],
         *,
         log: bool = False,
+        logits: bool = False,
         backend: Backend = "auto",
         learnt: Learnt | None = None,
     ) -> None:
@@ -53,7 +53,8 @@ class CircuitLayer(nn.Module):
         self.learnt = learnt
         """The parameters of the `t(_)` labels, if there are any."""
         self.columns = columns = Columns(compiled, heads, learnt.shares if learnt else None)
-        self._log, self._backend = log, backend
+        self._log, self._backend, self._logits = log, backend, logits
+        self._log_inputs = columns.first_learnt if logits else 0
         self._vocabulary = Vocabulary((), compiled.observable, (), compiled.facts)
         self._all_plain = len(columns.choices) == len(heads) and not columns.closed.any()
         weights = np.concatenate((compiled.weights, columns.defaults, columns.rests))
@@ -64,8 +65,13 @@ class CircuitLayer(nn.Module):
 
     @property
     def defaults(self) -> Tensor:
-        """Return the program's own probability for each of `inputs`."""
-        return self._defaults_like.new_tensor(self.columns.defaults)
+        """Return the program's own probability for each of `inputs`, or its logit."""
+        columns = self.columns
+        if not self._logits:
+            return self._defaults_like.new_tensor(columns.defaults)
+        rests = np.where(columns.closed, 1, np.maximum(columns.rests, np.finfo(float).tiny))
+        odds = torch.tensor(columns.defaults / rests[columns.choice_of])
+        return odds.log().to(self._defaults_like)
 
     @uncompiled
     def forward(
@@ -110,11 +116,12 @@ class CircuitLayer(nn.Module):
 
     @cached_property
     def evidence_function(self) -> CircuitFunction:
-        return CircuitFunction(self.columns.flatten(()), True, self._backend)
+        return CircuitFunction(self.columns.flatten(()), True, self._backend, self._log_inputs)
 
     @cached_property
     def _marginals(self) -> CircuitFunction:
-        return CircuitFunction(self.columns.flatten(self.outputs), self._log, self._backend)
+        flat = self.columns.flatten(self.outputs)
+        return CircuitFunction(flat, self._log, self._backend, self._log_inputs)
 
     @cached_property
     def _column_of(self) -> dict[str, tuple[int, bool]]:
@@ -130,7 +137,7 @@ class CircuitLayer(nn.Module):
     def _evaluate(self, function: CircuitFunction, inputs: Tensor, given: Tensor | None) -> Tensor:
         """Evaluate in the precision of the given probabilities, though the inputs may need more."""
         like = self._defaults_like if given is None else torch.as_tensor(given)
-        return function(inputs).to(_precision(like))
+        return function(inputs).to(precision(like))
 
     def _open_needed_shares(self, inputs: Tensor, logs: Tensor) -> bool:
         """Start to train "no head" once an example is impossible without it, as `learn` does."""
@@ -140,11 +147,11 @@ class CircuitLayer(nn.Module):
             return False
         shares = self.learnt.closed.nonzero()[:, 0]
         cases, columns = inputs.detach()[impossible], self.columns.first_learnt + shares
-        cases[:, columns] = _TRACE
+        cases[:, columns] = TRACE
         (gradients,) = torch.autograd.grad(
             self.evidence_function(cases.requires_grad_()).sum(), cases
         )
-        needed = shares[(gradients[:, columns] * _TRACE > _NEEDED).any(0)]
+        needed = shares[(gradients[:, columns] * TRACE > NEEDED).any(0)]
         self.learnt.closed = self.learnt.closed.index_fill(0, needed, False)
         return bool(len(needed))
 
@@ -155,19 +162,22 @@ class CircuitLayer(nn.Module):
         like = self._defaults_like
         if probabilities is not None:
             like = probabilities = checked(probabilities, self.inputs, "inputs")
-        dtype = torch.float64 if self._needs_double else _precision(like)
+        dtype = torch.float64 if self._needs_double else precision(like)
         if probabilities is None:
             # "No head" comes from the program too, since 1 - 0.99999999 is 0 in float32.
             parts = [
                 like.new_tensor(x, dtype=dtype) for x in (self.columns.defaults, self.columns.rests)
             ]
+            parts = [part.log() for part in parts] if self._logits else parts
+        elif self._logits:
+            parts = [self._log_outcomes(probabilities.to(dtype))]
         else:
             parts = list(self._outcomes(probabilities, dtype))
         if self.learnt:
             parts.append(self.learnt().to(dtype))
         if evidence is not None:
             evidence = checked(evidence, self.observable, "observable")
-            evidence = verified(evidence.to(_precision(evidence)), self._check_evidence)
+            evidence = verified(evidence.to(precision(evidence)), self._check_evidence)
             parts.append(torch.cat((1 - evidence, evidence), -1).to(dtype).nan_to_num(1))
         elif self.observable:
             parts.append(parts[0].new_ones(2 * len(self.observable)))
@@ -180,9 +190,24 @@ class CircuitLayer(nn.Module):
     def _check_evidence(self, evidence: Tensor) -> None:
         _check_range(self.observable, "the evidence on", evidence.nan_to_num(1, 2, 2))
 
+    def _log_outcomes(self, scores: Tensor) -> Tensor:
+        """Return the log-probabilities of the heads, and then of "no head" for each choice."""
+        rests = scores.new_zeros(len(self._closed)).masked_fill(self._closed, -torch.inf)
+        scores = torch.cat((scores, rests.expand(*scores.shape[:-1], -1)), -1)
+        choices = torch.arange(len(rests), device=scores.device)
+        logs = grouped_log_softmax(scores, torch.cat((self._choice_of, choices)), len(rests))
+        return verified(logs, self._check_logs)
+
+    def _check_logs(self, logs: Tensor) -> None:
+        if (wrong := logs.isnan()).any():
+            fact = self.inputs[int(wrong.nonzero()[0, -1])]
+            raise InvalidProbabilityError(
+                f"the logits of `{fact}` give no distribution", hint=NO_SOFTMAX
+            )
+
     def _outcomes(self, heads: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         """Return the probabilities of the heads, and for each choice that of none of them."""
-        slack = max(_ROUNDING, 2 * torch.finfo(heads.dtype).eps if heads.is_floating_point() else 0)
+        slack = rounding(heads)
         heads = verified(heads.to(dtype), partial(_check_range, self.inputs, "the probability of"))
         if self._all_plain:
             return heads, 1 - heads
@@ -191,10 +216,10 @@ class CircuitLayer(nn.Module):
             sums.index_add(-1, self._choice_of, heads), partial(self._check_sums, slack)
         )
         rest = 1 - sums
-        rounding = torch.where(self._closed, rest, rest.clamp(max=0)).detach()
+        excess = torch.where(self._closed, rest, rest.clamp(max=0)).detach()
         # Dividing keeps the gradient the same whatever the compiler made of a sum of one.
         scales = torch.where(self._closed, sums, sums.detach().clamp(min=1))
-        return heads / scales.index_select(-1, self._choice_of), rest - rounding
+        return heads / scales.index_select(-1, self._choice_of), rest - excess
 
     def _check_sums(self, slack: float, sums: Tensor) -> None:
         wrong = torch.where(self._closed, (sums - 1).abs(), sums - 1) > slack
@@ -202,7 +227,7 @@ class CircuitLayer(nn.Module):
             return
         place = tuple(wrong.nonzero()[0].tolist())
         fact, total = self.inputs[self.columns.choice_of.tolist().index(place[-1])], sums[place]
-        hint = "pass them through a softmax"
+        hint = "pass them through a softmax, or make the layer with logits=True"
         if total < 1:
             hint += f", or compile the model with adjustable='{fact}' to allow less than 1"
         message = f"the probabilities of the disjunction of `{fact}` add up to {total:.6g}"
@@ -218,10 +243,6 @@ def checked(values: Tensor, names: Sequence[str], attribute: str) -> Tensor:
             f"{len(names)}, but the shape is {tuple(values.shape)}"
         )
     return values
-
-
-def _precision(values: Tensor) -> torch.dtype:
-    return torch.float64 if values.dtype == torch.float64 else torch.float32
 
 
 def _check_possible(outputs: Tensor) -> None:
@@ -240,5 +261,5 @@ def _check_range(names: Sequence[str], what: str, values: Tensor) -> None:
         place = tuple((~((values >= 0) & (values <= 1))).nonzero()[0].tolist())
         raise InvalidProbabilityError(
             f"{what} `{names[place[-1]]}` is {values[place]:.6g}, which is not between 0 and 1",
-            hint="pass a network's scores through a sigmoid or a softmax",
+            hint="for a network's scores, use a sigmoid, a softmax or logits=True",
         )

@@ -8,25 +8,33 @@ import torch
 from torch import Tensor, nn
 
 from plp.syntax.matching import instantiated
-from plp.syntax.terms import compound, join, substitute, variable, variables
+from plp.syntax.terms import compound, is_ground, join, substitute, variable, variables
 from plp.syntax.writer import show, write_term
 from plp.tasks.learning.parameters import Key, Parameters, is_learnt, label_arguments
 from plp.tensor.names import Loading, Named
+from plp.tensor.scores import grouped_log_softmax, precision
 
+TRACE, NEEDED = 1e-30, 1e-6
+"""An outcome with a trace of probability is used this often only where nothing else will do."""
 _LEAST_START = 1e-4
 """A logit must be finite, so a share of zero starts here."""
 
 
 class Learnt(Named):
-    """A logit for each share, so that no step of an optimiser leaves the probabilities."""
+    """A logit for each share, so that no step of an optimiser leaves the probabilities.
+
+    `reached` are those of the parameters that the module's own questions depend on. A state that
+    holds just these is whole.
+    """
 
     _family_of: Tensor
     closed: Tensor
     """The shares of "no head" that stay zero: several learnt heads use all that there is."""
 
-    def __init__(self, parameters: Parameters) -> None:
+    def __init__(self, parameters: Parameters, reached: Parameters) -> None:
         super().__init__()
         self.shares, self.names = parameters, list(_names(parameters))
+        self._reached = list(_names(reached))
         starts = np.concatenate([family.start(None) for family in parameters.families.values()])
         logits = np.log(np.where(starts > 0, starts, _LEAST_START))
         closed = np.zeros(len(starts), bool)
@@ -39,21 +47,28 @@ class Learnt(Named):
 
     def forward(self) -> Tensor:
         """Return each parameter's probability: a softmax in its family, times the family's mass."""
-        family_of, zeros = self._family_of, self.logits.new_zeros(len(self.shares.families))
-        logits = self.logits.masked_fill(self.closed, -torch.inf)
-        largest = zeros.scatter_reduce(0, family_of, logits.detach(), "amax", include_self=False)
-        powers = (logits - largest[family_of]).exp()
-        totals = zeros.index_add(0, family_of, powers)
-        return powers / totals[family_of] * powers.new_tensor(self.shares.masses)
+        return self.logs().exp()
+
+    def logs(self) -> Tensor:
+        logits = self.logits.to(precision(self.logits)).masked_fill(self.closed, -torch.inf)
+        logs = grouped_log_softmax(logits, self._family_of, len(self.shares.families))
+        return logs + logs.new_tensor(self.shares.masses).log()
 
     def rearrange(self, loading: Loading, saved: Sequence[str] | None) -> None:
         state, prefix = loading.state, loading.prefix
         if saved is None:
-            if prefix + "logits" in state:  # saved when every share was trained
-                state.setdefault(prefix + "closed", torch.zeros_like(self.closed))
-            return
+            if not self._reached and prefix + "logits" not in state:
+                state.update({prefix + "logits": self.logits, prefix + "closed": self.closed})
+                return
+            if (logits := state.get(prefix + "logits")) is None:
+                return
+            # It may have been saved when every share was trained.
+            state.setdefault(prefix + "closed", torch.zeros_like(logits, dtype=torch.bool))
+            if len(logits) != len(saved := self._reached):
+                return
         place, own_names = {name: index for index, name in enumerate(saved)}, set(self.names)
-        loading.missing.extend(f"{prefix}logits[{x}]" for x in self.names if x not in place)
+        if place.keys() != set(self._reached):
+            loading.missing.extend(f"{prefix}logits[{x}]" for x in self.names if x not in place)
         loading.unexpected.extend(f"{prefix}logits[{x}]" for x in saved if x not in own_names)
         places = torch.tensor([place.get(name, -1) for name in self.names])
         for key in ("logits", "closed"):
@@ -67,7 +82,8 @@ class Learnt(Named):
         names: dict[Key, dict[int, str]] = {}
         for choice, key in self.shares.instances:
             general = (show(head, choice.clause.variables) for head in choice.clause.heads)
-            heads = list(general if key in names else map(write_term, choice.heads))
+            is_shared = key in names or not all(map(is_ground, choice.heads))
+            heads = list(general if is_shared else map(write_term, choice.heads))
             places = list(self.shares.shares_of(choice, key).items())[:-1]
             names[key] = {place: heads[outcome - choice.first] for outcome, place in places}
         values, keys = self().tolist(), sorted(names, key=lambda key: key[0].offset)

@@ -1,75 +1,164 @@
 """A program whose `nn(...)` labels are bound to PyTorch modules, as in DeepProbLog."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, chain
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from plp.batch.compiled_circuit import CompiledCircuit
-from plp.errors import UnknownPredicateError
+from plp.errors import InconsistentEvidenceError, Source
 from plp.inference.arguments import Evidence
 from plp.inference.problem import Problem
-from plp.ir.program import Choice
-from plp.scenarios.cells import nearest
 from plp.scenarios.facts import Facts
-from plp.syntax.terms import Terms
+from plp.syntax.matching import match
+from plp.syntax.program import Clause
+from plp.syntax.reader import read_term
+from plp.syntax.terms import Real, Terms
 from plp.syntax.writer import write_term
 from plp.tasks.learning.parameters import Parameters
+from plp.tensor import declared
+from plp.tensor.eager import uncompiled
 from plp.tensor.function import Backend
-from plp.tensor.labels import Call, call_of
+from plp.tensor.labels import call_of
 from plp.tensor.layer import CircuitLayer
-from plp.tensor.learnt import Learnt
+from plp.tensor.learnt import NEEDED, TRACE, Learnt
+from plp.tensor.networks import Run, check_networks
+from plp.tensor.sample_batch import SampleBatch
+from plp.tensor.sample_circuits import Prepared, Row, SampleCircuits
+from plp.tensor.samples import Samples
+from plp.tensor.uniform import UniformCalls
+
+
+class Prediction(NamedTuple):
+    """The most probable instance of a query, or None if it has none that can hold."""
+
+    answer: str | None
+    probability: float
+    bindings: Mapping[str, float | str]
+    """The value of each named variable: a number, or else its text."""
 
 
 class NeuralProgram(nn.Module):
-    """From the networks' inputs, and evidence, to the probabilities of the queries.
+    """From the networks' inputs, and evidence, to the probabilities of queries.
 
-    `data` has a batch for each name in `inputs`: the constants that the networks are called with.
-    Each network runs once, on all its calls together, and returns probabilities.
+    `forward` and `log_evidence` ask the module's own questions of every case: `data` has a batch
+    for each name in `inputs`. `log_probability` and `predict` take samples that all may differ.
     """
+
+    _no_shares: Tensor
 
     def __init__(
         self,
         problem: Problem,
         labels: Sequence[Terms],
         networks: Mapping[str, nn.Module],
+        circuits: SampleCircuits,
         *,
+        is_general: bool = False,
+        samples: Iterable[Mapping[str, Any]] = (),
+        rows: int | None = None,
         log: bool = False,
+        logits: bool = False,
         backend: Backend = "auto",
     ) -> None:
+        """A module that `is_general` also has the parameters that its questions do not reach."""
         ground = problem.ground
         super().__init__()
-        calls = _calls(ground.choices, labels, networks)
-        self._calls = {
-            kind: [call.inputs for call, _ in members] for kind, members in calls.items()
-        }
-        neural = [choice for members in calls.values() for _, choice in members]
-        heads = [(write_term(h), c.first, i) for c in neural for i, h in enumerate(c.heads)]
-        parameters = Parameters(ground.choices, labels)
-        learnt = Learnt(parameters) if parameters.families else None
-        facts = Facts({}, {choice.first: choice.probabilities for choice in neural})
-        adjustable = {choice.first for choice, _ in parameters.instances}
-        adjustable.update(choice.first for choice in neural if choice.probabilities[-1])
+        self._circuits, self._logits, self._backend = circuits, logits, backend
+        self._rows = _checked(rows)
+        pairs = zip(ground.choices, labels, strict=True)
+        neural = [(choice, call) for choice, own in pairs if (call := call_of(choice, own))]
+        for choice, call in neural:
+            check_networks(call, choice, networks)
+        self._calls = UniformCalls([call for _, call in neural])
+        choices = [neural[place][0] for place in self._calls.order]
+        heads = [(write_term(h), c.first, i) for c in choices for i, h in enumerate(c.heads)]
+        reached = Parameters(ground.choices, labels)
+        further = chain(
+            declared.of_clauses(circuits.subject, not ground.queries) if is_general else (),
+            declared.of_samples(Samples(samples), circuits),
+        )
+        self._shares = declared.extended(ground.choices, labels, further)
+        learnt = Learnt(self._shares, reached) if self._shares.families else None
+        facts = Facts({}, {choice.first: choice.probabilities for choice in choices})
+        adjustable = {choice.first for choice, _ in reached.instances}
+        adjustable.update(choice.first for choice in choices if choice.probabilities[-1])
         posterior = problem.compile(CompiledCircuit.needs(ground, adjustable))
         compiled = CompiledCircuit.of(posterior, facts, adjustable)
         self.networks = nn.ModuleDict(networks)
-        self.layer = CircuitLayer(compiled, heads, log=log, backend=backend, learnt=learnt)
-        every_call = (call for members in self._calls.values() for call in members)
-        self.inputs = tuple(dict.fromkeys(name for call in every_call for name in call))
+        self.layer = CircuitLayer(
+            compiled, heads, log=log, logits=logits, backend=backend, learnt=learnt
+        )
+        self.register_buffer("_no_shares", torch.empty(0), persistent=False)
+        self.inputs = self._calls.inputs
         self.outputs, self.observable = self.layer.outputs, self.layer.observable
 
     def forward(
-        self, data: Mapping[str, Tensor] | None = None, evidence: Tensor | None = None
+        self, data: Mapping[str, Any] | None = None, evidence: Tensor | None = None
     ) -> Tensor:
         """Return each query's probability given the evidence, or with `log` its logarithm."""
-        answers: Tensor = self.layer(self._probabilities(data or {}), evidence)
+        if isinstance(data, list | tuple):
+            raise TypeError("a list of samples goes to `log_probability` or `predict`")
+        answers: Tensor = self.layer(self._calls.scores(self.networks, data or {}), evidence)
         return answers
 
     def log_evidence(
-        self, data: Mapping[str, Tensor] | None = None, evidence: Tensor | None = None
+        self, data: Mapping[str, Any] | None = None, evidence: Tensor | None = None
     ) -> Tensor:
         """Return the log-likelihood of each case's evidence, such as its label."""
-        return self.layer.log_evidence(self._probabilities(data or {}), evidence)
+        return self.layer.log_evidence(self._calls.scores(self.networks, data or {}), evidence)
+
+    @uncompiled
+    def log_probability(
+        self, samples: Iterable[Mapping[str, Any]], *, rows: int | None = None
+    ) -> Tensor:
+        """Return the log-probability of each sample's query, given its facts and evidence.
+
+        With `rows` it is a lower bound, from so many of the heaviest proofs.
+        """
+        given, rows = Samples(samples), _checked(rows) or self._rows
+        if not given.questions:
+            return self.layer.defaults[:0]
+        prepared, batch = self._start(given, rows, is_open=False)
+        while True:
+            logs, firsts = self._evaluate(given, prepared, batch, batch.values, rows, is_open=False)
+            joint = logs[:, 0] if len(logs) == len(prepared) else logs[firsts[:-1], 0]
+            if joint.is_meta or not (impossible := joint.detach().isinf()).any():
+                break
+            if not self._open_needed_shares(given, prepared, batch, rows, impossible):
+                number = int(impossible.nonzero()[0])
+                has_evidence = firsts[number + 1] - firsts[number] > 1
+                is_evidence = has_evidence and bool(logs[firsts[number] + 1].isinf())
+                self._refuse(given, number, "evidence" if is_evidence else "query")
+            batch.values = torch.cat((shares := self._learnt_values(), batch.values[len(shares) :]))
+        if len(logs) > len(prepared):
+            lasts = torch.tensor(firsts[1:], device=logs.device) - 1
+            has_own = lasts != torch.tensor(firsts[:-1], device=logs.device)
+            joint = (joint - logs[lasts, 0] * has_own).clamp(max=0)
+        return joint.to(batch.dtype)
+
+    @uncompiled
+    def predict(
+        self, samples: Iterable[Mapping[str, Any]], *, rows: int | None = None
+    ) -> list[Prediction]:
+        """Return the most probable answer to each sample's query, which may have variables."""
+        given, rows = Samples(samples), _checked(rows) or self._rows
+        if not given.questions:
+            return []
+        with torch.no_grad():
+            prepared, batch = self._start(given, rows, is_open=True)
+            logs, _ = self._evaluate(given, prepared, batch, batch.values, rows, is_open=True)
+        found = []
+        for number, (own, row) in enumerate(zip(prepared, logs.numpy(force=True), strict=True)):
+            if row[len(own.answers)] == -math.inf:
+                self._refuse(given, number, "evidence")
+            best = int(row[: len(own.answers)].argmax())
+            goal = self._circuits.goal(given.questions[number])
+            found.append(_prediction(goal, own.answers[best], float(row[best])))
+        return found
 
     def observe(self, cases: Iterable[Evidence]) -> Tensor:
         """Return the evidence tensor for cases such as `{"a": True}` or `["sum(7)"]`."""
@@ -79,40 +168,85 @@ class NeuralProgram(nn.Module):
         """Return the head of each `t(_)` label with its probability, in the program's order."""
         return self.layer.learnt.probabilities() if self.layer.learnt else []
 
-    def _probabilities(self, data: Mapping[str, Tensor]) -> Tensor | None:
-        if missing := [name for name in self.inputs if name not in data]:
-            raise ValueError(f"the data has no tensor for {missing[0]!r}; it needs {self.inputs}")
-        if len(sizes := {len(data[name]) for name in self.inputs}) > 1:
-            raise ValueError(f"the tensors of one batch have different lengths: {sorted(sizes)}")
-        parts = []
-        for (name, _, classes), calls in self._calls.items():
-            batches = (torch.cat([data[x] for x in names]) for names in zip(*calls, strict=True))
-            scores = self.networks[name](*batches)
-            cases = max(sizes) if calls[0] else 1
-            if scores.numel() != len(calls) * cases * classes:
-                raise ValueError(
-                    f"the network {name!r} must give {classes} probabilities for each of "
-                    f"{len(calls) * cases} inputs, but gave the shape {tuple(scores.shape)}"
-                )
-            part = scores.reshape(len(calls), cases, classes).transpose(0, 1).flatten(1)
-            parts.append(part.expand(max(sizes, default=1), -1))
-        return torch.cat(parts, 1) if parts else None
+    def _start(
+        self, samples: Samples, rows: int | None, *, is_open: bool
+    ) -> tuple[list[Prepared], SampleBatch]:
+        """Find the samples' circuits, and run the networks."""
+        prepared = self._circuits.prepare(
+            samples, self._shares, self.networks.keys(), is_open=is_open, is_bounded=bool(rows)
+        )
+        run = Run(self.networks, samples.data, samples.describe)
+        scores = run.scores([own.calls for own in prepared])
+        return prepared, SampleBatch(samples, prepared, scores, self._learnt_values(), self._logits)
+
+    def _learnt_values(self) -> Tensor:
+        if not (learnt := self.layer.learnt):
+            return self._no_shares
+        return learnt.logs() if self._logits else learnt.forward()
+
+    def _evaluate(
+        self,
+        samples: Samples,
+        prepared: Sequence[Prepared],
+        batch: SampleBatch,
+        values: Tensor,
+        count: int | None,
+        *,
+        is_open: bool,
+    ) -> tuple[Tensor, list[int]]:
+        """Return the outputs of all circuits, and where the rows of each sample start."""
+        rows: list[Sequence[Row]] = [own.rows for own in prepared]
+        for number, costs in enumerate(batch.costs(values)) if count else ():
+            with samples.blamed(number):
+                own = prepared[number]
+                rows[number] = self._circuits.bounded_rows(own, costs, count or 0, is_open=is_open)
+        firsts = list(accumulate(map(len, rows), initial=0))
+        return batch.evaluate(values, rows, self._backend), firsts
+
+    def _open_needed_shares(
+        self,
+        samples: Samples,
+        prepared: Sequence[Prepared],
+        batch: SampleBatch,
+        rows: int | None,
+        impossible: Tensor,
+    ) -> bool:
+        """Start to train "no head" once a sample is impossible without it, as `learn` does."""
+        learnt = self.layer.learnt
+        if not (learnt and self.training and torch.is_grad_enabled() and learnt.closed.any()):
+            return False
+        shares = learnt.closed.nonzero()[:, 0]
+        values = batch.values.detach().index_fill(
+            0, shares, math.log(TRACE) if self._logits else TRACE
+        )
+        values.requires_grad_()
+        logs, firsts = self._evaluate(samples, prepared, batch, values, rows, is_open=False)
+        (gradient,) = torch.autograd.grad(logs[firsts[:-1], 0][impossible].sum(), values)
+        needed = shares[gradient[shares] * (1 if self._logits else TRACE) > NEEDED]
+        learnt.closed = learnt.closed.index_fill(0, needed, False)
+        return bool(len(needed))
+
+    def _refuse(self, samples: Samples, number: int, what: str) -> None:
+        hint = "check its label and its facts"
+        if self.networks and not self._logits:
+            hint += "; if a network has saturated, give its scores and pass logits=True"
+        with samples.blamed(number):
+            raise InconsistentEvidenceError(f"the {what} has probability zero", hint=hint)
 
 
-def _calls(
-    choices: Sequence[Choice], labels: Sequence[Terms], networks: Mapping[str, nn.Module]
-) -> dict[tuple[str, int, int], list[tuple[Call, Choice]]]:
-    """Return the neural choices, by their network and its numbers of inputs and classes."""
-    calls: dict[tuple[str, int, int], list[tuple[Call, Choice]]] = {}
-    for choice, own in zip(choices, labels, strict=True):
-        if call := call_of(choice, own):
-            if call.network not in networks:
-                raise UnknownPredicateError(
-                    f"no module is given for the network `{call.network}`",
-                    choice.clause.span,
-                    nearest(call.network, networks)
-                    or f"pass networks={{{call.network!r}: module}}",
-                )
-            kind = call.network, len(call.inputs), call.classes
-            calls.setdefault(kind, []).append((call, choice))
-    return calls
+def _checked(rows: int | None) -> int | None:
+    if rows is not None and (type(rows) is not int or rows < 1):
+        raise ValueError(f"`rows` is a number of proofs, 1 at least, not {rows!r}")
+    return rows
+
+
+def _prediction(goal: Clause, answer: str, log_probability: float) -> Prediction:
+    if log_probability == -math.inf:
+        return Prediction(None, 0.0, {})
+    values = match(goal.body[0], read_term(Source("<answer>", answer))) or {}
+    bindings = {
+        name: x if type(x) is int else float(x) if type(x) is Real else write_term(x)
+        for variable, x in sorted(values.items(), key=lambda pair: pair[0].index)
+        if (name := goal.variables[variable.index]) != "_"
+    }
+    return Prediction(answer, math.exp(log_probability), bindings)

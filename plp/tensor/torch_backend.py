@@ -18,7 +18,7 @@ from torch.nn.functional import embedding_bag
 from plp.circuit.flat import Flat
 from plp.circuit.gates import Layers
 from plp.circuit.wiring import ZERO_NODE
-from plp.tensor.engine import EXPONENT_OF_ZERO, SMALLEST_TRUSTED, scratch
+from plp.tensor.engine import EXPONENT_OF_ZERO, LEAST_LOGARITHM, SMALLEST_TRUSTED, scratch
 
 _VALUES_AT_ONCE = {"cpu": 1 << 23}
 _VALUES_AT_ONCE_ELSEWHERE = 1 << 28
@@ -56,6 +56,9 @@ class _Plain:
         """Set these nodes. The exponents come from `get`, and so are all zero."""
         self._rows[nodes] = mantissas
 
+    def put_logs(self, nodes: slice, logs: Tensor) -> None:
+        self._rows[nodes] = logs.exp()
+
     def run(self, layer: _Layer) -> None:
         count = len(layer.left)
         terms = torch.index_select(self._rows, 0, layer.left, out=self._left[:count])
@@ -91,6 +94,10 @@ class _Wide:
         self._mantissas[nodes] = mantissas
         self._exponents[nodes] = exponents.masked_fill_(mantissas == 0, EXPONENT_OF_ZERO)
 
+    def put_logs(self, nodes: slice, logs: Tensor) -> None:
+        bits = logs.clamp(min=LEAST_LOGARITHM) / math.log(2)
+        self.put(nodes, (bits - bits.floor()).exp2() * (logs > LEAST_LOGARITHM), bits.floor())
+
     def run(self, layer: _Layer) -> None:
         (terms, exponents), right = self.get(layer.left), self.get(layer.right)
         terms *= right[0]
@@ -121,8 +128,8 @@ class _Plan:
 class Folded:
     """An engine, as `plp.tensor.engine` describes it."""
 
-    def __init__(self, flat: Flat) -> None:
-        self._flat = flat
+    def __init__(self, flat: Flat, log_inputs: int = 0) -> None:
+        self._flat, self._log_inputs = flat, log_inputs
         self._plans: dict[torch.device, _Plan] = {}
 
     def __call__(
@@ -159,6 +166,8 @@ class Folded:
         after_inputs = 2 + self._flat.inputs
         store.put(slice(0, 2), *(part[:2, None] for part in given))
         store.put(slice(2, after_inputs), inputs.T)
+        if logs := self._log_inputs:
+            store.put_logs(slice(2, 2 + logs), inputs.T[:logs])
         store.put(slice(after_inputs, self._flat.first_gate), *(part[2:, None] for part in given))
         for layer in plan.forward:
             store.run(layer)
@@ -176,7 +185,12 @@ class Folded:
         store.put(plan.seeds, mantissas, torch.cat((-shift, up - down - shift)))
         for layer in plan.backward:
             store.run(layer)
-        return _to_plain(*store.get(slice(plan.size - self._flat.inputs, plan.size))).nan_to_num()
+        mantissas, exponents = store.get(slice(plan.size - self._flat.inputs, plan.size))
+        if logs := self._log_inputs:
+            values, powers = store.get(slice(2, 2 + logs))
+            mantissas[:logs] *= values
+            exponents[:logs] += powers
+        return _to_plain(mantissas, exponents).nan_to_num()
 
 
 def _empty(shape: tuple[int, ...], like: Tensor) -> Tensor:
