@@ -37,6 +37,10 @@ add([], [], [], 0).
 add([X|Xs], [Y|Ys], [S|Ss], Out) :-
     add(Xs, Ys, Ss, In), digit(X, A), digit(Y, B), T is A + B + In, S is T mod 10, Out is T // 10.
 """
+SUMS = """
+sum([], 0).
+sum([X|Xs], S) :- digit(X, D), sum(Xs, Rest), S is D + Rest.
+"""
 
 
 def best_of(step, seconds):
@@ -179,9 +183,70 @@ def time_deepproblog(digits, program, samples=3):
     return times
 
 
+def race_shapes(seconds, batch=32):
+    """Time a training step on sums of two or three digits, where each label is a circuit."""
+    net = torch.nn.Sequential(
+        torch.nn.Linear(64, 128), torch.nn.ReLU(), torch.nn.Linear(128, 10), torch.nn.Softmax(-1)
+    )
+    optimiser, images = torch.optim.SGD(net.parameters(), 1e-6), torch.rand(batch, 3, 64)
+    every = [f"sum([{','.join('abc'[:n])}],{total})" for n in (2, 3) for total in range(9 * n + 1)]
+    model, queries = plp.parse(DIGIT + SUMS), random.sample(every, batch)
+    program = model.to_torch(networks={"net": net})
+
+    def time_training(log_probabilities):
+        def step():
+            optimiser.zero_grad()
+            (-log_probabilities().mean()).backward()
+            optimiser.step()
+
+        log_probabilities()  # fills the cache
+        return best_of(step, seconds)
+
+    def as_samples(queries):
+        return [
+            {"query": query, "tensors": dict(zip("abc", own, strict=True))}
+            for query, own in zip(queries, images, strict=True)
+        ]
+
+    mixed, alike = as_samples(queries), as_samples(["sum([a,b,c],7)"] * batch)
+    ours, one = (time_training(lambda x=x: program.log_probability(x)) for x in (mixed, alike))
+    fixed = model.to_torch(evidence=alike[0]["query"], networks={"net": net})
+    data = dict(zip("abc", images.unbind(1), strict=True))
+    columns = time_training(lambda: fixed.log_evidence(data))
+    print(f"\nA step on {batch} samples of {batch} cached shapes: {ours * 1e3:.2f} ms")
+    print(f"  of one shape: {one * 1e3:.2f} ms, ratio {ours / one:.1f}")
+    print(f"  in a module for that shape: {columns * 1e3:.2f} ms, ratio {ours / columns:.1f}")
+    if find_spec("deepproblog"):
+        peer = deepproblog_sums(net, images, queries)
+        torch.testing.assert_close(peer(), program.log_probability(mixed), atol=1e-3, rtol=0)
+        theirs = time_training(peer)
+        print(f"  DeepProbLog, cached: {theirs * 1e3:.0f} ms, {theirs / ours:,.0f}x")
+
+
+def deepproblog_sums(net, images, texts):
+    """Return a function that gives DeepProbLog's log-probability of each query."""
+    from deepproblog.engines import ExactEngine
+    from deepproblog.model import Model
+    from deepproblog.network import Network
+    from deepproblog.query import Query
+    from problog.logic import Constant, Term
+
+    model = Model(DIGIT + SUMS, [Network(net, "net", batching=True)], load=False)
+    model.set_engine(ExactEngine(model), cache=True)
+    model.add_tensor_source("x", {(Constant(i),): x for i, x in enumerate(images.flatten(0, 1))})
+    queries = [
+        Query(
+            Term.from_string(text),
+            {Term(x): Term("tensor", Term("x", Constant(i))) for i, x in enumerate("abc", 3 * n)},
+        )
+        for n, text in enumerate(texts)
+    ]
+    return lambda: torch.stack([p for x in model.solve(queries) for p in x.result.values()]).log()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["klay", "addition"])
+    parser.add_argument("--only", choices=["klay", "addition", "shapes"])
     parser.add_argument("--variables", type=int, nargs="+", default=[29, 42])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=0.5, help="to spend on each figure")
@@ -192,9 +257,11 @@ def main():
     random.seed(args.seed)
     torch.manual_seed(args.seed)
     print(f"{machine()}, torch {torch.__version__}, {torch.get_num_threads()} threads")
-    for variables in args.variables if args.only != "addition" else ():
+    for variables in args.variables if args.only in (None, "klay") else ():
         race_klay(variables, args.seed, args.seconds)
-    if args.only != "klay":
+    if args.only in (None, "shapes"):
+        race_shapes(args.seconds)
+    if args.only in (None, "addition"):
         time_addition(15, args.seconds)
         ours, program = time_addition(4, args.seconds)
         if find_spec("deepproblog"):
