@@ -6,6 +6,7 @@ from contextlib import suppress
 from plp.errors import PlpError
 from plp.inference.subject import Subject
 from plp.ir.program import Choice
+from plp.syntax.program import Clause, parts_of
 from plp.syntax.terms import Terms, is_ground, is_negation
 from plp.tasks.learning.parameters import Parameters, is_learnt, label_arguments
 from plp.tensor.labels import weigh
@@ -17,8 +18,8 @@ Labelled = tuple[Choice, Terms]
 
 def of_clauses(subject: Subject, with_instances: bool) -> Iterator[Labelled]:
     """Yield a choice for each `t(_)` clause, and for what the program alone makes of `t(_,X)`."""
-    for clause in subject.program.clauses:
-        if not any(map(is_learnt, labels := clause.labels)):
+    for clause in parts_of(subject.program.clauses):
+        if type(clause) is not Clause or not any(map(is_learnt, labels := clause.labels)):
             continue
         if all(map(is_ground, [label_arguments(labels), *(x for x in labels if not is_learnt(x))])):
             yield Choice(0, (0.0,) * (len(labels) + 1), clause.heads, clause), labels

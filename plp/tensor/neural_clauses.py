@@ -1,12 +1,14 @@
 """Turns the forms of `nn` that are no choices yet into clauses that the grounder knows."""
 
+from operator import is_
+
 from plp.errors import Span, TermTypeError
 from plp.ground.grounder import Grounder
 from plp.inference.subject import Subject
 from plp.ir.program import TRUE
 from plp.limits import current_monitor
 from plp.syntax.matching import instantiated
-from plp.syntax.program import Clause
+from plp.syntax.program import Clause, clauses_of, parts_of
 from plp.syntax.terms import (
     NIL,
     Term,
@@ -27,10 +29,13 @@ from plp.tensor.labels import weigh
 def with_neural_clauses(subject: Subject) -> Subject:
     """Return the subject with its embeddings as terms, and its named domains spelt out."""
     program = subject.program
-    clauses = tuple(_expanded(x, subject) if len(x.labels) == 1 else x for x in program.clauses)
-    if clauses == program.clauses:
+    before = parts_of(program.clauses)
+    parts = [
+        _expanded(x, subject) if type(x) is Clause and len(x.labels) == 1 else x for x in before
+    ]
+    if all(map(is_, parts, before)):
         return subject
-    return subject.with_program(program._replace(clauses=clauses))
+    return subject.with_program(program._replace(clauses=clauses_of(parts)))
 
 
 def _expanded(clause: Clause, subject: Subject) -> Clause:

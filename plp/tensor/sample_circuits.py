@@ -170,7 +170,7 @@ class SampleCircuits:
         program = read_program([operators, Source("<facts>", text)], current_monitor())
         for directive in program.directives:
             raise TermTypeError("a directive is no fact", directive.span, "put it in the program")
-        return program.clauses
+        return tuple(program.clauses)
 
     def _rows(self, grounding: Grounding, is_open: bool) -> list[Row]:
         ground, origins, adjustable = grounding
