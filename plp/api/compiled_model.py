@@ -183,13 +183,19 @@ class CompiledModel:
         )
 
     def to_torch(
-        self, inputs: Atoms | None = None, *, log: bool = False, backend: "Backend" = "auto"
+        self,
+        inputs: Atoms | None = None,
+        *,
+        log: bool = False,
+        logits: bool = False,
+        backend: "Backend" = "auto",
     ) -> "CircuitLayer":
         """Return a module from the probabilities of facts (all, or `inputs`) to the queries'."""
         require_torch()
         from plp.tensor.layer import CircuitLayer
 
-        return CircuitLayer(self._certain(), self._heads(inputs), log=log, backend=backend)
+        heads = self._heads(inputs)
+        return CircuitLayer(self._certain(), heads, log=log, logits=logits, backend=backend)
 
     def semantic_layer(
         self, features: int, rank: int = 1, *, backend: "Backend" = "auto"

@@ -257,7 +257,10 @@ class Model:
         *,
         networks: Mapping[str, Any] | None = None,
         evidence: Evidence = (),
+        samples: Iterable[Mapping[str, Any]] = (),
+        rows: int | None = None,
         log: bool = False,
+        logits: bool = False,
         compiler: Compiler = "auto",
         backend: "Backend" = "auto",
     ) -> "NeuralProgram":
@@ -267,16 +270,30 @@ class Model:
         require_torch()
         from plp.tensor.labels import is_learnt, weigh
         from plp.tensor.neural import NeuralProgram
+        from plp.tensor.neural_clauses import with_neural_clauses
+        from plp.tensor.sample_circuits import SampleCircuits
 
+        subject = with_neural_clauses(self._subject)
         queries, observable = atom_texts(queries), atom_texts(observable)
         # A `state_dict` without names has its parameters in the order of the written program.
         labels = (label for clause in self._subject.written.clauses for label in clause.labels)
         learns = any(map(is_learnt, labels))
-        grounder = (self._subject if learns else self._subject.rewritten()).grounder(
+        grounder = (subject if learns else subject.rewritten()).grounder(
             evidence, queries=queries, observable=observable, own_queries=True, weigh=weigh
         )
         problem = self._in_order(grounder.finish(), queries, observable, compiler)
-        return NeuralProgram(problem, grounder.labels, networks or {}, log=log, backend=backend)
+        return NeuralProgram(
+            problem,
+            grounder.labels,
+            networks or {},
+            SampleCircuits(subject.rewritten(), evidence, compiler),
+            is_general=not (queries or observable),
+            samples=samples,
+            rows=rows,
+            log=log,
+            logits=logits,
+            backend=backend,
+        )
 
     def batch(
         self,
