@@ -86,6 +86,12 @@ class ArithmeticCircuit:
         """Return the number of additions and multiplications."""
         return sum(type(node) is Operation for node in self.nodes)
 
+    @property
+    def depth(self) -> int:
+        """Return the number of operations on the longest way from the root to an input."""
+        deeper = dict.fromkeys("+*", lambda left, right: max(left, right) + 1)
+        return fold(self.nodes, [0] * self._arity, lambda _: 0, deeper)[self.root]
+
     def __call__(self, *point: float) -> Number:
         kinds.check_point(self.kind, len(self.atoms), point)
         return Number(*from_fraction(evaluate(self.nodes, point)))
@@ -213,6 +219,11 @@ class LayeredCircuit:
     def size(self) -> int:
         """Return the number of weighted products."""
         return sum(layer.wiring.pairs for layers in self.layers for layer in layers)
+
+    @property
+    def depth(self) -> int:
+        """Return the number of layers of products on the longest way from the root to an atom."""
+        return self.regions.depth
 
     def integrate(self, given: Mapping[str, bool] | None = None) -> Number:
         """Return the sum over all assignments that agree with `given`."""

@@ -6,19 +6,23 @@ from collections.abc import Mapping
 import numpy as np
 
 from plp.algebra.circuits import LayeredCircuit
-from plp.algebra.contiguous import is_linear, restructure
 from plp.algebra.layered import forward, trimmed
 from plp.algebra.pairing import product_layers
+from plp.algebra.parity import ParitySystem
 from plp.algebra.properties import PropertyError
+from plp.algebra.restructuring import Move, check_layered
 from plp.algebra.scaled import SCALED, Number
 from plp.circuit.wiring import Values
 from plp.errors import EvaluationError
+
+_AT_AN_ATOM = np.full(2, 0.5), np.ones(1)
 
 
 def multiply(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit:
     """Return the pointwise product. On one vtree it has at most `one.size * other.size` products.
 
-    Otherwise one of them must be on a linear vtree, and the other contiguous in its order.
+    Otherwise a structured one moves onto the other's regions. If both are contiguous in one order,
+    that is cubic for a linear vtree, and for any other exponential only in its depth.
     """
     one, other = _on_shared_regions(one, other)
     return LayeredCircuit(
@@ -27,12 +31,15 @@ def multiply(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit:
     )
 
 
-def integrate(circuit: LayeredCircuit, given: Mapping[str, bool] | None = None) -> Number:
+def integrate(
+    circuit: LayeredCircuit | ParitySystem, given: Mapping[str, bool] | None = None
+) -> Number:
     """Return the sum over all assignments that agree with `given`."""
     return circuit.integrate(given)
 
 
 def expectation(distribution: LayeredCircuit, function: LayeredCircuit) -> Number:
+    check_layered(distribution)
     return Number(*_inner_product(distribution.normalized(), function).tolist())
 
 
@@ -65,20 +72,38 @@ def _inner_product(one: LayeredCircuit, other: LayeredCircuit) -> Values:
 def _on_shared_regions(
     one: LayeredCircuit, other: LayeredCircuit
 ) -> tuple[LayeredCircuit, LayeredCircuit]:
+    check_layered(one)
+    check_layered(other)
     if odd := set(one.atoms) ^ set(other.atoms):
         message = f"the circuits are not compatible: only one has the atom `{min(odd)}`"
         raise PropertyError("compatible", message)
     if aligned := _aligned(one, other):
         return aligned, other
-    for chain, contiguous in ((one, other), (other, one)):
-        if is_linear(chain.regions):
-            return restructure(chain, contiguous.regions), contiguous
-    hint = "compile one with `vtree=other.regions`, or put one on a linear vtree"
-    if one.regions.is_vtree and other.regions.is_vtree:
-        message = "the circuits are not compatible: their vtrees differ, and neither is linear"
-        raise PropertyError("compatible", message, hint)
-    message = "one circuit is not structured, and the other's vtree is not linear"
-    raise PropertyError("structured", message, hint)
+    moves = [
+        (Move.cheapest(moved, fixed.regions), _overlaps(fixed), fixed)
+        for moved, fixed in ((one, other), (other, one))
+        if moved.regions.is_vtree
+    ]
+    if not moves:
+        raise PropertyError("structured", "a product needs one of the circuits to be structured")
+    move, overlaps, fixed = min(moves, key=lambda x: x[0].products(x[1]))
+    return move.run(overlaps), fixed
+
+
+def _overlaps(circuit: LayeredCircuit) -> list[list[float]]:
+    """Estimate how many products of each layer hold at once, and so meet another circuit's."""
+    chances: list[Values] = []
+    overlaps = []
+    for region, layers in enumerate(circuit.layers):
+        sides = [(chances[left], chances[right]) for left, right in circuit.regions.splits(region)]
+        terms = [
+            left[wiring.left] * right[wiring.right]
+            for (left, right), (wiring, _) in zip(sides or [_AT_AN_ATOM], layers, strict=True)
+        ]
+        rows = np.concatenate([layer.wiring.out for layer in layers])
+        chances.append(np.bincount(rows, np.concatenate(terms), layers[0].wiring.size).clip(max=1))
+        overlaps.append([max(float(own.sum()), 1) for own in terms])
+    return overlaps
 
 
 def _aligned(one: LayeredCircuit, other: LayeredCircuit) -> LayeredCircuit | None:

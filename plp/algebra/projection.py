@@ -56,6 +56,8 @@ class _Projector(Fold[_Operand]):
         self._layers: list[Layer] = []
 
     def join(self, table: Table, wiring: Wiring, operands: Sequence[_Operand]) -> _Operand:
+        if not self.circuit.counted[table]:  # it serves only a side root
+            return ONE
         if not self.monitor.fits(wiring.pairs * BYTES_PER_PRODUCT):
             raise self.monitor.out_of_memory()
         return self.product(operands[0], operands[1], wiring.sparse)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from plp.circuit.shallow import balanced_product
+
 Split: TypeAlias = tuple[int, int]
 """The positions of two regions."""
 Scope: TypeAlias = int
@@ -60,6 +62,37 @@ class Regions:
     @property
     def is_vtree(self) -> bool:
         return all(len(self.splits(region)) <= 1 for region in range(len(self.nodes)))
+
+    @property
+    def depth(self) -> int:
+        """Return the number of splits on the longest way from the set of all to an atom."""
+        depths: list[int] = []
+        for region in range(len(self.nodes)):
+            depths.append(max((depths[x] + 1 for x in sum(self.splits(region), ())), default=0))
+        return depths[-1]
+
+    def shallow(self) -> "Regions":
+        """Return a vtree of logarithmic depth whose sets are this one's, or differences of two."""
+        halves, sizes = self.by_size(), [x.bit_count() for x in self.scopes(self.atoms)]
+
+        def tree(node: int) -> Any:
+            sides = []
+            while node in halves:
+                smaller, node = halves[node]
+                sides.append(smaller)
+            trees, weights = [*map(tree, sides), self.nodes[node]], [*(sizes[x] for x in sides), 1]
+            return balanced_product(trees, weights, lambda left, right: (left, right))
+
+        return Regions(self.nested(tree(len(self.nodes) - 1)).nodes, self.atoms)
+
+    def by_size(self, tie: int = 0) -> dict[int, Split]:
+        """Return a vtree's splits with the smaller half first, or of equal ones the half `tie`."""
+        sizes, halves = [x.bit_count() for x in self.scopes(self.atoms)], {}
+        for node in range(len(self.nodes)):
+            for split in self.splits(node):
+                one, other = split[tie], split[1 - tie]
+                halves[node] = (one, other) if sizes[one] <= sizes[other] else (other, one)
+        return halves
 
     def splits(self, region: int) -> tuple[Split, ...]:
         node = self.nodes[region]

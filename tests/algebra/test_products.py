@@ -164,27 +164,14 @@ def test_products_too_small_for_doubles():
 
 def test_a_refusal_names_the_missing_property():
     model = plp.parse("0.5::a. 0.5::b. 0.5::c. 0.5::d.")
-    circuit = {
-        name: model.circuit(list("abcd"), vtree=tree)
-        for name, tree in [
-            ("linear", "linear"),
-            ("halves", (("a", "b"), ("c", "d"))),
-            ("crossed", (("a", "c"), ("b", "d"))),
-        ]
-    }
+    halves = model.circuit(list("abcd"), vtree=(("a", "b"), ("c", "d")))
     grammar = brackets(list("abcd")).layered()
     x, y, not_x, not_y = variables(4)
     for missing, attempt in [
-        ("compatible", lambda: multiply(circuit["halves"], circuit["crossed"])),
-        ("compatible", lambda: multiply(circuit["halves"], model.circuit("a"))),
-        (
-            "contiguous",
-            lambda: multiply(
-                circuit["linear"], model.circuit(list("abcd"), vtree=(("a", "d"), ("b", "c")))
-            ),
-        ),
-        ("structured", lambda: multiply(grammar, circuit["halves"])),
-        ("linear", lambda: restructure(circuit["halves"], circuit["linear"].regions)),
+        ("compatible", lambda: multiply(halves, model.circuit("a"))),
+        ("structured", lambda: multiply(grammar, grammar)),
+        ("structured", lambda: multiply(halves, halves.arithmetic())),
+        ("structured", lambda: restructure(grammar, "shallow")),
         ("smooth", ArithmeticCircuit((x + 1) * y - y, "network", 2).layered),
         ("decomposable", ArithmeticCircuit(not_y * (x * x + not_x - x * x), "network", 2).layered),
     ]:
