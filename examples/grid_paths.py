@@ -1,7 +1,7 @@
 """Predict the cheapest path across a grid from its edges' costs: python examples/grid_paths.py
 
-Needs the extra `torch`. One network is trained twice: with a sigmoid for each edge, and with a
-semantic layer whose program says what a path is. Paths are checked without plp.
+Needs the extra `torch`. One network is trained three times: with a sigmoid for each edge, and with
+two semantic layers whose program says what a path is. Paths are checked without plp.
 """
 
 from time import perf_counter
@@ -51,6 +51,12 @@ def all_paths(edges, goal):
     return torch.tensor(paths).float()
 
 
+def cases(paths, count):
+    """Random costs of the edges, and the cheapest path for each row of them."""
+    costs = torch.rand(count, paths.shape[1])
+    return costs, paths[(costs @ paths.T).min(1).indices]
+
+
 class Sigmoids(nn.Linear):
     """A plain last layer, which takes the edges to be independent."""
 
@@ -61,43 +67,50 @@ class Sigmoids(nn.Linear):
         return (self(features) > 0).float()
 
 
-def trained(head, costs, cheapest, steps):
+def trained(head, paths, steps):
     body = nn.Sequential(
-        nn.Linear(costs.shape[1], HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, HIDDEN), nn.ReLU()
+        nn.Linear(paths.shape[1], HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, HIDDEN), nn.ReLU()
     )
     optimiser = torch.optim.Adam([*body.parameters(), *head.parameters()], lr=2e-3)
     for _ in range(steps):
-        batch = torch.randint(len(costs), (BATCH,))
-        loss = -head.log_prob(body(costs[batch] - 0.5), cheapest[batch]).mean()
+        costs, cheapest = cases(paths, BATCH)
+        loss = -head.log_prob(body(costs - 0.5), cheapest).mean()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-    return lambda costs: head.predict(body(costs - 0.5))
+    return lambda costs: body(costs - 0.5)
 
 
-def main(side=5, steps=1500, seed=0):
+def main(side=5, steps=600, seed=0):
     torch.manual_seed(seed)
     edges, goal = grid_edges(side), side * side - 1
     paths = all_paths(edges, goal)
-    costs = torch.rand(11_000, len(edges))
-    cheapest = torch.cat([paths[(some @ paths.T).argmin(1)] for some in costs.split(1000)])
+    costs, cheapest = cases(paths, 1000)
     model = plp.parse(PROGRAM).with_facts("edge", edges).with_facts("goal", [goal])
     constraint = model.compile(observable=[f"on({a},{b})" for a, b in edges])
     heads = {
         "sigmoids": Sigmoids(HIDDEN, len(edges)),
-        "semantic layer": constraint.semantic_layer(HIDDEN, rank=2),
+        "mixture": constraint.semantic_layer(HIDDEN, rank=2),
+        "deep": constraint.semantic_layer(HIDDEN, rank=2, structure="deep"),
     }
 
     print(f"{side} x {side} grid: {len(edges)} edges, {len(paths):,} paths, 1,000 held-out cases")
-    known, shares = set(map(tuple, paths.tolist())), {}
+    known, results = set(map(tuple, paths.tolist())), {}
     for name, head in heads.items():
         start = perf_counter()
-        predicted = trained(head, costs[1000:], cheapest[1000:], steps)(costs[:1000])
-        shares[name] = sum(tuple(row) in known for row in predicted.tolist()) / len(predicted)
-        exact = (predicted == cheapest[:1000]).all(1).float().mean()
-        seconds = perf_counter() - start
-        print(f"{name}: {shares[name]:.1%} are paths, {exact:.1%} the cheapest ({seconds:.1f} s)")
-    return shares
+        torch.manual_seed(seed + 1)  # each head meets the same network and the same batches
+        features = trained(head, paths, steps)(costs)
+        with torch.no_grad():
+            predicted = head.predict(features)
+            likelihood = head.log_prob(features, cheapest).mean().item()
+        valid = sum(tuple(row) in known for row in predicted.tolist()) / len(predicted)
+        exact = (predicted == cheapest).all(1).float().mean()
+        print(
+            f"{name}: log-likelihood {likelihood:.3f}, {valid:.1%} are paths, "
+            f"{exact:.1%} the cheapest ({perf_counter() - start:.1f} s)"
+        )
+        results[name] = valid, likelihood
+    return results
 
 
 if __name__ == "__main__":

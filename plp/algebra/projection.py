@@ -9,6 +9,7 @@ import numpy as np
 
 from plp.algebra.circuits import LayeredCircuit
 from plp.algebra.layered import BYTES_PER_PRODUCT, ONE, Layer, substituted, swapped, trimmed
+from plp.algebra.properties import PropertyError
 from plp.algebra.regions import Regions, Split
 from plp.algebra.scaled import SCALED
 from plp.circuit.circuit import Circuit, Table
@@ -35,7 +36,9 @@ def project(circuit: Circuit, weights: Values, atoms: Mapping[str, Literal]) -> 
 
     There is at least one atom, and each has a view of a leaf under a root.
     """
-    assert circuit.is_structured
+    if not circuit.is_structured:
+        hint = 'compile the model with compiler="tables" or "sdd" before you store it'
+        raise PropertyError("structured", "this needs a circuit that follows a vtree", hint)
     projector, lifted = _Projector(circuit), SCALED.lift(weights)
     viewed: defaultdict[Table, dict[str, Indices]] = defaultdict(dict)
     for atom, literal in atoms.items():

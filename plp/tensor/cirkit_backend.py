@@ -1,11 +1,8 @@
 """A compiled program as a symbolic circuit of cirkit, and its products with cirkit's circuits."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, get_args
 
-import torch
-from cirkit.pipeline import PipelineContext
 from cirkit.symbolic import functional
 from cirkit.symbolic.circuit import Circuit
 from cirkit.symbolic.layers import CategoricalLayer, EmbeddingLayer, HadamardLayer, SumLayer
@@ -14,14 +11,13 @@ from cirkit.templates import tensor_factorizations
 from cirkit.templates.region_graph import PartitionNode, RegionGraph, RegionNode
 from cirkit.templates.utils import Parameterization, parameterization_to_factory
 from cirkit.utils.scope import Scope
-from torch import Tensor, nn
 
 from plp.algebra.projection import project
 from plp.algebra.properties import PropertyError
 from plp.batch.compiled_circuit import CompiledCircuit
-from plp.tensor.contraction import Contraction
-from plp.tensor.semantic import Constraint, check_has_labels
-from plp.tensor.vtree import Node, check_size, nodes_of
+from plp.tensor.constrained import ConstrainedCircuit
+from plp.tensor.constraint import check_has_labels
+from plp.tensor.vtree import check_size, nodes_of
 
 Kind: TypeAlias = Literal["cp", "tucker", "tensor-train"]
 
@@ -91,7 +87,7 @@ class CirkitConstraint:
             pairs += zip(own.layer_inputs(ours), circuit.layer_inputs(theirs), strict=True)
         return functional.multiply(own, circuit)
 
-    def constrain(self, *circuits: Any, squared: bool = False) -> "ConstrainedCircuit":
+    def constrain(self, *circuits: Any, squared: bool = False) -> ConstrainedCircuit:
         """Return the constraint times the sum of the circuits, or of their squares, normalised."""
         if not circuits:
             raise ValueError("give at least one circuit")
@@ -141,39 +137,3 @@ def _described(circuit: Any, layer: Any) -> str:
 
 def _weights(layer: Any) -> int:
     return int(layer.num_input_units * layer.num_output_units) if isinstance(layer, SumLayer) else 0
-
-
-class ConstrainedCircuit(nn.Module):
-    """A distribution over the labels, with the parameters of cirkit's `circuits`."""
-
-    def __init__(
-        self,
-        compiled: CompiledCircuit,
-        nodes: Sequence[Node],
-        circuits: Sequence[Any],
-        squared: bool,
-    ) -> None:
-        super().__init__()
-        semiring = "complex-lse-sum" if squared else "lse-sum"
-        context = PipelineContext(backend="torch", semiring=semiring, fold=False, optimize=False)
-        self.circuits = nn.ModuleList(map(context.compile, circuits))
-        self.constraint = Constraint(compiled)
-        self.labels, self._power = self.constraint.observable, 1 + squared
-        self._contractions = [Contraction(nodes, circuit, squared) for circuit in self.circuits]
-        self._log_evidence = self.constraint.log_evidence(torch.empty(0).double()).item()
-        self.log_partition()  # refuses now what cannot be done
-
-    def log_partition(self) -> Tensor:
-        """Return the logarithm of the expectation, under the constraint, of the circuits' sum."""
-        return torch.stack([each.log_total() for each in self._contractions]).logsumexp(0)
-
-    def log_prob(self, labels: Tensor) -> Tensor:
-        """Return the log-probability of the labels, minus infinity if they break the constraint."""
-        own = self.constraint.log_weight(labels, torch.float64) - self._log_evidence
-        cases = labels.reshape(-1, len(self.labels)).long()
-        logs = torch.cat([circuit(cases).real.flatten(1) for circuit in self.circuits], 1)
-        weights = (self._power * logs).logsumexp(1).view(own.shape)
-        return (weights + own - self.log_partition()).to(logs.dtype)
-
-    def forward(self, labels: Tensor) -> Tensor:
-        return self.log_prob(labels)

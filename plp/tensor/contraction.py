@@ -19,15 +19,17 @@ from torch import Tensor
 
 from plp.algebra.properties import PropertyError
 from plp.errors import InvalidProbabilityError
+from plp.tensor.constraint import safe_log
 from plp.tensor.vtree import Node, check_size
 
 _Factors: TypeAlias = tuple[Any, ...]
 """A layer; or for a square, two layers with one scope, of which the second is conjugated."""
 _TOO_WIDE = "lower the rank, or build the circuit on the constraint's `region_graph`"
+_ENTRIES_AT_ONCE = 1 << 23
 
 
 class _Partial(NamedTuple):
-    """`values * exp(log_scale)` has an axis for the rows of each node, then one for each factor."""
+    """`values * exp(log_scale)` has an axis for each node's rows, each factor, and the cases."""
 
     nodes: tuple[int, ...]
     values: Tensor
@@ -41,9 +43,16 @@ class Contraction:
         self._parent = {child: at for at, node in enumerate(nodes) for child in node.children}
         place = {variable: index for index, variable in enumerate(nodes[-1].variables)}
         self._place = [place[node.variables[0]] for node in nodes]
+        self._entries = _ENTRIES_AT_ONCE
+        """Those of all partial sums for one case, once a pass has told."""
 
-    def log_total(self) -> Tensor:
-        """Return the log of the sum for the current parameters. The output layer's units add up."""
+    def log_total(self, likelihoods: Tensor) -> Tensor:
+        """Return the log of the sum for each case, whose likelihoods weigh each label's values."""
+        blocks = torch.split(likelihoods, max(_ENTRIES_AT_ONCE // self._entries, 1))
+        return torch.cat([self._log_total(x) if len(x) else x.new_empty(0) for x in blocks])
+
+    def _log_total(self, likelihoods: Tensor) -> Tensor:
+        """Use the current parameters. The output layer's units add up."""
         root: _Factors = tuple(self._circuit.outputs) * (1 + self._squared)
         done: dict[_Factors, _Partial] = {}
         pending = [root]
@@ -52,10 +61,12 @@ class Contraction:
             if missing := [factors for factors in operands if factors not in done]:
                 pending += missing
             elif (factors := pending.pop()) not in done:
-                done[factors] = _rescaled(self._step(factors, [done[x] for x in operands]))
+                step = self._step(factors, [done[x] for x in operands], likelihoods)
+                done[factors] = _rescaled(step)
+        self._entries = sum(partial.values[..., 0].numel() for partial in done.values())
         _, (values,), log_scale = done[root]
-        total: Tensor = values.trace().real if self._squared else values.sum()
-        return total.log() + log_scale
+        total = values.diagonal().sum(-1).real if self._squared else values.sum(0)
+        return safe_log(total) + log_scale
 
     def _operands(self, factors: _Factors) -> list[_Factors]:
         inputs = [self._circuit.layer_inputs(layer) for layer in factors]
@@ -65,30 +76,35 @@ class Contraction:
             raise _not_structured()
         return list(zip(*inputs, strict=True))
 
-    def _step(self, factors: _Factors, operands: Sequence[_Partial]) -> _Partial:
+    def _step(
+        self, factors: _Factors, operands: Sequence[_Partial], likelihoods: Tensor
+    ) -> _Partial:
         if (side := _first_sum(factors)) is not None:
             return self._sum(self._checked(factors[side].weight()[0]), side, operands)
         if isinstance(factors[0], TorchInputLayer):
-            return self._input(factors)
+            return self._input(factors, likelihoods)
         spread = [_spread(factors, index, operand) for index, operand in enumerate(operands)]
         total, *others = sorted(spread, key=lambda x: min(map(self._place.__getitem__, x.nodes)))
         for other in others:
             total = _rescaled(self._merged(_outer(total, other)))
         return total
 
-    def _input(self, factors: _Factors) -> _Partial:
+    def _input(self, factors: _Factors, likelihoods: Tensor) -> _Partial:
         variables = {x for layer in factors for x in layer.scope_idx.flatten().tolist()}
         if len(variables) > 1:
             raise _not_structured()
-        leaf, both = self._leaf[variables.pop()], torch.arange(2).view(1, 2, 1)
+        leaf, both = self._leaf[variable := variables.pop()], torch.arange(2).view(1, 2, 1)
         tables = [self._checked(layer(both.to(layer.scope_idx))[0].exp()) for layer in factors]
         table = tables[0][:, :, None] * tables[1][:, None].conj() if self._squared else tables[0]
-        values = torch.tensordot(table.new_tensor(self._nodes[leaf].weights), table, 1)
-        return _Partial((leaf,), values, values.real.new_zeros(()))
+        weights = table.new_tensor(self._nodes[leaf].weights)
+        values = torch.einsum(
+            "rv,v...,cv->r...c", weights, table, likelihoods[:, variable].to(table)
+        )
+        return _Partial((leaf,), values, values.real.new_zeros(len(likelihoods)))
 
     def _sum(self, weights: Tensor, side: int, operands: Sequence[_Partial]) -> _Partial:
         nodes, axis = operands[0].nodes, len(operands[0].nodes) + side
-        scale = torch.stack([operand.log_scale for operand in operands]).max()
+        scale = torch.stack([operand.log_scale for operand in operands]).amax(0)
         values = torch.cat([x.values * (x.log_scale - scale).exp() for x in operands], axis)
         weights = (weights.conj() if side else weights).to(values.dtype)
         return _Partial(nodes, (values.movedim(axis, -1) @ weights.T).movedim(-1, axis), scale)
@@ -130,7 +146,7 @@ def _spread(factors: _Factors, index: int, operand: _Partial) -> _Partial:
     for axis, layer in enumerate(factors, len(operand.nodes)):
         if isinstance(layer, TorchKroneckerLayer):
             units, size = layer.num_input_units, layer.num_output_units
-            check_size(values.numel() // units * size, _TOO_WIDE)
+            check_size(values[..., 0].numel() // units * size, _TOO_WIDE)
             digits = torch.arange(size, device=values.device) // units ** (layer.arity - 1 - index)
             values = values.index_select(axis, digits % units)
         elif not isinstance(layer, TorchHadamardLayer):
@@ -139,14 +155,16 @@ def _spread(factors: _Factors, index: int, operand: _Partial) -> _Partial:
 
 
 def _outer(one: _Partial, other: _Partial) -> _Partial:
-    check_size(one.values.numel() * math.prod(other.values.shape[: len(other.nodes)]), _TOO_WIDE)
+    rows = math.prod(other.values.shape[: len(other.nodes)])
+    check_size(one.values[..., 0].numel() * rows, _TOO_WIDE)
     room = (slice(None),) * len(one.nodes) + (None,) * len(other.nodes)
     values = one.values[room] * other.values
     return _Partial(one.nodes + other.nodes, values, one.log_scale + other.log_scale)
 
 
 def _rescaled(partial: _Partial) -> _Partial:
-    largest = partial.values.detach().abs().max().clamp(min=torch.finfo(torch.float64).tiny)
+    largest = partial.values.detach().abs().flatten(0, -2).amax(0)
+    largest = largest.masked_fill(largest == 0, 1)
     return _Partial(partial.nodes, partial.values / largest, partial.log_scale + largest.log())
 
 

@@ -1,143 +1,163 @@
 """The semantic probabilistic layer of Ahmed et al. (2022): labels that always obey a program."""
 
-import math
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Literal, TypeAlias
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import logsigmoid
 
 from plp.batch.compiled_circuit import CompiledCircuit
-from plp.errors import InconsistentEvidenceError, InvalidProbabilityError, TermTypeError
-from plp.tensor.descent import descend
-from plp.tensor.eager import verified
+from plp.errors import InvalidProbabilityError, TermTypeError
+from plp.inference.arguments import Evidence
+from plp.tensor.constraint import Constraint, label_likelihoods, possible
+from plp.tensor.eager import is_traced, verified
 from plp.tensor.function import Backend
-from plp.tensor.layer import CircuitLayer, checked
-from plp.tensor.names import Loading, Named
+from plp.tensor.names import Named
+
+Structure: TypeAlias = Literal["mixture", "deep", "monarch"]
 
 
-class Constraint(CircuitLayer):
-    """A program as a function of its observable atoms, the labels."""
+class SemanticLayer(Named, ABC):
+    """`p(y | x, e) = q(y | x) c(y, e) / Z(x, e)`, for labels `y`, features `x` and evidence `e`.
 
-    def __init__(self, compiled: CompiledCircuit, backend: Backend = "auto") -> None:
-        check_has_labels(compiled)
-        super().__init__(compiled, (), backend=backend)
-        if self.log_evidence().isinf():
-            raise InconsistentEvidenceError("no labels satisfy the program's evidence")
-
-    def log_weight(self, labels: Tensor, dtype: torch.dtype) -> Tensor:
-        """Return the program's own log-probability of these labels together with the evidence."""
-        labels = checked(labels, self.observable, "labels").to(dtype)
-        return self.log_evidence(labels.new_empty(0), verified(labels, _check_binary))
-
-
-def _check_binary(labels: Tensor) -> None:
-    if ((labels != 0) & (labels != 1)).any():
-        raise InvalidProbabilityError("a label is neither 0 nor 1")
-
-
-def check_has_labels(compiled: CompiledCircuit) -> None:
-    if not compiled.observable:
-        hint = "the labels are the observable atoms: compile with observable='edge(_, _)', say"
-        raise TermTypeError("the compiled model has no labels", hint=hint)
-
-
-class SemanticLayer(Named):
-    """`p(y | x) = q(y | x) c(y) / Z(x)`, where `c` is the program's weight of the labels `y`.
-
-    `q` is a mixture of `rank` fully factorised distributions, whose logits `gate` computes from the
-    features `x`. The last axis of `y` follows `labels`. A `state_dict` without names follows
-    `as_grounded`.
+    `c` is the program's probability, and `gate` computes the parameters of `q`, which a subclass
+    defines. The last axis of `y` follows `labels`, and that of `e` follows `observable`; NaN is
+    unknown in both. The other axes are the batch, and broadcast.
     """
 
+    gate: nn.Module
+    _label_places: Tensor
+
     def __init__(
-        self,
-        compiled: CompiledCircuit,
-        features: int,
-        rank: int = 1,
-        backend: Backend = "auto",
-        as_grounded: Sequence[str] = (),
+        self, compiled: CompiledCircuit, labels: Sequence[str], rank: int, backend: Backend
     ) -> None:
         super().__init__()
         if rank < 1:
             raise ValueError(f"the rank must be at least 1, not {rank}")
         self.constraint = Constraint(compiled, backend)
-        self.labels, self.rank = self.constraint.observable, rank
-        self.names, self._as_grounded = self.labels, as_grounded or self.labels
-        self._places: list[int] = []
-        self.gate: nn.Module = nn.Linear(features, rank * (1 + len(self.labels)))
+        self.observable, self.labels, self.rank = self.constraint.observable, tuple(labels), rank
+        if not labels:
+            raise TermTypeError("the layer has no labels", hint="name some observable atoms")
+        place = {atom: index for index, atom in enumerate(self.observable)}
+        places = torch.tensor([place[label] for label in labels])
+        self.register_buffer("_label_places", places, persistent=False)
 
-    def rearrange(self, loading: Loading, saved: Sequence[str] | None) -> None:
-        """Permute the outputs of the gate, which may be any module and so keeps its order."""
-        if not any(key.startswith(loading.prefix + "gate.") for key in loading.state):
-            return
-        saved = saved or self._as_grounded
-        if others := set(saved) ^ set(self.labels):
-            loading.errors.append(f"the gate was saved for other labels: see `{min(others)}`")
-            return
-        place = {label: index for index, label in enumerate(saved, 1)}
-        self.names, self._places = saved, [0, *map(place.__getitem__, self.labels)]
+    def observe(self, cases: Iterable[Evidence]) -> Tensor:
+        """Return the evidence tensor for cases such as `{"a": True}`."""
+        return self.constraint.observe(cases)
 
-    def forward(self, features: Tensor, labels: Tensor) -> Tensor:
-        return self.log_prob(features, labels)
+    def encode(self, cases: Iterable[Evidence]) -> Tensor:
+        """Return the tensor of labels for such cases. Those that a case omits are missing."""
+        return self.observe(cases)[:, self._label_places]
 
-    def log_prob(self, features: Tensor, labels: Tensor) -> Tensor:
+    def forward(self, features: Tensor, labels: Tensor, evidence: Tensor | None = None) -> Tensor:
+        return self.log_prob(features, labels, evidence)
+
+    def log_prob(self, features: Tensor, labels: Tensor, evidence: Tensor | None = None) -> Tensor:
         """Return the log-probability of the labels, minus infinity if they break the constraint."""
-        mixing, logits = self._mixture(features)
-        total = (mixing + self._log_totals(logits)).logsumexp(-1)
-        return self._log_weight(mixing, logits, labels) - total
+        scores = self._scores(features)
+        seen = self.constraint.likelihoods(evidence, scores)
+        known = label_likelihoods(labels, self.labels, scores)
+        if not is_traced() and (known.is_meta or (known.sum(-1) == 1).all()):
+            weights = self._log_weight(scores, known, seen)
+        else:
+            weights = self._log_totals(scores, seen * self._spread(known))
+        return weights - possible(self._log_totals(scores, seen))
+
+    def marginals(self, features: Tensor, evidence: Tensor | None = None) -> Tensor:
+        """Return the probability of each label."""
+        scores, seen, batch = self._cases(features, evidence)
+        return self._marginals(scores, seen)[:, self._label_places].view(*batch, len(self.labels))
 
     @torch.no_grad()
     def sample(
-        self, features: Tensor, count: int | None = None, generator: torch.Generator | None = None
+        self,
+        features: Tensor,
+        count: int | None = None,
+        generator: torch.Generator | None = None,
+        *,
+        evidence: Tensor | None = None,
     ) -> Tensor:
         """Draw exact samples: one for each case, or `count` of them along a new first axis."""
-        mixing, logits = self._mixture(features)
-        shares = (mixing + self._log_totals(logits)).softmax(-1).reshape(-1, self.rank)
-        draws = 1 if count is None else count
-        # Equal components in a row share their pass over the circuit.
-        components, order = shares.multinomial(draws, True, generator=generator).sort()
-        cases = torch.arange(len(shares), device=shares.device)[:, None]
-        seed = torch.randint(1 << 62, (), generator=generator, device=shares.device)
-        chosen = logits.reshape(-1, *logits.shape[-2:])[cases, components]
-        worlds = self._worlds(chosen, np.random.default_rng(int(seed)))[cases, order.argsort()]
-        samples = worlds.transpose(0, 1).reshape(draws, *mixing.shape[:-1], len(self.labels))
+        scores, seen, batch = self._cases(features, evidence)
+        worlds = self._sample(scores, seen, 1 if count is None else count, generator)
+        samples = worlds[..., self._label_places].reshape(len(worlds), *batch, len(self.labels))
         return samples[0] if count is None else samples
 
     @torch.no_grad()
-    def predict(self, features: Tensor) -> Tensor:
-        """Return, of the components' most probable labels, those most probable in the mixture."""
-        mixing, logits = self._mixture(features)
-        candidates = self._worlds(logits, None)
-        best = self._log_weight(mixing, logits, candidates.movedim(-2, 0)).argmax(0)
-        return candidates.take_along_dim(best[..., None, None], -2).squeeze(-2)
+    def predict(self, features: Tensor, evidence: Tensor | None = None) -> Tensor:
+        """Return the most probable of a few candidates, all of which obey the constraint."""
+        scores, seen, batch = self._cases(features, evidence)
+        candidates = self._candidates(scores, seen)[..., self._label_places]
+        known = label_likelihoods(candidates, self.labels, scores)
+        best = self._log_weight(scores, known, seen).argmax(0)
+        return candidates.take_along_dim(best[None, :, None], 0).view(*batch, len(self.labels))
 
-    def _mixture(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Return each component's logit, and its logits of the labels."""
-        scores = self.gate(features).unflatten(-1, (self.rank, 1 + len(self.labels)))
-        scores = scores if tuple(self.names) == self.labels else scores[..., self._places]
-        scores = scores if scores.dtype == torch.float64 else scores.float()
-        if not scores.is_meta and not scores.isfinite().all():
-            raise InvalidProbabilityError("the gate's output is not finite")
-        limit = -math.log(torch.finfo(scores.dtype).tiny) - 8  # no probability rounds to zero
-        return scores[..., 0], scores[..., 1:].clamp(-limit, limit)
+    @abstractmethod
+    def _log_q(self, scores: Tensor, known: Tensor) -> Tensor:
+        """Return the logarithm of `q` where no label is missing. The two batches broadcast."""
 
-    def _log_totals(self, logits: Tensor) -> Tensor:
-        totals = self.constraint.evidence_function(_likelihoods(logits))
-        return totals.view(logits.shape[:-1]) + self.constraint.columns.log_scale
+    @abstractmethod
+    def _log_total(self, scores: Tensor, seen: Tensor) -> Tensor:
+        """Sum `q`, `c` and the likelihoods. Here and below, the first axis lists the cases."""
 
-    def _log_weight(self, mixing: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
-        own = self.constraint.log_weight(labels, logits.dtype)
-        signs = 2 * torch.as_tensor(labels).to(logits.dtype)[..., None, :] - 1
-        return (mixing + logsigmoid(signs * logits).sum(-1)).logsumexp(-1) + own
+    @abstractmethod
+    def _marginals(self, scores: Tensor, seen: Tensor) -> Tensor:
+        """Return those of all observable atoms."""
 
-    def _worlds(self, logits: Tensor, random: np.random.Generator | None) -> Tensor:
-        inputs = _likelihoods(logits.cpu().double()).numpy()
-        used = descend(self.constraint.evidence_function.flat, inputs, random)
-        return logits.new_tensor(used[:, len(self.labels) :]).view(logits.shape)
+    @abstractmethod
+    def _sample(
+        self, scores: Tensor, seen: Tensor, count: int, generator: torch.Generator | None
+    ) -> Tensor:
+        """Return values of all observable atoms, along a new first axis."""
+
+    @abstractmethod
+    def _candidates(self, scores: Tensor, seen: Tensor) -> Tensor:
+        """Return probable values of all observable atoms, along a new first axis."""
+
+    def _scores(self, features: Tensor) -> Tensor:
+        scores = self.gate(features)
+        return verified(scores if scores.dtype == torch.float64 else scores.float(), _check_finite)
+
+    def _cases(
+        self, features: Tensor, evidence: Tensor | None
+    ) -> tuple[Tensor, Tensor, torch.Size]:
+        scores = self._scores(features)
+        return flattened(scores, self.constraint.likelihoods(evidence, scores))
+
+    def _log_totals(self, scores: Tensor, seen: Tensor) -> Tensor:
+        scores, seen, batch = flattened(scores, seen)
+        return self._log_total(scores, seen).view(batch)
+
+    def _log_weight(self, scores: Tensor, known: Tensor, seen: Tensor) -> Tensor:
+        return self._log_q(scores, known) + self.constraint.log_total(seen * self._spread(known))
+
+    def _spread(self, likelihoods: Tensor) -> Tensor:
+        """Extend likelihoods of the labels to all observable atoms."""
+        if self.labels == self.observable:
+            return likelihoods
+        ones = likelihoods.new_ones(*likelihoods.shape[:-2], len(self.observable), 2)
+        return ones.index_copy(-2, self._label_places, likelihoods)
+
+    def _independent(self, logits: Tensor) -> Tensor:
+        """Return likelihoods by two sigmoids, as one minus a sigmoid loses its digits."""
+        return self._spread(torch.stack((-logits, logits), -1).sigmoid())
 
 
-def _likelihoods(logits: Tensor) -> Tensor:
-    """Return a constraint's inputs by two sigmoids, as one minus a sigmoid loses its digits."""
-    return torch.cat((-logits, logits), -1).sigmoid().view(-1, 2 * logits.shape[-1])
+def flattened(scores: Tensor, likelihoods: Tensor) -> tuple[Tensor, Tensor, torch.Size]:
+    """Broadcast two batches, and return them with one axis of cases, and their shape."""
+    batch = (scores[..., 0].detach() * likelihoods[..., 0, 0]).shape
+    scores, likelihoods = scores.expand(*batch, -1), likelihoods.expand(*batch, -1, -1)
+    return scores[None].flatten(0, -2), likelihoods[None].flatten(0, -3), batch
+
+
+def cut_off(logits: Tensor) -> Tensor:
+    """Clamp logits so that no probability rounds to zero."""
+    limit = 700.0 if logits.dtype == torch.float64 else 79.0
+    return logits.clamp(-limit, limit)
+
+
+def _check_finite(scores: Tensor) -> None:
+    if not scores.isfinite().all():
+        raise InvalidProbabilityError("the gate's output is not finite")

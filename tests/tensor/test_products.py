@@ -84,8 +84,8 @@ def test_a_semantic_layer_says_what_it_lacks():
 
 
 def test_the_grid_example_predicts_only_paths():
-    shares = runpy.run_path(EXAMPLES / "grid_paths.py")["main"](side=3, steps=30)
-    assert shares["sigmoids"] < shares["semantic layer"] == 1
+    results = runpy.run_path(EXAMPLES / "grid_paths.py")["main"](side=3, steps=30)
+    assert results["sigmoids"][0] < results["mixture"][0] == results["deep"][0] == 1
 
 
 def test_the_digit_example_learns_digits_from_sums():
