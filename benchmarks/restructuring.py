@@ -12,7 +12,6 @@ import torch
 from workloads import program
 
 import plp
-from plp.tensor.torch_backend import Folded
 
 
 def timed(function, probabilities, repeats):
@@ -31,7 +30,7 @@ def main(steps=2000):
     for name, method in (("log-likelihood", "log_evidence"), ("all marginals", "forward")):
         plain, balanced = (compiled.to_torch(backend="torch") for _ in range(2))
         probabilities = plain.defaults[None].requires_grad_()
-        with patch("plp.tensor.restructured.Restructured", Folded):
+        with patch("plp.tensor.restructured.shallow", lambda circuit, _: circuit):
             slow, expected = timed(getattr(plain, method), probabilities, 2)
         quick, found = timed(getattr(balanced, method), probabilities, 8)
         torch.testing.assert_close(found, expected, atol=1e-2, rtol=1e-3)

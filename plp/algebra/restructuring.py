@@ -7,6 +7,7 @@ those nodes. A stretch of a chain has two such edges, and an interval has a few 
 
 import math
 from collections.abc import Mapping, Sequence
+from operator import mul
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -110,8 +111,9 @@ class Move:
 
     def run(self, factors: Sequence[Sequence[float]] = ()) -> LayeredCircuit:
         """Build the circuit, unless it would not fit once each split has grown by its factor."""
-        # Chains are often far sparser than predicted, so they are held to the limit as they grow.
-        if not current_monitor().fits((size := self.products(factors, False)) * BYTES_PER_PRODUCT):
+        # A sparse chain may stay far below its prediction, so it is held to the limit as it grows.
+        size = self.products(factors, cubic=self._is_dense())
+        if not current_monitor().fits(size * BYTES_PER_PRODUCT):
             raise LimitError(
                 f"restructuring would need about {size:.1e} products, which do not fit in memory",
                 hint="compile one circuit with `vtree=other.regions`, or make both contiguous in "
@@ -135,6 +137,11 @@ class Move:
                 ]
             )
         return LayeredCircuit(self.regions, trimmed(self.regions, layers))
+
+    def _is_dense(self) -> bool:
+        """Tell whether a typical row reads a good part of the rows of its larger child."""
+        widths = (max((self._sizes[x] for x in own), default=1) for own in self._children)
+        return 2 * self.circuit.size >= sum(map(mul, self._sizes, widths))
 
     def _plan(self, scope: int, halves: Sequence[int], nodes: list[int]) -> tuple[_Step, set[int]]:
         """Return a step that starts from these halves or nodes, and the edges that it leaves."""
