@@ -72,16 +72,18 @@ def trained(head, paths, steps):
         nn.Linear(paths.shape[1], HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, HIDDEN), nn.ReLU()
     )
     optimiser = torch.optim.Adam([*body.parameters(), *head.parameters()], lr=2e-3)
+    decay = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
     for _ in range(steps):
         costs, cheapest = cases(paths, BATCH)
         loss = -head.log_prob(body(costs - 0.5), cheapest).mean()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
+        decay.step()
     return lambda costs: body(costs - 0.5)
 
 
-def main(side=5, steps=600, seed=0):
+def main(side=5, steps=500, seed=0):
     torch.manual_seed(seed)
     edges, goal = grid_edges(side), side * side - 1
     paths = all_paths(edges, goal)

@@ -99,6 +99,6 @@ def test_a_product_past_the_memory_limit_is_refused_before_it_is_built():
     one, other = (circuit_on(Regions.nested(tree(atoms, Random(i))), i, 8) for i in range(2))
     with limited(max_memory=1 << 33), pytest.raises(LimitError, match="would need about"):
         multiply(one, other)
-    chain = circuit_on(Regions.linear(atoms), 0, 12)
-    with limited(max_memory=1 << 33), pytest.raises(LimitError, match="would need about"):
+    chain = circuit_on(Regions.linear(atoms), 0, 24)
+    with limited(max_memory=1 << 26), pytest.raises(LimitError, match="would need about"):
         restructure(chain, "shallow")
