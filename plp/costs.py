@@ -443,6 +443,16 @@ class Costs(NamedTuple):
     longest_lifted: float = 3600
     """Seconds of counting past which grounding gets its chance, or explains its refusal."""
 
+    # Restructuring for the torch operations
+    narrow_chain: int = 16
+    """Rows of a chain's tables, up to which its joins may become products of matrices."""
+    long_chain: int = 24
+    """Joins from which a chain is balanced."""
+    layer_on_a_cpu: int = 3000
+    """Products of one case that take as long as the calls of one layer."""
+    layer_elsewhere: int = 300_000
+    """The same on other devices. It is a guess, from the time to launch a kernel."""
+
     def for_cases(self, cases: int) -> "Costs":
         """Return the costs to plan by, if so many cases share the search and numpy's calls."""
         return self._replace(

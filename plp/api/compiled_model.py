@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -12,6 +13,7 @@ from plp.batch.compiled_circuit import CompiledCircuit, without_excess
 from plp.batch.draws import LEVELS, Spread, drawn_answers
 from plp.batch.results import Results, gathered, unchanged
 from plp.batch.workers import answer_all
+from plp.compile.router import Router
 from plp.errors import InconsistentEvidenceError, warn
 from plp.extras import require
 from plp.files import FilePath
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
     from plp.tensor.columns import Head
     from plp.tensor.function import Backend
     from plp.tensor.layer import CircuitLayer
-    from plp.tensor.semantic import SemanticLayer
+    from plp.tensor.semantic import SemanticLayer, Structure
 
 T = TypeVar("T")
 
@@ -58,9 +60,17 @@ def compile_model(
     named = [vocabulary.changed(read_pattern(text)) for text in atom_texts(adjustable)]
     plain = {first for first, outcomes in facts.choices.items() if len(outcomes) == 2}
     free = facts.choices_of(chain(*named)) | plain | switch_choices(ground)
-    compiled = CompiledCircuit.of(problem.compile(CompiledCircuit.needs(ground, free)), facts, free)
+    needs = CompiledCircuit.needs(ground, free)
+    compiled = CompiledCircuit.of(problem.compile(needs), facts, free)
     compiled = replace(compiled, lone=lone_facts(ground) & plain)
-    return CompiledModel(compiled, [pattern.text for pattern in patterns], as_grounded)
+
+    @cache
+    def on_a_vtree() -> CompiledCircuit:
+        posterior = Problem(ground, Router()).compile(needs._replace(structured=True))
+        return CompiledCircuit.of(posterior, facts, free)
+
+    again = None if compiled.circuit.is_structured else on_a_vtree
+    return CompiledModel(compiled, [pattern.text for pattern in patterns], as_grounded, again)
 
 
 class CompiledModel:
@@ -71,8 +81,11 @@ class CompiledModel:
         compiled: CompiledCircuit,
         patterns: Sequence[str] = (),
         as_grounded: Sequence[str] = (),
+        on_a_vtree: Callable[[], CompiledCircuit] | None = None,
     ) -> None:
         self.compiled = compiled
+        self._on_a_vtree = on_a_vtree
+        """Compiles the program again, for products, if its circuit is not structured."""
         self.queries = tuple(compiled.queries)
         """The atoms that every answer is about."""
         self.observable = tuple(compiled.observable)
@@ -198,13 +211,33 @@ class CompiledModel:
         return CircuitLayer(self._certain(), heads, log=log, logits=logits, backend=backend)
 
     def semantic_layer(
-        self, features: int, rank: int = 1, *, backend: "Backend" = "auto"
+        self,
+        features: int,
+        rank: int = 1,
+        *,
+        structure: "Structure" = "mixture",
+        labels: Atoms | None = None,
+        backend: "Backend" = "auto",
     ) -> "SemanticLayer":
-        """Return a last layer: a distribution over observable atoms that obeys the evidence."""
-        require_torch()
-        from plp.tensor.semantic import SemanticLayer
+        """Return a last layer: a distribution over observable atoms that obeys the evidence.
 
-        return SemanticLayer(self._certain(), features, rank, backend, self._as_grounded)
+        Observable atoms that are not among the `labels` are only for each case's own evidence.
+        """
+        require_torch()
+        from plp.syntax.order import natural_key
+        from plp.tensor.deep import DeepLayer
+        from plp.tensor.mixture import MixtureLayer
+
+        atoms = self.observable
+        if labels is not None:
+            patterns = map(self._vocabulary.predicates.read, atom_texts(labels))
+            named = (sorted(self._vocabulary.instances(x), key=natural_key) for x in patterns)
+            atoms = tuple(dict.fromkeys(chain(*named)))
+        if structure == "mixture":
+            return MixtureLayer(self._certain(), atoms, features, rank, backend, self._as_grounded)
+        if structure not in ("deep", "monarch"):
+            raise ValueError(f"structure must be 'mixture', 'deep' or 'monarch', not {structure!r}")
+        return DeepLayer(self._structured(), atoms, features, rank, backend, structure == "monarch")
 
     def to_cirkit(self) -> "CirkitConstraint":
         """Return the observable atoms' distribution, as a circuit and region graph of cirkit."""
@@ -212,7 +245,7 @@ class CompiledModel:
         require_torch()
         from plp.tensor.cirkit_backend import CirkitConstraint
 
-        return CirkitConstraint(self._certain())
+        return CirkitConstraint(self._structured())
 
     def export_circuit(self, inputs: Atoms | None = None) -> dict[str, Any]:
         """Return the layers that `to_torch` runs, as NumPy arrays by name."""
@@ -245,6 +278,10 @@ class CompiledModel:
         for name in self.compiled.uncertain:
             raise UncertainParameterError.of(name)
         return self.compiled
+
+    def _structured(self) -> CompiledCircuit:
+        compiled = self._certain()
+        return self._on_a_vtree() if self._on_a_vtree else compiled
 
     def _heads(self, inputs: Atoms | None) -> "list[Head]":
         from plp.syntax.order import natural_key

@@ -40,6 +40,8 @@ class Flat:
     layers: Layers
     numerators: Nodes
     denominators: Nodes
+    origin: tuple[Circuit, Sources, Sequence[Literal]] | None = None
+    """What was flattened, if that was one circuit."""
 
     @property
     def first_gate(self) -> int:
@@ -74,7 +76,9 @@ def flatten(
         outputs = np.concatenate((true, gates.products([roots.tolist()]), totals, [ONE_NODE]))
         layers, outputs = gates.layers(outputs.astype(np.int32))
         stage.figures["products"] = len(layers.left)
-    return Flat(sources.inputs, sources.constants, layers, *outputs.reshape(2, -1))
+    numerators, denominators = outputs.reshape(2, -1)
+    origin = circuit, sources, literals
+    return Flat(sources.inputs, sources.constants, layers, numerators, denominators, origin)
 
 
 def _exhaustive_nodes(circuit: Circuit, sources: Sources) -> Iterator[set[int]]:

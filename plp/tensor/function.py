@@ -1,6 +1,6 @@
 """A flat circuit as a differentiable function, on whichever engine suits the device."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, NoReturn, TypeAlias
 
 import torch
@@ -42,9 +42,10 @@ class CircuitFunction:
 
     @cached_property
     def _folded(self) -> Engine:
+        from plp.tensor.restructured import Restructured
         from plp.tensor.torch_backend import Folded
 
-        return Folded(self.flat, self._log_inputs)
+        return Restructured(self.flat, partial(Folded, log_inputs=self._log_inputs))
 
 
 def differentiable(engine: Engine, inputs: Tensor, first_log: int, count: int) -> Tensor:
