@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from plp.ground.external import predicate as predicate
     from plp.inference.answers import Answers as Answers
     from plp.limits import limited as limited
+    from plp.syntax.values import Term as Term
+    from plp.syntax.values import Var as Var
+    from plp.tasks.semiring import Semiring as Semiring
+    from plp.tasks.solve import Solution as Solution
 
 __version__ = "0.1.0"
 
@@ -31,12 +35,22 @@ _HOMES = {
     "PlpError": "errors",
     "PlpWarning": "errors",
     "Results": "batch.results",
+    "Semiring": "tasks.semiring",
+    "Solution": "tasks.solve",
+    "Term": "syntax.values",
+    "Var": "syntax.values",
     "import_network": "api.model",
     "limited": "limits",
     "load": "api.model",
     "predicate": "ground.external",
     "parse": "api.model",
 }
+
+
+def load_ipython_extension(ipython: object) -> None:
+    """Give a notebook the cell `%%plp`. IPython calls this for `%load_ext plp`."""
+    import_module("plp.cli.notebook").register(ipython)
+
 
 if not TYPE_CHECKING:
     __all__ = list(_HOMES)
