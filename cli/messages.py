@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Container
 from contextlib import suppress
+from typing import NoReturn
 
 from plp.cli import progress
 from plp.errors import FileError, LimitError, PlpError, PlpWarning, Span
@@ -59,12 +60,15 @@ def error_report(error: PlpError, options: Container[str] = _OF_EVERY_COMMAND) -
 
 
 def show(problem: PlpError | PlpWarning, options: Container[str] = _OF_EVERY_COMMAND) -> None:
-    """Say where, what, and what to try."""
+    say("\n".join(lines(problem, options)))
+
+
+def lines(problem: PlpError | PlpWarning, options: Container[str]) -> list[str]:
+    """Return where, what, and what to try."""
     level = "warning" if isinstance(problem, PlpWarning) else "error"
-    lines = [f"{problem.span or 'plp'}: {level}: {problem.message}"]
-    lines += _excerpt(problem.span) if problem.span else []
-    lines += [f"  hint: {hint}"] if (hint := advice(problem, options)) else []
-    say("\n".join(lines))
+    found = [f"{problem.span or 'plp'}: {level}: {problem.message}"]
+    found += _excerpt(problem.span) if problem.span else []
+    return found + ([f"  hint: {hint}"] if (hint := advice(problem, options)) else [])
 
 
 def show_warning(
@@ -77,6 +81,11 @@ def show_warning(
             show(warning, options)
     elif debugging():
         say(repr(warning))
+
+
+def wrong_usage(message: str, hint: str) -> NoReturn:
+    say(f"plp: error: {message}\n  hint: {hint}")
+    sys.exit(2)
 
 
 def show_stats(monitor: Monitor) -> None:

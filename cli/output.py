@@ -18,19 +18,27 @@ Result = str | bytes | dict[str, Any] | Iterator[str | bytes]
 
 def write(path: str | None, result: Result) -> None:
     """Write the result to a file, or to standard output if the path is None."""
-    if isinstance(result, dict):
-        result = formats.as_json(result)
-    pieces = iter([result]) if isinstance(result, str | bytes) else result
+    pieces = _pieces(result)
     first = next(pieces)  # may compile, which Ctrl-C can end best while no file is open
     with opened(path) as stream:
-        encoding = sys.stderr.encoding if stream.isatty() else "utf-8"
-        for piece in chain([first], pieces):
-            if stream.isatty():
-                progress.hide()
-            stream.write(
-                piece.encode(encoding, "backslashreplace") if isinstance(piece, str) else piece
-            )
-            stream.flush()
+        write_to(stream, chain([first], pieces))
+
+
+def write_to(stream: BinaryIO, result: Result) -> None:
+    encoding = sys.stderr.encoding if stream.isatty() else "utf-8"
+    for piece in _pieces(result):
+        if stream.isatty():
+            progress.hide()
+        stream.write(
+            piece.encode(encoding, "backslashreplace") if isinstance(piece, str) else piece
+        )
+        stream.flush()
+
+
+def _pieces(result: Result) -> Iterator[str | bytes]:
+    if isinstance(result, dict):
+        result = formats.as_json(result)
+    return iter([result]) if isinstance(result, str | bytes) else result
 
 
 @contextmanager

@@ -9,21 +9,20 @@ from importlib import import_module
 from typing import NoReturn
 
 import plp
-from plp.cli import messages, options
-from plp.cli.commands import COMMANDS
+from plp.cli import messages, options, problog
+from plp.cli.commands import COMMANDS, GROUPS
 
 _HELP = """\
 usage: plp COMMAND [options]
 
 Exact answers to probabilistic logic programs.
-
-commands:
 {commands}
 
 example:
   plp query programs/alarm.pl -q burglary -e 'calls(1)'
 
 `plp COMMAND --help` describes a command, with examples that run in plp's checkout.
+ProbLog's command lines work too, such as `plp model.pl` and `plp lfi`.
 `plp --version` prints the version."""
 
 # With a width given, argparse need not import shutil to ask the terminal.
@@ -33,12 +32,13 @@ _FORMATTER = partial(RawDescriptionHelpFormatter, width=100, max_help_position=3
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """Exit with the message in the form of every other error, without a screen of usage."""
-        messages.say(f"plp: error: {message}\n  hint: `{self.prog} --help` shows the usage")
-        sys.exit(2)
+        messages.wrong_usage(message, f"`{self.prog} --help` shows the usage")
 
 
 def read_arguments(words: Sequence[str]) -> Namespace:
     """Return the arguments, with the command as `run`. Exit on wrong usage and on --help."""
+    translation = problog.translated(words)
+    words = translation.words if translation else words
     name = next((name for name in COMMANDS if name.split() == words[: len(name.split())]), None)
     if name is None:
         _exit_without_command(words)
@@ -55,6 +55,8 @@ def read_arguments(words: Sequence[str]) -> Namespace:
     parser.set_defaults(run=module.run, usage_error=parser.error)
     args = parser.parse_intermixed_args(words[len(name.split()) :], options.Arguments())
     options.settle_format(args)
+    if translation:
+        translation.finish(args)
     return args
 
 
@@ -75,21 +77,25 @@ def _exit_without_command(words: Sequence[str]) -> NoReturn:
     sys.exit(2)
 
 
-def _overview(group: Sequence[str]) -> str:
-    """List the commands. Importing them for their docstrings would load the whole library."""
+def _overview(only: Sequence[str]) -> str:
+    width, lines = max(map(len, only or COMMANDS)), []
+    for purpose, names in GROUPS.items():
+        if shown := [name for name in names if name in (only or names)]:
+            lines += [f"\n{purpose}:", *(f"  {x:<{width}}  {_summary(x)}" for x in shown)]
+    return _HELP.format(commands="\n".join(lines))
+
+
+def _summary(name: str) -> str:
+    """Read it from the source. Importing every command would load the whole library."""
     from importlib.util import find_spec
 
-    names, rows = group or list(COMMANDS), []
-    for name in names:
-        with open(getattr(find_spec(COMMANDS[name]), "origin", ""), encoding="utf-8") as source:
-            summary = source.readline().partition('"""')[2].rstrip()
-        rows.append(f"  {name:<{max(map(len, names))}}  {summary}")
-    return _HELP.format(commands="\n".join(rows))
+    with open(getattr(find_spec(COMMANDS[name]), "origin", ""), encoding="utf-8") as source:
+        return source.readline().partition('"""')[2].rstrip()
 
 
 def _unknown(given: str) -> str:
     from difflib import get_close_matches
 
-    near = [f"query {given}"] if os.path.isfile(given) else get_close_matches(given, COMMANDS, 1)
+    near = get_close_matches(given, COMMANDS, 1)
     hint = f"did you mean `plp {near[0]}`?" if near else "`plp --help` lists the commands"
     return f"plp: error: there is no command `{given}`\n  hint: {hint}"
