@@ -31,7 +31,7 @@ def run() -> NoReturn:
     # plp shares large products among the cores itself; BLAS threads spin on a busy machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(1_000_000, 50, 100)  # a run builds millions of tuples and hardly any cycles
-    if sys.argv[1:2] == ["query"]:
+    if len(sys.argv) > 1 and (sys.argv[1] == "query" or sys.argv[1].endswith(".pl")):
         gc.disable()  # it holds all that it builds until the end, so there is nothing to collect
     for name in ("stdout", "stderr"):
         if isinstance(stream := getattr(sys, name), TextIOWrapper):
@@ -62,6 +62,8 @@ def main(words: Sequence[str]) -> int:
 
 
 def _run_command(args: Namespace) -> int:
+    if "is_session" in args:  # it applies the limits to each input, and outlives their errors
+        return int(args.run(args))
     # What a program prints with write/1 stays out of a result that a machine is to read.
     printed = sys.stdout if getattr(args, "format", None) == "text" else sys.stderr
     with (
