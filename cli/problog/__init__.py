@@ -180,9 +180,8 @@ def translated(words: Sequence[str]) -> Translation | None:
     command = mode.command.split()
     if name == "ground":
         command[1], *own = _export(own, rest, "--format" in found)
-    elif (
-        not name and _is_piped() and all(word.startswith("-") for word in rest) and "-" not in rest
-    ):
+    elif not name and _is_piped():  # `each_file` drops it again if a file is named
+        found["-"] = "-"
         rest.append("-")
     given = {flags.split()[-1]: value for flags, value in found.items()}
     return Translation([*command, *own, *rest], given, mode.result)

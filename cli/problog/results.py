@@ -26,6 +26,8 @@ _SAMPLES_OF_AN_ESTIMATE = 100_000
 
 def each_file(query: Command, args: Arguments) -> Result | None:
     """Answer each file as a program of its own, unless they are to be combined."""
+    if "-" in args.problog and len(args.files) > 1:
+        args.files.pop()
     if len(args.files) == 1 or "--combine" in args.problog:
         return query(args)
     has_failed = False

@@ -7,7 +7,7 @@ totals of those that only the other covers.
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -61,14 +61,14 @@ class Smoothing(Semiring):
     """Its arrays hold `Covered` values. `totals` has the sum of each choice's weights."""
 
     is_linear = False
-    zero: Any = Covered(None)
-    one: Any = Covered(None)
+    zero: ClassVar[Any] = Covered(None)
+    one: ClassVar[Any] = Covered(None)
 
     def __init__(self, own: Operations, totals: Sequence[Any], monitor: Monitor) -> None:
         self._own, self._check = own, monitor.check
         self._totals = Products(totals, own.times, own.one)
         vars(self)["plus"] = np.frompyfunc(self.add_two, 2, 1)
-        self._times = np.frompyfunc(self.multiply_two, 2, 1)
+        self._times: Any = np.frompyfunc(self.multiply_two, 2, 1)
 
     def add_two(self, left: Covered, right: Covered) -> Covered:
         if left is self.zero or right is self.zero:
@@ -95,7 +95,7 @@ class Smoothing(Semiring):
 
     def lift(self, weights: Values) -> Values:
         """Return truth values as zero and one."""
-        return np.array([self.zero, self.one], object)[(weights != 0).astype(int)]
+        return np.where(weights != 0, self.one, self.zero)
 
     def zeros(self, shape: tuple[int, ...]) -> Values:
         return np.full(shape, self.zero, object)

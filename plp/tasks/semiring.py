@@ -1,6 +1,6 @@
 """Algebraic model counting: the sum of the worlds' weights in a semiring that the user defines."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Generic, TypeVar
@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from plp.batch.compiled_circuit import CompiledCircuit
-from plp.circuit.circuit import ZERO, Circuit
+from plp.circuit.circuit import ZERO, Circuit, Table
 from plp.circuit.fold import Store, leaf_factors
 from plp.circuit.marginals import Evaluator
 from plp.circuit.smoothing import Covered, Operations, Products, Smoothing
@@ -73,6 +73,7 @@ class _Counter:
         self, semiring: Semiring[Any], ground: GroundProgram, seen: Mapping[Literal, Any]
     ) -> None:
         self._weights: dict[Atom, Covered] = {ZERO: Smoothing.zero}
+        self._choice_of = ground.choice_of
         self._has_evidence, totals = bool(seen or ground.evidence), []
         for choice in ground.choices:
             outcomes = zip(choice.outcomes, _names(choice), choice.probabilities, strict=True)
@@ -92,7 +93,7 @@ class _Counter:
     def count(self, circuit: Circuit, asked: Sequence[Literal]) -> tuple[Any, dict[Literal, Any]]:
         """Return the sum for the evidence, and for each literal that is compiled jointly with it.
 
-        A side root has only a ratio to offer, which is of no use without a division.
+        A side root that shares choices with the roots offers only a ratio, which needs a division.
         """
         ring, evaluator = self._ring, Evaluator(circuit, asked)
         weights = np.array([self._weights.get(x, ring.one) for x in circuit.outcomes.tolist()])
@@ -100,15 +101,28 @@ class _Counter:
         fold = evaluator.fold(ring, weights, factors, current_monitor())
         roots, true, _ = evaluator.sums(fold, Store(fold.schedule, ring, ()))
         parts = Products(roots.tolist(), ring.multiply_two, ring.one)
+        evidence = parts.of(parts.everything)
         part_of = {x: i for i, root in enumerate(circuit.roots) for x in circuit.below([root])}
         aside, found = circuit.below(circuit.side_roots), {}
+        observed = self._choices(circuit, part_of)
+        independent = {
+            root
+            for root in (circuit.side_roots if self._has_evidence else ())
+            if observed.isdisjoint(self._choices(circuit, circuit.below([root])))
+        }
         for literal, value in zip(asked, true.tolist(), strict=True):
             if not self._has_evidence:
                 found[literal] = ring.completed(value)
-            elif (table := circuit.view(literal).table) not in aside:
+            elif (table := circuit.view(literal).table) in independent:
+                found[literal] = ring.completed(ring.multiply_two(value, evidence))
+            elif table not in aside:
                 others = parts.of(parts.everything ^ 1 << part_of[table])
                 found[literal] = ring.completed(ring.multiply_two(value, others))
-        return ring.completed(parts.of(parts.everything)), found
+        return ring.completed(evidence), found
+
+    def _choices(self, circuit: Circuit, tables: Iterable[Table]) -> set[Atom]:
+        outcomes = (x for table in tables for x in circuit.leaves.get(table, ()))
+        return {self._choice_of[x].first for x in outcomes if x in self._choice_of}
 
 
 def _names(choice: Choice) -> list[Term]:

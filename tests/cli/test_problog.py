@@ -122,7 +122,7 @@ def test_an_option_without_a_meaning_names_the_nearest(problog):
     assert "sddx" in problog("problog wet.pl -k dnf").err
 
 
-@pytest.mark.parametrize("words", [[], ["-k", "sdd"]])
+@pytest.mark.parametrize("words", [[], ["-k", "sdd", "-a", "3"]])
 def test_a_piped_program(words):
     command = [sys.executable, "-m", "plp", *words]
     assert subprocess.check_output(command, input=FILES["wet.pl"], text=True) == WET
