@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -17,7 +17,7 @@ from plp.compile.router import Router
 from plp.errors import TermTypeError
 from plp.inference.cases import likelihoods
 from plp.inference.problem import Problem
-from plp.ir.program import Atom, Choice, GroundProgram, Literal
+from plp.ir.program import Atom, Choice, Literal
 from plp.limits import current_monitor
 from plp.scenarios.chunk import Chunk
 from plp.syntax.terms import join, struct
@@ -53,27 +53,20 @@ def evaluate(
         raise TermTypeError(message, hint="use the model that `Model.compile` returns")
     if scenario.errors:
         raise scenario.errors[0]
-    ground = problem.ground
     seen = likelihoods(scenario.likelihoods(), compiled.observable)
-    counter = _Counter(semiring, ground, {literal: pair[:, 0] for literal, pair in seen.items()})
-    evidence, found = counter.count(compiled.circuit, list(ground.queries.values()))
-    totals = Totals[T]()
-    totals.evidence = evidence
-    for text, literal in ground.queries.items():
-        if literal not in found:
-            alone = Problem(replace(ground, queries={text: literal}), Router.named(problem.router))
-            circuit = alone.compile(Needs(joint=[literal, *ground.observable.values()])).circuit
-            found |= counter.count(circuit, [literal])[1]
-        totals[text] = found[literal]
+    counter = _Counter(semiring, problem, {literal: pair[:, 0] for literal, pair in seen.items()})
+    queries, totals = problem.ground.queries, Totals[T]()
+    totals.evidence, found = counter.count(compiled.circuit, list(queries.values()))
+    totals.update((text, found[literal]) for text, literal in queries.items())
     return totals
 
 
 class _Counter:
     def __init__(
-        self, semiring: Semiring[Any], ground: GroundProgram, seen: Mapping[Literal, Any]
+        self, semiring: Semiring[Any], problem: Problem, seen: Mapping[Literal, Any]
     ) -> None:
+        self._problem, ground = problem, problem.ground
         self._weights: dict[Atom, Covered] = {ZERO: Smoothing.zero}
-        self._choice_of = ground.choice_of
         self._has_evidence, totals = bool(seen or ground.evidence), []
         for choice in ground.choices:
             outcomes = zip(choice.outcomes, _names(choice), choice.probabilities, strict=True)
@@ -91,38 +84,48 @@ class _Counter:
         self._seen = {literal: self._ring.lift(pair) for literal, pair in seen.items()}
 
     def count(self, circuit: Circuit, asked: Sequence[Literal]) -> tuple[Any, dict[Literal, Any]]:
-        """Return the sum for the evidence, and for each literal that is compiled jointly with it.
+        """Return the sum for the evidence, and that for each literal together with it."""
+        ring, (parts, true) = self._ring, self._sums(circuit, asked)
+        part_of = {x: i for i, root in enumerate(circuit.roots) for x in circuit.below([root])}
+        aside, found = circuit.below(circuit.side_roots), {}
+        for literal, value in zip(asked, true, strict=True):
+            if not self._has_evidence:
+                rest = ring.one
+            elif (table := circuit.view(literal).table) not in aside:
+                rest = parts.of(parts.everything ^ 1 << part_of[table])
+            elif table in circuit.joins and self._alone[1].isdisjoint(
+                self._choices(circuit, [table])
+            ):
+                rest = self._alone[0]
+            else:  # a side root offers only a ratio, which is of no use without a division
+                found |= self.count(self._jointly(literal), [literal])[1]
+                continue
+            found[literal] = ring.completed(ring.multiply_two(value, rest))
+        return ring.completed(parts.of(parts.everything)), found
 
-        A side root that shares choices with the roots offers only a ratio, which needs a division.
-        """
+    def _sums(self, circuit: Circuit, asked: Sequence[Literal]) -> tuple[Products, list[Covered]]:
+        """Return the sums of the roots, and that of each literal within its own root."""
         ring, evaluator = self._ring, Evaluator(circuit, asked)
         weights = np.array([self._weights.get(x, ring.one) for x in circuit.outcomes.tolist()])
         factors = leaf_factors(circuit, ring, self._seen)
         fold = evaluator.fold(ring, weights, factors, current_monitor())
         roots, true, _ = evaluator.sums(fold, Store(fold.schedule, ring, ()))
-        parts = Products(roots.tolist(), ring.multiply_two, ring.one)
-        evidence = parts.of(parts.everything)
-        part_of = {x: i for i, root in enumerate(circuit.roots) for x in circuit.below([root])}
-        aside, found = circuit.below(circuit.side_roots), {}
-        observed = self._choices(circuit, part_of)
-        independent = {
-            root
-            for root in (circuit.side_roots if self._has_evidence else ())
-            if observed.isdisjoint(self._choices(circuit, circuit.below([root])))
-        }
-        for literal, value in zip(asked, true.tolist(), strict=True):
-            if not self._has_evidence:
-                found[literal] = ring.completed(value)
-            elif (table := circuit.view(literal).table) in independent:
-                found[literal] = ring.completed(ring.multiply_two(value, evidence))
-            elif table not in aside:
-                others = parts.of(parts.everything ^ 1 << part_of[table])
-                found[literal] = ring.completed(ring.multiply_two(value, others))
-        return ring.completed(evidence), found
+        return Products(roots.tolist(), ring.multiply_two, ring.one), true.tolist()
 
-    def _choices(self, circuit: Circuit, tables: Iterable[Table]) -> set[Atom]:
-        outcomes = (x for table in tables for x in circuit.leaves.get(table, ()))
-        return {self._choice_of[x].first for x in outcomes if x in self._choice_of}
+    @cached_property
+    def _alone(self) -> tuple[Covered, set[Atom]]:
+        """Return the sum for the evidence without any query, and the choices that it reads."""
+        parts, _ = self._sums(circuit := self._jointly(), ())
+        return parts.of(parts.everything), self._choices(circuit, circuit.roots)
+
+    def _jointly(self, *literals: Literal) -> Circuit:
+        problem = replace(self._problem, router=Router.named(self._problem.router))
+        return problem.compile(Needs(joint=[*literals, *self._seen])).circuit
+
+    def _choices(self, circuit: Circuit, roots: Iterable[Table]) -> set[Atom]:
+        choice_of = self._problem.ground.choice_of
+        outcomes = (x for table in circuit.below(roots) for x in circuit.leaves.get(table, ()))
+        return {choice_of[x].first for x in outcomes if x in choice_of}
 
 
 def _names(choice: Choice) -> list[Term]:

@@ -128,6 +128,13 @@ class TestSemirings:
         assert found == {"q": {frozenset(["\\+a", "b"])}}
         assert found.evidence == {frozenset(["\\+a", x]) for x in ("b", "c", "\\+((b; c))")}
 
+    def test_queries_that_the_evidence_does_not_touch(self):
+        facts = "".join(f"0.5::e({i}). 0.3::f({i}). " for i in range(100))
+        compiled = plp.parse(facts + "q(X) :- e(X), f(X).").compile("q(_)", observable="e(1)")
+        counting = plp.Semiring(0, 1, operator.add, operator.mul, lambda atom, p: 1)
+        found = compiled.evaluate(counting, "e(1)")
+        assert (found["q(5)"], found["q(1)"], found.evidence) == (2**197, 2**198, 2**199)
+
     def test_virtual_evidence_keeps_its_scale(self):
         model = plp.parse("0.5::a. query(a).").with_virtual_evidence({"a": (6, 2)})
         found = model.compile().evaluate(PROBABILITY)
