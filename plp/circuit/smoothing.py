@@ -95,7 +95,8 @@ class Smoothing(Semiring):
 
     def lift(self, weights: Values) -> Values:
         """Return truth values as zero and one."""
-        return np.where(weights != 0, self.one, self.zero)
+        lifted: Values = np.where(weights != 0, self.one, self.zero)
+        return lifted
 
     def zeros(self, shape: tuple[int, ...]) -> Values:
         return np.full(shape, self.zero, object)

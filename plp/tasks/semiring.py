@@ -67,7 +67,7 @@ class _Counter:
     ) -> None:
         self._problem, ground = problem, problem.ground
         self._weights: dict[Atom, Covered] = {ZERO: Smoothing.zero}
-        self._has_evidence, totals = bool(seen or ground.evidence), []
+        self._has_evidence, totals = bool(seen or ground.evidence), list[Any]()
         for choice in ground.choices:
             outcomes = zip(choice.outcomes, _names(choice), choice.probabilities, strict=True)
             weights = {x: semiring.weight(name, p) for x, name, p in outcomes if p > 0}
@@ -87,7 +87,7 @@ class _Counter:
         """Return the sum for the evidence, and that for each literal together with it."""
         ring, (parts, true) = self._ring, self._sums(circuit, asked)
         part_of = {x: i for i, root in enumerate(circuit.roots) for x in circuit.below([root])}
-        aside, found = circuit.below(circuit.side_roots), {}
+        aside, found = circuit.below(circuit.side_roots), dict[Literal, Any]()
         for literal, value in zip(asked, true, strict=True):
             if not self._has_evidence:
                 rest = ring.one
