@@ -35,9 +35,12 @@ class Arguments(Namespace):
     def model(self, files: Iterable[str] = ()) -> "Model":
         """Load the program in these files, which are by default the command's operands."""
         sources = [_standard_input() if path == "-" else path for path in files or self.files]
-        model = plp.Model.load(*sources, arguments=self.arguments, allow_python=self.allow_python)
+        model = plp.Model.load(*sources, **self.surroundings())
         changes = self._changes()
         return model.with_changes(**changes) if changes else model
+
+    def surroundings(self) -> dict[str, Any]:
+        return self.settings("arguments", "libraries", "allow_python")
 
     def stored(self) -> "CompiledModel | None":
         """Load the stored circuit, if one is given in place of a program."""
@@ -172,16 +175,17 @@ def _standard_input() -> Source:
         raise FileError(f"cannot read standard input: {error}") from error
 
 
-_PERMISSIONS = group(
+PERMISSIONS = group(
     "what the program may use",
-    repeated("-a", "ARG", "an item of the list that cmd_args/1 gives", dest="arguments"),
+    repeated("-a --arg", "TERM", "an item of the list that cmd_args/1 gives", dest="arguments"),
+    repeated("-L --library", "FOLDER", "look for library(NAME) here too", dest="libraries"),
     flag("--allow-python", "let use_module run Python files"),
 )
 MODEL = together(
     option("files", "FILE", "files that together form one program; - is standard input", nargs="+"),
-    _PERMISSIONS,
+    PERMISSIONS,
 )
-ONE_MODEL = together(option("files", "MODEL", "the program", nargs=1), _PERMISSIONS)
+ONE_MODEL = together(option("files", "MODEL", "the program", nargs=1), PERMISSIONS)
 """For a command in which other operands follow."""
 COMPILER = option(
     "--compiler",

@@ -6,7 +6,7 @@ example:
   plp explain programs/alarm.pl -q alarm -e 'calls(1)'
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import inf
 from typing import TypeVar
 
@@ -41,7 +41,11 @@ def run(args: Arguments) -> Result:
     )
     if args.format == "json":
         return {"explanations": {atom: _report(found[atom]) for atom in found}}
-    texts = ("\n".join(_lines(atom, found[atom], args.labels)) + "\n" for atom in sorted(found))
+    return as_text(found, args.labels)
+
+
+def as_text(found: Mapping[str, Explanation], labels: int = 10) -> str:
+    texts = ("\n".join(_lines(atom, found[atom], labels)) + "\n" for atom in sorted(found))
     return "\n".join(texts)
 
 

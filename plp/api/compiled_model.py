@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -35,6 +35,7 @@ from plp.scenarios.vocabulary import Vocabulary
 from plp.tensor import require_torch
 
 if TYPE_CHECKING:
+    from plp.tasks.semiring import Semiring, Totals
     from plp.tensor.cirkit_backend import CirkitConstraint
     from plp.tensor.columns import Head
     from plp.tensor.function import Backend
@@ -63,14 +64,7 @@ def compile_model(
     needs = CompiledCircuit.needs(ground, free)
     compiled = CompiledCircuit.of(problem.compile(needs), facts, free)
     compiled = replace(compiled, lone=lone_facts(ground) & plain)
-
-    @cache
-    def on_a_vtree() -> CompiledCircuit:
-        posterior = Problem(ground, Router()).compile(needs._replace(structured=True))
-        return CompiledCircuit.of(posterior, facts, free)
-
-    again = None if compiled.circuit.is_structured else on_a_vtree
-    return CompiledModel(compiled, [pattern.text for pattern in patterns], as_grounded, again)
+    return CompiledModel(compiled, [pattern.text for pattern in patterns], as_grounded, problem)
 
 
 class CompiledModel:
@@ -81,11 +75,9 @@ class CompiledModel:
         compiled: CompiledCircuit,
         patterns: Sequence[str] = (),
         as_grounded: Sequence[str] = (),
-        on_a_vtree: Callable[[], CompiledCircuit] | None = None,
+        problem: Problem | None = None,
     ) -> None:
-        self.compiled = compiled
-        self._on_a_vtree = on_a_vtree
-        """Compiles the program again, for products, if its circuit is not structured."""
+        self.compiled, self._problem = compiled, problem
         self.queries = tuple(compiled.queries)
         """The atoms that every answer is about."""
         self.observable = tuple(compiled.observable)
@@ -161,6 +153,12 @@ class CompiledModel:
         if found is None:
             raise self._impossible(scenario)
         return found
+
+    def evaluate(self, semiring: "Semiring[T]", evidence: Evidence = ()) -> "Totals[T]":
+        """Add up in a semiring, for each query, the worlds in which it and the evidence hold."""
+        from plp.tasks.semiring import evaluate
+
+        return evaluate(semiring, self._problem, self.compiled, self._scenario(evidence))
 
     def batch(
         self,
@@ -281,7 +279,16 @@ class CompiledModel:
 
     def _structured(self) -> CompiledCircuit:
         compiled = self._certain()
-        return self._on_a_vtree() if self._on_a_vtree else compiled
+        return compiled if compiled.circuit.is_structured else self._on_a_vtree
+
+    @cached_property
+    def _on_a_vtree(self) -> CompiledCircuit:
+        """Compile the program again, as a product needs. A stored circuit has no program."""
+        if not self._problem:
+            return self.compiled
+        ground, facts, free = self._problem.ground, self.compiled.facts, self.compiled.adjustable
+        needs = CompiledCircuit.needs(ground, free)._replace(structured=True)
+        return CompiledCircuit.of(Problem(ground, Router()).compile(needs), facts, free)
 
     def _heads(self, inputs: Atoms | None) -> "list[Head]":
         from plp.syntax.order import natural_key

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from types import MethodType
 from typing import (
     TYPE_CHECKING,
@@ -23,6 +23,7 @@ from plp.errors import FileError, Source, Span
 from plp.files import FilePath, is_stored
 from plp.graphical.formats import network_extension
 from plp.ground.engine import Options
+from plp.ground.search_path import library_file
 from plp.inference.arguments import (
     Atoms,
     Compiler,
@@ -64,8 +65,10 @@ _DATA_EXTENSIONS = (".csv", ".tsv", ".jsonl", ".xlsx")
 class Surroundings(TypedDict, total=False):
     """What a program may use from outside itself."""
 
-    arguments: Sequence[str]
-    """For `cmd_args/1`."""
+    arguments: Sequence[object]
+    """For `cmd_args/1`. A text is read as a term."""
+    libraries: Sequence[str]
+    """Folders in which `library(name)` is looked for, if plp has none of that name."""
     allow_python: bool
     """Whether `use_module('file.py')` may run that file."""
     predicates: Sequence[Any]
@@ -105,6 +108,7 @@ class Model:
     """
 
     query = _Task(lambda: tasks.query.query)
+    solve = _Task(lambda: tasks.solve.solve)
     bounds = _Task(lambda: tasks.bounds.bounds)
     approximate = _Task(lambda: tasks.approximate.approximate)
     anytime = _Task(lambda: tasks.anytime.anytime)
@@ -149,8 +153,9 @@ class Model:
         networks = [x for x in paths if not isinstance(x, Source) and network_extension(x)]
         sources = [x if isinstance(x, Source) else _source(x) for x in paths if x not in networks]
         cnfs = [source for source in sources if source.name.lower().endswith(_CNF_EXTENSIONS)]
-        program = read_program([x for x in sources if x not in cnfs], current_monitor())
-        program, options = _with_cnf(program, *cnfs) if cnfs else program, _options(surroundings)
+        options = _options(surroundings)
+        program = _read([x for x in sources if x not in cnfs], Program(), options)
+        program = _with_cnf(program, *cnfs) if cnfs else program
         if not networks:
             return cls(Subject(program, options))
         from plp.graphical.bayesian.to_program import network_states
@@ -178,6 +183,16 @@ class Model:
         else:
             facts = make_facts(name, fact_rows(rows), labels)
         return type(self)(self._subject.with_program(self.program.extended(facts)))
+
+    def with_clauses(self, *clauses: str | Source) -> Self:
+        """Return a model with these further clauses and directives, as text or as terms."""
+        from plp.syntax.values import clause_source
+
+        earlier = self.program
+        start = len(earlier.clauses) + len(earlier.directives) + 1
+        sources = [clause_source(text, number) for number, text in enumerate(clauses, start)]
+        program = _read(sources, earlier, self._subject.options)
+        return type(self)(self._subject.with_program(program))
 
     def with_virtual_evidence(self, likelihoods: Likelihoods) -> Self:
         """Return a model with noisy observations: each atom's likelihood if true, and if false."""
@@ -411,9 +426,15 @@ def _options(surroundings: Surroundings) -> Options:
     known = Surroundings.__annotations__
     if unknown := [name for name in surroundings if name not in known]:
         raise TypeError(f"there is no argument `{unknown[0]}`, only {', '.join(known)}")
-    if isinstance(surroundings.get("arguments"), str):
-        raise TypeError("`arguments` is a list of str, not one str")
+    for name in "arguments", "libraries":
+        if isinstance(surroundings.get(name), str):
+            raise TypeError(f"`{name}` is a list of str, not one str")
     return Options(**surroundings)
+
+
+def _read(sources: Sequence[Source], earlier: Program, options: Options) -> Program:
+    library = partial(library_file, options.libraries)
+    return read_program(sources, current_monitor(), earlier, library)
 
 
 def _source(path: FilePath) -> Source:

@@ -4,15 +4,18 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from heapq import heapify, heappop, heappush
+from importlib.util import find_spec
 from itertools import chain, combinations, count
 from math import inf, log2
 from random import Random
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-import goatd
-
+from plp.compile.min_fill import min_fill_order
 from plp.costs import Costs
 from plp.limits import Monitor
+
+if TYPE_CHECKING:
+    import goatd
 
 Order = list[int]
 
@@ -156,6 +159,10 @@ def _orders(graph: Graph, costs: Costs) -> Iterator[tuple[float, Callable[[], Or
     if size < 4:
         yield 0, lambda: list(range(size))
         return
+    if not find_spec("goatd"):  # it has no wheel for some platforms
+        yield from _orders_in_python(graph, costs)
+    import goatd
+
     native = goatd.Graph(size, graph.edges)
     if size > costs.widest_search:
         # Min-fill takes minutes on a graph that is both large and wide; min-degree does not.
@@ -180,6 +187,20 @@ def _orders(graph: Graph, costs: Costs) -> Iterator[tuple[float, Callable[[], Or
             yield costs.portfolio_rounds, decomposed(order="portfolio", seed=seed - 1)
 
 
+def _orders_in_python(graph: Graph, costs: Costs) -> Iterator[tuple[float, Callable[[], Order]]]:
+    random = Random(0)
+
+    def min_fill() -> Order:
+        return min_fill_order(graph.neighbours(), costs.widest_search, random)
+
+    yield 0, min_fill
+    yield 1, lambda: list(range(len(graph.sizes)))
+    while True:
+        yield 1, lambda: _frontier_order(graph, random)
+        yield 2, min_fill
+        yield 2, lambda: _lightest_bag_order(graph, costs, random, ())
+
+
 def _constrained_orders(
     graph: Graph, costs: Costs, last: Collection[int]
 ) -> Iterator[tuple[float, Callable[[], Order]]]:
@@ -188,7 +209,7 @@ def _constrained_orders(
         yield 2, lambda: _lightest_bag_order(graph, costs, random, last)
 
 
-def _order_of(decomposition: goatd.TreeDecomposition) -> Order:
+def _order_of(decomposition: "goatd.TreeDecomposition") -> Order:
     """Each variable goes at the bag nearest to the root that holds it."""
     bags = decomposition.bags
     near: list[list[int]] = [[] for _ in bags]

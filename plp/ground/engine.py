@@ -52,7 +52,7 @@ _FEW_REPEATS = 8
 class Options(NamedTuple):
     """What a program may ask of its surroundings."""
 
-    arguments: Sequence[str] = ()
+    arguments: Sequence[object] = ()
     """For `cmd_args/1`."""
     output: TextIO | None = None
     """Where `write/1` and its kin write; by default standard output."""
@@ -60,6 +60,8 @@ class Options(NamedTuple):
     """Whether `use_module('file.py')` may run that file."""
     predicates: Sequence[Any] = ()
     """Functions decorated with `plp.ground.external.predicate`."""
+    libraries: Sequence[str] = ()
+    """Folders with further libraries."""
     infer: Inference | None = None
     """For `subquery`."""
     weigh: Weigher | None = None

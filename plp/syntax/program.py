@@ -22,6 +22,8 @@ class Program(NamedTuple):
     directives: tuple[Clause, ...] = ()
     operators: tuple[tuple[int, str, str], ...] = ()
     """The priority, type and name of each operator that the program declares."""
+    files: tuple[tuple[str, str], ...] = ()
+    """The real path and the module of each file that has been read."""
 
     def extended(self, clauses: Iterable[Clause | FactTable]) -> "Program":
         return self._replace(clauses=clauses_of([*parts_of(self.clauses), *clauses]))

@@ -11,7 +11,7 @@ from plp.syntax.clauses import make_clause
 from plp.syntax.columns import FactTable
 from plp.syntax.operators import STANDARD, TYPES, Operators
 from plp.syntax.plain import PlainReader
-from plp.syntax.program import USER, Clause, Program, clauses_of
+from plp.syntax.program import USER, Clause, Program, clauses_of, parts_of
 from plp.syntax.terms import (
     CONS,
     NIL,
@@ -24,8 +24,9 @@ from plp.syntax.terms import (
     struct,
 )
 from plp.syntax.watchdog import watched_stage
-from plp.syntax.writer import show
+from plp.syntax.writer import Style, show, write_term
 
+_EMPTY = Program()
 _LOADERS = (("consult", 1), ("ensure_loaded", 1), ("include", 1), ("use_module", 1))
 _LPAD_STARTS = ("begin_lpad", "begin_plp", "begin_in")
 _LPAD_ENDS = ("end_lpad", "end_plp", "end_in")
@@ -46,22 +47,32 @@ def read_source(path: str | os.PathLike[str]) -> Source:
         raise FileError(f"{name!r} is not a possible file name") from None
 
 
-def read_program(sources: Sequence[Source], monitor: Monitor) -> Program:
-    """One program from all the sources, and from the files that they load."""
+def read_program(
+    sources: Sequence[Source],
+    monitor: Monitor,
+    earlier: Program = _EMPTY,
+    library_file: Callable[[str], str | None] = lambda name: None,
+) -> Program:
+    """One program from an earlier one, all the sources, and the files that they load."""
     with watched_stage(monitor, "parse") as stage, collector_paused():
-        reader = _Reader(monitor.check)
+        reader = _Reader(monitor.check, Operators(earlier.operators), library_file)
         reader.modules = {os.path.realpath(source.name): USER for source in sources}
+        reader.modules |= earlier.files
         for source in sources:
             reader.read(source)
         clauses = clauses_of(reader.clauses)
         stage.figures["clauses"] = len(clauses)
         declared = tuple(reader.operators.declared)
         program = Program(clauses, tuple(reader.directives), declared)
-        if reader.first_lpad is None:
-            return program
-        from plp.syntax.cplint import translated
+        if reader.first_lpad is not None:
+            from plp.syntax.cplint import translated
 
-        return translated(program, reader.first_lpad)
+            program = translated(program, reader.first_lpad)
+        return program._replace(
+            clauses=earlier.extended(parts_of(program.clauses)).clauses,
+            directives=(*earlier.directives, *program.directives),
+            files=tuple(item for item in reader.modules.items() if os.path.isfile(item[0])),
+        )
 
 
 def read_term(source: Source, operators: Operators = STANDARD) -> Term:
@@ -136,11 +147,15 @@ class _File:
 
 
 class _Reader:
-    def __init__(self, check: Callable[[], None]) -> None:
-        self.check = check
+    def __init__(
+        self,
+        check: Callable[[], None],
+        operators: Operators,
+        library_file: Callable[[str], str | None],
+    ) -> None:
+        self.check, self.operators, self.library_file = check, operators, library_file
         self.clauses: list[Clause | FactTable] = []
         self.directives: list[Clause] = []
-        self.operators = Operators()
         self.first_lpad: Span | None = None
         self.modules: dict[str, str] = {}
         """Of each file that has been opened, by its real path."""
@@ -226,8 +241,11 @@ class _Reader:
         """Read the files that a goal names, and leave a `use_module/2` directive for each."""
         names, imports = (goal, "all") if is_a(goal, CONS, 2) else (*arguments(goal), "all")[:2]
         for name in _one_or_many(names):
-            if not is_a(name, "library", 1):
+            if is_a(name, "library", 1):
+                path = self.library_file(write_term(name.args[0], Style(quoted=False)))
+            else:
                 path = file_named(name, clause.span)
+            if path is not None:
                 if path.endswith(".py"):
                     name = struct("python", (path,))
                 else:

@@ -165,7 +165,9 @@ def _seq(machine: Machine, scope: Scope, number: Term) -> Solutions:
 
 @builtin("cmd_args", 1, inputs=(), logical=True, contextual=True)
 def _cmd_args(machine: Machine, scope: Scope, words: Term) -> Solutions:
-    return (make_list(machine.engine.options.arguments),)
+    from plp.syntax.values import read_argument
+
+    return (make_list(list(map(read_argument, machine.engine.options.arguments))),)
 
 
 @builtin(": $in", 2, control=True)
