@@ -73,7 +73,7 @@ CHOICES: Mapping[str, Sequence[str]] = {
     "sdd": ("choice", "sdd"),
     "bdd": ("choice", "bdd", "sdd"),
     "states": ("choice", "states", "sdd"),
-    "tables": ("read-once", "choice", "tables", "forward", "cones", "bdd", "sdd"),
+    "tables": ("read-once", "choice", "tables", "forward", "cones", "sdd"),
 }
 """The compilers behind each value of the user's `compiler`."""
 
