@@ -25,7 +25,7 @@ class Partition:
             self._parent[other] = one
 
 
-def reachable(roots: Iterable[int], successors: Callable[[int], Iterable[int]]) -> set[int]:
+def reachable(roots: Iterable[Node], successors: Callable[[Node], Iterable[Node]]) -> set[Node]:
     """Return the roots, and all nodes that a path leads to from one of them."""
     found = set(roots)
     queue = list(found)

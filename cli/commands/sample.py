@@ -18,8 +18,8 @@ import numpy as np
 from plp.cli import formats, options
 from plp.cli.options import Arguments, option
 from plp.cli.output import Result
+from plp.inference.world_samples import Numbers
 from plp.tasks.sample import Samples
-from plp.tasks.world_samples import Numbers
 
 _BYTES_AT_ONCE = 1 << 23
 

@@ -6,6 +6,7 @@ from plp.errors import FileError, PlpError, TermTypeError, UnknownPredicateError
 from plp.ground.database import AUTOLOADED, Namespace, indicators
 from plp.ground.engine import Engine
 from plp.hints import Hint
+from plp.syntax.clause import QUESTIONS
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     Signature,
@@ -39,7 +40,7 @@ _INSTEAD: dict[Term, str] = {
     "single_var": "for one choice per clause, put its label on a fact without variables",
     "double_quotes": "use `atom_codes`",
 }
-_FACTS = ("query", 1), ("evidence", 1), ("evidence", 2), ("virtual_evidence", 3), ("utility", 2)
+_FACTS = *QUESTIONS, ("utility", 2)
 _CONDITIONALS = ("if", 1), ("elif", 1), ("else", 0)
 _UNKNOWN_FAILS = struct("unknown", ("fail",)), struct("set_prolog_flag", ("unknown", "fail"))
 _CPLINT_TEST = struct("if", (struct("current_predicate", (struct("/", ("use_rendering", 1)),)),))

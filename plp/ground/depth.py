@@ -8,6 +8,7 @@ such a call.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from plp.graphs import reachable
 from plp.ground.analysis import CHANCE, META
 from plp.ground.engine import Engine
 from plp.ground.goals import called_by, last_cut
@@ -15,6 +16,7 @@ from plp.ground.predicates import PredicateGraph, atom_of, calls
 from plp.ground.resolution import fill
 from plp.ground.tables import Table, Work
 from plp.ir.program import TRUE, Atom
+from plp.syntax.clause import QUESTIONS
 from plp.syntax.program import USER, Clause, Program
 from plp.syntax.terms import (
     Real,
@@ -34,7 +36,6 @@ OPEN = "$open"
 UNKNOWN = "$unknown"
 """The head of the choices whose outcomes are unknown."""
 _PREFIX = OPEN + " "
-_QUESTIONS = (("query", 1), ("evidence", 1), ("evidence", 2), ("virtual_evidence", 3))
 
 
 class Recursion:
@@ -48,7 +49,7 @@ class Recursion:
         self._rules: list[tuple[Term, Clause]] = [(OPEN, goal) for goal in goals]
         for clause in program.clauses:
             for head in clause.heads:
-                if signature(head) in _QUESTIONS:
+                if signature(head) in QUESTIONS:
                     asked = clause._replace(body=(*clause.body, _asked(head)))
                     self._rules.append((OPEN, asked))
                 elif clause.body:
@@ -57,12 +58,8 @@ class Recursion:
         for head, clause in self._rules:
             for called in called_by(clause.body):
                 callers[called].add(signature(atom_of(head)))
-        self._deep: set[Signature | None] = {None, *self.recursive}
+        self._deep = reachable([None, *self.recursive], callers.__getitem__)
         """The predicates that may lead to a recursion. None stands for a goal that is unknown."""
-        pending = list(self._deep)
-        for key in pending:
-            pending += (new := callers[key] - self._deep)
-            self._deep |= new
 
     def is_monotone(self) -> bool:
         """Tell whether further answers of a recursion can only make more questions hold."""

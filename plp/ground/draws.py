@@ -23,7 +23,7 @@ from plp.ground.arithmetic import as_term, evaluate
 from plp.ground.bindings import Env, freeze, instantiate_all
 from plp.ground.builtins import Builtin, Solutions
 from plp.ground.engine import Engine
-from plp.ground.formula import Formula
+from plp.ground.formula import outcome_probabilities
 from plp.ground.goals import choice_variables
 from plp.ground.procedures import Entry, Procedure
 from plp.hints import Hint
@@ -270,10 +270,8 @@ class Draws:
 
     def _odds_of(self, clause: Clause, labels: Terms) -> Odds:
         if (odds := self._known_odds.get(labels)) is None:
-            formula = Formula(None)  # it checks the labels
-            formula.resolved = self._engine.formula.resolved
-            formula.choose(clause, (), labels)
-            odds = Odds.of(formula.choices[0].probabilities)
+            values = self._engine.formula.resolved(labels, clause)
+            odds = Odds.of(outcome_probabilities(values, clause))
             if len(self._known_odds) < _MOST_ODDS_KEPT:
                 self._known_odds[labels] = odds
         return odds

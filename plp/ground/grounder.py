@@ -18,6 +18,7 @@ from plp.ground.spelling import Spelling
 from plp.ir.parameters import NO_PARAMETERS
 from plp.ir.program import FALSE, TRUE, GroundProgram, Literal, Observation
 from plp.limits import Monitor, collector_paused
+from plp.syntax.clause import OBSERVATIONS, QUERY, QUESTIONS
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause, Program
 from plp.syntax.reader import read_goal
@@ -36,8 +37,6 @@ from plp.syntax.writer import show
 if TYPE_CHECKING:
     from plp.ground.interventions import Interventions
     from plp.ground.parameters import ParameterTable
-
-_QUESTIONS = (("query", 1), ("evidence", 1), ("evidence", 2), ("virtual_evidence", 3))
 
 
 class Grounder:
@@ -90,7 +89,7 @@ class Grounder:
     def predicates(self) -> list[Signature]:
         """Return the predicates that the program defines outside modules, less its questions."""
         own = self.engine.database.user.own
-        return [key for key, p in own.items() if not p.hidden and key not in _QUESTIONS]
+        return [key for key, p in own.items() if not p.hidden and key not in QUESTIONS]
 
     def instances(self, goal: Source | Term) -> dict[Term, Literal]:
         """Return each instance of a goal that may hold, ground or not, with its literal."""
@@ -106,10 +105,10 @@ class Grounder:
         """Add the program's own questions."""
         with self._grounding():
             self.spelling.check_questions()
-            for key in _QUESTIONS[1:] if evidence else ():
+            for key in OBSERVATIONS if evidence else ():
                 for args, literal, clause in self._solver.facts(key):
                     self._own_evidence(args, literal, clause)
-            for (goal,), _, clause in self._solver.facts(_QUESTIONS[0]) if queries else ():
+            for (goal,), _, clause in self._solver.facts(QUERY) if queries else ():
                 self.queries.update(self._solver.rows(goal, clause))
 
     def add_query(self, goal: Source | Term) -> None:

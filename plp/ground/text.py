@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from plp.errors import Source
 from plp.ground.database import is_reserved
 from plp.ir.program import TRUE, Atom, Body, Choice, GroundProgram, Literal, Rule
+from plp.syntax.clause import QUESTION_NAMES
 from plp.syntax.reader import read_term
 from plp.syntax.terms import Term, is_negation, signature, struct
 from plp.syntax.writer import write_term
-
-_QUESTIONS = ("query", "evidence", "virtual_evidence")
 
 
 def write_ground(ground: GroundProgram) -> str:
@@ -102,7 +101,7 @@ class _Writer:
 
 def _is_definable(term: Term) -> bool:
     key = signature(term)
-    return key is not None and key[0] not in _QUESTIONS and not is_reserved(key)
+    return key is not None and key[0] not in QUESTION_NAMES and not is_reserved(key)
 
 
 def _text(term: Term) -> str:

@@ -9,6 +9,7 @@ from plp.errors import InconsistentEvidenceError, PlpError, Source, Span, TermTy
 from plp.limits import Monitor
 from plp.scenarios.atoms import FLAT_ATOM
 from plp.scenarios.records import CLAUSES_HINT, Record
+from plp.syntax.clause import QUESTION_NAMES
 from plp.syntax.clauses import make_clause
 from plp.syntax.operators import Operators
 from plp.syntax.parser import parse_clause, start_of
@@ -100,7 +101,7 @@ def _entries_of(clause: Clause) -> list[_Entry]:
             return [("evidence", write_term(atom), _TRUTH[value])] * (value != "none")
         case ("virtual_evidence", 3), (atom, *pair):
             return [("virtual_evidence", write_term(atom), tuple(map(_value, pair)))]
-        case (name, _), _ if name not in ("query", "evidence", "virtual_evidence"):
+        case (name, _), _ if name not in QUESTION_NAMES:
             return [("facts", f"{write_term(head)} .", None)]
     what = "a rule or a directive" if clause.body else f"`{show(head, clause.variables)}`"
     raise TermTypeError(

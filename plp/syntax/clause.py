@@ -7,6 +7,11 @@ from plp.syntax.terms import Terms
 
 USER = "user"
 """The module of every clause outside a file that starts with `:- module(...)`."""
+QUERY = "query", 1
+OBSERVATIONS = ("evidence", 1), ("evidence", 2), ("virtual_evidence", 3)
+QUESTIONS = QUERY, *OBSERVATIONS
+"""The predicates whose clauses say what is asked and seen, and are no part of the model."""
+QUESTION_NAMES = frozenset(name for name, _ in QUESTIONS)
 
 
 class Clause(NamedTuple):

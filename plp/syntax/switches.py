@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from plp.errors import LimitError, TermTypeError
+from plp.graphs import reachable
 from plp.syntax.clause import Clause
 from plp.syntax.program import Program
 from plp.syntax.terms import (
@@ -74,10 +75,7 @@ def _reaching_switches(program: Program) -> set[Signature]:
     for clause in program.clauses:
         for goal in _goals(clause):
             callers[signature(goal)].update(filter(None, map(signature, clause.heads)))
-    found: list[Signature] = [_MSW]
-    for key in found:
-        found += callers.pop(key, ())
-    return set(found)
+    return reachable([_MSW], callers.__getitem__)
 
 
 def _check(clause: Clause, trying: set[Signature]) -> None:

@@ -1,6 +1,7 @@
 """Estimates with confidence intervals, for programs that are too wide to compile."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -8,12 +9,21 @@ from plp.errors import warn
 from plp.estimation.cheap import exact_where_cheap
 from plp.estimation.goal import Goal
 from plp.estimation.sampling import Interval, Sampling
+from plp.estimation.world_estimates import Sampled, estimate_by_worlds, worlds_wanted
+from plp.ground.one_world import WorldSampler
 from plp.hints import Hint
 from plp.inference.answers import Answers
-from plp.inference.arguments import Atoms, Evidence, check_count, checked_seed
+from plp.inference.arguments import (
+    Atoms,
+    Evidence,
+    atom_texts,
+    check_count,
+    checked_seed,
+    truth_values,
+)
 from plp.inference.problem import Problem
+from plp.inference.single_worlds import whole_or_worlds
 from plp.inference.subject import Subject
-from plp.tasks.world_estimates import asked_or_estimated
 
 
 class Estimates(Answers):
@@ -43,20 +53,25 @@ def approximate(
     """
     check_count("samples", samples)
     goal, rng = Goal(tolerance, relative_tolerance), np.random.default_rng(checked_seed(seed))
-    found = asked_or_estimated(
-        subject.rewritten(),
-        queries,
-        evidence,
-        Estimates,
-        tolerance,
-        samples,
-        seed,
-        relative_tolerance,
+    asked, seen, most = atom_texts(queries), truth_values(evidence), int(samples)
+    subject, wanted = subject.rewritten(), partial(worlds_wanted, goal, most)
+    found = whole_or_worlds(
+        subject, asked, seen, lambda: subject.asked(asked, seen, "auto"), wanted, seed
     )
-    return found if isinstance(found, Estimates) else _estimates(found, goal, int(samples), rng)
+    if isinstance(found, WorldSampler):
+        sampled = estimate_by_worlds(found, goal, most)
+    else:
+        sampled = _estimate_by_parts(found, goal, most, rng)
+    answers = {text: interval.estimate for text, interval in sampled.intervals.items()}
+    estimates = Estimates(answers, sampled.log_evidence)
+    estimates.intervals = {text: interval[1:] for text, interval in sampled.intervals.items()}
+    estimates.samples, estimates.effective_samples = sampled.samples, sampled.effective_samples
+    return estimates
 
 
-def _estimates(problem: Problem, goal: Goal, most: int, rng: np.random.Generator) -> Estimates:
+def _estimate_by_parts(
+    problem: Problem, goal: Goal, most: int, rng: np.random.Generator
+) -> Sampled:
     division = exact_where_cheap(problem, problem.router.costs.cheap)
     asked, known, log_weight = problem.ground.queries, division.known, division.log_weight
     found = {text: Interval(*[known[x]] * 3) for text, x in asked.items() if x in known}
@@ -79,8 +94,5 @@ def _estimates(problem: Problem, goal: Goal, most: int, rng: np.random.Generator
             f" {samples:,} samples are worth {effective_samples:,.0f}",
             hint=Hint("see the intervals; raise {samples}", "get sure bounds with {anytime}"),
         )
-    answers = {text: found[text].estimate for text in asked}
-    estimates = Estimates(answers, problem.log_evidence(log_weight))
-    estimates.intervals = {text: found[text][1:] for text in asked}
-    estimates.samples, estimates.effective_samples = samples, effective_samples
-    return estimates
+    in_order = {text: found[text] for text in asked}
+    return Sampled(in_order, problem.log_evidence(log_weight), samples, effective_samples)

@@ -28,8 +28,8 @@ from plp.inference.problem import Problem
 from plp.inference.simulation import unpack
 from plp.inference.single_worlds import whole_or_worlds
 from plp.inference.subject import Subject
+from plp.inference.world_samples import Numbers, sample_worlds
 from plp.inference.worlds import showing
-from plp.tasks.world_samples import Numbers, sample_worlds
 
 
 class _Table(NamedTuple):

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from plp.ground.predicates import atom_of, calls
 from plp.ir.program import Body
+from plp.syntax.clause import QUESTION_NAMES
 from plp.syntax.program import Program
 from plp.syntax.terms import Struct, Term, arguments, is_negation, signature
 from plp.theory.theory import Theory, literals_of
 
 INTERCHANGEABLE = "interchangeable individuals with two variables (covers Proposition 2)"
 
-_OUTSIDE_THE_PROGRAM = ("query", "evidence", "virtual_evidence")
 _ARITHMETIC = ("is", 2)
 
 
@@ -29,7 +29,7 @@ class Syntax(NamedTuple):
 def syntax_of(program: Program) -> Syntax:
     definite, propositional, arity, function_free = True, True, 0, True
     for clause in program.clauses:
-        if (signature(clause.heads[0]) or [""])[0] in _OUTSIDE_THE_PROGRAM:
+        if (signature(clause.heads[0]) or [""])[0] in QUESTION_NAMES:
             continue
         goals = list(calls(clause.body)) if clause.body else []
         definite &= not any(map(is_negation, clause.heads)) and not any(no for _, no in goals)

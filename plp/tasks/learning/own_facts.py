@@ -7,12 +7,11 @@ from plp.files import line_of
 from plp.graphs import strongly_connected
 from plp.scenarios.clauses import read_clauses
 from plp.scenarios.reader import Records
+from plp.syntax.clause import QUESTION_NAMES
 from plp.syntax.operators import Operators
 from plp.syntax.program import Clause, Program
 from plp.syntax.terms import Signature, arguments, compound, signature, variable
 from plp.tasks.learning.parameters import is_learnt
-
-_QUESTIONS = ("query", "evidence", "virtual_evidence")
 
 
 def read_facts(
@@ -49,7 +48,7 @@ def _checked(clause: Clause) -> Clause:
     if clause.body or any(map(is_learnt, clause.labels)):
         hint = "rules and `t` labels belong in the program"
         raise TermTypeError("only facts can stand here", hint=hint)
-    if asked := [name for name in names if name in _QUESTIONS]:
+    if asked := [name for name in names if name in QUESTION_NAMES]:
         hint = 'observe with `evidence(a, true).`, or under the key "evidence"'
         raise TermTypeError(f"`{asked[0]}` cannot be a fact of an example", hint=hint)
     return clause

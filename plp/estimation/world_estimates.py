@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from math import exp, inf, log, sqrt
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from plp.errors import warn
+from plp.estimation.goal import Goal
+from plp.estimation.sampling import Interval
 from plp.ground.one_world import WorldSampler
 from plp.hints import Hint
-from plp.inference.answers import Answers
-from plp.inference.arguments import Atoms, Evidence, atom_texts, truth_values
-from plp.inference.problem import Problem
 from plp.inference.single_worlds import (
     FIRST_WORLDS,
     MOST_WORLDS_AT_ONCE,
@@ -18,9 +17,8 @@ from plp.inference.single_worlds import (
     heaviest,
     is_hopeless,
     no_world_agrees,
-    whole_or_worlds,
 )
-from plp.inference.subject import Subject, warn_of_no_query
+from plp.inference.subject import warn_of_no_query
 from plp.syntax.terms import Term, is_ground
 from plp.syntax.writer import write_term
 
@@ -28,63 +26,40 @@ _DEVIATIONS = 1.959964
 _LEAST_EFFECTIVE_SAMPLES = 100
 """Below this the weights' spread, and so any interval, cannot be told from the samples."""
 _GROWTH, _BEYOND = 4, 30
-_Result = TypeVar("_Result", bound=Answers)
 
 
-class _Goal(NamedTuple):
-    """How close each end of an interval should be to its estimate, and the most worlds to draw."""
-
-    tolerance: float
+class Sampled(NamedTuple):
+    intervals: dict[str, Interval]
+    log_evidence: float
     samples: int
-    relative_tolerance: float
+    effective_samples: float
 
-    def wanted(self, sampler: WorldSampler, found: Drawn, drawn: int) -> float:
-        """Predict from a few worlds how many it takes, or up to `_BEYOND` times those allowed."""
-        tally = _Tally(sampler)
-        tally.add(found, drawn)
-        shares = (weight / tally.weight for weight, _ in tally.named())
-        needed = max(map(self._plain, shares), default=self._plain(0.5))
-        allowed = self.samples * sum(times for _, times in found) / drawn
-        return min(needed, _BEYOND * allowed)
 
-    def reach(self, estimate: float) -> float:
-        relative = self.relative_tolerance
-        return min(self.tolerance, relative * estimate) if relative < 1 else self.tolerance
+def worlds_wanted(goal: Goal, most: int, sampler: WorldSampler, found: Drawn, drawn: int) -> float:
+    """Predict from a few worlds how many it takes, or up to `_BEYOND` times those allowed."""
 
-    def _plain(self, p: float) -> float:
-        reach = self.reach(p)
+    def unweighted(p: float) -> float:
+        reach = goal.reach(p)
         return _DEVIATIONS**2 * max(p * (1 - p) / reach, 1) / reach if reach else inf
 
-
-def asked_or_estimated(
-    subject: Subject,
-    queries: Atoms,
-    evidence: Evidence,
-    result: type[_Result],
-    tolerance: float,
-    samples: int,
-    seed: int | None,
-    relative_tolerance: float = 1,
-) -> Problem | _Result:
-    """Pose the problem of a whole grounding or, where that will not do, estimate the answers."""
-    asked, seen = atom_texts(queries), truth_values(evidence)
-    goal = _Goal(tolerance, int(samples), relative_tolerance)
-    found = whole_or_worlds(
-        subject, asked, seen, lambda: subject.asked(asked, seen, "auto"), goal.wanted, seed
-    )
-    return _estimates(found, goal, result) if isinstance(found, WorldSampler) else found
+    tally = _Tally(sampler)
+    tally.add(found, drawn)
+    shares = (weight / tally.weight for weight, _ in tally.named())
+    needed = max(map(unweighted, shares), default=unweighted(0.5))
+    allowed = most * sum(times for _, times in found) / drawn
+    return min(needed, _BEYOND * allowed)
 
 
-def _estimates(sampler: WorldSampler, goal: _Goal, result: type[_Result]) -> _Result:
+def estimate_by_worlds(sampler: WorldSampler, goal: Goal, most: int) -> Sampled:
     """Draw until the goal is met. A query with variables has the instances that were seen."""
     if not sampler.queries:
         warn_of_no_query()
     tally, wanted, shortfall = _Tally(sampler), FIRST_WORLDS, inf
-    while (count := min(min(wanted, goal.samples) - tally.samples, MOST_WORLDS_AT_ONCE)) > 0:
+    while (count := min(min(wanted, most) - tally.samples, MOST_WORLDS_AT_ONCE)) > 0:
         tally.add(draw(sampler, count), count)
         if (shortfall := tally.shortfall(goal)) <= 1:
             break
-        if shortfall * tally.samples > _BEYOND * goal.samples and is_hopeless(sampler):
+        if shortfall * tally.samples > _BEYOND * most and is_hopeless(sampler):
             break
         wanted = int(tally.samples * min(shortfall * 1.02, _GROWTH)) + FIRST_WORLDS
     if not tally.weight:
@@ -95,15 +70,9 @@ def _estimates(sampler: WorldSampler, goal: _Goal, result: type[_Result]) -> _Re
             f" are worth {tally.effective_samples:,.0f}",
             hint=Hint("see the intervals; raise {samples} or {tolerance}"),
         )
-    rows = {write_term(atom): tally.interval(atom) for atom in tally.sums}
+    intervals = {write_term(atom): Interval(*tally.interval(atom)) for atom in tally.sums}
     log_evidence = log(tally.weight / tally.samples) + tally.log_unit
-    estimates = result({text: p for text, (p, _, _) in rows.items()}, log_evidence)
-    vars(estimates).update(
-        intervals={text: (low, high) for text, (_, low, high) in rows.items()},
-        samples=tally.samples,
-        effective_samples=tally.effective_samples,
-    )
-    return estimates
+    return Sampled(intervals, log_evidence, tally.samples, tally.effective_samples)
 
 
 class _Tally:
@@ -159,7 +128,7 @@ class _Tally:
         middle, half = (p + z / 2) / (1 + z), sqrt(z * spread + z**2 / 4) / (1 + z)
         return p, min(max(middle - half, 0.0), p), max(min(middle + half, 1.0), p)
 
-    def shortfall(self, goal: _Goal) -> float:
+    def shortfall(self, goal: Goal) -> float:
         """Return how many times the samples so far the goal is predicted to take."""
         if not self.weight:
             return inf
