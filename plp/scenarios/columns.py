@@ -18,6 +18,7 @@ from plp.scenarios.atoms import Pattern, Predicates, read_pattern
 from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
 from plp.scenarios.controls import fill_intervention, fill_parameter
 from plp.scenarios.vocabulary import Vocabulary
+from plp.syntax.terms import Term
 
 T = TypeVar("T")
 Cells: TypeAlias = Sequence[Any] | NDArray[Any]
@@ -42,17 +43,16 @@ class Column(NamedTuple):
     pattern: Pattern
 
 
-def read_heading(heading: str, vocabulary: Vocabulary) -> Column:
+def read_heading(heading: str, predicates: Predicates, parameters: Collection[Term] = ()) -> Column:
     """Read a table's `ATOM`, `P(FACT)`, `L(ATOM)`, `do(ATOM)`, `PARAMETER` or `set(PARAMETER)`."""
-    predicates = vocabulary.predicates
     setting = re.fullmatch(r"(?i)set\s*\((.*)\)", heading.strip())
     if setting and not predicates.has("set", 1):
         return Column(heading, Kind.PARAMETER, read_pattern(setting[1]))
-    for name in (heading, heading.lower()) if vocabulary.parameters.definitions else ():
+    for name in (heading, heading.lower()) if parameters else ():
         with suppress(PlpError):
             pattern = read_pattern(name)
             is_predicate = predicates.has(pattern.name, pattern.arity)
-            if pattern.term in vocabulary.parameters.definitions and not is_predicate:
+            if pattern.term in parameters and not is_predicate:
                 return Column(heading, Kind.PARAMETER, pattern)
     wrapped = re.fullmatch(r"([PLpl])\s*\((.*)\)", heading.strip())
     if wrapped and not (wrapped[1].islower() and wrapped[1] in predicates):

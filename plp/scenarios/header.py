@@ -40,7 +40,9 @@ def read_header(headings: Sequence[str], vocabulary: Vocabulary) -> Header:
     for index, heading in enumerate(headings):
         if heading.strip() and index != place:
             with _in_column(heading, place is None and index == 0, vocabulary):
-                columns[index] = read_heading(heading, vocabulary)
+                columns[index] = read_heading(
+                    heading, vocabulary.predicates, vocabulary.parameters.definitions
+                )
     admit(columns.values(), vocabulary)
     seen: dict[object, Column] = {}
     for index, column in columns.items():

@@ -49,7 +49,7 @@ def _is_known(vocabulary: Vocabulary, heading: str) -> bool:
     with suppress(PlpError):
         if is_id(heading):
             return True
-        column = read_heading(heading, vocabulary)
+        column = read_heading(heading, vocabulary.predicates, vocabulary.parameters.definitions)
         return column.kind is Kind.PARAMETER or column.pattern.name in vocabulary.predicates
     return False
 
