@@ -27,6 +27,8 @@ CONNECTIVES = frozenset((*_TRANSPARENT, ("\\+", 1), ("not", 1), ("once", 1)))
 COLLECTORS = frozenset((name, 3) for name in ("findall", "all", "all_or_none", "bagof", "setof"))
 PICKS = frozenset((("select_uniform", 4), ("select_weighted", 4), ("select_weighted", 5)))
 COUNTERS = frozenset((name, 2) for name in ("at_least", "at_most", "exactly"))
+PICKED = "selected"
+"""The head of each outcome of a pick. It takes the identifier, the list and a position."""
 UNUSED = "$unused"
 """As the last argument of one of `PICKS`, says that the list of the other items is not wanted."""
 

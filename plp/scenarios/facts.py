@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from plp.errors import TermTypeError
+from plp.ground.goals import PICKED
 from plp.ir.program import Atom, GroundProgram
+from plp.syntax.terms import Terms, is_a
 from plp.syntax.writer import write_term
 
 
@@ -22,14 +24,15 @@ class Facts(NamedTuple):
 
     @classmethod
     def of(cls, ground: GroundProgram) -> "Facts":
+        # Not `ground.guards`, which also has those of rules that were dropped as redundant.
         guarded = {body[-1] for _, body, clause in ground.rules if clause.labels and len(body) > 1}
         outcomes: defaultdict[str, list[tuple[Atom, int]]] = defaultdict(list)
         choices = {}
         for choice in ground.choices:
             if guarded.isdisjoint(choice.outcomes) and ground.subqueried.isdisjoint(choice.heads):
                 choices[choice.first] = choice.probabilities
-                for index, head in enumerate(choice.heads):
-                    outcomes[write_term(head)].append((choice.first, index))
+                for index, text in enumerate(_written(choice.heads)):
+                    outcomes[text].append((choice.first, index))
         return cls(dict(outcomes), choices)
 
     def check_single(self, fact: str) -> None:
@@ -41,3 +44,12 @@ class Facts(NamedTuple):
 
     def choices_of(self, facts: Iterable[str]) -> frozenset[Atom]:
         return frozenset(first for fact in facts for first, _ in self.outcomes[fact])
+
+
+def _written(heads: Terms) -> Iterable[str]:
+    """Return the heads' texts. Those of a random pick share a list, which is written just once."""
+    picked = [x.args for x in heads if is_a(x, PICKED, 3) and type(x.args[2]) is int]
+    if len(picked) < len(heads) or len({args[:2] for args in picked}) != 1:
+        return map(write_term, heads)
+    stem = write_term(heads[0]).rpartition(",")[0]
+    return (f"{stem},{position})" for _, _, position in picked)

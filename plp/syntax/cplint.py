@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from plp.distributions import ANNOTATIONS
 from plp.errors import Source, Span, TermTypeError
@@ -13,7 +13,6 @@ from plp.syntax.operators import Operators
 from plp.syntax.program import Program, clauses_of, parts_of
 from plp.syntax.terms import (
     NIL,
-    Signature,
     Term,
     Terms,
     Var,
@@ -27,6 +26,7 @@ from plp.syntax.terms import (
     split_list,
     struct,
     substitute,
+    subterms,
     variables,
 )
 
@@ -135,7 +135,7 @@ def translated(program: Program, start: Span) -> Program:
     parts = parts_of(program.clauses)
     clauses = [part for part in parts if not isinstance(part, FactTable)]
     defined = {signature(head) for clause in clauses for head in clause.heads}
-    called = {key for clause in clauses for key in calls(clause.body)}
+    called = set(map(signature, subterms(goal for clause in clauses for goal in clause.body)))
     if ("db", 1) in called - defined:
         parts = [part if isinstance(part, FactTable) else _without_db(part) for part in parts]
     library = compound("use_module", compound("library", "cplint"), "all")
@@ -146,16 +146,6 @@ def translated(program: Program, start: Span) -> Program:
 
         return with_trials(program)
     return program
-
-
-def calls(goals: Sequence[Term]) -> Iterator[Signature | None]:
-    """Yield the name and arity of each goal, and of each term in it, which may be a goal too."""
-    pending, seen = list(goals), set()
-    for term in pending:
-        if term not in seen:
-            seen.add(term)
-            yield signature(term)
-            pending += arguments(term)
 
 
 def _without_db(clause: Clause) -> Clause:

@@ -12,7 +12,7 @@ from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import expected, integer, items, natural
 from plp.ground.builtins.core import fresh_variables, unifiable
 from plp.ground.builtins.order import order_key
-from plp.ground.goals import UNUSED
+from plp.ground.goals import PICKED, UNUSED
 from plp.ground.machine import Frame, Machine, Scope
 from plp.ground.worlds import score
 from plp.ir.program import TRUE, Literal
@@ -257,7 +257,7 @@ def _make_pick(
         at = draws.pick((name, shares, whole), [weight / total for weight in weights])
         return _Pick({at: TRUE}, options, [tail for _, tail in _cells(whole)], {options[at]: [at]})
     labels = tuple(Real(weight / total) for weight in weights)
-    heads = tuple(struct("selected", (name, whole, i + 1)) for i in range(len(options)))
+    heads = tuple(struct(PICKED, (name, whole, i + 1)) for i in range(len(options)))
     first = machine.engine.formula.choose(Clause(scope.clause.span, heads, labels), heads, labels)
     positions: dict[Term, list[int]] = {}
     for position, option in enumerate(options):
