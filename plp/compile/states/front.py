@@ -9,22 +9,28 @@ leads to the only goal. Where links work both ways, a state is a partition.
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
+from math import log2
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.circuit.wiring import Values
+from plp.circuit.cores import on_all_cores, slices
+from plp.circuit.wiring import Indices, Values
 from plp.compile.states.front_order import Link, Order
-from plp.compile.states.layer import Layer, Progress, Search, classes, next_layer, stacked
+from plp.compile.states.layer import Progress, Search, classes
 from plp.compile.states.ledger import Ledger
 from plp.compile.states.network import Guard, Rule, Variables, with_single_guards
-from plp.compile.tables.packing import Words
+from plp.compile.tables.packing import Words, identify
 from plp.costs import Costs
 from plp.graphs import reachable
 from plp.ir.program import Atom
 
+States = NDArray[Any]
+"""A row of unsigned masks for each row of the matrices, and a column for each state."""
+
 MOST_COLUMNS = 56
+_STATES_AT_ONCE = 1 << 16
 _FOUNDED = 0
 """It stands for the premise of a rule that has none."""
 _MOSTLY = 0.8
@@ -75,106 +81,128 @@ def cut(rules: Sequence[Rule], targets: Sequence[Atom], variables: Variables) ->
     return Cut(list(links.values()), [atom for atom in read if atom not in upper], above)
 
 
-def growth(links: Sequence[Link], costs: Costs) -> float:
-    """Return the factor by which one more row or column multiplies the states."""
+def two_way_share(links: Sequence[Link]) -> float:
     ends = [{(_premise(rule), rule.head) for rule in link} for link in links]
     inner = [pairs for pairs in ends if any(premise != _FOUNDED for premise, _ in pairs)]
     two_way = sum(all(pair[::-1] in pairs for pair in pairs) for pairs in inner)
-    share = min(1, two_way / max(len(inner), 1) / _MOSTLY)
-    return share * costs.two_way_growth + (1 - share) * costs.one_way_growth
+    return min(1, two_way / max(len(inner), 1) / _MOSTLY)
 
 
-def sizes(order: Order) -> NDArray[np.float64]:
-    """Return the predicted states after each link. One link at most doubles them."""
-    found = [1.0]
-    for width in order.widths:
-        found.append(min(2 * found[-1], order.growth ** min(width, 200)))
-    return np.array(found[1:])
+def sizes(order: Order, goals: Sequence[Atom], costs: Costs) -> NDArray[np.float64]:
+    """Return the predicted states after each link. One link at most doubles them.
+
+    One-way states grow with the entries that some path can set, and with the links seen.
+    """
+    share, (last_into, last_from) = two_way_share(order.links), _lasts(order, goals)
+    rows: dict[Atom, set[Atom]] = {}
+    found, (least, per_width, per_entry, per_link) = [0.0], costs.one_way_bits
+    for step, (link, width) in enumerate(zip(order.links, order.widths, strict=True)):
+        for rule in link:
+            gained = {rule.head, *rows.get(rule.head, ())}
+            rows.setdefault(premise := _premise(rule), set()).update(gained)
+            for row in rows.values():
+                row.update(gained if premise in row else ())
+        rows = {
+            atom: {x for x in row if last_from.get(x, -1) > step and x != atom}
+            for atom, row in rows.items()
+            if atom == _FOUNDED or last_into.get(atom, -1) > step
+        }
+        entries = sum(len(row) for atom, row in rows.items() if atom != _FOUNDED)
+        one_way = least + per_width * width + per_entry * entries + per_link * log2(step + 1)
+        bits = share * width * log2(costs.two_way_growth) + (1 - share) * one_way
+        found.append(min(found[-1] + 1, max(bits, 0), 300))
+    return np.exp2(found[1:])
+
+
+def _lasts(order: Order, goals: Sequence[Atom]) -> tuple[dict[Atom, int], dict[Atom, int]]:
+    """Return the place of the last link into each atom, and of the last from it."""
+    rules = [(step, rule) for step, link in enumerate(order.links) for rule in link]
+    last_from = {_premise(rule): step for step, rule in rules}
+    last_from |= dict.fromkeys(goals, len(order.links))
+    return {rule.head: step for step, rule in rules}, last_from
+
+
+class Branches(NamedTuple):
+    """Where a link takes some states. Each has a first branch, and the drawn ones have more."""
+
+    is_drawn: NDArray[np.bool_]
+    chances: Values
+    """The weight of each branch."""
+
+    def spread(self, values: Values) -> Values:
+        """Return for each branch the value of the state that it comes from."""
+        drawn = values.compress(self.is_drawn, 0)
+        return np.concatenate([values, *[drawn] * (len(self.chances) - 1)])
+
+    def factors(self, ledger: Ledger) -> Values:
+        first = np.concatenate([ledger.one, self.chances[:1]]).take(self.is_drawn.view(np.uint8), 0)
+        return np.concatenate([first, self.chances[1:].repeat(np.count_nonzero(self.is_drawn), 0)])
 
 
 class Front:
+    """The rows and columns as the links go by, and what each link does to states."""
+
     def __init__(self, order: Order, goals: Sequence[Atom], ledger: Ledger, costs: Costs) -> None:
-        self._order, self._goals, self._ledger, self._costs = order, goals, ledger, costs
-        self._last_into, self._last_from = dict[Atom, int](), dict[Atom, int]()
-        for step, link in enumerate(order.links):
-            for rule in link:
-                self._last_into[rule.head] = self._last_from[_premise(rule)] = step
-        self._last_from |= dict.fromkeys(goals, len(order.links))
+        self._goals, self._ledger, self._costs = goals, ledger, costs
+        self._last_into, self._last_from = _lasts(order, goals)
         self._rows = [_FOUNDED]
         self._columns = {goal: 1 << bit for bit, goal in enumerate(goals)}
-        self._all_goals = (1 << len(goals)) - 1
-        self._decided = ledger.semiring.zeros((self._all_goals + 1, *ledger.one.shape[1:]))
+        self._predicted, self._step, self._for_good = sizes(order, goals, costs), -1, 0.0
+        self.all_goals = (1 << len(goals)) - 1
 
-    def run(self) -> Search:
-        """Return the weight of each combination of the goals."""
-        ledger, costs = self._ledger, self._costs
-        layer = Layer(np.zeros((1, 1), np.uint8), ledger.one)
-        predicted = sizes(self._order)
-        for step, link in enumerate(self._order.links):
-            for variable, _ in filter(lambda x: ledger.is_viewed(x.variable), link[0].guards):
-                self._decided = ledger.summed_over(variable, self._decided)
-            if not len(layer.weights):
-                continue
-            layer = self._step(step, link, layer)
-            work = len(layer.weights) * costs.per_front_state
-            # Fronts of all shapes stray from the prediction, but each in a steady way.
-            ahead = predicted[step:] / predicted[step]
-            held = _COPIES * sum(x.nbytes for x in layer)
-            seconds = costs.per_front_step + work
-            yield Progress(seconds, work * ahead[1:].sum(), held * ahead.max(), held)
-        self._decide(layer)
-        return self._decided
-
-    def _decide(self, layer: Layer, factors: Values | None = None) -> None:
-        size, values = len(self._decided), layer.states[0].astype(np.intp) & self._all_goals
-        both = [self._decided, self._ledger.merged(size, values, layer.weights, factors)]
-        self._decided = self._ledger.merged(size, np.tile(np.arange(size), 2), np.concatenate(both))
-
-    def _step(self, step: int, link: Link, layer: Layer) -> Layer:
-        ledger, states = self._ledger, self._widened(link, layer.states)
-        guards = [guard for rule in link for guard in rule.guards]
-        sets, chances = [-1], ledger.one
-        if guards:
-            sets = classes(ledger.variables.sizes[guards[0].variable], [x.mask for x in guards])
-            chances = ledger.chances(guards[0].variable, sets)
-        branches = []
-        for values in sets:
-            rules = [x for x in link if not x.guards or x.guards[0].mask & values]
-            branches.append(self._linked(states, rules) if rules else states)
-        kept = self._narrow(step)
-        first, *others = (branch[kept] & sum(self._columns.values()) for branch in branches)
-        # Where the value of the variable makes no difference, it is not drawn.
-        matters = np.full(len(layer.weights), any(ledger.is_viewed(x.variable) for x in guards[:1]))
-        for other in others:
-            matters |= (other != first).any(axis=0)
-        drawn = matters.nonzero()[0]
-        copies = (Layer(other, layer.weights).take(drawn) for other in others)
-        states, _ = rows = stacked([Layer(first, layer.weights), *copies])
-        own = np.concatenate([ledger.one, chances[:1]]).take(matters.view(np.uint8), 0)
-        factors = np.concatenate([own, chances[1:].repeat(len(drawn), 0)])
-        if len(gone := (is_decided := self._is_decided(step, states)).nonzero()[0]):
-            self._decide(Layer(states[:1], rows.weights).take(gone), factors.take(gone, 0))
-            if len(gone) == len(is_decided):
-                return rows.take(gone[:0])
-            # As weightless copies of another state they vanish, and no row has to move.
-            states[:, gone], factors[gone] = states[:, [is_decided.argmin()]], ledger.semiring.zero
-        width = max(self._columns.values()).bit_length()
-        return next_layer(ledger, rows, _packed(rows.states, width), width * len(kept), factors)
-
-    def _widened(self, link: Link, states: NDArray[Any]) -> NDArray[Any]:
-        """Give a row to each premise of the link and a column to each head."""
-        for rule in link:
+    def enter(self, link: Link, others: Sequence[Rule] = ()) -> None:
+        """Go on to the next link. Its premises and those of `others` get rows, its heads columns."""
+        if self._step >= 0:
+            self._rows = [self._rows[i] for i in self._kept]
+            self._columns = self._kept_columns
+        self._step, self._link = (step := self._step + 1), link
+        for rule in (*link, *others):
             if _premise(rule) not in self._rows:
                 self._rows.append(_premise(rule))
             if rule.head not in self._columns:
                 used = sum(self._columns.values())
                 self._columns[rule.head] = next(1 << i for i in count() if not used >> i & 1)
+        into, out = self._last_into, self._last_from
+        self._kept = [i for i, x in enumerate(self._rows) if not i or into.get(x, -1) > step]
+        self._kept_columns = {x: bit for x, bit in self._columns.items() if out.get(x, -1) > step}
+        guards = [guard for rule in link for guard in rule.guards]
+        self._sets, self._chances, ledger = [-1], self._ledger.one, self._ledger
+        if guards:
+            variable = guards[0].variable
+            self._sets = classes(ledger.variables.sizes[variable], [x.mask for x in guards])
+            self._chances = ledger.chances(variable, self._sets)
+        self.viewed = [x.variable for x in guards[:1] if ledger.is_viewed(x.variable)]
+
+    def widened(self, states: States) -> States:
         kind = np.min_scalar_type(max(self._columns.values()))
         wider = np.zeros((len(self._rows), states.shape[1]), kind)
         wider[: len(states)] = states
         return wider
 
-    def _linked(self, states: NDArray[Any], rules: Sequence[Rule]) -> NDArray[Any]:
+    def branched(self, states: States) -> tuple[States, Branches]:
+        """Apply the link, and drop the rows and columns that no later one needs."""
+        pieces = on_all_cores(
+            lambda some: self._branched(self.widened(states[:, some])),
+            slices(states.shape[1], _STATES_AT_ONCE) or [slice(0)],
+        )
+        is_drawn, *branches = zip(*pieces, strict=True)
+        found = np.concatenate([piece for branch in branches for piece in branch], axis=1)
+        return found, Branches(np.concatenate(is_drawn), self._chances)
+
+    def _branched(self, states: States) -> list[NDArray[Any]]:
+        branches = []
+        for values in self._sets:
+            rules = [x for x in self._link if not x.guards or x.guards[0].mask & values]
+            branch = self.linked(states, rules) if rules else states
+            branches.append(branch[self._kept] & sum(self._kept_columns.values()))
+        first, *others = branches
+        # Where the value of the variable makes no difference, it is not drawn.
+        is_drawn = np.full(states.shape[1], bool(self.viewed))
+        for other in others:
+            is_drawn |= (other != first).any(axis=0)
+        return [is_drawn, first, *(other.compress(is_drawn, 1) for other in others)]
+
+    def linked(self, states: States, rules: Sequence[Rule]) -> States:
         """Return the canonical states once these rules apply."""
         rows, columns, states = self._rows, self._columns, states.copy()
         bit = states.dtype.type
@@ -190,23 +218,63 @@ class Front:
             states &= (states & 1) - bit(1) | bit(1)
         return states
 
-    def _narrow(self, step: int) -> list[int]:
-        """Drop the rows and columns that no later link needs, and return the rows that stay."""
-        last = self._last_into
-        kept = [i for i, atom in enumerate(self._rows) if not i or last.get(atom, -1) > step]
-        self._rows = [self._rows[i] for i in kept]
-        last = self._last_from
-        self._columns = {x: bit for x, bit in self._columns.items() if last.get(x, -1) > step}
-        return kept
+    def is_barren(self, states: States) -> NDArray[np.bool_]:
+        """Tell where nothing is founded, or ever will be."""
+        found: NDArray[np.bool_] = states[0] == 0
+        return found & (self._last_from.get(_FOUNDED, -1) <= self._step)
 
-    def _is_decided(self, step: int, states: NDArray[Any]) -> NDArray[np.bool_]:
-        founded, goals = states[0], self._all_goals
-        found: NDArray[np.bool_] = founded & goals == goals
-        if self._last_from.get(_FOUNDED, -1) <= step:
-            found |= founded == 0
-        if all(self._last_into.get(goal, -1) <= step for goal in self._goals):
+    def decided(self, states: States) -> tuple[Indices, Indices]:
+        """Return the states whose goals are settled, and the bits of those goals."""
+        goals = self.all_goals
+        found = self.is_barren(states) | (states[0] & goals == goals)
+        if all(self._last_into.get(goal, -1) <= self._step for goal in self._goals):
             found |= np.bitwise_or.reduce(states[1:], axis=0) & goals == 0
-        return found
+        gone = found.nonzero()[0]
+        return gone, states[0, gone].astype(np.intp) & goals
+
+    def merged(self, states: States, gone: Indices) -> tuple[States, Indices]:
+        """Return the distinct states but for those that are gone, and the number of each state."""
+        if len(gone) == states.shape[1]:
+            return states[:, :0], np.zeros(len(gone), np.intp)
+        # As copies of the first state that stays they vanish, and none has to move.
+        states[:, gone] = states[:, [np.count_nonzero(gone == np.arange(len(gone)))]]
+        width = max(self._kept_columns.values()).bit_length()
+        numbers, examples = identify(_packed(states, width), 1 << width * len(states))
+        return states.take(examples, 1), numbers
+
+    def progress(self, states: int, held: float, kept: float = 0) -> Progress:
+        """Report a step that has left so many states, each of which keeps some bytes for good."""
+        # Fronts of all shapes stray from the prediction, but each in a steady way.
+        ahead = self._predicted[self._step :] / self._predicted[self._step]
+        work, self._for_good = states * self._costs.per_front_state, self._for_good + states * kept
+        peak = _COPIES * held * ahead.max() + states * kept * ahead[1:].sum()
+        seconds, held = self._costs.per_front_step + work, _COPIES * held + self._for_good
+        return Progress(seconds, work * ahead[1:].sum(), peak + self._for_good, held)
+
+
+def joint_weights(order: Order, goals: Sequence[Atom], ledger: Ledger, costs: Costs) -> Search:
+    """Return the weight of each combination of the goals."""
+    front, size = Front(order, goals, ledger, costs), 1 << len(goals)
+    states, weights = np.zeros((1, 1), np.uint8), ledger.one
+    decided = ledger.semiring.zeros((size, *ledger.one.shape[1:]))
+    for link in order.links:
+        front.enter(link)
+        for variable in front.viewed:
+            decided = ledger.summed_over(variable, decided)
+        if not len(weights):
+            continue
+        states, branches = front.branched(states)
+        weights, factors = branches.spread(weights), branches.factors(ledger)
+        gone, values = front.decided(states)
+        if len(gone):
+            both = [decided, ledger.merged(size, values, weights[gone], factors[gone])]
+            decided = ledger.merged(size, np.tile(np.arange(size), 2), np.concatenate(both))
+            factors[gone] = ledger.semiring.zero
+        states, numbers = front.merged(states, gone)
+        left = states.shape[1]
+        weights = ledger.merged(left, numbers, weights, factors) if left else weights[:0]
+        yield front.progress(left, states.nbytes + weights.nbytes)
+    return decided
 
 
 def _premise(rule: Rule) -> Atom:

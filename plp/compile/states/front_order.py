@@ -29,16 +29,15 @@ class Order(NamedTuple):
     links: Sequence[Link]
     widths: Sequence[int]
     """The rows and columns of the front after each link."""
-    growth: float
-    """The factor by which each of them multiplies the states."""
 
     def reversed(self) -> "Order":
         """Rows and columns change places, so it is as wide, but its states are others."""
-        return Order(self.links[::-1], [*self.widths[-2::-1], self.widths[-1]], self.growth)
+        return Order(self.links[::-1], [*self.widths[-2::-1], self.widths[-1]])
 
 
 class OrderSearch:
     def __init__(self, links: Sequence[Link], goals: Collection[Atom], growth: float) -> None:
+        """`growth` is the factor by which one more row or column multiplies the states."""
         self._links, self._growth = links, growth
         atoms = {x: None for link in links for r in link for x in (r.head, *r.premises)}
         place = {atom: index for index, atom in enumerate(atoms)}
@@ -114,7 +113,7 @@ class OrderSearch:
                 done = after[best]
                 links.append(self._links[left.pop(best)])
                 widths.append(int(found[best]))
-        return Order(links, widths, self._growth)
+        return Order(links, widths)
 
 
 def _overlaps(some: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:

@@ -6,10 +6,10 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from plp.circuit.circuit import ONE, View
+from plp.circuit.circuit import ONE, UNIT, Table, View
 from plp.circuit.gates import Gates, Nodes
 from plp.circuit.semiring import Semiring
-from plp.circuit.wiring import ONE_NODE, Indices, Values
+from plp.circuit.wiring import ONE_NODE, Indices, Sparse, Values
 from plp.compile.offers import Job, Result
 from plp.compile.states.network import Variables
 from plp.ir.program import Literal
@@ -78,6 +78,10 @@ class Ledger(ABC):
     def result(self, total: Values) -> Result:
         """Return the result, given the weight of all paths that agree with the evidence."""
 
+    @abstractmethod
+    def separate(self, kept: Sequence[Literal], weights: Values) -> Result:
+        """Return the result, given that weight where each literal fails, and where it holds."""
+
 
 class Numbers(Ledger):
     """Without evidence, a literal's probability is the weight of the rows in which it is noted.
@@ -110,6 +114,15 @@ class Numbers(Ledger):
         ratios = np.minimum(self.semiring.ratio(np.array(shares), weight), 1).tolist()
         log_weight = self.semiring.log(np.array(weight)).item() if total.ndim > 1 else 0.0
         return Result(log_weight=log_weight, marginals=dict(zip(self._kept, ratios, strict=True)))
+
+    def separate(self, kept: Sequence[Literal], weights: Values) -> Result:
+        pairs = weights.reshape(-1, 2)
+        totals = self.semiring.plus(*pairs.T)
+        if totals[0] == self.semiring.zero:
+            raise Contradiction
+        ratios = self.semiring.ratio(pairs[:, 1], totals).tolist()
+        log_weight = self.semiring.log(totals)[0].item() if weights.ndim > 1 else 0.0
+        return Result(log_weight=log_weight, marginals=dict(zip(kept, ratios, strict=True)))
 
 
 def _probabilities(job: Job) -> list[Values]:
@@ -155,12 +168,24 @@ class Recorder(Ledger):
     def note(self, literal: Literal, values: Values, rows: Indices) -> None:
         values[rows] = self.scaled(values[rows], np.array([self._nodes[literal]]))
 
-    def result(self, total: Values) -> Result:
-        if not total.any():
+    def _block(self, outputs: Values) -> tuple[Table, tuple[Table, ...]]:
+        """Return the table of these nodes, and the leaves below it."""
+        if not outputs.any():
             raise Contradiction
         builder = self._job.context.builder
         leaves = tuple(map(builder.leaf, self._leaves))
-        root = builder.block(leaves, self._gates.block(total.astype(np.intp)))
+        return builder.block(leaves, self._gates.block(outputs.astype(np.intp))), leaves
+
+    def separate(self, kept: Sequence[Literal], weights: Values) -> Result:
+        table, _ = self._block(weights)
+        views = {x: View(table, (2 * i + 1,), (2 * i, 2 * i + 1)) for i, x in enumerate(kept)}
+        if not self._job.part.evidence:
+            return Result((), [table], views)
+        first = Sparse(1, np.arange(2), *np.zeros((2, 2), np.intp))
+        return Result([self._job.context.builder.join(table, UNIT, first)], [table], views)
+
+    def result(self, total: Values) -> Result:
+        root, leaves = self._block(total)
         leaf_of = dict(zip(self._atoms, leaves[len(self._job.part.choices) :], strict=True))
         views = {x: View(leaf_of[abs(x)], (int(x > 0),)) for x in self._kept}
         for literal, choice in self._choice_of.items():

@@ -1,4 +1,4 @@
-"""The offer of the states compiler: one derivation for all queries, or else a front for each."""
+"""The offer of the states compiler: a derivation or a front for all queries, or a front for each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,16 +10,17 @@ from plp.circuit.semiring import LOG, REAL, Semiring
 from plp.compile.offers import Job, Offer, Result, Work
 from plp.compile.states.agenda import Agenda
 from plp.compile.states.derivation import Derivation
-from plp.compile.states.front import Front
+from plp.compile.states.front import joint_weights
 from plp.compile.states.front_order import Order
 from plp.compile.states.layer import Progress, Search
 from plp.compile.states.ledger import Ledger, Numbers, Recorder, viewed_outcomes
 from plp.compile.states.network import Rule, Variables, rules_of, uses, with_single_guards
 from plp.compile.states.question import Question
+from plp.compile.states.shared_front import separate_weights
 from plp.ir.program import Literal
 from plp.limits import TooWideError, format_bytes
 
-_DISTRUST = 0.1
+_TRIED_SHARE = 0.05
 _BYTES_PER_PRODUCT = 30
 """A product of a block, with its share of the nodes' values and gradients."""
 
@@ -60,9 +61,8 @@ class _Racer:
     spent: float = 0.0
 
     def outlook(self) -> float:
-        """Return the forecast seconds, raised the more the further they look ahead."""
-        ahead = self.progress.ahead
-        return float(ahead * (1 + ahead / self.spent) ** _DISTRUST) if self.spent else 0.0
+        """Return the forecast seconds, which are believed only after a share of them is spent."""
+        return min(self.progress.ahead, self.spent / _TRIED_SHARE)
 
 
 class _Compilation:
@@ -77,36 +77,42 @@ class _Compilation:
 
     def run(self) -> Work:
         job, costs, kept = self._job, self._costs, self._kept
-        groups = [kept] if job.joint or not kept else [[literal] for literal in kept]
         preparing = costs.per_state_rule * len(self._rules)
-        first = self._question(groups[0])
+        whole = self._question(kept, apart=len(kept) > 1 and not job.joint)
         yield preparing
-        yield from first.plan(0.0)
-        fronts = len(groups) * (first.seconds + preparing * costs.front_overhead)
-        if fronts > costs.longest_states * costs.forecast_error:
-            fronts = inf
-        is_hopeful = len(groups) > 1 and first.least_to_derive() < fronts
-        whole = self._question(kept) if is_hopeful else first
-        if whole.least_to_derive() < fronts:
+        yield from whole.plan(0.0)
+        each = len(kept) * preparing * costs.front_overhead if whole.apart else inf
+        if each < whole.seconds:
+            yield from (first := self._question(kept[:1])).plan(0.0)
+            each += len(kept) * first.seconds
+        hopeless = costs.longest_states * costs.forecast_error
+        each, shared = (x if x < hopeless else inf for x in (each, whole.seconds))
+        if whole.least_to_derive() < (fronts := min(each, shared)):
             try:
                 return (yield from self._race(whole, kept, [None], fronts))
             except TooWideError:
                 if fronts == inf:
                     raise
+        if shared <= each:
+            yield from whole.plan(job.seconds())
+            return (yield from self._race(whole, kept, whole.orders() or [None], inf))
+        return (yield from self._one_by_one(preparing))
+
+    def _one_by_one(self, preparing: float) -> Work:
         results: list[Result] = []
-        for done, group in enumerate(groups):
-            question, left = self._question(group) if done else first, len(groups) - done
+        for done, literal in enumerate(self._kept):
+            question, left = self._question([literal]), len(self._kept) - done
             yield preparing
-            yield from question.plan(job.seconds() / left)
+            yield from question.plan(self._job.seconds() / left)
             orders: Sequence[Order | None] = question.orders() or [None]
-            results.append((yield from self._race(question, group, orders, inf, left)))
+            results.append((yield from self._race(question, [literal], orders, inf, left)))
         # Each holds all the evidence, so only the first one's weight counts.
         rest = Result.product(results[1:])
         return Result.product([results[0], Result((), rest.roots, rest.views, 0.0, rest.marginals)])
 
-    def _question(self, kept: Sequence[Literal]) -> Question:
-        literals = [*map(self._named.__getitem__, kept), *self._evidence]
-        return Question(self._rules, self._variables, literals, self._costs)
+    def _question(self, kept: Sequence[Literal], apart: bool = False) -> Question:
+        literals = [self._named[literal] for literal in kept]
+        return Question(self._rules, self._variables, literals, self._evidence, self._costs, apart)
 
     def _race(
         self,
@@ -119,8 +125,13 @@ class _Compilation:
         """Always advance the search with the best forecast. Without an order it is a derivation."""
         racers = []
         for order in orders:
-            ledger = self._ledger(kept)
-            racers.append(_Racer(ledger, self._search(question, ledger, order), Progress(0.0)))
+            if order and question.apart:
+                ledger = self._ledger(())
+                asked = question.literals, self._evidence
+                search = separate_weights(order, *asked, ledger, self._costs)
+            else:
+                search = self._search(question, ledger := self._ledger(kept), order)
+            racers.append(_Racer(ledger, search, Progress(0.0)))
         while True:
             racer = min(racers, key=_Racer.outlook)
             self._judge(racer, rival, times)
@@ -128,6 +139,8 @@ class _Compilation:
                 racer.progress = next(racer.search)
             except StopIteration as done:
                 self._stored += racer.ledger.products
+                if orders[0] and question.apart:
+                    return racer.ledger.separate(kept, done.value)
                 return racer.ledger.result(done.value)
             racer.spent += racer.progress.seconds
             seconds = racer.progress.seconds * self._slowdown(racer)
@@ -169,7 +182,7 @@ class _Compilation:
         """A front gives the distribution of its goals, and a derivation does what is above them."""
         rules: Sequence[Rule] = question.rules
         if order:
-            weights = yield from Front(order, question.cut.goals, ledger, self._costs).run()
+            weights = yield from joint_weights(order, question.cut.goals, ledger, self._costs)
             parts = list(uses(rule for link in order.links for rule in link))
             ledger.weights[variable := self._variables.new(len(weights), parts)] = weights
             rules = question.cut.with_goals_drawn(variable)

@@ -5,12 +5,12 @@ from functools import cached_property
 from math import inf
 from operator import itemgetter
 
-from plp.compile.states.front import MOST_COLUMNS, Cut, cut, growth, sizes
+from plp.compile.states.front import MOST_COLUMNS, Cut, cut, sizes, two_way_share
 from plp.compile.states.front_order import Order, OrderSearch
 from plp.compile.states.network import Rule, Variables, by_head
 from plp.compile.states.reduction import reduced
 from plp.costs import Costs
-from plp.ir.program import Literal
+from plp.ir.program import Atom, Literal
 
 _BIASES = ((0, 0), (-1, -2), (1, 0))
 """Whether it pays to meet the sources and the goals early differs from graph to graph."""
@@ -19,14 +19,19 @@ _MARKED_BLOCKS = (2, 1)
 
 
 class Question:
+    """Literals that are wanted `apart` need no joint distribution, and may share a front."""
+
     def __init__(
         self,
         rules: Sequence[Rule],
         variables: Variables,
         literals: Sequence[Literal],
+        evidence: Sequence[Literal],
         costs: Costs,
+        apart: bool = False,
     ) -> None:
-        self.targets = list(dict.fromkeys(map(abs, literals)))
+        self.literals, self._evidence, self.apart = literals, evidence, apart
+        self.targets = list(dict.fromkeys(map(abs, (*literals, *evidence))))
         self.rules = reduced(rules, self.targets, variables)
         self.seconds = inf
         """Those predicted for the best front so far."""
@@ -38,6 +43,11 @@ class Question:
     def cut(self) -> Cut:
         return cut(self.rules, self.targets, self._variables)
 
+    @cached_property
+    def _goals(self) -> Sequence[Atom]:
+        """The atoms that keep their columns to the end."""
+        return list(dict.fromkeys(map(abs, self._evidence))) if self.apart else self.cut.goals
+
     def least_to_derive(self) -> float:
         """Return the seconds below which hardly any derivation of so many linear atoms ends."""
         atoms = sum(len(own) > 1 for own in by_head(self.rules).values())
@@ -45,13 +55,16 @@ class Question:
 
     def plan(self, rival: float) -> Iterator[float]:
         """Search for orders while that takes a small share of what is at stake."""
-        costs, (links, goals, _) = self._costs, self.cut
-        if not 0 < len(goals) <= costs.most_goals or not 0 < len(links) <= costs.most_links:
+        costs, (links, _, above), goals = self._costs, self.cut, self._goals
+        if not 0 < len(goals) + self.apart <= costs.most_goals or (self.apart and above):
             return
-        search, spent = OrderSearch(links, goals, factor := growth(links, costs)), 0.0
+        if not 0 < len(links) <= costs.most_links:
+            return
+        share, spent = two_way_share(links), 0.0
+        growth = share * costs.two_way_growth + (1 - share) * costs.one_way_growth
+        search = OrderSearch(links, goals, growth)
         # Partitions are fewest in the direction of the search.
-        is_two_way = factor == costs.two_way_growth
-        biases = (_MARKED_BLOCKS,) if is_two_way else _BIASES
+        biases = (_MARKED_BLOCKS,) if share == 1 else _BIASES
         while True:
             power, place = divmod(self._searches, len(biases))
             beam = costs.first_beam * 4**power
@@ -62,16 +75,16 @@ class Question:
                 return
             order = search.run(beam, biases[place])
             self._searches += 1
-            price = self._price(order)
-            for each in (order,) if is_two_way else (order, order.reversed()):
-                self._orders[tuple(each.widths)] = price, each
-            self.seconds = min(self.seconds, price)
+            for each in (order,) if share == 1 else (order, order.reversed()):
+                self._orders[tuple(each.widths)] = (price := self._price(each)), each
+                self.seconds = min(self.seconds, price)
             yield len(links) * per_link
 
     def _price(self, order: Order) -> float:
         if max(order.widths) + 2 * max(map(len, order.links)) > MOST_COLUMNS:
             return inf
-        states = float(sizes(order).sum())
+        states = float(sizes(order, self._goals, self._costs).sum())
+        states *= self._costs.sharing_a_front if self.apart else 1
         return len(order.links) * self._costs.per_front_step + states * self._costs.per_front_state
 
     def orders(self) -> list[Order]:
