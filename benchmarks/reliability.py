@@ -55,7 +55,7 @@ def digraph(size, rng):
 
 TWO_WAY = {family.__name__: family for family in (grid, mesh, scalefree)}
 FAMILIES = TWO_WAY | {family.__name__: family for family in (dense, digraph)}
-NETWORKS = ["grid-8", "mesh-11", "mesh-13", "scalefree-70", "dense-12", "digraph-20"]
+NETWORKS = ["grid-8", "mesh-11", "scalefree-70", "dense-12", "digraph-20"]
 
 
 def compare(name, folder, args):
@@ -84,7 +84,7 @@ def main():
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("networks", nargs="*", default=NETWORKS, help="each as FAMILY-SIZE")
     parser.add_argument("--python", default=sys.executable, help="one that has Graphillion")
-    parser.add_argument("--limit", type=float, default=10, help="seconds for each run")
+    parser.add_argument("--limit", type=float, default=7, help="seconds for each run")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     print(f"{machine()}\n\n| Network | Links | plp | Graphillion | Largest difference |")

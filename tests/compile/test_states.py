@@ -15,7 +15,7 @@ from plp.compile.router import Router
 from plp.costs import Costs
 from plp.errors import InconsistentEvidenceError, LimitError
 
-WAYS = ["derivation", "front"]
+WAYS = ["derivation", "front", "shared front"]
 PATHS = "reach(1). reach(Y) :- reach(X), edge(X,Y)."
 
 
@@ -64,6 +64,55 @@ def test_evidence_may_come_after_compiling(programs, way):
             seen = {str(literal.atom): literal.positive for literal in program.evidence}
             stored = plp.parse(str(bare)).compile(observable=list(seen), compiler=ROUTES[way][1])
             assert stored.query(evidence=seen) == pytest.approx(program.answers()), str(program)
+
+
+def one_way(rng):
+    """Only linear rules, so that all queries can share a front. Some coins serve two links."""
+    clauses, coins = facts(rng, 7)
+    nodes = [lit("r", i) for i in range(rng.randint(3, 6))]
+    clauses.append(Clause((nodes[0],), tuple(rng.sample(coins, rng.randint(0, 1)))))
+    for coin in coins + rng.sample(coins, 3):
+        one, other = rng.sample(nodes, 2)
+        clauses.append(Clause((other,), (one, coin)))
+    return clauses, nodes
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_queries_that_share_a_front_match_the_sum_over_worlds(seed):
+    clauses, nodes = one_way(rng := Random(seed))
+    nodes = [node for node in nodes if any(node in clause.heads for clause in clauses)]
+    seen = [rng.choice([x, negate(x)]) for x in rng.sample(nodes, seed % 3)]
+    program = Program(clauses, nodes, seen)
+    model, router = plp.parse(str(program)), ROUTES["shared front"][1]
+    if not program.evidence_probability:
+        with pytest.raises(InconsistentEvidenceError):
+            model.query(compiler=router)
+        return
+    for answers in (model.query(compiler=router), model.compile(compiler=router).query()):
+        assert answers == pytest.approx(program.answers(), rel=1e-9, abs=0), str(program)
+        assert exp(answers.log_evidence) == pytest.approx(program.evidence_probability)
+
+
+def test_large_layers_are_merged_in_pieces(monkeypatch):
+    monkeypatch.setattr("plp.compile.tables.packing._BUCKET", 16)
+    monkeypatch.setattr("plp.compile.states.front._STATES_AT_ONCE", 64)
+    answers = complete(6, 0.2).query("reach(_)", compiler=ROUTES["shared front"][1])
+    assert [answers["reach(2)"], answers["reach(6)"]] == pytest.approx(
+        [reliability_of_complete(6, 0.2)] * 2
+    )
+
+
+def test_a_lone_query_that_forbids_much_is_observed(tmp_path):
+    rules = "0.3::on(N) :- between(1,6,N). bad :- on(N), M is N + 1, on(M). good :- \\+bad."
+    model = plp.parse(f"{rules} query(good).")
+    costs = Costs(many_constraints=2, long_plan=0, worth_a_trial=0, per_part=1)
+    router = Router(("choice", "tables", "observed"), costs)
+    expected = sum(comb(7 - k, k) * 0.3**k * 0.7 ** (6 - k) for k in range(4))
+    with counting_routes() as taken:
+        assert model.query(compiler=router)["good"] == pytest.approx(expected)
+        model.compile(compiler=router).save(tmp_path / "good.plpc")
+    assert taken["observed"] == 2
+    assert plp.load(tmp_path / "good.plpc").query()["good"] == pytest.approx(expected)
 
 
 def complete(size, chance):

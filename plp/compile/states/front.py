@@ -151,7 +151,7 @@ class Front:
         self.all_goals = (1 << len(goals)) - 1
 
     def enter(self, link: Link, others: Sequence[Rule] = ()) -> None:
-        """Go on to the next link. Its premises and those of `others` get rows, its heads columns."""
+        """Go on to the next link. Its premises, and those of `others`, get rows."""
         if self._step >= 0:
             self._rows = [self._rows[i] for i in self._kept]
             self._columns = self._kept_columns
@@ -239,8 +239,17 @@ class Front:
         # As copies of the first state that stays they vanish, and none has to move.
         states[:, gone] = states[:, [np.count_nonzero(gone == np.arange(len(gone)))]]
         width = max(self._kept_columns.values()).bit_length()
-        numbers, examples = identify(_packed(states, width), 1 << width * len(states))
-        return states.take(examples, 1), numbers
+        numbers, examples = identify(words := _packed(states, width), 1 << width * len(states))
+        # A word is fetched from memory once, where each of its rows would be.
+        distinct = np.empty((len(states), len(examples)), states.dtype)
+
+        def unpack(run: slice) -> None:
+            own = [word.take(examples[run]) for word in words]
+            for row, (word, shift) in enumerate(_places(len(states), width)):
+                distinct[row, run] = own[word] >> shift & (1 << width) - 1
+
+        on_all_cores(unpack, slices(len(examples), _STATES_AT_ONCE))
+        return distinct, numbers
 
     def progress(self, states: int, held: float, kept: float = 0) -> Progress:
         """Report a step that has left so many states, each of which keeps some bytes for good."""
@@ -281,11 +290,18 @@ def _premise(rule: Rule) -> Atom:
     return rule.premises[0] if rule.premises else _FOUNDED
 
 
-def _packed(states: NDArray[Any], width: int) -> Words:
-    words, per_word = [], 64 // width
-    for start in range(0, len(states), per_word):
-        words.append(word := states[start].astype(np.uint64))
-        for row in states[start + 1 : start + per_word]:
-            word <<= np.uint64(width)
-            word |= row
-    return words
+def _places(rows: int, width: int) -> list[tuple[int, int]]:
+    """Return the word and the shift of each row of a packed state."""
+    return [(row // (64 // width), row % (64 // width) * width) for row in range(rows)]
+
+
+def _packed(states: States, width: int) -> Words:
+    places = _places(len(states), width)
+    words = np.zeros((places[-1][0] + 1, states.shape[1]), np.uint64)
+
+    def pack(run: slice) -> None:
+        for row, (word, shift) in zip(states[:, run], places, strict=True):
+            words[word, run] |= np.left_shift(row, shift, dtype=np.uint64)
+
+    on_all_cores(pack, slices(states.shape[1], _STATES_AT_ONCE))
+    return list(words)

@@ -1,6 +1,7 @@
-"""The offer of the states compiler: a derivation or a front for all queries, or a front for each."""
+"""The offer of the states compiler: a derivation or a front, for all queries or for each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
 
@@ -74,41 +75,70 @@ class _Compilation:
         self._evidence = [self._named[literal] for literal in job.part.evidence]
         self._semiring, self._costs = semiring, job.context.costs
         self._stored, self._spent = 0, 0.0
+        self._overhead = self._costs.front_overhead * self._costs.per_state_rule * len(self._rules)
 
     def run(self) -> Work:
-        job, costs, kept = self._job, self._costs, self._kept
-        preparing = costs.per_state_rule * len(self._rules)
-        whole = self._question(kept, apart=len(kept) > 1 and not job.joint)
-        yield preparing
+        kept = self._kept
+        whole = self._question(kept, apart=len(kept) > 1 and not self._job.joint)
+        if not whole.apart:
+            return (yield from self._by_either(whole, kept, inf))
         yield from whole.plan(0.0)
-        each = len(kept) * preparing * costs.front_overhead if whole.apart else inf
+        each = len(kept) * self._overhead
         if each < whole.seconds:
             yield from (first := self._question(kept[:1])).plan(0.0)
             each += len(kept) * first.seconds
-        hopeless = costs.longest_states * costs.forecast_error
-        each, shared = (x if x < hopeless else inf for x in (each, whole.seconds))
-        if whole.least_to_derive() < (fronts := min(each, shared)):
-            try:
+        with suppress(TooWideError):
+            if whole.least_to_derive() < (fronts := self._hoped(min(each, whole.seconds))):
                 return (yield from self._race(whole, kept, [None], fronts))
-            except TooWideError:
-                if fronts == inf:
-                    raise
-        if shared <= each:
-            yield from whole.plan(job.seconds())
-            return (yield from self._race(whole, kept, whole.orders() or [None], inf))
-        return (yield from self._one_by_one(preparing))
-
-    def _one_by_one(self, preparing: float) -> Work:
-        results: list[Result] = []
-        for done, literal in enumerate(self._kept):
-            question, left = self._question([literal]), len(self._kept) - done
-            yield preparing
-            yield from question.plan(self._job.seconds() / left)
-            orders: Sequence[Order | None] = question.orders() or [None]
-            results.append((yield from self._race(question, [literal], orders, inf, left)))
+        yield from whole.plan(min(each, self._job.seconds()))
+        first_result, *others = yield from self._in_turn(whole)
         # Each holds all the evidence, so only the first one's weight counts.
-        rest = Result.product(results[1:])
-        return Result.product([results[0], Result((), rest.roots, rest.views, 0.0, rest.marginals)])
+        rest = Result.product(others)
+        side_roots = [*rest.roots, *rest.side_roots]
+        return Result.product([first_result, Result((), side_roots, rest.views, 0, rest.marginals)])
+
+    def _in_turn(self, whole: Question) -> Generator[float, None, list[Result]]:
+        """A lone goal forgets far more, so take one at a time while that beats a shared front."""
+        results: list[Result] = []
+        shared, before = self._hoped(whole.seconds), self._spent
+        while left := self._kept[len(results) :]:
+            mean, share = (self._spent - before) / max(len(results), 1), shared / len(left)
+            try:
+                if self._overhead + mean <= share:
+                    one = left[:1]
+                    results.append(
+                        (yield from self._by_either(self._question(one), one, share, len(left)))
+                    )
+                    continue
+            except TooWideError:
+                if shared == inf:
+                    raise
+            with suppress(TooWideError):
+                return [*results, (yield from self._race(whole, left, whole.orders(), inf))]
+            shared = inf
+        return results
+
+    def _by_either(
+        self, question: Question, kept: Sequence[Literal], rival: float, times: int = 1
+    ) -> Work:
+        """Try a derivation, and then fronts."""
+        yield from question.plan(0.0)
+        front = self._hoped(question.seconds)
+        # What has been spent on a derivation is lost if it is given up, so it gets some leeway.
+        bound = min(front, rival * self._costs.forecast_error)
+        try:
+            if question.least_to_derive() < bound:
+                return (yield from self._race(question, kept, [None], bound, times))
+        except TooWideError:
+            if front == inf:
+                raise
+        if front > rival:
+            raise TooWideError("too wide to compile exactly")
+        yield from question.plan(self._job.seconds() / times)
+        return (yield from self._race(question, kept, question.orders(), inf, times))
+
+    def _hoped(self, seconds: float) -> float:
+        return seconds if seconds < self._costs.longest_states * self._costs.forecast_error else inf
 
     def _question(self, kept: Sequence[Literal], apart: bool = False) -> Question:
         literals = [self._named[literal] for literal in kept]
@@ -127,7 +157,7 @@ class _Compilation:
         for order in orders:
             if order and question.apart:
                 ledger = self._ledger(())
-                asked = question.literals, self._evidence
+                asked = [self._named[literal] for literal in kept], self._evidence
                 search = separate_weights(order, *asked, ledger, self._costs)
             else:
                 search = self._search(question, ledger := self._ledger(kept), order)
@@ -157,7 +187,7 @@ class _Compilation:
         """
         costs, spent, (_, ahead, peak, held) = self._costs, racer.spent, racer.progress
         best = min(rival, self._job.seconds() / self._slowdown(racer) / times)
-        if spent <= min(costs.states_trial, costs.states_trial_share * best):
+        if spent <= min(costs.states_trial, costs.states_trial_share * best * times):
             return
         is_early = self._spent < costs.states_patience or rival < inf
         products = racer.ledger.products * (1 + ahead / spent if is_early else 1)

@@ -30,14 +30,14 @@ class Question:
         costs: Costs,
         apart: bool = False,
     ) -> None:
-        self.literals, self._evidence, self.apart = literals, evidence, apart
+        self._evidence, self.apart = evidence, apart
         self.targets = list(dict.fromkeys(map(abs, (*literals, *evidence))))
         self.rules = reduced(rules, self.targets, variables)
         self.seconds = inf
         """Those predicted for the best front so far."""
         self._variables, self._costs = variables, costs
         self._orders: dict[tuple[int, ...], tuple[float, Order]] = {}
-        self._searches = 0
+        self._searches, self._given = 0, len(rules)
 
     @cached_property
     def cut(self) -> Cut:
@@ -56,6 +56,7 @@ class Question:
     def plan(self, rival: float) -> Iterator[float]:
         """Search for orders while that takes a small share of what is at stake."""
         costs, (links, _, above), goals = self._costs, self.cut, self._goals
+        yield 0.0 if self._searches else costs.per_state_rule * self._given
         if not 0 < len(goals) + self.apart <= costs.most_goals or (self.apart and above):
             return
         if not 0 < len(links) <= costs.most_links:

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 from itertools import accumulate
 from operator import or_
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from plp.circuit.cores import on_all_cores, slices
 from plp.circuit.wiring import Indices
 
 Columns = NDArray[np.unsignedinteger]
@@ -18,6 +20,7 @@ Words = list[NDArray[np.uint64]]
 WORD = 1 << 64
 _VALUES_PER_WORD = WORD - 1
 _DIRECTLY_ADDRESSED = 1024
+_BUCKET = 1 << 16
 _ODD_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -69,8 +72,39 @@ def identify(words: Words, space: int) -> tuple[Indices, Indices]:
         examples = by_key[occurring]
         by_key[occurring] = np.arange(len(occurring))
         return by_key.take(keys), examples
+    return _by_buckets(words, space) if count > 4 * _BUCKET else _by_sorting(words, space)
+
+
+def _by_buckets(words: Words, space: int) -> tuple[Indices, Indices]:
+    """Deal the rows out by their hashes, to buckets that fit the cache and that cores can share."""
+    count = len(words[0])
+    bits = min((count // _BUCKET).bit_length(), 10)
+
+    def dealt(run: slice) -> tuple[list[int], list[NDArray[Any]]]:
+        own = [word[run] for word in words]
+        buckets = (_hashed(own) >> 64 - bits).astype(np.min_scalar_type((1 << bits) - 1))
+        order, ends = buckets.argsort(kind="stable"), np.bincount(buckets, None, 1 << bits).cumsum()
+        return [0, *ends.tolist()], [order + run.start, *(word.take(order) for word in own)]
+
+    def identified(bucket: int) -> tuple[Indices, Indices, Indices]:
+        pieces = ([x[ends[bucket] : ends[bucket + 1]] for x in arrays] for ends, arrays in runs)
+        rows, *own = map(np.concatenate, zip(*pieces, strict=True))
+        local, examples = _by_sorting(own, space) if len(rows) else (rows, rows)
+        return rows, local, rows.take(examples)
+
+    runs = on_all_cores(dealt, slices(count, 2 * _BUCKET))
+    numbers, found, size = np.empty(count, np.intp), [], 0
+    for some in slices(1 << bits, 32):
+        for rows, local, examples in on_all_cores(identified, range(1 << bits)[some]):
+            numbers[rows] = local + size
+            found.append(examples)
+            size += len(examples)
+    return numbers, np.concatenate(found)
+
+
+def _by_sorting(words: Words, space: int) -> tuple[Indices, Indices]:
     order, is_new = _grouped(words, space)
-    examples, numbers = order.compress(is_new), np.empty(count, np.intp)
+    examples, numbers = order.compress(is_new), np.empty(len(order), np.intp)
     is_new[:1] = False
     numbers[order] = is_new.cumsum(dtype=np.int32)
     return numbers, examples
