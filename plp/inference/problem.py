@@ -1,15 +1,15 @@
 """A ground program with the way to compile it: all that a task is given."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from math import exp, inf
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 from plp.compile.offers import Needs
 from plp.compile.router import Route, Router
 from plp.errors import InconsistentEvidenceError
-from plp.ir.program import GroundProgram, Literal, Observation
+from plp.ir.program import GroundProgram, Literal
 from plp.limits import Monitor, collector_paused
 from plp.theory.stratify import stratify
 from plp.theory.theory import Theory
@@ -58,26 +58,9 @@ class Problem:
 
     def marginals(self, literals: Collection[Literal]) -> Marginals:
         """Return the probability of each literal given the evidence, by the quickest route."""
-        lone = next(iter(literals)) if len(literals) == 1 else None
-        if lone and not self.ground.evidence and self._forbids_much(lone):
-            return Marginals({lone: self._as_evidence(lone)}, 0.0)
         route = self.route(asking_once(literals))
         found = marginals_by(route, lambda circuit: circuit.weights(self.ground.choices))
         return Marginals(found.of, self.log_evidence(found.log_evidence))
-
-    def _forbids_much(self, literal: Literal) -> bool:
-        """Return whether a literal says that none of many rules applies."""
-        bodies = self.ground.bodies
-        if literal > 0 and len(own := bodies.get(literal, ())) == 1 and len(own[0]) == 1:
-            literal = own[0][0]
-        return literal < 0 and len(bodies.get(-literal, ())) >= self.router.costs.many_constraints
-
-    def _as_evidence(self, literal: Literal) -> float:
-        """Return a literal's probability by observing it, which prunes the other worlds."""
-        observed = replace(self.ground, queries={}, evidence=[Observation(literal, "", None)])
-        route = self.about(observed).route(asking_once(()))
-        found = marginals_by(route, lambda circuit: circuit.weights(observed.choices))
-        return exp(min(found.log_evidence, 0.0))
 
     def log_evidence(self, log_weight: float) -> float:
         """Turn the weight of a circuit into the user's figure, or raise if it is zero."""
