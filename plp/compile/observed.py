@@ -11,7 +11,7 @@ import numpy as np
 
 from plp.circuit.circuit import ONE, ZERO, Circuit, View
 from plp.circuit.fold import Store
-from plp.circuit.gates import Gates
+from plp.circuit.gates import Gates, Nodes
 from plp.circuit.marginals import Evaluator
 from plp.circuit.wiring import ONE_NODE, ZERO_NODE
 from plp.compile.offers import Job, Needs, Offer, Result, at_once
@@ -38,7 +38,8 @@ def _observed(job: Job) -> Result:
         return _beside_one(job, circuit)
     weights = circuit.weights(part.ground.choices)
     found = Evaluator(circuit, (), context.costs)(weights, None, context.monitor)
-    return Result(marginals={part.kept[0]: exp(min(result.log_weight + found.log_evidence, 0))})
+    log_weight = result.log_weight + float(found.log_evidence)
+    return Result(marginals={part.kept[0]: exp(min(log_weight, 0))})
 
 
 def _beside_one(job: Job, circuit: Circuit) -> Result:
@@ -51,7 +52,7 @@ def _beside_one(job: Job, circuit: Circuit) -> Result:
         gates.expect(sum(wiring.pairs for _, wiring in circuit.joins.values()))
     except LimitError as error:  # the other offers may yet succeed
         raise TooWideError(f"too wide to compile exactly: {error.message}") from None
-    weights = np.array([node_of[outcome] for outcome in circuit.outcomes.tolist()], np.int32)
+    weights: Nodes = np.array([node_of[outcome] for outcome in circuit.outcomes.tolist()], np.int32)
     evaluator = Evaluator(circuit, (), job.context.costs)
     fold = evaluator.fold(gates, weights, {}, monitor)
     roots = evaluator.sums(fold, Store(fold.schedule, gates, ())).roots

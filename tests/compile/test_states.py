@@ -94,7 +94,7 @@ def test_queries_that_share_a_front_match_the_sum_over_worlds(seed):
 
 
 def test_large_layers_are_merged_in_pieces(monkeypatch):
-    monkeypatch.setattr("plp.compile.tables.packing._BUCKET", 16)
+    monkeypatch.setattr("plp.compile.tables.packing._BUCKET", 4)
     monkeypatch.setattr("plp.compile.states.front._STATES_AT_ONCE", 64)
     answers = complete(6, 0.2).query("reach(_)", compiler=ROUTES["shared front"][1])
     assert [answers["reach(2)"], answers["reach(6)"]] == pytest.approx(

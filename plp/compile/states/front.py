@@ -129,7 +129,7 @@ class Branches(NamedTuple):
     chances: Values
     """The weight of each branch."""
 
-    def spread(self, values: Values) -> Values:
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """Return for each branch the value of the state that it comes from."""
         drawn = values.compress(self.is_drawn, 0)
         return np.concatenate([values, *[drawn] * (len(self.chances) - 1)])
@@ -145,16 +145,14 @@ class Front:
     def __init__(self, order: Order, goals: Sequence[Atom], ledger: Ledger, costs: Costs) -> None:
         self._goals, self._ledger, self._costs = goals, ledger, costs
         self._last_into, self._last_from = _lasts(order, goals)
-        self._rows = [_FOUNDED]
-        self._columns = {goal: 1 << bit for bit, goal in enumerate(goals)}
+        self._rows, self._kept = [_FOUNDED], [0]
+        self._columns = self._kept_columns = {goal: 1 << bit for bit, goal in enumerate(goals)}
         self._predicted, self._step, self._for_good = sizes(order, goals, costs), -1, 0.0
         self.all_goals = (1 << len(goals)) - 1
 
     def enter(self, link: Link, others: Sequence[Rule] = ()) -> None:
         """Go on to the next link. Its premises, and those of `others`, get rows."""
-        if self._step >= 0:
-            self._rows = [self._rows[i] for i in self._kept]
-            self._columns = self._kept_columns
+        self._rows, self._columns = [self._rows[i] for i in self._kept], self._kept_columns
         self._step, self._link = (step := self._step + 1), link
         for rule in (*link, *others):
             if _premise(rule) not in self._rows:

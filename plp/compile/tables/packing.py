@@ -72,7 +72,7 @@ def identify(words: Words, space: int) -> tuple[Indices, Indices]:
         examples = by_key[occurring]
         by_key[occurring] = np.arange(len(occurring))
         return by_key.take(keys), examples
-    return _by_buckets(words, space) if count > 4 * _BUCKET else _by_sorting(words, space)
+    return _by_buckets(words, space) if count > 16 * _BUCKET else _by_sorting(words, space)
 
 
 def _by_buckets(words: Words, space: int) -> tuple[Indices, Indices]:
