@@ -285,10 +285,14 @@ class Costs(NamedTuple):
     """Seconds of numpy calls for one link of a front."""
     per_front_state: float = 1.7e-7
     """Seconds for one state of a front at one link."""
-    one_way_growth: float = 2.7
+    one_way_growth: float = 2.4
     """The factor by which one more row or column multiplies the states of a front."""
     two_way_growth: float = 1.82
     """The same where links work both ways, so that each atom has a row and a column."""
+    one_way_bits: tuple[float, float, float, float] = (-6.7, 0.6, 0.31, 1.7)
+    """Bits of one-way states: at least, and for each row or column, entry and doubling of links."""
+    sharing_a_front: float = 3
+    """The factor by which the copies for all queries multiply the states of a front."""
     states_per_atom: float = 2.0
     """The least factor by which one more atom multiplies the work of a derivation."""
     front_overhead: float = 5

@@ -31,6 +31,7 @@ ROUTES = {
     ),
     "derivation": ("states", Router(("choice", "states"), Costs(most_goals=0))),
     "front": ("states", Router(("choice", "states"), FRONT)),
+    "shared front": ("states", Router(("choice", "states"), FRONT._replace(front_overhead=1))),
     "cones": ("cones", Router((*TABLES, "cones"), Costs(worth_splitting=0, cone_penalty=1e-9))),
     "read-once": ("read-once", Router(("read-once", *TABLES))),
     "quickscore": ("quickscore", Router(("quickscore", *TABLES), LOOSE)),

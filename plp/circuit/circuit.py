@@ -31,7 +31,7 @@ class View(NamedTuple):
     table: Table
     rows: tuple[int, ...]
     among: tuple[int, ...] | None = None
-    """The rows of all worlds, where a side root holds several distributions; by default all."""
+    """The rows that add up to all worlds, if not all do. Negating needs `rows` to be among them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +88,8 @@ class Circuit:
         if literal in self.views:
             return self.views[literal]
         table, rows, among = self.views[-literal]
+        if among and not {*rows} <= {*among}:
+            raise KeyError(literal)
         return View(table, tuple(sorted({*(among or range(self.sizes[table]))} - {*rows})), among)
 
     def truth(self, literal: Literal) -> Indices:

@@ -31,6 +31,11 @@ def _planning(job: Job) -> float:
     return costs.per_part + costs.per_factor * len(job.part.bodies)
 
 
+def _observing(job: Job) -> float:
+    costs = job.context.costs
+    return costs.worth_a_trial if job.context.needs.once else costs.long_plan
+
+
 def _diagram(job: Job) -> float:
     part, costs = job.part, job.context.costs
     on_cycles = sum(len(part.bodies[atom]) for atom in part.cycle_of)
@@ -45,6 +50,7 @@ COMPILERS = {
         _compiler("choice", "plp.compile.lone_choice:offers"),
         _compiler("quickscore", "plp.compile.quickscore:offers", lambda job: _planning(job) / 2),
         _compiler("tables", "plp.compile.tables.offers:planned", _planning),
+        _compiler("observed", "plp.compile.observed:offers", _observing),
         _compiler(
             "states",
             "plp.compile.states.offers:offers",
@@ -73,7 +79,7 @@ CHOICES: Mapping[str, Sequence[str]] = {
     "sdd": ("choice", "sdd"),
     "bdd": ("choice", "bdd", "sdd"),
     "states": ("choice", "states", "sdd"),
-    "tables": ("read-once", "choice", "tables", "forward", "cones", "sdd"),
+    "tables": ("read-once", "choice", "tables", "observed", "forward", "cones", "sdd"),
 }
 """The compilers behind each value of the user's `compiler`."""
 

@@ -96,7 +96,7 @@ def stream_samples(
         subject,
         asked,
         seen,
-        lambda: subject.ground_whole(asked, seen),
+        lambda: (subject if full else subject.rewritten()).ground_whole(asked, seen),
         # Only a whole grounding knows every atom.
         lambda pilot, *_: inf if full or not pilot.queries else n,
         seed,

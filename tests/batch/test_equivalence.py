@@ -128,7 +128,7 @@ def test_scenarios_in_groups(seed, monkeypatch):
     check(case.model.batch(case.scenarios), case)
 
 
-@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd"])
+@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd", "states"])
 @pytest.mark.parametrize("seed", range(70, 85))
 def test_stored_circuits(seed, compiler, tmp_path):
     case = draw_case(seed, ask=True)

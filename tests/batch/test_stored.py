@@ -134,7 +134,7 @@ def test_a_file_of_version_2_opens():
     assert plp.load(path).query(evidence={"a": False}) == pytest.approx({"q": 0.3})
 
 
-@pytest.mark.parametrize("compiler", ["bdd", "sdd", "tables"])
+@pytest.mark.parametrize("compiler", ["bdd", "sdd", "states", "tables"])
 @pytest.mark.parametrize("seed", range(12))
 def test_the_page_is_enough_to_read_what_plp_writes(seed, compiler, tmp_path):
     program = draw(seed)

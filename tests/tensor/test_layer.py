@@ -17,7 +17,7 @@ torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.usefixtures("seeded_torch")
 
 BACKENDS = pytest.mark.parametrize("backend", ["auto", "torch"])
-COMPILERS = pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd"])
+COMPILERS = pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd", "states"])
 ALARM = """
 0.1::burglary. 0.2::earthquake. 0.2::size(small); 0.3::size(large).
 0.9::alarm :- burglary. alarm :- earthquake, size(large). 0.8::calls :- alarm. 0.1::calls.
