@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from plp.circuit.wiring import Block, Indices, Values, Wiring, ranges
+from plp.errors import LimitError
 from plp.graphs import reachable
 from plp.ir.program import TRUE, Atom, Choice, Literal
 
@@ -89,7 +90,8 @@ class Circuit:
             return self.views[literal]
         table, rows, among = self.views[-literal]
         if among and not {*rows} <= {*among}:
-            raise KeyError(literal)
+            message = "this circuit holds only the worlds in which its query is true"
+            raise LimitError(message, hint="ask for the negation of the program itself")
         return View(table, tuple(sorted({*(among or range(self.sizes[table]))} - {*rows})), among)
 
     def truth(self, literal: Literal) -> Indices:

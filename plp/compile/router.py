@@ -79,7 +79,7 @@ CHOICES: Mapping[str, Sequence[str]] = {
     "sdd": ("choice", "sdd"),
     "bdd": ("choice", "bdd", "sdd"),
     "states": ("choice", "states", "sdd"),
-    "tables": ("read-once", "choice", "tables", "observed", "forward", "cones", "sdd"),
+    "tables": ("read-once", "choice", "tables", "forward", "cones", "sdd"),
 }
 """The compilers behind each value of the user's `compiler`."""
 
