@@ -11,7 +11,15 @@ import pytest
 pty = pytest.importorskip("pty")
 
 PLP = [sys.executable, "-m", "plp"]
-ENDLESS = "n(0). n(Y) :- n(X), Y is X + 1. query(n(_))."
+SLEEPER = """
+import time
+import plp
+
+@plp.predicate
+def sleeps() -> bool:
+    time.sleep(60)
+    return True
+"""
 
 
 def plp(*words, **options):
@@ -47,18 +55,22 @@ def test_output_to_dev_stdout_keeps_what_the_shell_appends_to(file):
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_ends_the_run(file):
+    file("sleeper.py", SLEEPER)
+    program = file("m.pl", ":- use_module('sleeper.py'). query(sleeps).")
     screen, terminal = pty.openpty()
     with subprocess.Popen(
-        [*PLP, "query", file("m.pl", ENDLESS), "--timeout", "30"],
+        [*PLP, "query", program, "--allow-python"],
         stderr=terminal,
         env=os.environ | {"TERM": "xterm"},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         os.close(terminal)
-        shown = os.read(screen, 1000)
+        shown = b""  # on a busy machine, an earlier stage is shown first
+        while b"\r\x1b[Kground" not in shown and (more := os.read(screen, 1000)):
+            shown += more
         process.send_signal(signal.SIGINT)
     os.close(screen)
-    assert shown.startswith(b"\r\x1b[Kground")
+    assert b"\r\x1b[Kground" in shown
     assert process.returncode == -signal.SIGINT
 
 
