@@ -53,7 +53,7 @@ OPTIONS = [
             "the same as a share of the answer, or 1 for none; by default 0.1, and 0.01 for bounds",
             type=options.positive,
         ),
-        option("--samples", "N", "the most to draw; by default 10,000,000", type=options.count),
+        option("-n --samples", "N", "the most to draw; by default 10,000,000", type=options.count),
         option("--seed", "S", "by default 0", type=options.whole),
     ),
 ]

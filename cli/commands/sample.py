@@ -66,7 +66,7 @@ _LAYOUTS = {
 
 OPTIONS = [
     options.task(*_LAYOUTS),
-    option("-n", "N", "how many", type=options.count, default=1),
+    option("-n --samples", "N", "how many; by default 1", type=options.count, default=1, dest="n"),
     option("--seed", "S", "makes the samples the same each time", type=options.whole),
     options.FULL,
 ]

@@ -97,6 +97,8 @@ def _terms(
     terms = {}
     for index, own in texts.items():
         convert = _converter(numbers[index], marks, table.delimiter, partial(place, index))
+        if _are_percentages(own.values()):
+            convert = _percentages(own.values(), marks, table.delimiter, partial(place, index))
         if table.headings[index].strip() or any(own.values()):
             terms[index] = {cell: convert(text) if text else "" for cell, text in own.items()}
     return terms
@@ -131,7 +133,7 @@ def _is_total(last: Sequence[str], above: Callable[[], Sequence[Sequence[str]]])
 
 
 def _value(text: str) -> float:
-    return float(text.strip().replace(",", ".") or 0)
+    return float(text.strip().removesuffix("%").replace(",", ".") or 0)
 
 
 def _numbers(texts: Collection[str], place: Callable[[str], Span | None]) -> list[str]:
@@ -159,6 +161,19 @@ def _numbers(texts: Collection[str], place: Callable[[str], Span | None]) -> lis
             warn(message, place(text), "write a number in one way")
             return numbers if are_probabilities else []
     return numbers
+
+
+def _are_percentages(texts: Collection[str]) -> bool:
+    return all(text[-1] == "%" and NUMBER.fullmatch(text[:-1].strip()) for text in texts if text)
+
+
+def _percentages(
+    texts: Collection[str], marks: set[str], delimiter: str, place: Callable[[str], Span | None]
+) -> Callable[[str], Term]:
+    """Read `80%` as 0.8, which is what the spreadsheet that showed it so holds."""
+    cells = {text[:-1].strip(): text for text in texts if text}
+    _converter(list(cells), marks, delimiter, lambda text: place(cells[text]))  # checks the marks
+    return lambda text: Real(_value(text) / 100)
 
 
 def _marks_decimals(mark: str, numbers: Sequence[str]) -> bool:

@@ -31,3 +31,16 @@ def test_evidence_applies_to_every_scenario_of_a_batch(cli, file):
     model = file("m.pl", "0.5::a. 0.5::b. c :- a ; b. query(a).")
     outcome = cli("batch", model, file("cases.csv", "b\nno\n"), "-e", "c", "--format", "jsonl")
     assert outcome.json["answers"] == pytest.approx({"a": 1})
+
+
+def test_the_number_of_samples_is_spelt_alike(cli, file):
+    model = file("m.pl", "0.5::a. query(a).")
+    for flag in ("-n", "--samples"):
+        assert len(cli("sample", model, flag, "3").out.splitlines()) == 4
+        assert cli("query", model, "--approximate", flag, "1000").status == 0
+
+
+def test_a_column_of_percentages_holds_probabilities(cli, file):
+    file("t.csv", "part;risk\na;80%\nb;12,5 %\nc;\n")
+    model = file("m.pl", ":- csv_load('t.csv', row). P::f(X) :- row(X, P), number(P). query(f(_)).")
+    assert cli("query", model, "--format", "json").json["answers"] == {"f(a)": 0.8, "f(b)": 0.125}

@@ -76,6 +76,30 @@ def test_functions_of_dice_match_enumeration(seed):
     assert answers == pytest.approx(program.answers(), abs=1e-12)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "row(_,Z), between(2,5,Z)",
+        "between(2,5,Z), row(Z,_)",
+        "row(X,Y), between(X,Y,Z)",
+        "row(_,Z), member(Z,[1,2,2,a,5.0])",
+        "member(Z,[3,1,1]), row(_,Z)",
+        "near(2,Z)",
+        "row(X,Z), between(X,Z,_), \\+ row(Z,X)",
+    ],
+)
+def test_generators_and_disjunctions_run_beside_a_table(body, monkeypatch):
+    rng = random.Random(body)
+    text = "".join(f"0.5::row({rng.randrange(9)},{rng.randrange(9)}).\n" for _ in range(16))
+    text += "near(X,Z) :- row(X,Z) ; (row(Y,X) ; row(X,Y), X > 1), near(Y,Z).\n"
+    text += f"0.3::q(Z) :- {body}. query(q(_))."
+    expected = plp.parse(text).query(compiler=ROW_BY_ROW)
+    monkeypatch.setattr(plain, "COSTS", Costs(bytes_of_a_table=200))
+    answers, figures = by_tables(plp.parse(text))
+    assert figures
+    assert answers == pytest.approx(expected)
+
+
 def test_the_distribution_of_a_long_sum_needs_no_router():
     chances = np.random.default_rng(0).dirichlet(np.ones(4), 30).round(3) * 0.99
     text = "".join(

@@ -38,7 +38,8 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "=\\=": operator.ne,
 }
 _IS_EQUALITY = {"=": True, "==": True, "\\=": False, "\\==": False}
-BUILTINS = frozenset((name, 2) for name in (*_COMPARISONS, *_IS_EQUALITY, "is"))
+BETWEEN, MEMBER = GENERATORS = ("between", 3), ("member", 2)
+BUILTINS = frozenset([*((name, 2) for name in (*_COMPARISONS, *_IS_EQUALITY, "is")), *GENERATORS])
 
 _ON_NUMBERS: dict[object, Callable[..., Array]] = {
     ("+", 2): np.add,
@@ -109,7 +110,7 @@ class Bindings(NamedTuple):
         return self if is_certain else self._replace(literals=[*self.literals, literals])
 
     def after(self, goal: Struct) -> "Bindings":
-        """Return the solutions that remain after one of `BUILTINS`."""
+        """Return the solutions that remain after one of `BUILTINS` that is no generator."""
         left, right = goal.args
         if goal.name == "is":
             return self.unified([left], [self._result(right)])

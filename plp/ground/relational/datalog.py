@@ -1,6 +1,6 @@
 """The part of a program that some goals reach, if that is stratified Datalog."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from plp.graphs import strongly_connected
 from plp.ground.builtins import Builtin
 from plp.ground.database import Database
 from plp.ground.procedures import Entry, Procedure
-from plp.ground.relational.bindings import BUILTINS, Unsuited
+from plp.ground.relational.bindings import BUILTINS, GENERATORS, Unsuited
 from plp.ground.stored import has_labels, parts_of
 from plp.syntax.columns import FactTable
 from plp.syntax.program import USER, Clause
@@ -72,11 +72,15 @@ class Datalog:
         self._database, self._rules = database, 0
         self._known: dict[Procedure, Predicate] = {}
         self.predicates: list[Predicate] = []
+        self._needs_a_table = False
+        """Whether a rule branches or generates, which only a large table makes worth while here."""
         self.goals = [self._goal(goal) for goal in goals]
         if not all(x.is_join or (x.is_negated and is_ground(x.term)) for x in self.goals):
             raise Unsuited
         for predicate in self.predicates:
             self._read(predicate)
+        if self._needs_a_table and not any(predicate.tables for predicate in self.predicates):
+            raise Unsuited
         self._stratify()
 
     def _goal(self, term: Term) -> Goal:
@@ -84,6 +88,7 @@ class Datalog:
         key = signature(atom)
         target = key and self._database.user[key]
         if type(target) is Builtin and key in BUILTINS and atom is term:
+            self._needs_a_table |= key in GENERATORS
             return Goal(term, None)
         if not isinstance(target, Procedure) or target.module != USER or target.dynamic:
             raise Unsuited
@@ -102,13 +107,17 @@ class Datalog:
             if not clause.body and not clause.variables:
                 predicate.facts.append(part)
                 continue
-            self._rules += 1
-            if self._rules > _MOST_RULES or len(clause.body) > _MOST_GOALS:
-                raise Unsuited
             _check_flat(head)
-            body = list(map(self._goal, clause.body))
-            _check_negations(body, clause)
-            predicate.rules.append(Rule(arguments(head), body, clause, position))
+            for branch, terms in enumerate(_branches(clause.body)):
+                self._rules += 1
+                if self._rules > _MOST_RULES or len(terms) > _MOST_GOALS:
+                    raise Unsuited
+                if branch and clause.labels:  # the branches would have to share a choice
+                    raise Unsuited
+                self._needs_a_table |= branch > 0
+                body = list(map(self._goal, terms))
+                _check_negations(body, clause)
+                predicate.rules.append(Rule(arguments(head), body, clause, position))
 
     def _stratify(self) -> None:
         number = {predicate: place for place, predicate in enumerate(self.predicates)}
@@ -125,6 +134,17 @@ class Datalog:
                     for rule in predicate.rules:
                         if any(x.is_negated and x.predicate in cycle for x in rule.body):
                             raise Unsuited
+
+
+def _branches(goals: Terms) -> Iterator[Terms]:
+    """Yield a body's goals for each way through its disjunctions."""
+    for place, goal in enumerate(goals):
+        if is_a(goal, ";", 2) or is_a(goal, ",", 2):
+            both = arguments(goal)
+            for inner in zip(both) if is_a(goal, ";", 2) else [both]:
+                yield from _branches((*goals[:place], *inner, *goals[place + 1 :]))
+            return
+    yield goals
 
 
 def _check_flat(atom: Term) -> None:

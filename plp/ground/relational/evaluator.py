@@ -9,8 +9,8 @@ import numpy as np
 
 from plp.costs import Costs
 from plp.ground.formula import Resolver
-from plp.ground.relational.bindings import BadRow, Bindings, Unsuited
-from plp.ground.relational.codes import Codes
+from plp.ground.relational.bindings import BETWEEN, MEMBER, BadRow, Bindings, Unsuited
+from plp.ground.relational.codes import Codes, are_integers
 from plp.ground.relational.datalog import (
     Goal,
     Predicate,
@@ -27,7 +27,18 @@ from plp.ir.rows import Groups, RowSet, distinct, ranges, stacked
 from plp.limits import Monitor
 from plp.syntax.columns import Array, Column, FactTable
 from plp.syntax.program import Clause
-from plp.syntax.terms import Struct, Term, Terms, arguments, compound, variable
+from plp.syntax.terms import (
+    NIL,
+    Struct,
+    Term,
+    Terms,
+    arguments,
+    compound,
+    is_ground,
+    signature,
+    split_list,
+    variable,
+)
 
 Places = tuple[int, ...]
 Blame = Callable[[BadRow, Clause, Term | None], Exception]
@@ -174,6 +185,10 @@ class Evaluator:
     def _after(self, goal: Goal, solutions: Bindings, fixed: Mapping[int, Relation]) -> Bindings:
         if goal.predicate is None:
             assert type(goal.term) is Struct
+            if signature(goal.term) == BETWEEN:
+                return self._between(solutions, *goal.args)
+            if signature(goal.term) == MEMBER:
+                return self._member(solutions, *goal.args)
             return solutions.after(goal.term)
         args = goal.args
         places = tuple(i for i, arg in enumerate(args) if solutions.knows(arg))
@@ -189,6 +204,24 @@ class Evaluator:
         found = self._join(start.unified([args[i] for i in places], list(keys)), args, relation)
         exists = self._any(found.values[position], found, keys.shape[1])[positions]
         return solutions.given(-exists).where(exists != TRUE)
+
+    def _between(self, solutions: Bindings, low: Term, high: Term, value: Term) -> Bindings:
+        given = solutions.rows((low, high, value) if solutions.knows(value) else (low, high))
+        if not all(map(are_integers, given)):
+            raise Unsuited
+        if solutions.knows(value):
+            return solutions.where((given[0] <= given[2]) & (given[2] <= given[1]))
+        counts = np.maximum(given[1] - given[0] + 1, 0)
+        self._spend(int(counts.sum(dtype=float)), len(solutions.values) + 1)
+        owners, values = ranges(given[0], counts)
+        return solutions.take(owners).unified([value], [values])
+
+    def _member(self, solutions: Bindings, item: Term, whole: Term) -> Bindings:
+        items, tail = split_list(whole)
+        if tail != NIL or not is_ground(whole):
+            raise Unsuited
+        rows = np.unique(self.codes.of_terms(items))[None]
+        return self._join(solutions, (item,), Relation(rows, np.full(rows.size, TRUE, np.int32)))
 
     def _any(self, owners: Array, solutions: Bindings, size: int) -> Array:
         """Return for each of `size` owners the literal of having one of its solutions."""
