@@ -169,6 +169,21 @@ def test_numbers_repeats_and_errors_mean_what_they_do_row_by_row(goal, in_column
             assert found == again == expected, text
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "ok(X) :- \\+ bad(X). ok(X) :- e(X,Y), ok(Y). query(ok(1)).",
+        "ok(X) :- \\+ bad(X). ok(X) :- e(X,_). query(ok(_)). query(ok(7)).",
+        "ok(X) :- \\+ bad(X). fine(X) :- ok(X). q :- e(Z,_), fine(Y), e(Z,Y). query(q).",
+        "ok(X) :- X \\== 2. p(1). p(Y) :- ok(X), p(X), e(X,Y). query(p(3)).",
+        "0.3::a(X); 0.7::b(Y). q :- a(1), b(1). query(q).",
+    ],
+)
+def test_rules_that_count_on_their_callers_mean_what_they_do_row_by_row(rules):
+    model = plp.parse("0.4::e(1,2). 0.5::e(2,3). bad(3). " + rules)
+    assert outcome(lambda: by_tables(model)[0]) == outcome(lambda: model.query(compiler=ROW_BY_ROW))
+
+
 def test_a_rare_event_and_the_complement_of_a_common_one_keep_their_digits():
     text = "1.0e-30::f(1). 1.0e-30::f(2). 0.999::g(X) :- n(X). rare :- f(_). none :- \\+ g(_)."
     facts = "".join(f" n({i})." for i in range(20))

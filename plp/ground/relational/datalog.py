@@ -41,6 +41,11 @@ class Goal(NamedTuple):
     def is_join(self) -> bool:
         return self.predicate is not None and not self.is_negated
 
+    @property
+    def may_be_passed(self) -> bool:
+        """Tell whether its solutions stay the same if a later goal runs before it."""
+        return self.is_join and not (self.predicate and self.predicate.tests_arguments)
+
 
 class Rule(NamedTuple):
     head: Terms
@@ -58,6 +63,8 @@ class Predicate:
         self.rules: list[Rule] = []
         self.cycle: Sequence[Predicate] = ()
         """The predicates that it is defined with by recursion, itself among them."""
+        self.tests_arguments = False
+        """Whether a test may read what only the caller binds, as in `safe(X) :- \\+ bad(X)`."""
 
     @cached_property
     def is_certain(self) -> bool:
@@ -127,8 +134,11 @@ class Datalog:
             return [number[goal.predicate] for goal in goals if goal.predicate]
 
         for places in strongly_connected(range(len(number)), called):
+            cycle = [self.predicates[place] for place in places]
+            tests = any(_tests_arguments(rule) for x in cycle for rule in x.rules)
+            for predicate in cycle:
+                predicate.tests_arguments = tests
             if len(places) > 1 or places[0] in called(places[0]):
-                cycle = [self.predicates[place] for place in places]
                 for predicate in cycle:
                     predicate.cycle = cycle
                     for rule in predicate.rules:
@@ -162,6 +172,17 @@ def _check_negations(body: Sequence[Goal], clause: Clause) -> None:
                 raise Unsuited
 
 
+def _tests_arguments(rule: Rule) -> bool:
+    unbound = set(variables(rule.head))
+    for goal in rule.body:
+        read = goal.args[1:] if is_a(goal.term, "is", 2) else goal.args
+        is_test = not goal.may_be_passed and not is_a(goal.term, "=", 2)
+        if is_test and not unbound.isdisjoint(variables(read)):
+            return True
+        unbound.difference_update(variables(goal.args))
+    return False
+
+
 def next_goal(goals: Sequence[Goal], bound: Iterable[Term]) -> int:
     """Return which goal to run next: the first, unless a later one avoids a cross product.
 
@@ -169,10 +190,10 @@ def next_goal(goals: Sequence[Goal], bound: Iterable[Term]) -> int:
     """
     known = set(bound)
     for place, goal in enumerate(goals):
-        if not goal.is_join:
-            break
-        if not known.isdisjoint(goal.args) or all(map(is_ground, goal.args)):
+        if goal.is_join and (not known.isdisjoint(goal.args) or all(map(is_ground, goal.args))):
             return place
+        if not goal.may_be_passed:
+            break
     return 0
 
 

@@ -178,6 +178,10 @@ class Evaluator:
             place = next_goal(goals, solutions.values) if solutions.size > 1 or fixed else 0
             self._is_as_written &= not place
             goal = goals.pop(place)
+            if goal.is_negated and any(
+                x in rule.head and not solutions.knows(x) for x in goal.args
+            ):
+                raise Unsuited  # these answers would not hold for a call that gives the argument
             with self._blaming(rule.clause, goal.term):
                 solutions = self._after(goal, solutions, fixed)
         return solutions
@@ -314,7 +318,7 @@ class Evaluator:
             if not all(relation.size for relation in fixed.values()):
                 continue
             goals, start = list(rule.body), Bindings(self.codes, 1, {})
-            if all(x.is_join for x in goals[:place]):
+            if all(x.may_be_passed for x in goals[:place]):
                 start = self._after(goals.pop(place), start, fixed)
             if (solutions := self._solve(rule, start, goals, fixed)).size:
                 yield solutions

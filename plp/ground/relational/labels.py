@@ -41,6 +41,8 @@ class Choices:
         """Return the first outcome for each solution of a body. All heads share a choice."""
         if len(clause.heads) == 1:
             return self.choose(clause, solutions)
+        if not all(map(solutions.knows, variables(clause.heads))):
+            raise Unsuited
         rows = solutions.rows(
             [x for x in variables((*clause.heads, *clause.body)) if solutions.knows(x)]
         )
