@@ -80,7 +80,8 @@ def test_counts_match_enumeration(seed):
 
 PHRASINGS = [
     r"""0.3::c(X). 0.2::m(X,Y). 0.4::f(X).
-    o :- person(X), person(Y), X \= Y, c(X), m(X,Y), f(Y). evidence(\+o). query(c(1)).""",
+    o :- person(X), person(Y), X \= Y, c(X), m(X,Y), f(Y). evidence(\+o). query(c(1)).
+    query(not(f(2))).""",
     r"""0.2::w(X,Y) :- person(X), between(1,{n},Y). quiet(X) :- person(X), \+ w(X,_).
     evidence(quiet(X), false) :- person(X), X < 3. query(quiet(X)). query(w(1,_)).""",
     r"""0.3::s(X) :- person(X). 0.1::f(X,Y) :- person(X), person(Y), X \== Y.

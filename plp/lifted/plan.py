@@ -87,7 +87,8 @@ class Plan:
         for term in self._population.candidates(goal.atom):
             atom = self._population.atom(term)
             if is_ground(goal.atom) or self._has_proof(atom):
-                rows.append((write_term(term if goal.holds else struct("\\+", (term,))), atom))
+                literal = term if goal.holds else struct(goal.negation, (term,))
+                rows.append((write_term(literal), atom))
         if not rows:
             raise NotLiftable
         return rows

@@ -95,4 +95,4 @@ def _own(grounder: Grounder, key: Signature) -> Iterator[Goal]:
 def _goal(literal: Term, holds: bool, span: Span) -> Goal:
     if not is_negation(literal):
         return Goal(literal, holds, span)
-    return Goal(literal.args[0], not holds, span)
+    return Goal(literal.args[0], not holds, span, literal.name)

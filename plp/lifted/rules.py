@@ -42,6 +42,8 @@ class Goal(NamedTuple):
     atom: Term
     holds: bool
     span: Span
+    negation: str = "\\+"
+    """As it was written."""
 
 
 class Rule(NamedTuple):
