@@ -82,7 +82,10 @@ class Stored(UserList[Entry]):
 
     def rows(self, table: FactTable, first: int, rows: Array) -> list[Entry]:
         """Return the entries of some rows of the table that starts at the rank `first`."""
-        facts = zip((rows + first).tolist(), table.facts(rows), strict=True)
+        ranks = (rows + first).tolist()
+        if not self.is_in_columns:  # a second clause for a row would be a second choice
+            return list(map(self.data.__getitem__, ranks))
+        facts = zip(ranks, table.facts(rows), strict=True)
         return [self._made.setdefault(rank, (rank, x.heads[0], x, 0)) for rank, x in facts]
 
 
