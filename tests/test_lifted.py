@@ -145,6 +145,30 @@ CONTACTS = PEOPLE.format(n=60) + (
 )
 
 
+@pytest.mark.parametrize(
+    ("changes", "is_counted"),
+    [
+        ({"parameters": {"rate": 0.4}}, True),
+        ({"do": {"c(2)": False, "c(3)": True, "m(1,2)": True}}, True),
+        ({"do": {"person(2)": False}, "parameters": {"rate": 0.4}}, True),
+        ({"do": {"mood(1,low)": False}}, True),
+        ({"do": {"mood(1,low)": True}}, False),
+        ({"parameters": {"rate": 0.4}, "queries": "high"}, False),
+    ],
+)
+def test_changed_programs_are_counted_as_they_are_grounded(changes, is_counted):
+    model = plp.parse(
+        PEOPLE.format(n=4) + "parameter(rate,0.1). 0.2::c(X) :- person(X)."
+        " 0.3::mood(X,low); 0.5::mood(X,high) :- person(X). rate::m(X,Y) :- person(X), person(Y)."
+        " high :- parameter(rate,R), R > 0.3, c(1). o :- c(X), m(X,Y), mood(Y,high)."
+        " evidence(o). query(c(_)). query(mood(1,_))."
+    )
+    with plp.limited() as monitor:
+        answers = model.query(compiler=Router(costs=FORCED.costs._replace(few_values=2)), **changes)
+    assert ("count" in monitor.stages) == is_counted
+    assert answers == pytest.approx(model.query(compiler="tables", **changes))
+
+
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_batch_counts_each_scenario(jobs):
     model = plp.parse(CONTACTS)

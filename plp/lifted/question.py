@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from plp.costs import Costs
 from plp.errors import PlpError, Source, Span
+from plp.ground.changes import DO, PARAMETER, SET
 from plp.ground.grounder import Grounder
 from plp.lifted.rules import Goal, NotLiftable, Rules
 from plp.limits import Monitor, current_monitor
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from plp.lifted.plan import Plan
 
 _EVIDENCE, _QUERY = (("evidence", 1), ("evidence", 2)), ("query", 1)
+_CHANGES = (DO, 1), (SET, 2)
 
 
 def lifted_plan(
@@ -29,9 +31,9 @@ def lifted_plan(
     costs: Costs,
 ) -> "Plan | None":
     """Return None where grounding is the only or the better way, or will explain a mistake."""
-    goals = (goal for directive in program.directives for goal in directive.body)
+    goals = [goal for directive in program.directives for goal in directive.body]
     is_plain = program == Program(program.clauses, program.directives, program.operators)
-    if not is_plain or not all(map(_loads_lists, goals)):
+    if not is_plain or not all(_loads_lists(x) or signature(x) in _CHANGES for x in goals):
         return None
     # Domains are listed in full here, which a goal-directed grounder may never need to do.
     monitor = current_monitor()
@@ -41,6 +43,8 @@ def lifted_plan(
     )
     try:
         rules, operators = Rules(program, costs.most_kinds), Operators(program.operators)
+        for directive in (x for x in program.directives if is_a(x.body[0], DO, 1)):
+            rules.intervene(_goal(arguments(directive.body[0])[0], True, directive.span))
         if ("virtual_evidence", 3) in rules.clauses:
             return None
 
@@ -62,6 +66,8 @@ def lifted_plan(
         seen[:0] = (goal for key in _EVIDENCE for goal in _own(grounder, key))
         for goal in (*asked, *seen):
             rules.reach(goal.atom)
+        if rules.reaches(PARAMETER) and any(is_a(goal, SET, 2) for goal in goals):
+            return None  # only labels are given the new values here
         widest = max((len(rule.clause.variables) for rule in rules.rules), default=0)
         if widest < costs.least_lifted_variables:
             return None

@@ -84,6 +84,25 @@ class Rules:
         self._certain: dict[Signature, bool] = {}
         self._checked: set[tuple[Signature, tuple[bool, ...]]] = set()
         self._callers: list[Signature] = []
+        self._inhibitors: list[Clause] = []
+        """Those that stand for interventions."""
+
+    def intervene(self, setting: Goal) -> None:
+        """Add a fact or an inhibitor, where that is all that an intervention comes to."""
+        atom, key = setting.atom, key_of(setting.atom)
+        if key not in self.clauses or not is_ground(atom):
+            raise NotLiftable
+        if setting.holds and any(
+            x.heads[1:] or (is_negation(x.heads[0]) and x not in self._inhibitors)
+            for x in self.clauses[key]
+        ):
+            raise NotLiftable
+        clause = Clause(setting.span, (atom if setting.holds else compound("\\+", atom),))
+        self.clauses[key].append(clause)
+        self._inhibitors += () if setting.holds else (clause,)
+
+    def reaches(self, key: Signature) -> bool:
+        return key in self._reached
 
     def reach(self, atom: Term, bound: Iterable[Var] = ()) -> None:
         """Take in all that an atom of the question depends on."""
