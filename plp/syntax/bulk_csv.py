@@ -2,6 +2,7 @@
 
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -74,6 +75,8 @@ def _cells(table: Table, stretch: _Stretch) -> tuple[list[Arrow], Array]:
 
 def _plain_cells(data: bytes, table: Table) -> list[Arrow] | None:
     """Return the columns, if each line is a row that is whole and not blank."""
+    if data.startswith(BOM_UTF8):  # Arrow would drop it from the first cell
+        return None
     names = list(map(str, range(len(table.headings))))
     try:
         cells = pyarrow.csv.read_csv(
