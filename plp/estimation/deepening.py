@@ -8,14 +8,16 @@ from math import inf, log
 from typing import NamedTuple
 
 from plp.errors import TermTypeError
+from plp.ground.changes import marker
 from plp.ground.depth import OPEN, UNKNOWN, DepthLimit, Recursion
 from plp.inference.subject import Subject, finished
+from plp.ir.builder import ProgramBuilder
 from plp.ir.program import FALSE, TRUE, Atom, GroundProgram, Literal
 from plp.syntax.operators import Operators
 from plp.syntax.program import Program
 from plp.syntax.reader import read_goal
 from plp.syntax.terms import arguments, signature, struct
-from plp.syntax.writer import show
+from plp.syntax.writer import show, write_term
 
 _FIRST_DEPTH = 4
 _GROWTH = 4
@@ -69,16 +71,23 @@ class Deepening:
                 self._follows_calls = True
                 return self._ground(depth)
             opened = grounder.instances(OPEN).get(OPEN, FALSE) if limit.unlisted else FALSE
+            if opened != FALSE:
+                grounder.add_observable(OPEN)  # which is about the real world, as evidence is
         engine = grounder.engine
         steps, ground = engine.budget.used + len(engine.formula.rules), finished(grounder)
         is_monotone = not limit.unlisted or self._recursion.is_monotone()
         if UNKNOWN in ground.subqueried or (
-            limit.unlisted and (engine.changes or ground.subqueried)
+            limit.unlisted and (grounder.has_changed_itself or ground.subqueried)
         ):
             opened, is_monotone = TRUE, False
         elif not all(limit.unlisted.values()):
             opened = TRUE
-        level = Level(ground, limit.unknown, grounder.final(opened), is_monotone)
+        opened = grounder.final(opened)
+        if (real := ground.observable.get(write_term(OPEN), opened)) != opened != TRUE:
+            builder = ProgramBuilder(ground)
+            opened = builder.define([[opened], [real]], marker(OPEN))
+            ground = builder.build()
+        level = Level(ground, limit.unknown, opened, is_monotone)
         if level.is_complete:
             sys.stdout.write(written.getvalue())
         return level, steps

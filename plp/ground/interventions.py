@@ -122,6 +122,8 @@ class Interventions:
         for seen in ground.evidence:
             if seen.literal == FALSE and (setting := done.get(seen.text)):
                 raise contradiction(write_term(setting.atom), setting.value, seen.span)
+        if self._engine.options.fill:  # a deeper grounding may yet find a proof
+            return
         for seen in (x for x in ground.evidence if x.literal == FALSE and self._fixed):
             message = f"the evidence `{seen.text}` cannot hold after the intervention"
             raise InconsistentEvidenceError(message, seen.span, WAYS_OUT)

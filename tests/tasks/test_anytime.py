@@ -84,6 +84,24 @@ def test_endless_programs_are_bracketed(text, answers, costs, monkeypatch):
     check(list(plp.parse(text).anytime(tolerance=1e-3)), answers, 1e-3)
 
 
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"parameters": {"chance": 0.2}}, 0.2 / (1 - 0.8 * (1 - 0.5 * 0.7**9))),
+        ({"do": {"go": True}}, 0.5 / (1 - 0.5 * (1 - 0.7**9))),
+        ({"do": {"other": False}}, 0),
+        ({"what_if": {"go": False}}, 0.5 / (1 - 0.5 * (1 - 0.5 * 0.7**9))),
+    ],
+)
+def test_changed_endless_programs_are_bracketed(changes, expected, monkeypatch):
+    with_costs(monkeypatch, first_grounding=1)
+    text = """parameter(chance, 0.5). 0.5::go. chance::other.
+    seen :- go, first(0,X), X > 8. seen :- other. evidence(seen). query(other)."""
+    steps = plp.parse(TOSSES + text).with_changes(**changes).anytime(tolerance=1e-3)
+    with plp.limited(max_grounding=20_000):
+        check(list(steps), {"other": expected}, 1e-3)
+
+
 def test_a_search_that_never_ends_keeps_its_gap():
     model = plp.parse("0.5::c(_). p(N) :- c(N), N < 1. p(N) :- M is N + 1, p(M). query(p(0)).")
     with plp.limited(max_grounding=2000), pytest.warns(plp.PlpWarning, match="grounding passed"):
