@@ -19,8 +19,12 @@ Inference: TypeAlias = Callable[[GroundProgram], Mapping[str, float]]
 
 
 class Faults:
-    def __init__(self, formula: Formula, infer: Inference | None) -> None:
+    def __init__(
+        self, formula: Formula, infer: Inference | None, keeps_facts: bool = False
+    ) -> None:
         self.formula, self.infer = formula, infer
+        self._keeps_facts = keeps_facts
+        """Whether the facts may be given other probabilities later."""
         self.first: PlpError | None = None
         """The earliest error that is still held back."""
         self.confirmed: PlpError | None = None
@@ -73,7 +77,9 @@ class Faults:
         draws = list(settled(formula.draws, replaced))
         choices = [  # any outcome of these may be made possible later
             x._replace(probabilities=(1 / len(x.outcomes),) * len(x.outcomes))
-            if x.first in formula.switches or x.first in formula.parametric
+            if x.first in formula.switches
+            or x.first in formula.parametric
+            or (self._keeps_facts and len(x.heads) == 1)
             else x
             for x in formula.choices
         ]

@@ -186,6 +186,13 @@ def test_an_error_that_a_possible_world_reaches_is_raised(rule):
         plp.parse(GUESTS + rule).query("q")
 
 
+def test_a_compiled_model_hides_no_error_that_other_probabilities_reach():
+    model = plp.parse("0.0::v(0). 0.5::v(2). q :- v(X), 1/X > 0. query(q).")
+    assert model.query() == {"q": 0.5}
+    with pytest.raises(plp.PlpError, match="division by zero"):
+        model.compile()
+
+
 def test_a_compiled_model_knows_the_facts_that_the_written_program_reads():
     text = "".join(f"0.5::big({n}). " for n in range(50)) + "small(7). q :- big(X), small(X)."
     compiled = plp.parse(text).compile("q", adjustable=["big(3)"])
