@@ -3,7 +3,8 @@
 import os
 import re
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from inspect import signature
 from itertools import product
 from math import exp, inf
 from random import Random
@@ -18,6 +19,7 @@ from plp.compile.router import Router
 from plp.costs import Costs
 from plp.errors import InconsistentEvidenceError
 from plp.syntax import plain
+from plp.theory.rewrites import REWRITES
 
 pytestmark = pytest.mark.filterwarnings("ignore::plp.PlpWarning")
 
@@ -25,8 +27,27 @@ SEEDS = range(*map(int, os.environ.get("PLP_CROSSED_SEEDS", "12").split(":")))
 PAIRS = list(product(CONSTANTS, repeat=2))
 WHOLE = Costs(steps_before_tables=0, many_queries=0, trial_joins=5000)
 LIFTED = Costs(few_values=0, least_lifted_variables=0, lifted_start=-inf)
+EAGER = Costs(
+    long_body=3,
+    prefix_gain=1.1,
+    many_bodies=3,
+    bodies_per_literal=0.5,
+    spare_members=1,
+    shortest_side=2,
+    settled_share=0,
+    rules_worth_solving=0,
+    constraints_per_choice=0,
+    many_constraints=1,
+)
+EAGER_REWRITES = [
+    x._replace(apply=partial(x.apply, costs=EAGER))
+    if "costs" in signature(x.apply).parameters
+    else x
+    for x in REWRITES
+]
 SHORT_CUTS = {
     "auto": "auto",
+    "rewritten": Router(costs=EAGER, rewrites=EAGER_REWRITES),
     "whole tables": Router(costs=WHOLE),
     "shared tables": Router(costs=WHOLE._replace(sampled_trees=0, deepest_tree=0)),
     "lifted": Router(costs=LIFTED),
@@ -153,7 +174,7 @@ def chance(program, *texts):
 def test_every_way_to_a_query(seed, monkeypatch):
     (program, patterns), rng = drawn(seed), Random(seed)
     text, expected = written(program), program.answers()
-    if seed % 3 == 0:
+    if seed % 2 == 0:
         monkeypatch.setattr(plain, "COSTS", Costs(bytes_of_a_table=50))
     model = plp.parse(text)
     routes = {name: ROUTES[name][1] for name in rng.sample(list(ROUTES), 3)}
@@ -217,7 +238,7 @@ def answers_or_refuses(ask, arguments, expected, *report):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_intervention(seed, monkeypatch):
     (program, _), rng = drawn(seed), Random(seed)
-    if seed % 3 == 1:
+    if seed % 2 == 1:
         monkeypatch.setattr(plain, "COSTS", Costs(bytes_of_a_table=50))
     text = written(program)
     model = plp.parse(text)
@@ -228,7 +249,12 @@ def test_every_intervention(seed, monkeypatch):
     do, expected = {str(x): value for x, value in done.items()}, after(program, done, False)
     for compiler in SHORT_CUTS.values():
         answers_or_refuses(model.query, {"do": do, "compiler": compiler}, expected, text)
-    answers_or_refuses(model.compile(intervenable=list(do)).query, {"do": do}, expected, text)
+    answers_or_refuses(
+        model.compile(intervenable=list(do), compiler=SHORT_CUTS["rewritten"]).query,
+        {"do": do},
+        expected,
+        text,
+    )
     supposed = after(program, done, True)
     for compiler in ("auto", SHORT_CUTS["whole tables"]):
         agrees(model.query(what_if=do, compiler=compiler), supposed, do, text)
@@ -272,7 +298,15 @@ def test_every_way_to_other_probabilities(seed):
     seen = {str(atom): value for atom, value in program.evidence}
     open_model = plp.parse(written(replace(program, evidence=())))
     agrees(open_model.batch([seen])[0], program.answers(), text)
-    ways = (plp.parse(text).compile(), {}), (open_model.compile(observable=list(seen)), seen)
+    ways = (
+        (plp.parse(text).compile(compiler=SHORT_CUTS["rewritten"]), {}),
+        (
+            open_model.compile(
+                observable=list(seen), compiler=rng.choice(("auto", "bdd", "states"))
+            ),
+            seen,
+        ),
+    )
     for compiled, evidence in ways:
         changeable = set(compiled.compiled.facts.outcomes)
         chances = {str(x.heads[0]): p for x, p in new.items() if str(x.heads[0]) in changeable}

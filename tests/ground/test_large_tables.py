@@ -57,6 +57,7 @@ TABLES = [
     *(ROWS + f"{cell},5,0.75\n" for cell in (' "a"', '"a" ', '"open', "", "e\u0308", "a,b")),
     *(ROWS + f"di,{cell},0.75\n" for cell in ("007", "+5", "", "n/a", "9" * 30, "1.0", "-", "0x1")),
     *(ROWS + f"di,5,{cell}\n" for cell in ("0.50", "1e-3", "1E5", ".5", "1.0", "inf", "")),
+    "a,b,c\n" + "\ufeffx,1,2\n" * 6,
     *(ROWS + "di,5\n", "1,2,3\n4,5,6\n7,8,9\n1,1,1\n", "a;b;c\n1;1.070;x\n2;463;y\n3;5;z\n"),
     *(ROWS.encode("utf-16"), ROWS.encode("cp1252"), ROWS.encode() + b"\x81\x8d,\xff\xfe,1\n"),
 ]
@@ -116,6 +117,14 @@ def test_a_bad_probability_is_reported_with_its_line(text, place, tmp_path, monk
     assert model.query("f(3)", own_queries=False, compiler=Router(costs=TINY)) == {"f(3)": 0.5}
 
 
+def test_a_row_is_one_choice_however_it_is_found(monkeypatch):
+    in_columns(monkeypatch)
+    facts = "".join(f"0.5::e({n},{n}).\n" for n in range(200))
+    scan = "between(0,99,X), e(X,_), var(X)"  # so many searches make clauses of all the rows
+    rules = f"query(e(0,0)). query(q). q :- {scan}. q :- e(150,_), \\+ e(150,150)."
+    assert plp.parse(facts + rules).query(compiler="bdd") == {"e(0,0)": 0.5, "q": 0}
+
+
 def test_a_database_reads_the_same(tmp_path, monkeypatch):
     rows = [(1, 0.5, "a", None), (2**62, 2.0, "'; drop table t; --", 1), (3, 0.1, "a", 1.0)]
     with closing(sqlite3.connect(tmp_path / "d.db")) as connection, connection:
@@ -143,6 +152,16 @@ def test_parquet_keeps_its_types(tmp_path):
         "t(1,ann,0.5,true,'2020-01-02',1.5,[a])": 1,
         "t(9223372036854775809,null,1.0,false,null,2.25,[])": 1,
     }
+
+
+def test_parquet_names_a_column_that_it_cannot_read(tmp_path):
+    text = ":- parquet_load('t.parquet', t). query(t(_))."
+    invalid = pa.array([b"\xff"]).view(pa.string())
+    for cells in (pa.array([2**30], pa.date32()), invalid, pa.array([{"a": 1}])):
+        pq.write_table(pa.table({"when": cells}), tmp_path / "t.parquet")
+        assert "cannot read the column `when`" in observed(tmp_path, text)[0]
+    pq.write_table(pa.table({"id": pa.array([bytes(16)], pa.uuid())}), tmp_path / "t.parquet")
+    assert observed(tmp_path, text)[0] == {"t('00000000-0000-0000-0000-000000000000')": 1}
 
 
 def test_parquet_without_rows_or_with_an_index_of_pandas(tmp_path):
