@@ -111,7 +111,7 @@ class Engine:
         """False once the goals come from scenarios, which are data."""
         self.subqueried: set[Term] = set()
         self.planner: Planner | None = None
-        self.faults = Faults(self.formula, options.infer)
+        self.faults = Faults(self.formula, options.infer, options.keeps_facts)
         self._shapes: dict[Terms, Shape] = {}
         self._effectful: dict[tuple[Signature, str], bool] = {}
         self._choice_variables: dict[int, tuple[list[Var], list[Var], Clause]] = {}

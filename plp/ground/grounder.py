@@ -71,7 +71,9 @@ class Grounder:
             self.spelling.check_foreign_clauses()
             for directive in directives:
                 self._run(directive)
+            before = self.engine.changes
             self._change(program, changes)
+            self._imposed = self.engine.changes - before
         self._needs_planner = bool(self.engine.options.rewrites)
 
     def expect(self, goals: Iterable[Source], in_order: Iterable[Source] = ()) -> None:
@@ -85,6 +87,11 @@ class Grounder:
     def labels(self) -> Sequence[Terms]:
         """Return the labels of each choice so far, with the values of their variables."""
         return self.engine.formula.labels
+
+    @property
+    def has_changed_itself(self) -> bool:
+        """Tell whether the program has added or removed clauses. Interventions do not count."""
+        return self.engine.changes > self._imposed
 
     def predicates(self) -> list[Signature]:
         """Return the predicates that the program defines outside modules, less its questions."""

@@ -2,6 +2,7 @@
 
 from datetime import date, time, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 from plp.syntax.terms import Real, Term, make_list
 from plp.syntax.values import to_term
@@ -15,6 +16,8 @@ def cell_term(value: object) -> Term:
         return value.hex()
     if isinstance(value, date | time):
         return value.isoformat()
+    if isinstance(value, UUID):
+        return str(value)
     if isinstance(value, timedelta):
         return Real(value.total_seconds())
     if isinstance(value, Decimal):

@@ -29,11 +29,20 @@ def read_parquet(path: str) -> list[Column]:
 
 
 def _arrow_columns(table: Any) -> list[Column]:
+    named = zip(table.column_names, table.columns, strict=True)
+    return [_arrow_column(name, x) for name, x in named if not name.startswith("__index_level_")]
+
+
+def _arrow_column(name: str, cells: Any) -> Column:
+    from pyarrow import ArrowException
+
     from plp.syntax.arrow import typed_column
 
-    named = zip(table.column_names, table.columns, strict=True)
-    own = [array for name, array in named if not name.startswith("__index_level_")]
-    return [typed_column(x, cell_term) if len(x) else Column(np.empty(0, np.int64)) for x in own]
+    try:
+        return typed_column(cells, cell_term) if len(cells) else Column(np.empty(0, np.int64))
+    except (ArrowException, OverflowError, ValueError, TermTypeError):
+        message = f"cannot read the column `{name}`, of the type {cells.type}"
+        raise TermTypeError(message, hint="save it as text or numbers, or leave it out") from None
 
 
 def frame_facts(name: str, frame: Any, probabilities: Iterable[float] | None) -> list[FactTable]:

@@ -48,6 +48,9 @@ def test_the_scale_of_virtual_evidence_is_kept(file):
 def test_a_count_beyond_the_doubles(file):
     answers = plp.load(file("m.cnf", "p cnf 3000 1\n1 2 0\n")).query("variable(1)")
     assert answers.log_evidence == pytest.approx(3000 * log(2) + log(0.75))
+    heavy = file("m.cnf", "p cnf 1 0\nc p weight 1 1e308 0\nc p weight -1 1e308 0\n")
+    answers = plp.load(heavy).query("variable(1)")
+    assert answers.log_evidence == pytest.approx(log(2) + log(1e308))
 
 
 @pytest.mark.parametrize(

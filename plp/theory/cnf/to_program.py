@@ -30,9 +30,11 @@ def cnf_clauses(formula: WeightedCnf, span: Span) -> Iterator[Clause]:
         elif -variable in gates:
             yield Clause(span, (_term(variable),), body=tuple(_term(-x) for x in gates[-variable]))
         else:
+            larger = max(true, false) or 1  # their sum may be past the doubles
+            true, false = true / larger, false / larger
             labels = Real(true / (true + false or 1)), Real(false / (true + false or 1))
             yield Clause(span, (_term(variable), compound("$false", variable)), labels)
-            logs.append(log(true + false or 1))
+            logs.append(log(larger) + log(true + false or 1))
             if not true + false:
                 yield Clause(span, (compound("evidence", "fail"),))
     implied = {frozenset((-head, *own)) for head, own in gates.items()}
