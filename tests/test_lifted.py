@@ -196,3 +196,11 @@ def test_analyze_names_the_class_without_grounding():
     analysis = plp.parse(CONTACTS + " evidence(o).").analyze()
     assert (analysis.compilers, analysis.individuals) == (["lifted"], 60)
     assert "Proposition 2" in str(analysis)
+
+
+def test_a_program_from_a_file_is_counted(file):
+    text = """person(X) :- between(1,1000,X). 0.001::writes(X,Y) :- person(X), person(Y).
+        sender(X) :- writes(X,_). evidence(sender(X)) :- between(1,100,X). query(writes(1,1))."""
+    with plp.limited(max_grounding=50_000):
+        answers = plp.load(file("m.pl", text)).query()
+    assert answers["writes(1,1)"] == pytest.approx(0.001 / (1 - 0.999**1000))

@@ -32,8 +32,7 @@ def lifted_plan(
 ) -> "Plan | None":
     """Return None where grounding is the only or the better way, or will explain a mistake."""
     goals = [goal for directive in program.directives for goal in directive.body]
-    is_plain = program == Program(program.clauses, program.directives, program.operators)
-    if not is_plain or not all(_loads_lists(x) or signature(x) in _CHANGES for x in goals):
+    if not all(_loads_lists(x) or signature(x) in _CHANGES for x in goals):
         return None
     # Domains are listed in full here, which a goal-directed grounder may never need to do.
     monitor = current_monitor()
