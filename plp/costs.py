@@ -50,6 +50,8 @@ class Costs(NamedTuple):
     """Seconds to set up the plan and the tables of a part, however small it is."""
     per_factor: float = 4e-5
     """Seconds to make, plan and join one small factor."""
+    narrow_plan: float = 3
+    """The multiple of those costs below which a plan gets no rival."""
     worth_splitting: float = 0.1
     """Seconds of a part below which its cones are not looked at."""
     longest_cones: float = 3600

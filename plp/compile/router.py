@@ -31,6 +31,15 @@ def _planning(job: Job) -> float:
     return costs.per_part + costs.per_factor * len(job.part.bodies)
 
 
+def _beyond_a_plan(job: Job) -> float:
+    """Return the seconds below which a plan is long but not wide, so that nothing beats it."""
+    return job.context.costs.narrow_plan * _planning(job)
+
+
+def _states(job: Job) -> float:
+    return job.context.costs.worth_a_trial + _beyond_a_plan(job) if job.part.cycles else inf
+
+
 def _observing(job: Job) -> float:
     costs = job.context.costs
     return costs.worth_a_trial if job.context.needs.once else costs.long_plan
@@ -39,7 +48,9 @@ def _observing(job: Job) -> float:
 def _diagram(job: Job) -> float:
     part, costs = job.part, job.context.costs
     on_cycles = sum(len(part.bodies[atom]) for atom in part.cycle_of)
-    return inf if on_cycles > costs.most_diagram_cycle else costs.diagram_library
+    return (
+        inf if on_cycles > costs.most_diagram_cycle else costs.diagram_library + _beyond_a_plan(job)
+    )
 
 
 COMPILERS = {
@@ -51,11 +62,7 @@ COMPILERS = {
         _compiler("quickscore", "plp.compile.quickscore:offers", lambda job: _planning(job) / 2),
         _compiler("tables", "plp.compile.tables.offers:planned", _planning),
         _compiler("observed", "plp.compile.observed:offers", _observing),
-        _compiler(
-            "states",
-            "plp.compile.states.offers:offers",
-            lambda job: job.context.costs.worth_a_trial,
-        ),
+        _compiler("states", "plp.compile.states.offers:offers", _states),
         _compiler("bdd", "plp.compile.bdd.offers:offers", _diagram),
         _compiler(
             "forward",
