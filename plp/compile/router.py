@@ -42,6 +42,8 @@ def _states(job: Job) -> float:
 
 def _observing(job: Job) -> float:
     costs = job.context.costs
+    if job.part.evidence or len(job.part.kept) != 1 or job.part.kept[0] > 0:
+        return inf
     return costs.worth_a_trial if job.context.needs.once else costs.long_plan
 
 
