@@ -102,15 +102,16 @@ class Proposals:
         for place in range(1, self._place.max(initial=0) + 1):
             later = np.flatnonzero(self._place == place)
             low[:, later] = low[:, later - 1] + components[:, later - 1]
-        reached = np.empty((count, len(self._outcomes)), bool)
+        drawn: Truths = np.empty((len(self._outcomes), count), bool)
+        firsts, others = np.flatnonzero(self._place == 0), np.flatnonzero(self._place)
         ends = rng.multinomial(count, shares / shares.sum()).cumsum()
         for own, start, end in zip(low, [0, *ends], ends, strict=False):
             if start == end:
                 continue
-            chance = rng.random((end - start, len(self._choices)))
-            np.greater_equal(chance.take(self._choice, axis=1), own, out=reached[start:end])
-        reached[:, :-1] &= ~(reached[:, 1:] & (self._place[1:] > 0))
-        drawn: Truths = np.ascontiguousarray(reached.T)
+            chance = rng.random((len(self._choices), end - start))
+            drawn[firsts, start:end] = True
+            drawn[others, start:end] = chance.take(self._choice[others], 0) >= own[others, None]
+        drawn[others - 1] &= ~drawn[others]
         given = dict(zip(self._outcomes, map(pack, drawn), strict=True))
         batch = self.simulator.run(count, rng, given)
         for choice, start in zip(self._choices, self._starts, strict=True):
