@@ -1,4 +1,4 @@
-"""Times every command and public method at three sizes, and writes commands.md.
+"""Times every command and public method at three sizes, and writes build/commands.md.
 
 The input is a plant whose machines wear each other out, which nothing in plp was tuned to.
 """
@@ -232,7 +232,8 @@ the torch layers.
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="print just the rows that contain these words")
-    only, target = parser.parse_args().only, Path(__file__).resolve().with_suffix(".md")
+    only, target = parser.parse_args().only, Path("build/commands.md").resolve()
+    target.parent.mkdir(exist_ok=True)
     warnings.simplefilter("ignore", plp.PlpWarning)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

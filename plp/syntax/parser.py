@@ -19,10 +19,14 @@ _TOKENS_BETWEEN_CHECKS = 4096
 
 @cache
 def _lark() -> Lark:
-    folder = import_module("plp.grammar").__path__[0]
-    # Like bytecode, the parser's tables are kept beside their source where that can be written.
-    tables = os.path.join(folder, "__pycache__", "problog.tables")
-    grammar = os.path.join(folder, "problog.lark")
+    grammar = os.path.join(import_module("plp.grammar").__path__[0], "problog.lark")
+    # Lark's own place for its pickled tables is the temporary folder, which other users share.
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    tables: str | bool = os.path.join(caches, "plp", "parser")
+    try:
+        os.makedirs(os.path.join(caches, "plp"), 0o700, exist_ok=True)
+    except OSError:
+        tables = False
     return Lark.open(grammar, parser="lalr", lexer="basic", maybe_placeholders=False, cache=tables)
 
 
