@@ -4,7 +4,7 @@ examples:
   plp query programs/alarm.pl
   plp query programs/alarm.pl -q burglary -e 'calls(1)' -e '\+earthquake' --format json
   plp query programs/tangle.pl --approximate --tolerance 0.01
-  plp query programs/tangle.pl --anytime --tolerance 0.4
+  plp query programs/alarm.pl --anytime --timeout 60
 """
 
 from collections.abc import Iterator
