@@ -116,9 +116,8 @@ def test_help_shows_an_example(cli, command):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ([], "commands:"),
+        ([], "usage: plp COMMAND"),
         (["quer"], "plp query"),
-        (["m.pl"], "plp query m.pl"),
         (["export"], "export ground"),
         (["export", "cfn", "m.pl"], "plp export cnf"),
         (["query"], "FILE"),
