@@ -210,3 +210,11 @@ def test_a_mangled_file_gives_probabilities_or_an_error(tmp_path, seeds=range(20
         except PlpError:
             continue
         assert all(0 <= value <= 1 + 1e-9 for value in answers.values()), seed
+
+
+def test_a_file_of_version_3_opens(cli):
+    """It holds `parameter(p, beta(2,8)). p::a.`"""
+    path = STORED.with_name("version-3.plpc")
+    assert unpacked(path)[0]["version"] == 3
+    report = cli("query", str(path), "--draws", "4000", "--format", "json").json
+    assert report["answers"] == pytest.approx({"a": 0.2}, abs=0.01)
