@@ -31,13 +31,13 @@ def _planning(job: Job) -> float:
     return costs.per_part + costs.per_factor * len(job.part.bodies)
 
 
-def _beyond_a_plan(job: Job) -> float:
+def _narrow_plan_seconds(job: Job) -> float:
     """Return the seconds below which a plan is long but not wide, so that nothing beats it."""
     return job.context.costs.narrow_plan * _planning(job)
 
 
 def _states(job: Job) -> float:
-    return job.context.costs.worth_a_trial + _beyond_a_plan(job) if job.part.cycles else inf
+    return job.context.costs.worth_a_trial + _narrow_plan_seconds(job) if job.part.cycles else inf
 
 
 def _observing(job: Job) -> float:
@@ -51,7 +51,9 @@ def _diagram(job: Job) -> float:
     part, costs = job.part, job.context.costs
     on_cycles = sum(len(part.bodies[atom]) for atom in part.cycle_of)
     return (
-        inf if on_cycles > costs.most_diagram_cycle else costs.diagram_library + _beyond_a_plan(job)
+        inf
+        if on_cycles > costs.most_diagram_cycle
+        else costs.diagram_library + _narrow_plan_seconds(job)
     )
 
 

@@ -10,6 +10,7 @@ from plp.ground.database import LIBRARY, Namespace
 from plp.ground.engine import Engine
 from plp.ground.goals import called_by, goal_arguments, last_cut
 from plp.ground.procedures import Entry, Procedure
+from plp.syntax.clause import QUESTION_NAMES
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     Term,
@@ -22,7 +23,7 @@ from plp.syntax.terms import (
     signature,
 )
 
-_QUESTIONS = ("query", "evidence", "virtual_evidence", "utility")
+_QUESTIONS = QUESTION_NAMES | {"utility"}
 
 
 class CallGraph:
