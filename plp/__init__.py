@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from plp.api.compiled_model import CompiledModel as CompiledModel
+    from plp.api.loading import import_network as import_network
     from plp.api.model import Model as Model
-    from plp.api.model import import_network as import_network
     from plp.api.model import load as load
     from plp.api.model import parse as parse
     from plp.batch.results import Results as Results
@@ -39,7 +39,7 @@ _HOMES = {
     "Solution": "tasks.solve",
     "Term": "syntax.values",
     "Var": "syntax.values",
-    "import_network": "api.model",
+    "import_network": "api.loading",
     "limited": "limits",
     "load": "api.model",
     "predicate": "ground.external",

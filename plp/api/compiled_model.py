@@ -1,7 +1,6 @@
 """A model that is compiled once and then asked any number of times."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -14,7 +13,7 @@ from plp.batch.draws import LEVELS, Spread, drawn_answers
 from plp.batch.results import Results, gathered, unchanged
 from plp.batch.workers import answer_all
 from plp.compile.router import Router
-from plp.errors import InconsistentEvidenceError, warn
+from plp.errors import InconsistentEvidenceError
 from plp.extras import require
 from plp.files import FilePath
 from plp.ground.parameters import UncertainParameterError
@@ -23,12 +22,8 @@ from plp.inference.arguments import Atoms, Evidence, atom_texts, by_atom, truth_
 from plp.inference.cases import likelihoods
 from plp.inference.changes import Values
 from plp.inference.problem import Problem
-from plp.ir.program import FALSE
-from plp.ir.switches import lone_facts, switch_choices
 from plp.limits import current_monitor
-from plp.scenarios.atoms import read_pattern
 from plp.scenarios.chunk import Chunk
-from plp.scenarios.facts import Facts
 from plp.scenarios.reader import Scenarios, read_scenarios
 from plp.scenarios.records import Record, read_records
 from plp.scenarios.vocabulary import Vocabulary
@@ -45,26 +40,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _LIKELIHOODS = {True: np.array([0.0, 1.0]), False: np.array([1.0, 0.0])}
-
-
-def compile_model(
-    problem: Problem, observable: Sequence[str], adjustable: Atoms, as_grounded: Sequence[str]
-) -> "CompiledModel":
-    """Compile a problem whose grounder was asked to keep `observable` observable."""
-    facts = Facts.of(ground := problem.ground)
-    possible = [atom for atom, literal in ground.observable.items() if literal != FALSE]
-    vocabulary = Vocabulary(ground.queries, dict.fromkeys(possible), (), facts)
-    patterns = [pattern for pattern in map(read_pattern, observable) if not pattern.is_ground]
-    for pattern in patterns:
-        if not any(pattern.instances(possible)):
-            warn(f"no atom matches `{pattern.shown}`")
-    named = [vocabulary.changed(read_pattern(text)) for text in atom_texts(adjustable)]
-    plain = {first for first, outcomes in facts.choices.items() if len(outcomes) == 2}
-    free = facts.choices_of(chain(*named)) | plain | switch_choices(ground)
-    needs = CompiledCircuit.needs(ground, free)
-    compiled = CompiledCircuit.of(problem.compile(needs), facts, free)
-    compiled = replace(compiled, lone=lone_facts(ground) & plain)
-    return CompiledModel(compiled, [pattern.text for pattern in patterns], as_grounded, problem)
 
 
 class CompiledModel:

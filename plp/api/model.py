@@ -1,78 +1,36 @@
-"""The model, and the ways to get one."""
+"""The model: a program that has been read, with every task as a method."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial, wraps
+from functools import wraps
 from types import MethodType
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    Concatenate,
-    Generic,
-    ParamSpec,
-    Self,
-    TypedDict,
-    TypeVar,
-    Unpack,
-)
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
 
-from plp import tasks
-from plp.compile.router import Router
-from plp.errors import FileError, Source, Span
+from plp import api, tasks
+from plp.api.loading import Surroundings, read_sources, read_subject
+from plp.errors import FileError, Source
 from plp.files import FilePath, is_stored
-from plp.graphical.formats import network_extension
-from plp.ground.engine import Options
-from plp.ground.search_path import library_file
 from plp.inference.arguments import (
     Atoms,
     Compiler,
     Evidence,
     Likelihoods,
-    atom_texts,
     fact_probabilities,
     fact_rows,
     is_table,
-    truth_values,
 )
-from plp.inference.changes import Values, changed, kept_open
-from plp.inference.problem import Problem
-from plp.inference.subject import Subject, finished
+from plp.inference.changes import Values, changed
+from plp.inference.subject import Subject
 from plp.ir.program import GroundProgram
-from plp.ir.switches import is_switch, switched
-from plp.limits import collector_paused, current_monitor
 from plp.syntax.columns import FactTable
 from plp.syntax.program import Clause, Program
-from plp.syntax.reader import read_program, read_source
 
 if TYPE_CHECKING:
-    from plp.api.compiled_model import CompiledModel
-    from plp.batch.results import Results
-    from plp.graphical.network import Network
-    from plp.scenarios.reader import Scenarios
     from plp.tasks.entropy import Divergence
     from plp.tasks.learning.fit import Fit
-    from plp.tensor.function import Backend
-    from plp.tensor.neural import NeuralProgram
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-_CNF_EXTENSIONS = (".cnf", ".dimacs")
-_DATA_EXTENSIONS = (".csv", ".tsv", ".jsonl", ".xlsx")
-
-
-class Surroundings(TypedDict, total=False):
-    """What a program may use from outside itself."""
-
-    arguments: Sequence[object]
-    """For `cmd_args/1`. A text is read as a term."""
-    libraries: Sequence[str]
-    """Folders in which `library(name)` is looked for, if plp has none of that name."""
-    allow_python: bool
-    """Whether `use_module('file.py')` may run that file."""
-    predicates: Sequence[Any]
-    """Functions decorated with `plp.predicate`."""
 
 
 class _Task(Generic[P, T]):
@@ -108,6 +66,10 @@ class Model:
     """
 
     query = _Task(lambda: tasks.query.query)
+    batch = _Task(lambda: tasks.batch.batch)
+    stream = _Task(lambda: tasks.batch.stream)
+    compile = _Task(lambda: api.compiling.compile_model)
+    to_torch = _Task(lambda: api.compiling.to_torch)
     solve = _Task(lambda: tasks.solve.solve)
     bounds = _Task(lambda: tasks.bounds.bounds)
     approximate = _Task(lambda: tasks.approximate.approximate)
@@ -148,20 +110,7 @@ class Model:
         A Bayesian network's file counts as the program that `import_network` makes of it, and a
         weighted CNF as a program whose evidence has the CNF's weighted model count.
         """
-        if not paths:
-            raise TypeError("load() needs the path of a program")
-        networks = [x for x in paths if not isinstance(x, Source) and network_extension(x)]
-        sources = [x if isinstance(x, Source) else _source(x) for x in paths if x not in networks]
-        cnfs = [source for source in sources if source.name.lower().endswith(_CNF_EXTENSIONS)]
-        options = _options(surroundings)
-        program = _read([x for x in sources if x not in cnfs], Program(), options)
-        program = _with_cnf(program, *cnfs) if cnfs else program
-        if not networks:
-            return cls(Subject(program, options))
-        from plp.graphical.bayesian.to_program import network_states
-
-        read = _networks(networks)
-        return cls(Subject(program, options, read, network_states(program, read)))
+        return cls(read_subject(paths, surroundings))
 
     @property
     def program(self) -> Program:
@@ -191,7 +140,7 @@ class Model:
         earlier = self.program
         start = len(earlier.clauses) + len(earlier.directives) + 1
         sources = [clause_source(text, number) for number, text in enumerate(clauses, start)]
-        program = _read(sources, earlier, self._subject.options)
+        program = read_sources(sources, earlier, self._subject.options)
         return type(self)(self._subject.with_program(program))
 
     def with_virtual_evidence(self, likelihoods: Likelihoods) -> Self:
@@ -234,154 +183,6 @@ class Model:
         settings = (self._subject, evidence), ((against or self)._subject, against_evidence)
         return tasks.entropy.divergence(settings, queries, compiler)
 
-    def compile(
-        self,
-        queries: Atoms = (),
-        observable: Atoms = (),
-        *,
-        evidence: Evidence = (),
-        adjustable: Atoms = (),
-        intervenable: Atoms = (),
-        compiler: Compiler = "auto",
-        own_queries: bool = True,
-    ) -> "CompiledModel":
-        """Return a model that answers these queries quickly, for any evidence on `observable`.
-
-        The probability of any fact can be changed later. The heads of a disjunction can only
-        leave zero, or a sum of one, if they are `adjustable`. Parameters can be changed too, and
-        interventions made on plain facts, on actions and on `intervenable` atoms.
-        """
-        from plp.api.compiled_model import compile_model
-
-        queries, observable = atom_texts(queries), atom_texts(observable)
-        both = set(queries) & set(observable)
-        read = self._subject.predicates().read
-        observable, adjustable, intervenable = (
-            [read(source.text).text for source in self._subject.goals(atoms)]
-            for atoms in (observable, adjustable, intervenable)
-        )
-        subject = kept_open(self._subject, intervenable).rewritten(keeps_facts=True)
-        grounded = subject.ground(queries, evidence, observable, own_queries)
-        problem = self._in_order(grounded, [x for x in queries if x in both], observable, compiler)
-        return compile_model(problem, observable, adjustable, tuple(grounded.observable))
-
-    def to_torch(
-        self,
-        queries: Atoms = (),
-        observable: Atoms = (),
-        *,
-        networks: Mapping[str, Any] | None = None,
-        evidence: Evidence = (),
-        samples: Iterable[Mapping[str, Any]] = (),
-        rows: int | None = None,
-        log: bool = False,
-        logits: bool = False,
-        compiler: Compiler = "auto",
-        backend: "Backend" = "auto",
-    ) -> "NeuralProgram":
-        """Return a module whose `nn(...)` labels call `networks`, and whose `t(_)` are learnt."""
-        from plp.tensor import require_torch
-
-        require_torch()
-        from plp.tensor.labels import is_learnt, weigh
-        from plp.tensor.neural import NeuralProgram
-        from plp.tensor.neural_clauses import with_neural_clauses
-        from plp.tensor.sample_circuits import SampleCircuits
-
-        subject = with_neural_clauses(self._subject)
-        queries, observable = atom_texts(queries), atom_texts(observable)
-        # A `state_dict` without names has its parameters in the order of the written program.
-        labels = (label for clause in self._subject.written.clauses for label in clause.labels)
-        learns = any(map(is_learnt, labels))
-        grounder = (subject if learns else subject.rewritten()).grounder(
-            evidence, queries=queries, observable=observable, own_queries=True, weigh=weigh
-        )
-        problem = self._in_order(grounder.finish(), queries, observable, compiler)
-        return NeuralProgram(
-            problem,
-            grounder.labels,
-            networks or {},
-            SampleCircuits(subject.rewritten(), evidence, compiler),
-            is_general=not (queries or observable),
-            samples=samples,
-            rows=rows,
-            log=log,
-            logits=logits,
-            backend=backend,
-        )
-
-    def batch(
-        self,
-        scenarios: "Scenarios",
-        queries: Atoms = (),
-        evidence: Evidence = (),
-        *,
-        columns: Sequence[str] | None = None,
-        compiler: Compiler = "auto",
-        jobs: int = 1,
-        scheduler: str | None = None,
-    ) -> "Results":
-        """Do what `CompiledModel.batch` does, and compile whatever the scenarios need."""
-        from plp.batch.results import gathered, unchanged
-
-        options: dict[str, Any] = {"columns": columns, "jobs": jobs, "scheduler": scheduler}
-        pieces = self.stream(scenarios, unchanged, queries, evidence, compiler=compiler, **options)
-        return gathered(pieces)
-
-    def stream(
-        self,
-        scenarios: "Scenarios",
-        finish: Callable[["Results"], T],
-        queries: Atoms = (),
-        evidence: Evidence = (),
-        *,
-        columns: Sequence[str] | None = None,
-        compiler: Compiler = "auto",
-        jobs: int = 1,
-        scheduler: str | None = None,
-    ) -> Iterator[T]:
-        """Run a `batch` in bounded memory, and yield what `finish` makes of each chunk."""
-        from plp.batch.counted import Counted
-        from plp.batch.planning import planned
-        from plp.batch.workers import answer_all
-        from plp.scenarios.reader import read_scenarios
-        from plp.scenarios.vocabulary import ProgramVocabulary
-        from plp.tasks.query import query
-
-        subject, monitor = self._subject.rewritten(keeps_facts=True), current_monitor()
-        common, seen = subject.or_all_nodes(queries), truth_values(evidence)
-        counted = Counted(subject, common, seen, query)
-
-        @collector_paused()
-        def ground(asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
-            done = [switched(text) for text in asked if is_switch(text)]
-            asked = [text for text in asked if not is_switch(text)]
-            if compiler == "auto" and not done and (outline := counted.outline(asked, observed)):
-                return outline
-            grounder = kept_open(subject, done).grounder(seen, queries=common, own_queries=True)
-            return finished(subject.with_scenarios(grounder, asked, observed))
-
-        vocabulary = ProgramVocabulary(ground, subject.predicates())
-        chunks = read_scenarios(scenarios, vocabulary, columns)
-        plan = planned(chunks, vocabulary, Router.named(compiler), counted)
-        return answer_all(plan, vocabulary.common_queries, finish, monitor, jobs, scheduler)
-
-    def _in_order(
-        self, ground: GroundProgram, queries: Atoms, observable: Atoms, compiler: Compiler
-    ) -> Problem:
-        """Sort the instances of each pattern, since they become the columns of tensors."""
-        from plp.scenarios.atoms import read_pattern
-        from plp.scenarios.order import in_natural_order
-
-        operators = self._subject.predicates().operators
-        asked, observed = (
-            [read_pattern(goal.text, operators) for goal in self._subject.goals(atoms)]
-            for atoms in (queries, observable)
-        )
-        rows = in_natural_order(ground.queries, asked)
-        columns = in_natural_order(ground.observable, observed)
-        return self._subject.problem(replace(ground, queries=rows, observable=columns), compiler)
-
     def __repr__(self) -> str:
         clauses = len(self._subject.written.clauses)
         nodes = sum(len(network.nodes) for network in self._subject.networks)
@@ -407,61 +208,3 @@ def parse(text: str, name: str = "<text>", **surroundings: Unpack[Surroundings])
         given = type(text).__name__
         raise TypeError(f"parse() takes a program as a str, not {given}; plp.load reads a file")
     return Model.load(Source(name, text), **surroundings)
-
-
-def import_network(path: FilePath, *evidence: FilePath) -> str:
-    """Return a program's text for a BIF, XMLBIF, Hugin, XDSL or UAI file, perhaps gzipped.
-
-    `evidence` are its `.evid` or `.inst` files.
-    """
-    from plp.graphical.bayesian.to_program import write_program
-
-    network, *others = _networks([path, *evidence])
-    if others:
-        raise FileError("only one network can be imported", hint="evidence ends in .evid or .inst")
-    return "".join(write_program(network))
-
-
-def _options(surroundings: Surroundings) -> Options:
-    known = Surroundings.__annotations__
-    if unknown := [name for name in surroundings if name not in known]:
-        raise TypeError(f"there is no argument `{unknown[0]}`, only {', '.join(known)}")
-    for name in "arguments", "libraries":
-        if isinstance(surroundings.get(name), str):
-            raise TypeError(f"`{name}` is a list of str, not one str")
-    return Options(**surroundings)
-
-
-def _read(sources: Sequence[Source], earlier: Program, options: Options) -> Program:
-    library = partial(library_file, options.libraries)
-    return read_program(sources, current_monitor(), earlier, library)
-
-
-def _source(path: FilePath) -> Source:
-    name = os.fspath(path)
-    if is_stored(name):
-        message = f"this needs the program, and `{name}` is a stored circuit"
-        raise FileError(message, hint="give the files that it was compiled from")
-    if name.lower().endswith(_DATA_EXTENSIONS):
-        hint = "cases come after the program, as in `plp batch MODEL CASES`; csv_load/2 reads facts"
-        raise FileError(f"`{name}` is data, not a program", hint=hint)
-    if ("::" in name or ":-" in name) and not os.path.exists(name):
-        hint = "give a program's text to plp.parse, or on standard input as the file `-`"
-        raise FileError("this is the text of a program, not the name of a file", hint=hint)
-    return read_source(name)
-
-
-def _with_cnf(program: Program, source: Source, *others: Source) -> Program:
-    from plp.theory.cnf.dimacs import read_dimacs
-    from plp.theory.cnf.to_program import cnf_clauses
-
-    if others:
-        raise FileError(f"`{others[0].name}` is a second CNF, and a model can hold only one")
-    with (monitor := current_monitor()).stage("parse"):
-        return program.extended(cnf_clauses(read_dimacs(source, monitor), Span(source, 0)))
-
-
-def _networks(paths: list[FilePath]) -> list["Network"]:
-    from plp.graphical.formats.reading import read_networks
-
-    return read_networks(paths, current_monitor())

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from plp.tasks import analyze, approximate, bounds, count, entropy, export, map, mpe  # noqa
     from plp.tasks import decisions, explain, learning, polynomial, query, sample, suggest  # noqa
-    from plp.tasks import anytime, solve, uncertainty, utility  # noqa
+    from plp.tasks import anytime, batch, solve, uncertainty, utility  # noqa
 else:
 
     def __getattr__(name):
