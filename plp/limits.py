@@ -5,9 +5,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from time import perf_counter
+from typing import NamedTuple
 
 from plp.errors import LimitError, Span
 from plp.hints import Hint
@@ -15,11 +16,12 @@ from plp.hints import Hint
 _SHARE_OF_MACHINE = 0.8
 _BYTES_OF_A_LARGE_MACHINE = 1 << 40
 _SECONDS_BETWEEN_MEMORY_CHECKS = 0.25
+_SECONDS_TO_FILL_A_MACHINE = 0.75
+"""A shorter run is spared loading psutil. Large arrays ask `fits` in any case."""
 _BYTES_WORTH_A_CHECK = 1 << 25
 
 
-@dataclass(frozen=True, slots=True)
-class Limits:
+class Limits(NamedTuple):
     """Past any of these a run stops with a `LimitError`."""
 
     timeout: float | None = None
@@ -62,6 +64,8 @@ class Monitor:
         self.stages: dict[str, Stage] = {}
         self.current = Stage("start")
         self._start = self._memory_checked = perf_counter()
+        if not self.limits.max_memory:
+            self._memory_checked += _SECONDS_TO_FILL_A_MACHINE
 
     @contextmanager
     def stage(self, name: str) -> Iterator[Stage]:
@@ -146,7 +150,7 @@ def grounding_held_to(steps: int) -> Iterator[None]:
     """Give the groundings that start in the block another bound, and keep the other limits."""
     monitor = current_monitor()
     limits, token = monitor.limits, _monitor.set(monitor)
-    monitor.limits = replace(limits, max_grounding=steps)
+    monitor.limits = limits._replace(max_grounding=steps)
     try:
         yield
     finally:

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
@@ -42,7 +41,7 @@ def answer_all(
             if workers is None:
                 yield from (finish(_answered(answerer, chunk, common, monitor)) for chunk in chunks)
                 continue
-            limits = replace(monitor.limits, timeout=None)
+            limits = monitor.limits._replace(timeout=None)
             with workers(partial(_job, answerer, common, finish, limits)) as (submit, count):
                 waiting: deque[Any] = deque()
                 for chunk in chunks:

@@ -8,10 +8,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from plp.circuit.wiring import Block, Indices, Values, Wiring, ranges
+from plp.circuit.wiring import Block, Indices, Values, Wiring
 from plp.errors import LimitError
 from plp.graphs import reachable
 from plp.ir.program import TRUE, Atom, Choice, Literal
+from plp.ir.rows import ranges
 
 Table: TypeAlias = int
 """A vector of values, its rows: a key of `Circuit.leaves` or of `Circuit.joins`."""

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plp.circuit.semiring import Semiring
-from plp.circuit.wiring import ONE_NODE, ZERO_NODE, Block, Dense, Indices, Sparse, ranges
+from plp.circuit.wiring import ONE_NODE, ZERO_NODE, Block, Dense, Indices, Sparse
 from plp.errors import LimitError
+from plp.ir.rows import ranges
 from plp.limits import Monitor
 
 Nodes: TypeAlias = NDArray[Any]

@@ -11,9 +11,10 @@ from plp.circuit.circuit import Circuit, Table
 from plp.circuit.fold import SemiringFold, Store, leaf_factors
 from plp.circuit.schedule import Schedule, schedule
 from plp.circuit.semiring import LOG, REAL, Semiring, without_underflow
-from plp.circuit.wiring import Block, Indices, Sparse, Values, ranges
+from plp.circuit.wiring import Block, Indices, Sparse, Values
 from plp.costs import COSTS, Costs
 from plp.ir.program import Literal
+from plp.ir.rows import ranges
 from plp.limits import Monitor, Stage
 
 _CASES_WORTH_A_JOIN = 16

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.circuit.circuit import Circuit, Table
-from plp.circuit.wiring import Block, Indices, Wiring, ranges
+from plp.circuit.wiring import Block, Indices, Wiring
+from plp.ir.rows import ranges
 
 
 class Bundle(NamedTuple):

@@ -5,7 +5,6 @@ each gradient: the backward pass is only more layers.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from threading import Lock
 from typing import NamedTuple
@@ -34,8 +33,7 @@ class _Step(NamedTuple):
     out: Indices
 
 
-@dataclass(frozen=True, eq=False)
-class Tape:
+class Tape(NamedTuple):
     """Steps over a memory of `slots` rows, which starts with zero, one and the inputs."""
 
     slots: int

@@ -10,8 +10,9 @@ from plp.circuit.circuit import Circuit, Table
 from plp.circuit.fold import SemiringFold
 from plp.circuit.schedule import schedule
 from plp.circuit.semiring import Semiring, without_underflow
-from plp.circuit.wiring import ONE_NODE, Axes, Block, Dense, Indices, Sparse, Values, Wiring, ranges
+from plp.circuit.wiring import ONE_NODE, Axes, Block, Dense, Indices, Sparse, Values, Wiring
 from plp.costs import COSTS
+from plp.ir.rows import ranges
 from plp.limits import Monitor
 
 

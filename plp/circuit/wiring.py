@@ -10,6 +10,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from plp.ir.rows import ranges as ranges
+
 Indices: TypeAlias = NDArray[np.integer]
 Values: TypeAlias = NDArray[np.float64]
 """A table's rows along the first axis. A second axis, if any, is a batch: full, or of length 1."""
@@ -122,8 +124,9 @@ class Dense:
             .reshape(shape)
             .transpose(sorted(range(len(axes)), key=axes.__getitem__))
         )
-        spread = [length if axis in axes else 1 for axis, length in enumerate(self.lengths)]
-        return np.broadcast_to(rows.reshape(spread), self.lengths).ravel()
+        spread = np.empty(self.lengths, np.intp)
+        spread[...] = rows.reshape([n if x in axes else 1 for x, n in enumerate(self.lengths)])
+        return spread.ravel()
 
 
 Binary: TypeAlias = Sparse | Dense
@@ -171,10 +174,3 @@ class Block:
 
 
 Wiring: TypeAlias = Binary | Block
-
-
-def ranges(starts: Indices, lengths: Indices) -> Indices:
-    """Return the concatenation of `range(start, start + length)` for each pair."""
-    shifts: Indices = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
-    shifts += np.arange(len(shifts))
-    return shifts

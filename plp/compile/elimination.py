@@ -1,14 +1,13 @@
 """Orders in which to eliminate variables: the one source of vtrees and of join orders."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from heapq import heapify, heappop, heappush
 from importlib.util import find_spec
 from itertools import chain, combinations, count
 from math import inf, log2
 from random import Random
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
 from plp.compile.min_fill import min_fill_order
 from plp.costs import Costs
@@ -22,8 +21,7 @@ Order = list[int]
 _HOPELESS_ENTRIES = 2.0**200
 
 
-@dataclass(frozen=True)
-class Elimination:
+class Elimination(NamedTuple):
     """An elimination order, and the tree decomposition that it stands for."""
 
     order: Order
@@ -94,8 +92,7 @@ def eliminate(
     """Find a good order to eliminate variables of these sizes, those of `last` at the end."""
     graph = Graph(sizes, scopes)
 
-    @dataclass
-    class Priced:
+    class Priced(NamedTuple):
         elimination: Elimination
         seconds: float
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from plp.ir.program import TRUE, Choice, GroundProgram, Rule
-from plp.ir.rows import ranges
+from plp.ir.rows import owners, ranges
 from plp.syntax.columns import Array
 from plp.syntax.program import Clause
 
@@ -45,8 +45,8 @@ class Lineage:
     def rules_of(self, atoms: Array) -> tuple[Array, Array]:
         """Return the rules of some atoms: the position of each one's atom, and its number."""
         order, starts = self._by_head
-        owners, places = ranges(starts[atoms], self.rule_counts[atoms])
-        return owners, order[places]
+        counts = self.rule_counts[atoms]
+        return owners(counts), order[ranges(starts[atoms], counts)]
 
     def cone(self, literals: Array) -> Array:
         """Mark these literals' atoms, and all that they depend on."""

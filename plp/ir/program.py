@@ -105,6 +105,11 @@ class GroundProgram:
             guards[self.choice_of[body[-1]].first][body[:-1]] = None
         return {first: list(bodies) for first, bodies in guards.items() if () not in bodies}
 
+    @cached_property
+    def conditional(self) -> set[Atom]:
+        """Return the outcomes that a rule draws under a guard. `guards` has dropped rules too."""
+        return {body[-1] for _, body, clause in self.rules if clause.labels and len(body) > 1}
+
     @property
     def log_scale(self) -> float:
         """Return the logarithm of the factor that virtual evidence has been divided by."""

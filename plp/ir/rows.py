@@ -16,10 +16,16 @@ def stacked(columns: Sequence[Array], size: int) -> Array:
     return np.stack(columns) if columns else np.empty((0, size), np.int64)
 
 
-def ranges(starts: Array, counts: Array) -> tuple[Array, Array]:
-    """Return the members of some ranges: the range that each is of, and its value."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) + (starts - np.cumsum(counts) + counts)[owners]
+def ranges(starts: Array, lengths: Array) -> Array:
+    """Return the concatenation of `range(start, start + length)` for each pair."""
+    shifts: Array = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
+    shifts += np.arange(len(shifts))
+    return shifts
+
+
+def owners(lengths: Array) -> Array:
+    """Return for each member of those ranges the number of its range."""
+    return np.arange(len(lengths)).repeat(lengths)
 
 
 def grown(array: Array, size: int) -> Array:

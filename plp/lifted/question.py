@@ -1,7 +1,7 @@
 """Poses a question about interchangeable individuals, and gives up early on any other."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from plp.costs import Costs
@@ -9,7 +9,7 @@ from plp.errors import PlpError, Source, Span
 from plp.ground.changes import DO, PARAMETER, SET
 from plp.ground.grounder import Grounder
 from plp.lifted.rules import Goal, NotLiftable, Rules
-from plp.limits import Monitor, current_monitor
+from plp.limits import Monitor, current_monitor, grounding_held_to
 from plp.syntax.operators import Operators
 from plp.syntax.program import Program
 from plp.syntax.reader import read_goal
@@ -36,11 +36,8 @@ def lifted_plan(
         return None
     # Domains are listed in full here, which a goal-directed grounder may never need to do.
     monitor = current_monitor()
-    limits = monitor.limits
-    monitor.limits = replace(
-        limits, max_grounding=min(limits.max_grounding, costs.lifted_grounding)
-    )
-    try:
+    steps = min(monitor.limits.max_grounding, costs.lifted_grounding)
+    with suppress(NotLiftable, PlpError), grounding_held_to(steps):
         rules, operators = Rules(program, costs.most_kinds), Operators(program.operators)
         for directive in (x for x in program.directives if is_a(x.body[0], DO, 1)):
             rules.intervene(_goal(arguments(directive.body[0])[0], True, directive.span))
@@ -60,7 +57,7 @@ def lifted_plan(
             atom = _goal(arguments(clause.heads[0])[0], True, clause.span).atom
             if signature(atom):
                 rules.reach(atom, bound)
-        grounder = new_grounder(monitor)
+        grounder = new_grounder(current_monitor())
         asked[:0] = _own(grounder, _QUERY) if own_queries else ()
         seen[:0] = (goal for key in _EVIDENCE for goal in _own(grounder, key))
         for goal in (*asked, *seen):
@@ -77,11 +74,8 @@ def lifted_plan(
 
         with grounder.monitor.stage("plan"):
             return Plan(rules, domains, asked, seen, grounder, costs)
-    except (NotLiftable, PlpError):
-        monitor.check()
-        return None
-    finally:
-        monitor.limits = limits
+    monitor.check()  # a timeout is no reason to try another way
+    return None
 
 
 def _loads_lists(goal: Term) -> bool:

@@ -1,5 +1,6 @@
 """The rules and choices that some literals depend on, in the order of their dependencies."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -58,6 +59,18 @@ class Theory:
         """The atoms that are mentioned, which need not be all the outcomes of a choice."""
         return set(map(abs, self.literals()))
 
+    @cached_property
+    def uses(self) -> Counter[Atom]:
+        """How often each atom is mentioned."""
+        return Counter(map(abs, self.literals()))
+
+    @cached_property
+    def coins(self) -> set[Atom]:
+        """The heads' outcomes of the two-way choices that are mentioned just once, as that."""
+        uses = self.uses
+        pairs = (choice.first for choice in self.ground.choices if len(choice.probabilities) == 2)
+        return {first for first in pairs if uses[first] == 1 and first + 1 not in uses}
+
     def literals(self) -> Iterator[Literal]:
         """Yield every use of a literal: as evidence, as kept, or in a body."""
         return chain(self.evidence, self.kept, *map(literals_of, self.bodies.values()))
@@ -110,7 +123,8 @@ class Theory:
         """Return the same rules and choices, with their indices, for other questions."""
         other = copy(self)
         vars(other).update(evidence=evidence, kept=kept)
-        vars(other).pop("atoms", None)
+        for name in "atoms", "uses", "coins":
+            vars(other).pop(name, None)
         if evidence is not self.evidence:
             vars(other).pop("given", None)
         return other

@@ -14,7 +14,7 @@ def as_conjunctions(part: Theory) -> Theory:
 
     A disjunction becomes a negated conjunction. Evidence and kept literals keep their places.
     """
-    uses, fresh = Counter(map(abs, part.literals())), count(unused_atom(part))
+    uses, fresh = part.uses, count(unused_atom(part))
     bodies: dict[Atom, Sequence[Body]] = {}
     meaning: dict[Literal, Literal] = {}
     private: set[Atom] = set()

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import replace
 
 from plp.ir.program import TRUE, Literal
 from plp.theory.factors.graph import CONSTANT, Factor, FactorGraph, Layout, Variable
@@ -38,4 +37,4 @@ def set_apart(graph: FactorGraph, last: Collection[Literal]) -> tuple[FactorGrap
             meaning[literal] = copy, sum(truth[place] << value for truth, value in classes.items())
     one = Factor((), Layout((), [0]), (TRUE,))
     families = [[*family, one] for family in families]
-    return replace(graph, sizes=sizes, families=families, meaning=meaning), variables
+    return graph._replace(sizes=sizes, families=families, meaning=meaning), variables

@@ -1,11 +1,11 @@
 """The plan for a factor graph: the order of its joins, and the time and memory they will take."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cache
 from heapq import heapify, heappop, heappush
 from itertools import chain
 from math import inf, log2, prod
+from typing import NamedTuple
 
 from plp.compile.elimination import Graph, Order, Search, positions
 from plp.compile.tables.constrained import set_apart
@@ -28,8 +28,7 @@ _BYTES_PER_ENTRY = 8
 _DISJUNCTION = Layout((2, 2, 2), (0b000, 0b011, 0b101, 0b111))
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(NamedTuple):
     graph: FactorGraph
     factors: Sequence[Factor]
     """Those of the graph, the indicators, and the steps of its wide gates: the tree's leaves."""
@@ -120,10 +119,10 @@ class Planner:
             self.plan = self._search.best
         elif self._search.best is not self._annealed_from:
             self._annealed_from = found = self._search.best
-            annealed = replace(found, tree=self._annealed(found, rival))
+            annealed = found._replace(tree=self._annealed(found, rival))
             self.plan = min(annealed, self.plan, key=lambda plan: plan.seconds)
         elif min(rival, self.plan.seconds) > 2 * self._spent_for:
-            self.plan = replace(self.plan, tree=self._annealed(self.plan, rival))
+            self.plan = self.plan._replace(tree=self._annealed(self.plan, rival))
         self._spent_for = max(self._spent_for, min(rival, self.plan.seconds))
 
     def forward_plans(self) -> Iterator[Plan]:

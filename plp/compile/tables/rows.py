@@ -9,9 +9,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from plp.circuit.cores import on_all_cores, slices
-from plp.circuit.wiring import Indices, Sparse, ranges
+from plp.circuit.wiring import Indices, Sparse
 from plp.compile.tables.packing import WORD, Columns, as_words, identify, is_addressable, pack
 from plp.compile.tables.support import NO_SUPPORT, Flags, General, Linear, Support, of_rule, unite
+from plp.ir.rows import ranges
 from plp.theory.factors.graph import Layout
 from plp.theory.theory import Contradiction
 

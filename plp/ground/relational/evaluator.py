@@ -23,7 +23,7 @@ from plp.ground.relational.labels import Choices
 from plp.ground.relational.relation import Answers, Proofs, Relation
 from plp.ir.lineage import LineageBuilder
 from plp.ir.program import FALSE, TRUE
-from plp.ir.rows import Groups, RowSet, distinct, ranges, stacked
+from plp.ir.rows import Groups, RowSet, distinct, owners, ranges, stacked
 from plp.limits import Monitor
 from plp.syntax.columns import Array, Column, FactTable
 from plp.syntax.program import Clause
@@ -217,8 +217,7 @@ class Evaluator:
             return solutions.where((given[0] <= given[2]) & (given[2] <= given[1]))
         counts = np.maximum(given[1] - given[0] + 1, 0)
         self._spend(int(counts.sum(dtype=float)), len(solutions.values) + 1)
-        owners, values = ranges(given[0], counts)
-        return solutions.take(owners).unified([value], [values])
+        return solutions.take(owners(counts)).unified([value], [ranges(given[0], counts)])
 
     def _member(self, solutions: Bindings, item: Term, whole: Term) -> Bindings:
         items, tail = split_list(whole)
@@ -257,8 +256,7 @@ class Evaluator:
     def _pairs(self, keys: Array, groups: Groups, width: int) -> tuple[Array, Array]:
         numbers = groups.keys.find(keys)
         self._spend(int((counts := groups.counts[numbers]).sum()), width + len(keys))
-        owners, places = ranges(groups.starts[numbers], counts)
-        return owners, groups.order[places]
+        return owners(counts), groups.order[ranges(groups.starts[numbers], counts)]
 
     def _spend(self, rows: int, width: int) -> None:
         """Give up where the joins are too small to pay for numpy's calls, or too large."""

@@ -11,13 +11,14 @@ import numpy as np
 
 from plp.circuit.marginals import Evaluator
 from plp.circuit.sampling import Truths
-from plp.circuit.wiring import Indices, Values, ranges
+from plp.circuit.wiring import Indices, Values
 from plp.compile.offers import Needs
 from plp.compile.router import Router
 from plp.inference.problem import Problem
 from plp.inference.simulation import Worlds, pack, unpack
 from plp.inference.unused_choices import reached_guards, with_idle_outcomes
 from plp.ir.program import TRUE, Atom, Body, Choice, GroundProgram, Literal, Observation, Rule
+from plp.ir.rows import ranges
 from plp.limits import current_monitor
 from plp.syntax.program import Clause
 from plp.tasks.learning.cases import Cases

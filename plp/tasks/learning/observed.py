@@ -3,7 +3,6 @@
 Such an atom is a noisy-or of the coins of those rules whose bodies are seen to hold.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -11,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.circuit.sampling import Truths
-from plp.circuit.wiring import Indices, ranges
+from plp.circuit.wiring import Indices
 from plp.ir.program import Atom, Body
+from plp.ir.rows import ranges
 from plp.limits import Monitor
 from plp.tasks.learning.cases import Cases
 from plp.tasks.learning.pieces import ClosedForm
@@ -34,18 +34,18 @@ class _Causes:
 
     def __init__(self, theory: Theory, cases: Cases, slots: Mapping[Atom, int]) -> None:
         atoms = np.flatnonzero(np.bincount(np.abs(cases.literals)))
-        uses = Counter(map(abs, theory.literals()))
-        coins = {c[0] for c in theory.choices if len(c) == 2 and c[1] not in uses}
-        coins &= {c.first for c in theory.ground.choices if len(c.probabilities) == 2}
+        uses = theory.uses
+        facts = {c[0] for c in theory.choices if len(c) == 2 and c[1] not in uses}
+        facts &= {c.first for c in theory.ground.choices if len(c.probabilities) == 2}
         guards: list[Body] = []
         drawn, counts = [], []
         for atom in atoms.tolist():
             bodies = theory.bodies.get(atom)
-            if bodies is None:  # an outcome: only that of a coin stands for itself alone
-                guards.append(() if atom in coins else (0,))
+            if bodies is None:  # an outcome: only that of a plain fact stands for itself alone
+                guards.append(() if atom in facts else (0,))
                 drawn.append(slots.get(atom, CERTAIN))
             for body in bodies or ():
-                has_coin = body and body[-1] in coins and uses[body[-1]] == 1
+                has_coin = body and body[-1] in theory.coins
                 guards.append(body[:-1] if has_coin else body)
                 drawn.append(slots[body[-1]] if has_coin else CERTAIN)
             counts.append(1 if bodies is None else len(bodies))

@@ -55,8 +55,7 @@ class WideGate(NamedTuple):
     inputs: Sequence[Variable]
 
 
-@dataclass(frozen=True, slots=True)
-class FactorGraph:
+class FactorGraph(NamedTuple):
     """Without cycles and evidence, each factor is a conditional table of a Bayesian network.
 
     A choice that only one rule instance reads is folded into that rule's factor, and is not

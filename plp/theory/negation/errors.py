@@ -46,14 +46,13 @@ def describe_world(ground: GroundProgram, outcomes: Collection[Atom]) -> str:
         return "in every world"
     chosen = set(outcomes)
     causes = Counter(ground.names[head] for head, _, _ in ground.rules)
-    conditional = {body[-1] for _, body, _ in ground.rules if len(body) > 1}
     steps = []
     for choice in ground.choices:
         for outcome in chosen.intersection(choice.outcomes):
             picked = choice.heads[outcome - choice.first :][:1]
             heads = picked or choice.heads
             plain = all(causes[head] <= 1 for head in heads) and (
-                conditional.isdisjoint(choice.outcomes)
+                ground.conditional.isdisjoint(choice.outcomes)
                 or any(ground.names[x] is not None for x in choice.outcomes)
             )
             text = ", ".join(("" if picked else "\\+") + write_term(head) for head in heads)

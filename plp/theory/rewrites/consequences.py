@@ -60,7 +60,7 @@ def _is_constrained(theory: Theory, costs: Costs) -> bool:
 
 def _candidates(theory: Theory, given: Theory) -> list[Atom]:
     """Return the atoms that are worth asking about, each after those that it depends on."""
-    uses = Counter(map(abs, theory.literals()))
+    uses = theory.uses
     shared = (choice for choice in given.choices if max(map(uses.__getitem__, choice)) > 1)
     outcomes = (x for choice in sorted(shared) for x in (choice if choice[2:] else choice[:1]))
     excluded = {*map(abs, theory.evidence), *theory.cycle_of}

@@ -4,7 +4,6 @@ With `any :- f(_).` over many noisy-ors, each `f` ties its causes together. Merg
 grouped by their cause instead, and the plan carries a single partial result.
 """
 
-from collections import Counter
 from dataclasses import replace
 
 from plp.ir.program import Body
@@ -18,7 +17,7 @@ def merge_nested_disjunctions(theory: Theory, monitor: Monitor) -> Theory:
     inner = {body[0] for own in wide.values() for body in own if len(body) == 1} & wide.keys()
     if len(inner) < 2:
         return theory
-    uses = Counter(map(abs, theory.literals()))
+    uses = theory.uses
     # The heads of an annotated disjunction stay, as the states of one variable.
     states = {x for choice in theory.ground.choices if choice.heads[1:] for x in choice.outcomes}
     inner = {x for x in inner if uses[x] == 1 and states.isdisjoint(literals_of(bodies[x]))}
