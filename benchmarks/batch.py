@@ -188,7 +188,7 @@ def main():
     parser.add_argument("--csv-rows", type=int, help="also run `plp batch` on so many rows")
     args = parser.parse_args()
     print(machine())
-    plp.parse("0.5::a. 0.5::b. c :- a, b.").batch([{"c": False}], ["a"])  # imports are not timed
+    plp.parse("0.5::a(1). c :- a(X).").batch([{"c": False}], ["a(_)"])  # imports are not timed
     for path in args.networks:
         with tempfile.TemporaryDirectory() as folder:
             measure(path, args, Path(folder))

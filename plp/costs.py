@@ -383,15 +383,17 @@ class Costs(NamedTuple):
 
     # Evaluation
     folded_products: int = 1024
-    """Products of a join, batch included, below which a numpy call of its own costs more."""
-    values_per_join: int = 1 << 15
-    """Values of a join in a block of cases: enough to outweigh numpy's calls, and few for cache."""
-    block_values: tuple[int, int] = (1 << 20, 1 << 24)
+    """Products of a join below which a numpy call of its own costs more."""
+    folded_terms: int = 4096
+    """The same for its products in all cases of a block, rounded up to a power of two."""
+    values_per_call: int = 1 << 15
+    """Values of a block for each call of numpy: enough to outweigh it, and few for cache."""
+    block_values: tuple[int, int] = (1 << 22, 1 << 24)
     """The least and the most values that one block of cases holds at once."""
     fewest_cases: int = 8
     """Cases of a block. Fewer go one by one, as so short an innermost axis slows every loop."""
     threaded_products: int = 1 << 15
-    """Mean products of a join, batch included, from which the cores share the blocks of cases."""
+    """Mean products of a call, batch included, from which the cores share the blocks of cases."""
     cases_per_call: int = 64
     """Cases of a batch that share one call of numpy, at the least."""
     batched_share: float = 0.3
@@ -465,6 +467,7 @@ class Costs(NamedTuple):
             search_share=self.search_share * max(1, cases * self.batched_share),
             annealing_share=self.annealing_share * max(1, cases * self.batched_share),
             per_join=self.per_join / min(cases, self.cases_per_call),
+            per_factor=self.per_factor / cases,
             narrow_join=self.narrow_join / cases,
             costly_join=self.costly_join / min(cases, self.cases_per_call),
             per_dense_pair=self.per_dense_pair

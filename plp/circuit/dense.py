@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plp.circuit.cores import free_cores, on_all_cores, slices
-from plp.circuit.wiring import Axes, Dense, Values
+from plp.circuit.wiring import Axes, Dense, Indices, Values
 
 T = TypeVar("T", bound=np.generic)
 
@@ -23,6 +23,7 @@ _ENTRIES_WORTH_THREADS = 1 << 21
 _PRODUCTS_ON_ONE_THREAD, _NARROWEST_STRIP = 1 << 18, 64
 _TERMS_AT_ONCE = 1 << 20
 _LONG_AXIS, _PRODUCTS_WORTH_TRANSPOSING = 8, 2
+_PRODUCTS_OF_A_LARGE_CASE = 1 << 11
 _ENTRIES_IN_CACHE = 1 << 16
 _REREADING = 2
 _REMEMBERED = 1 << 14
@@ -52,43 +53,77 @@ def contract_unchecked(wiring: Dense, left: Values, right: Values) -> Values:
     if left.ndim == 1:
         return _multiply(wiring, left, right).ravel()
     batch = max(left.shape[1], right.shape[1])
-    if left.shape[1] == right.shape[1] > 1 and _is_worth_unbatching(wiring, batch):
+    if batch > 1 and _is_worth_unbatching(wiring, left, right):
         return _multiply_each_case(wiring, left, right)
     if batch > 1:
         wiring = _with_batch(wiring, batch, left.shape[1] == batch, right.shape[1] == batch)
     return _multiply(wiring, left, right).reshape(-1, batch)
 
 
-def _is_worth_unbatching(wiring: Dense, batch: int) -> bool:
+def _is_worth_unbatching(wiring: Dense, left: Values, right: Values) -> bool:
     """Einsum runs along the batch, but loses to BLAS where it reads each entry many times."""
-    if wiring.pairs * batch < _ENTRIES_IN_CACHE:
+    if wiring.pairs < _PRODUCTS_OF_A_LARGE_CASE:
         return False
-    recipe = _recipe(wiring)
-    return recipe.subscripts is None and wiring.pairs > _PRODUCTS_WORTH_TRANSPOSING * recipe.entries
+    shared = _group(wiring.left, wiring.right, wiring.out).shared
+    if wiring.pairs < _SMALLEST_MATRIX_PRODUCT * prod(wiring.lengths[axis] for axis in shared):
+        return False
+    if not (left if left.size > right.size else right).flags.c_contiguous:
+        return True
+    is_dense = wiring.pairs > _PRODUCTS_WORTH_TRANSPOSING * _recipe(wiring).entries
+    return is_dense and left.shape[1] == right.shape[1]
 
 
 def _multiply_each_case(wiring: Dense, left: Values, right: Values) -> Values:
-    """Give each case matrices of its own, for as many values of the shared axes as fit in cache."""
-    shared, own, summed, other = _group(wiring.left, wiring.right, wiring.out)
-    ones, others, outs = (
-        _grouped(np.arange(prod(shape)).reshape(shape), axes, (shared, *groups))
-        for shape, axes, groups in zip(
-            _recipe(wiring)[:3],
-            (wiring.left, wiring.right, wiring.out),
-            ((own, summed), (summed, other), (own, other)),
-            strict=True,
-        )
-    )
-    out = np.empty((wiring.size, batch := left.shape[1]))
-    each = ones[0].size + others[0].size + outs[0].size
-    for run in slices(len(outs), _ENTRIES_IN_CACHE // (each * batch)):
-        matrices = (
-            np.ascontiguousarray(values.take(rows[run], 0).transpose(0, 3, 1, 2))
-            for values, rows in ((left, ones), (right, others))
-        )
-        with np.errstate(under="ignore"):
-            out[outs[run]] = np.matmul(*matrices).transpose(0, 2, 3, 1)
-    return out
+    """Give each case matrices of its own. In the result, the rows of a case lie together.
+
+    So a run of large joins transposes nothing, and works on a few cases that stay in cache.
+    """
+    left_axes, right_axes = wiring.left, wiring.right
+    if wiring.out and wiring.out[-1] not in right_axes:
+        left, right, left_axes, right_axes = right, left, right_axes, left_axes
+    shared, own, summed, other = _group(left_axes, right_axes, wiring.out)
+    ones = _stacked(left, wiring.lengths, left_axes, (shared, own, summed))
+    others = _stacked(right, wiring.lengths, right_axes, (shared, summed, other))
+    back = _permutation(wiring.lengths, shared + own + other, wiring.out)
+    out = np.empty((max(left.shape[1], right.shape[1]), wiring.size))
+    multiply = np.matmul if summed else np.multiply
+    with np.errstate(under="ignore"):
+        for cases in slices(len(out), _ENTRIES_IN_CACHE // _recipe(wiring).entries):
+            a, b = ones(cases), others(cases)
+            if back is None:
+                multiply(a, b, out=out[cases].reshape(-1, *a.shape[1:3], b.shape[3]))
+            else:
+                multiply(a, b).reshape(-1, wiring.size).take(back, 1, out[cases], "wrap")
+    return out.T
+
+
+def _stacked(
+    values: Values, lengths: Sequence[int], axes: Axes, groups: tuple[Axes, Axes, Axes]
+) -> Callable[[slice], Values]:
+    """Return a function from some cases to their stacks of matrices."""
+    shared, rows, columns = groups
+    if is_transposed := bool(axes) and axes[-1] in rows:  # BLAS transposes for free
+        groups = shared, columns, rows
+    order = _permutation(lengths, axes, sum(groups, ()))
+    shape = [prod(lengths[axis] for axis in group) for group in groups]
+    by_case = np.ascontiguousarray(values.T)
+
+    def matrices(cases: slice) -> Values:
+        found = by_case[cases] if len(by_case) > 1 else by_case
+        if order is not None:  # a copy reads ahead, and so brings the rows into cache for `take`
+            found = found.copy().take(order, 1, None, "wrap")
+        found = found.reshape(-1, *shape)
+        return found.swapaxes(2, 3) if is_transposed else found
+
+    return matrices
+
+
+def _permutation(lengths: Sequence[int], axes: Axes, wanted: Axes) -> Indices | None:
+    """Return the row of a table that comes at each place in another order of its axes."""
+    if axes == wanted:
+        return None
+    shape = [lengths[axis] for axis in axes]
+    return np.arange(prod(shape)).reshape(shape).transpose([*map(axes.index, wanted)]).ravel()
 
 
 @lru_cache(maxsize=_REMEMBERED)

@@ -11,7 +11,7 @@ import numpy as np
 from plp.circuit.circuit import UNIT, Circuit, Table
 from plp.circuit.dense import SAFE_PRODUCT, contract, contract_unchecked, smallest
 from plp.circuit.schedule import Bundle, Schedule
-from plp.circuit.semiring import REAL, Semiring, by_operand
+from plp.circuit.semiring import FEWEST_CASES_ON_TAPE, REAL, Numbers, Semiring, by_operand
 from plp.circuit.wiring import Block, Dense, Indices, Values, Wiring
 from plp.ir.program import Literal
 from plp.limits import Monitor, Stage
@@ -144,6 +144,9 @@ class SemiringFold(Fold[Values]):
             for leaf, factor in factors.items():
                 values[leaf] = semiring.times(values[leaf], factor)
         super().__init__(schedule, semiring, values, monitor)
+        is_wide = prod(self.batch) >= FEWEST_CASES_ON_TAPE
+        self._gathering = semiring if is_wide and isinstance(semiring, Numbers) else None
+        """Adding into scattered rows is slow for a batch, so there each row gathers its terms."""
         self._bundle_exponents: dict[int, tuple[Indices, Indices]] = {}
         self._exponents: dict[Table, Indices] = {}
         self._nodes: dict[Table, Values] = {}
@@ -163,8 +166,7 @@ class SemiringFold(Fold[Values]):
             exponent = np.frexp(values.max(axis=0))[1]
             if np.abs(exponent).max() > 16:
                 self._exponents[table] = exponent
-                values *= np.ldexp(1.0, -exponent)
-                self._floors.pop(table, None)
+                values *= self._factor(table, table)
         return values
 
     def gradients(
@@ -172,8 +174,7 @@ class SemiringFold(Fold[Values]):
     ) -> Iterable[Values | None]:
         operands, wiring = self.circuit.joins[table]
         if table in self._exponents:
-            above = above * np.ldexp(1.0, -self._exponents[table])
-            self._floors.pop(~table, None)
+            above = above * self._factor(table, ~table)
         sizes = [self.circuit.sizes[operand] for operand in operands]
         if isinstance(wiring, Block) and table in self._nodes:
             found = self.semiring.at_sources(wiring, self._nodes.pop(table), above)
@@ -194,6 +195,12 @@ class SemiringFold(Fold[Values]):
                 self._floors.pop(~operand, None)
         return at_left, at_right
 
+    def _factor(self, table: Table, key: Table) -> Values:
+        """Return what rescales a table or its gradient, and let the floor under `key` follow."""
+        factor: Values = np.ldexp(1.0, -self._exponents[table])
+        self._floors[key] = self._floors.get(key, 0.0) * float(factor.min())
+        return factor
+
     def _has_floors(self, wiring: Wiring) -> TypeGuard[Dense]:
         return self.semiring is REAL and isinstance(wiring, Dense)
 
@@ -210,8 +217,11 @@ class SemiringFold(Fold[Values]):
 
     def forward_bundle(self, bundle: Bundle) -> None:
         pool = self.values.pool
-        left, right = pool.take(bundle.left, 0), pool.take(bundle.right, 0)
-        self.semiring.add_products(pool, bundle.out, left, right)
+        if self._gathering:
+            self._gathering.add_steps(pool, self.schedule.steps[bundle.height][0], pool, pool)
+        else:
+            left, right = pool.take(bundle.left, 0), pool.take(bundle.right, 0)
+            self.semiring.add_products(pool, bundle.out, left, right)
         if self._is_rescaled(bundle.height):
             rows, firsts = (
                 pool[bundle.rows],
@@ -226,6 +236,9 @@ class SemiringFold(Fold[Values]):
         pool, values, add_products = gradients.pool, self.values.pool, self.semiring.add_products
         if bundle.height in self._bundle_exponents:
             pool[bundle.rows] *= self._scales(bundle)
+        if self._gathering:
+            self._gathering.add_steps(pool, self.schedule.steps[bundle.height][1], pool, values)
+            return
         above = pool.take(bundle.out, 0)
         add_products(pool, bundle.left, above, values.take(bundle.right, 0))
         add_products(pool, bundle.right, above, values.take(bundle.left, 0))

@@ -101,10 +101,14 @@ class Evaluator:
     ) -> SemiringFold:
         """Return a fold that is yet to run, on the schedule that suits the size of its batch."""
         batch = max(values.size // len(values) for values in (weights, *factors.values()))
-        small = self._costs.folded_products >> batch.bit_length() - 1 if batch < 64 else 0
+        return SemiringFold(self._schedule(batch), semiring, weights, factors, monitor)
+
+    def _schedule(self, cases: int) -> Schedule:
+        most = self._costs.folded_products
+        small = min(most, self._costs.folded_terms >> cases.bit_length())
         if small not in self._schedules:
             self._schedules[small] = schedule(self.circuit, small)
-        return SemiringFold(self._schedules[small], semiring, weights, factors, monitor)
+        return self._schedules[small]
 
     def sums(self, fold: SemiringFold, gradients: Store, everywhere: bool = False) -> Sums:
         """Run both passes. They leave `gradients` at the viewed leaves, or `everywhere`."""
@@ -128,9 +132,11 @@ class Evaluator:
     def cases_per_block(self, values_per_case: int = 0) -> int:
         """Return how many cases to evaluate at once, if the caller holds so many values each."""
         least, most = self._costs.block_values
-        values = min(max(self._costs.values_per_join * len(self.circuit.joins), least), most)
+        values = min(max(self._costs.values_per_call * self._calls, least), most)
         cases = values // (self._rows_per_case + values_per_case + 1)
-        return cases if cases >= self._costs.fewest_cases else 1
+        if cases >= (fewest := self._costs.fewest_cases):
+            return cases
+        return fewest if fewest * (self._rows_per_case + values_per_case) < most else 1
 
     def is_worth_threads(self, cases: int) -> bool:
         """Tell whether blocks of so many cases spend their time in numpy, and not in Python."""
@@ -140,7 +146,13 @@ class Evaluator:
     def _pairs_per_call(self) -> float:
         """Blocks do not count, as they share out their cases themselves."""
         joins = [wiring for _, wiring in self.circuit.joins.values()]
-        return sum(x.pairs for x in joins if not isinstance(x, Block)) / max(len(joins), 1)
+        return sum(x.pairs for x in joins if not isinstance(x, Block)) / max(self._calls, 1)
+
+    @cached_property
+    def _calls(self) -> int:
+        """The bundles and single joins of a pass, for a block of middling size."""
+        levels = self._schedule(self._costs.cases_per_call).levels
+        return sum(bool(bundle) + len(singles) for bundle, singles in levels)
 
     @cached_property
     def _rows_per_case(self) -> int:

@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from plp.circuit.circuit import Circuit, Table
+from plp.circuit.circuit import ZERO, Circuit, Table
+from plp.circuit.tape import Step, steps_of
 from plp.circuit.wiring import Block, Indices, Wiring
 from plp.ir.rows import ranges
 
@@ -35,8 +37,8 @@ class Level(NamedTuple):
 class Schedule:
     """Small tables and viewed ones lie in one array, the pool; the others have arrays of their own.
 
-    The pool starts with its leaves. A row of a leaf takes its weight from the place that `sources`
-    gives for it, which indexes `Circuit.outcomes`.
+    The pool starts with a row of zero, and then its leaves. A row of a leaf takes its weight from
+    the place that `sources` gives for it, which indexes `Circuit.outcomes`.
     """
 
     circuit: Circuit
@@ -53,6 +55,17 @@ class Schedule:
     """The products of the joins that are not bundled: a measure of a pass, for progress."""
     readers: Sequence[int]
     """How many joins read each table."""
+
+    @cached_property
+    def steps(self) -> dict[int, tuple[list[Step], list[Step]]]:
+        """The bundle of each height as gathers, for a batch: forward, and then backward."""
+        return {
+            height: (
+                steps_of(left, right, out),
+                steps_of(np.append(out, out), np.append(right, left), np.append(left, right)),
+            )
+            for left, right, out, _, _, height in filter(None, (x.bundle for x in self.levels))
+        }
 
     def rows(self, tables: Indices) -> Indices:
         """Return the places in the pool of all rows of these tables."""
@@ -79,7 +92,7 @@ def schedule(circuit: Circuit, small: int) -> Schedule:
     in_pool = np.flatnonzero(pooled)
     in_pool = in_pool[np.argsort(2 * heights[in_pool] + single[in_pool], kind="stable")]
     starts = np.full(len(sizes), -1)
-    starts[in_pool] = np.cumsum(sizes[in_pool]) - sizes[in_pool]
+    starts[in_pool] = np.cumsum(sizes[in_pool]) - sizes[in_pool] + 1
 
     bundled = np.flatnonzero(bundles)
     bundled = bundled[np.argsort(heights[joins[bundled]], kind="stable")]
@@ -110,8 +123,8 @@ def schedule(circuit: Circuit, small: int) -> Schedule:
         listed_heights,
         sizes,
         starts,
-        int(sizes[in_pool].sum()),
-        circuit.outcomes.searchsorted(_indices(chain.from_iterable(pooled_leaves))),
+        int(sizes[in_pool].sum()) + 1,
+        circuit.outcomes.searchsorted(_indices(chain([ZERO], *pooled_leaves))),
         {leaf: circuit.outcomes.searchsorted(circuit.leaves[leaf]) for leaf in apart},
         int(pairs[~bundles].sum()),
         np.bincount(_indices(chain.from_iterable(operands)), minlength=len(sizes)).tolist(),

@@ -8,7 +8,7 @@ import numpy as np
 
 from plp.circuit.cores import free_cores, on_all_cores, slices
 from plp.circuit.dense import contract, contract_termwise
-from plp.circuit.tape import backward_tape, forward_tape
+from plp.circuit.tape import Step, backward_tape, forward_tape
 from plp.circuit.wiring import ONE_NODE, Block, Dense, Indices, Sparse, Values, Wiring
 
 T = TypeVar("T")
@@ -16,7 +16,7 @@ T = TypeVar("T")
 _TERMS_IN_CACHE = 1 << 15
 _TERMS_WORTH_A_THREAD = 1 << 18
 _FEWEST_TERMS_IN_GRID = 1 << 11
-_FEWEST_CASES_ON_TAPE = 4
+FEWEST_CASES_ON_TAPE = 4
 
 
 class Semiring:
@@ -167,7 +167,7 @@ class LogSemiring(Semiring):
         return values
 
 
-class _Numbers(Semiring):
+class Numbers(Semiring):
     """Each value is one number and a second axis is a batch, so work can be cut up at will."""
 
     multiply: ClassVar[np.ufunc] = np.multiply
@@ -177,7 +177,7 @@ class _Numbers(Semiring):
             return super().join(wiring, operands)
         if operands[0].ndim > 1:
             batch = max(values.shape[1] for values in operands)
-            if batch < _FEWEST_CASES_ON_TAPE:
+            if batch < FEWEST_CASES_ON_TAPE:
                 return _case_by_case(lambda *case: self.join(wiring, case), operands)
             tape = forward_tape(wiring, list(map(len, operands)))
             return tape.run(self.plus, self.multiply, operands)
@@ -196,6 +196,11 @@ class _Numbers(Semiring):
             self.plus(totals, other, out=totals)
         return totals
 
+    def add_steps(self, totals: Values, steps: Sequence[Step], left: Values, right: Values) -> None:
+        for step in steps:
+            sums = step.sums(self.plus, self.multiply, left, right)
+            totals[step.out] = self.plus(sums, totals.take(step.out, 0), out=sums)
+
     def _add_listed(
         self, totals: Values, wiring: Sparse, products: slice, left: Values, right: Values
     ) -> None:
@@ -209,7 +214,7 @@ class _Numbers(Semiring):
         if above.ndim == 1:
             return super()._through(block, operands, above)
         inputs = [*operands, above]
-        if above.shape[1] < _FEWEST_CASES_ON_TAPE:
+        if above.shape[1] < FEWEST_CASES_ON_TAPE:
             return _case_by_case(lambda *case: self._through(block, case[:-1], case[-1]), inputs)
         return backward_tape(block).run(self.plus, self.multiply, inputs)
 
@@ -251,11 +256,11 @@ def _case_by_case(evaluate: Callable[..., Values], inputs: Sequence[Values]) -> 
     return found[0][:, None] if len(found) == 1 else np.stack(found, axis=1)
 
 
-class _Logarithms(_Numbers, LogSemiring):
+class _Logarithms(Numbers, LogSemiring):
     multiply = np.add
 
 
-REAL: Semiring = _Numbers()
+REAL: Semiring = Numbers()
 LOG: Semiring = _Logarithms()
 
 

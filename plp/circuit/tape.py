@@ -25,19 +25,30 @@ _NARROWEST_TILE = 16
 _MOST_VALUES = 1 << 24
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
     """`nodes[out[i]] = sum(nodes[left[k, i]] * nodes[right[k, i]] for k in ...)`."""
 
     left: Indices
     right: Indices
     out: Indices
 
+    def sums(self, plus: np.ufunc, times: np.ufunc, left: Values, right: Values) -> Values:
+        """Return a row for each of `out`, with the factors taken from these two memories."""
+        terms = right.take(self.right, 0, None, "clip")
+        times(terms, left.take(self.left, 0, None, "clip"), terms)
+        while (count := len(terms)) > 1:
+            half = terms[: count // 2]
+            plus(half, terms[count - len(half) :], half)
+            terms = terms[: count - len(half)]
+        found: Values = terms[0]
+        return found
+
 
 class Tape(NamedTuple):
     """Steps over a memory of `slots` rows, which starts with zero, one and the inputs."""
 
     slots: int
-    steps: Sequence[_Step]
+    steps: Sequence[Step]
     outputs: Indices
 
     def run(self, plus: np.ufunc, times: np.ufunc, inputs: Sequence[Values]) -> Values:
@@ -47,7 +58,7 @@ class Tape(NamedTuple):
         width = max(_NARROWEST_TILE, _TERMS_IN_CACHE // terms)
         width = max(1, min(width, batch, _MOST_VALUES // self.slots))
         pieces = [
-            _Step(left[:, rows], right[:, rows], out[rows])
+            Step(left[:, rows], right[:, rows], out[rows])
             for left, right, out in self.steps
             for rows in slices(len(out), _TERMS_IN_CACHE // (width * len(right)))
         ]
@@ -71,17 +82,11 @@ class Tape(NamedTuple):
         return found
 
 
-def _run(plus: np.ufunc, times: np.ufunc, steps: Sequence[_Step], nodes: Values) -> None:
+def _run(plus: np.ufunc, times: np.ufunc, steps: Sequence[Step], nodes: Values) -> None:
     # Rows are put fastest as single items, and no mode of `take` is as quick as "clip".
     rows = nodes.view(row := np.dtype((np.void, nodes.strides[0]))).ravel()
-    for left, right, out in steps:
-        terms = nodes.take(right, 0, None, "clip")
-        times(terms, nodes.take(left, 0, None, "clip"), terms)
-        while (count := len(terms)) > 1:
-            half = terms[: count // 2]
-            plus(half, terms[count - len(half) :], half)
-            terms = terms[: count - len(half)]
-        rows.put(out, terms.view(row), "clip")
+    for step in steps:
+        rows.put(step.out, step.sums(plus, times, nodes, nodes).view(row), "clip")
 
 
 _tapes: WeakKeyDictionary[Block | Sparse, dict[object, Tape]] = WeakKeyDictionary()
@@ -116,7 +121,7 @@ def _as_block(wiring: Sparse, lefts: int, rights: int) -> Block:
 
 
 def _forward(block: Block) -> Tape:
-    steps = [x for pair in zip(block.layers, block.starts, strict=False) for x in _steps(*pair)]
+    steps = [x for pair in zip(block.layers, block.starts, strict=False) for x in _gathers(*pair)]
     return _allocated(steps, np.arange(block.sources), block.outputs, block.starts[-1])
 
 
@@ -126,14 +131,14 @@ def _backward(block: Block) -> Tape:
     seeds = np.arange(2 * count, end := 2 * count + block.size)
     # The gradient at a factor is a sum of products of the other factor and the gradient above.
     edges = [np.stack([np.full(block.size, ONE_NODE), seeds, block.outputs.astype(np.intp)])]
-    partial_sums: list[list[_Step]] = []
+    partial_sums: list[list[Step]] = []
     for layer, start in zip(layers, block.starts, strict=False):
         above = layer.out.astype(np.intp) + (count + start)
         both = np.hstack([(layer.left, above, layer.right), (layer.right, above, layer.left)])
         # A source takes its share of each layer at once, so that the layer can be forgotten.
         other, above, read = both.compress((both[2] > ONE_NODE) & (both[2] < sources), 1)
         read, rows = np.unique(read, return_inverse=True)
-        partial_sums.append(list(_steps(Sparse(len(read), other, above, rows), end)))
+        partial_sums.append(list(_gathers(Sparse(len(read), other, above, rows), end)))
         shares = np.arange(end, end := end + len(read))
         edges += (
             both.compress(both[2] >= sources, 1),
@@ -147,21 +152,28 @@ def _backward(block: Block) -> Tape:
     for first, last in pairwise([_FIRST_INPUT, *block.starts]):
         own = slice(*read.searchsorted([first, last]))
         layer = Sparse(last - first, other[own], above[own], read[own] - first)
-        pulls.append(list(_steps(layer, count + first)))
-    steps = [x for pair in zip(layers[:-1], block.starts, strict=False) for x in _steps(*pair)]
+        pulls.append(list(_gathers(layer, count + first)))
+    steps = [x for pair in zip(layers[:-1], block.starts, strict=False) for x in _gathers(*pair)]
     for pull, sums in zip(reversed(pulls), [*reversed(partial_sums), []], strict=True):
         steps += pull + sums
     outputs = np.arange(count + _FIRST_INPUT, count + sources)
     return _allocated(steps, np.append(np.arange(sources), seeds), outputs, end)
 
 
-def _steps(layer: Sparse, start: int) -> Iterator[_Step]:
+def steps_of(left: Indices, right: Indices, out: Indices) -> list[Step]:
+    """Return steps for the rows that `out` names. Row 0 of both memories must be zero."""
+    rows, places = np.unique(out, return_inverse=True)
+    steps = _gathers(Sparse(len(rows), left, right, places), 0)
+    return [step._replace(out=rows[step.out]) for step in steps]
+
+
+def _gathers(layer: Sparse, start: int) -> Iterator[Step]:
     """Group the rows by their number of products, which zeros fill up to a power of two."""
     if not layer.size:
         return
     if grid := layer.grid:
         left, right = (np.ascontiguousarray(rows) for rows in np.broadcast_arrays(*grid))
-        yield _Step(left, right, np.arange(start, start + layer.size))
+        yield Step(left, right, np.arange(start, start + layer.size))
         return
     order = np.argsort(layer.out, kind="stable")
     left, right = (np.append(rows.take(order), ZERO_NODE) for rows in (layer.left, layer.right))
@@ -171,10 +183,10 @@ def _steps(layer: Sparse, start: int) -> Iterator[_Step]:
         rows = np.flatnonzero(powers == power)
         ranks = np.arange(max(counts[rows].max(), 1))[:, None]
         places = np.where(ranks < counts[rows], firsts[rows] + ranks, layer.pairs)
-        yield _Step(left.take(places), right.take(places), rows + start)
+        yield Step(left.take(places), right.take(places), rows + start)
 
 
-def _allocated(steps: Sequence[_Step], inputs: Indices, outputs: Indices, count: int) -> Tape:
+def _allocated(steps: Sequence[Step], inputs: Indices, outputs: Indices, count: int) -> Tape:
     """Give each node a slot, which is free again after the last step that reads the node."""
     last_read = np.full(count, len(steps), np.min_scalar_type(len(steps)))
     for number, (left, right, out) in enumerate(steps):
@@ -189,7 +201,7 @@ def _allocated(steps: Sequence[_Step], inputs: Indices, outputs: Indices, count:
         reused = min(spare, len(out))
         new = np.arange(slots, slots := slots + len(out) - reused)
         slot_of[out] = taken = np.append(free[spare - reused : spare], new)
-        moved.append(_Step(slot_of.take(left), slot_of.take(right), taken))
+        moved.append(Step(slot_of.take(left), slot_of.take(right), taken))
         spare -= reused
         free[spare : (spare := spare + end - dead)] = slot_of.take(dying[dead:end])
         dead = end

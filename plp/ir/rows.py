@@ -9,6 +9,10 @@ from plp.syntax.columns import Array
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _ROWS_AT_ONCE, _WORTH_SORTING = 1 << 15, 1 << 10
 
+# Once it has freed a block, glibc keeps all smaller ones for reuse. Otherwise the kernel would map
+# and clear fresh pages for every large array, which takes a third of a batch's time.
+np.empty(31 << 20, np.uint8)
+
 
 def stacked(columns: Sequence[Array], size: int) -> Array:
     if len(columns) == 1 and columns[0].flags.writeable:

@@ -29,6 +29,7 @@ def pieces(request, monkeypatch):
         "circuit.dense._ENTRIES_IN_CACHE": 8,
         "circuit.dense._ENTRIES_WORTH_THREADS": 16,
         "circuit.dense._SMALLEST_MATRIX_PRODUCT": 4,
+        "circuit.dense._PRODUCTS_OF_A_LARGE_CASE": 4,
         "circuit.dense._PRODUCTS_WORTH_TRANSPOSING": 0.5,
         "compile.tables.rows._ROWS_IN_CACHE": 16,
         "compile.tables.rows._MASKS_IN_CACHE": 64,
@@ -94,7 +95,7 @@ def test_both_passes_of_a_wiring(kind, semiring, batches, pieces):
         operands = [rng.random((size, *batches[i : i + 1])) for i, size in enumerate(sizes)]
         above = rng.random((wiring.size, *sorted(batches)[1:]))
         table, gradient = by_loops(block, operands, above)
-        lifted = list(map(semiring.lift, operands))
+        lifted = [np.asarray(semiring.lift(x), order=rng.choice(["C", "F"])) for x in operands]
         found = semiring.gradients(
             wiring, lifted.__getitem__, sizes, semiring.lift(above), [True, True]
         )
