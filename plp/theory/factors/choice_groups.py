@@ -1,6 +1,6 @@
 """Group the rules of a theory by the atoms that one choice decides together."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, repeat
@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from plp.graphs import Partition, strongly_connected
-from plp.ir.program import Atom, Body
+from plp.ir.program import Atom, Body, Literal
 from plp.theory.factors.graph import Mask, members
 from plp.theory.theory import Theory, literals_of
 
@@ -105,24 +105,41 @@ def _units(part: Theory) -> list[Unit]:
 
 
 def _draws_last(part: Theory) -> Theory:
-    """A fact that one rule alone reads moves to its end, as if it were the rule's own label."""
+    """A fact that is read under one guard alone moves to the end, as if it were the rules' label.
+
+    So `a :- g, f.` and `b :- g, \\+f.` become the two heads of one disjunction.
+    """
+    pairs = (choice for choice in part.choices if len(choice) == 2)
+    positive = {-x: y for choice in pairs for x, y in (choice, choice[::-1])}
+    choice_of = part.first_outcome
     rules = list(chain.from_iterable(part.bodies.values()))
-    if not (early := part.choice_of.keys() & literals_of(map(itemgetter(slice(-1)), rules))):
+    early = choice_of.keys() & literals_of(map(itemgetter(slice(-1)), rules))
+    negated = positive.keys() & literals_of(rules)
+    if not (odd := {*part.nodes(early | negated)} - {*part.nodes([*part.evidence, *part.kept])}):
         return part
-    uses = Counter(literals_of(rules))
-    if 1 not in map(uses.__getitem__, early):
+    readers: dict[Atom, tuple[Body, Literal]] = {}
+    readings = {s * x: first for first in odd for x in part.choice_of[first] for s in (1, -1)}
+    for body in rules:
+        for literal in filter(readings.__contains__, body):
+            if (first := readings[literal]) in odd:
+                other, its = readers.setdefault(first, (body, literal))
+                if positive.get(literal, literal) < 0 or (
+                    (other, its) != (body, literal) and {*body} - {literal} != {*other} - {its}
+                ):
+                    odd.remove(first)
+
+    def moved(body: Body) -> Body:
+        if body and body[-1] not in readings and part.uses[body[-1]] == 1 and body[-1] in choice_of:
+            return body
+        for x in reversed(body):
+            if readings.get(x) in odd:
+                first, its = readers[readings[x]]
+                return (*(y for y in first if y != its), positive.get(x, x))
+        return body
+
+    if not odd:
         return part
-    once = {outcome for outcome in part.choice_of if uses.get(outcome) == 1}
-    moved = {
-        atom: [
-            body
-            if once.isdisjoint(body) or body[-1] in once
-            else tuple(sorted(body, key=once.__contains__))
-            for body in bodies
-        ]
-        for atom, bodies in part.bodies.items()
-    }
-    return replace(part, bodies=moved)
+    return replace(part, bodies={atom: list(map(moved, own)) for atom, own in part.bodies.items()})
 
 
 def private_choices(part: Theory) -> tuple[dict[Atom, Body], dict[Atom, list[Atom]], set[Atom]]:
