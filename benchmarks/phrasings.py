@@ -88,6 +88,9 @@ def dice(rng: Random) -> Ways:
     }
 
 
+PROBLEMS = ferries, recalls, referees, shelves, dice
+
+
 def timed(text: str, repeats: int) -> tuple[float, dict[str, float]]:
     """The least processor time of some runs, and the answers."""
     best = math.inf
@@ -105,7 +108,7 @@ def main() -> None:
     args = parser.parse_args()
     print("| Problem | Way | Seconds | Times the fastest |\n|---|---|--:|--:|")
     worst = 1.0
-    for problem in (ferries, recalls, referees, shelves, dice):
+    for problem in PROBLEMS:
         runs = {way: timed(text, args.repeats) for way, text in problem(Random(args.seed)).items()}
         fastest, expected = min(runs.values(), key=lambda run: run[0])
         for way, (seconds, answers) in runs.items():

@@ -142,8 +142,6 @@ class Costs(NamedTuple):
     """Levels of common literals that are pulled out of one atom's rules."""
     shared_per_literal: int = 40
     """Members of sets of shared atoms for each literal, as those can grow quadratically."""
-    many_shared: int = 256
-    """Shared atoms from which the linear test for chains is worth its pass."""
     per_trigger: float = 2e-7
     """Seconds for one trigger of one query in Quickscore."""
     quickscore_choices: int = 25

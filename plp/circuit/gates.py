@@ -1,6 +1,7 @@
 """The semiring whose values are nodes: evaluating in it records a circuit of gates."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -160,3 +161,33 @@ class Gates(Semiring):
         bounds = np.cumsum(np.bincount(depth[gates], minlength=1)).astype(np.int32)
         layers = Layers(number[left[products]], number[right[products]], starts, bounds)
         return layers, number[outputs]
+
+
+class SingleGates:
+    """Collects gates one at a time, in any order in which each reads only earlier nodes."""
+
+    def __init__(self, sources: int) -> None:
+        self._sources, self._depths = sources, [0] * sources
+        self._lefts, self._rights, self._lengths = list[int](), list[int](), list[int]()
+
+    def dot(self, lefts: Sequence[int], rights: Sequence[int]) -> int:
+        """Return a node for the sum of the products of these nodes."""
+        self._lefts += lefts
+        self._rights += rights
+        self._lengths.append(len(lefts))
+        depths = self._depths
+        depths.append(1 + max(map(depths.__getitem__, (*lefts, *rights))))
+        return len(depths) - 1
+
+    def block(self, outputs: Sequence[int]) -> Block:
+        """Return the gates as a layer for each depth."""
+        depths, lengths = np.array(self._depths), np.array(self._lengths, np.intp)
+        number = (order := np.argsort(depths, kind="stable")).argsort()
+        gates = order[self._sources :] - self._sources
+        products = ranges((np.cumsum(lengths) - lengths)[gates], lengths[gates])
+        left, right = (number[np.array(x, np.intp)[products]] for x in (self._lefts, self._rights))
+        out = np.arange(len(gates)).repeat(lengths[gates])
+        bounds = np.cumsum(np.bincount(depths)) - self._sources
+        spans = zip(pairwise(bounds.tolist()), pairwise(out.searchsorted(bounds)), strict=True)
+        layers = [Sparse(b - a, left[p:q], right[p:q], out[p:q] - a) for (a, b), (p, q) in spans]
+        return Block(self._sources, layers, number[list(outputs)])

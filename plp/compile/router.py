@@ -61,7 +61,7 @@ COMPILERS = {
     compiler.name: compiler
     for compiler in (
         _compiler("sdd count", "plp.compile.sdd.tiny:offers"),
-        _compiler("read-once", "plp.compile.read_once:offers"),
+        _compiler("read-once", "plp.compile.read_once.offers:offers"),
         _compiler("choice", "plp.compile.lone_choice:offers"),
         _compiler("quickscore", "plp.compile.quickscore:offers", lambda job: _planning(job) / 2),
         _compiler("tables", "plp.compile.tables.offers:planned", _planning),

@@ -8,9 +8,11 @@ from random import Random
 import pytest
 
 import plp
+from plp.compile.router import Router
 from plp.errors import LimitError
 
 SIZE = 3000
+PLANNED = Router(("choice", "tables"))
 
 
 def grid(size, both_ways):
@@ -53,7 +55,7 @@ def test_a_counter_is_one_variable_for_each_step():
         " count(I,K) :- I > 0, J is I-1, count(J,L), f(I), K is L+1. query(count(80,_))."
     )
     expected = {f"count(80,{k})": comb(80, k) * 0.3**k * 0.7 ** (80 - k) for k in range(81)}
-    assert model.query(compiler="tables") == pytest.approx(expected, rel=1e-9, abs=0)
+    assert model.query(compiler=PLANNED) == pytest.approx(expected, rel=1e-9, abs=0)
 
 
 def test_narrow_cones_whose_union_is_wide():
@@ -130,7 +132,7 @@ def test_an_urn_whose_draws_are_read_twice():
         " urn(T,R,B) :- T > 0, S is T-1, urn(S,Q,B), red(Q,B), R is Q+1."
         " urn(T,R,B) :- T > 0, S is T-1, urn(S,R,C), \\+red(R,C), B is C+1. query(urn(40,_,_))."
     )
-    assert list(model.query(compiler="tables").values()) == pytest.approx([1 / 41] * 41)
+    assert list(model.query(compiler=PLANNED).values()) == pytest.approx([1 / 41] * 41)
 
 
 @pytest.mark.parametrize("values", [255, 256, 257])
@@ -148,5 +150,14 @@ def test_the_count_of_many_facts_is_one_variable_for_each_step():
     model = plp.parse("0.3::f(I) :- between(1,60,I). n(N) :- aggregate_all(count, f(_), N).")
     expected = {f"n({k})": comb(60, k) * 0.3**k * 0.7 ** (60 - k) for k in range(61)}
     with plp.limited() as monitor:
-        assert model.query("n(_)") == pytest.approx(expected, rel=1e-9, abs=0)
+        assert model.query("n(_)", compiler=PLANNED) == pytest.approx(expected, rel=1e-9, abs=0)
     assert monitor.stages["tables"].figures["width"] <= 13
+
+
+def test_a_knockout_has_one_variable_for_each_match():
+    model = plp.parse(
+        "0.5::beats(R,A,B). match(R,A,B,A) :- beats(R,A,B). match(R,A,B,B) :- \\+beats(R,A,B)."
+        " wins(0,G,G). wins(R,G,W) :- R > 0, Q is R-1, L is 2*G, M is L+1,"
+        " wins(Q,L,A), wins(Q,M,B), match(R,A,B,W). query(wins(5,0,_))."
+    )
+    assert list(model.query(compiler=PLANNED).values()) == pytest.approx([1 / 32] * 32)
