@@ -56,6 +56,8 @@ class Costs(NamedTuple):
     """Seconds of a part below which its cones are not looked at."""
     longest_cones: float = 3600
     """Seconds past which cones are not even listed, as listing them is quadratic."""
+    fewest_trees: int = 16
+    """Queries from which their cones are first unfolded together, as arrays."""
     cone_penalty: float = 1.5
     """The factor by which cones must win, as their plans are not improved before the choice."""
 

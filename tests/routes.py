@@ -11,6 +11,7 @@ TABLES = ("choice", "tables")
 WIDE_GATES = TableSize(small=2, per_case=1, few_parents=1, large=2)
 FORWARD = Costs(worth_a_trial=0, per_forward_join=0, forward_gates=0, per_byte=1e-15)
 FRONT = Costs(per_front_step=0, per_front_state=0, front_overhead=0)
+CONES = Costs(worth_splitting=0, cone_penalty=1e-9)
 LOOSE = Costs(quickscore_choices=0, per_trigger=0, per_part=1)
 
 # For each way, the name that the route must report and the router that takes it.
@@ -32,7 +33,8 @@ ROUTES = {
     "derivation": ("states", Router(("choice", "states"), Costs(most_goals=0))),
     "front": ("states", Router(("choice", "states"), FRONT)),
     "shared front": ("states", Router(("choice", "states"), FRONT._replace(front_overhead=1))),
-    "cones": ("cones", Router((*TABLES, "cones"), Costs(worth_splitting=0, cone_penalty=1e-9))),
+    "cones": ("cones", Router((*TABLES, "cones"), CONES)),
+    "unfolded cones": ("cones", Router((*TABLES, "cones"), CONES._replace(fewest_trees=0))),
     "read-once": ("read-once", Router(("read-once", *TABLES))),
     "quickscore": ("quickscore", Router(("quickscore", *TABLES), LOOSE)),
     "bdd": ("bdd", Router(("choice", "bdd", "sdd"))),

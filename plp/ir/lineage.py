@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 
-from plp.ir.program import TRUE, Choice, GroundProgram, Rule
+from plp.ir.program import TRUE, Atom, Body, Choice, GroundProgram, Rule
 from plp.ir.rows import owners, ranges
 from plp.syntax.columns import Array
 from plp.syntax.program import Clause
@@ -27,6 +28,23 @@ class Lineage:
     batches: Sequence[int] = ()
     """Where the batches of rules start and end. One reads only atoms that have an earlier rule."""
     may_cycle: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        ground: GroundProgram,
+        choices: Sequence[Sequence[Atom]],
+        rules: Sequence[tuple[Atom, Body]],
+    ) -> "Lineage":
+        """Return some rules over these outcomes of a program's choices, with their own numbers."""
+        heads, bodies = zip(*rules, strict=True)
+        size = max(len(ground.names), max(heads) + 1)
+        probabilities, firsts = np.zeros(size), np.zeros(size, np.int32)
+        for choice in (ground.choice_of[outcomes[0]] for outcomes in choices):
+            own = slice(choice.first, choice.outcomes.stop)
+            probabilities[own], firsts[own] = choice.probabilities, choice.first
+        columns = np.array([*zip_longest(*bodies, fillvalue=TRUE)], np.int32)
+        return cls(probabilities, firsts, np.array(heads, np.int32), columns, may_cycle=True)
 
     @cached_property
     def rule_counts(self) -> Array:
