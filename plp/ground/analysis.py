@@ -36,9 +36,8 @@ def traits_of(root: Procedure, database: Database) -> int:
     callers: defaultdict[Procedure, list[Procedure]] = defaultdict(list)
 
     def new_callees(caller: Procedure) -> Iterable[Procedure]:
-        for key in called_by(_goals(caller)):
-            callee = key and database.namespaces[caller.module][key]
-            if type(callee) is Procedure and callee.traits is None:
+        for callee in database.callees(caller):
+            if callee.traits is None:
                 callers[callee].append(caller)
                 yield callee
 
@@ -55,19 +54,13 @@ def traits_of(root: Procedure, database: Database) -> int:
     return root.traits or 0
 
 
-def _goals(procedure: Procedure) -> Iterable[Term]:
-    if procedure.is_relation:
-        return ()
-    return dict.fromkeys([goal for clause in procedure.clauses() for goal in clause.body])
-
-
 def _traits(procedure: Procedure, database: Database) -> int:
     """Return the traits of a procedure, given what is known of its callees so far."""
     traits = CHANCE if has_labels(procedure) else 0
     if procedure.is_relation:
         return traits
     namespace = database.namespaces[procedure.module]
-    for key in set(called_by(_goals(procedure))):
+    for key in set(called_by(procedure.goals())):
         callee = key and namespace[key]
         if type(callee) is Procedure:
             traits |= (callee.traits or 0) & _INHERITED

@@ -31,6 +31,15 @@ Number: TypeAlias = int | float
 FAILURES = (ArithmeticError, ValueError)
 """What Python raises for an operation that has no result. `explain` words it for the user."""
 
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    ">": operator.gt,
+    "=<": operator.le,
+    ">=": operator.ge,
+    "=:=": operator.eq,
+    "=\\=": operator.ne,
+}
+
 _NAN = Real("nan")
 _DEEPEST_RECURSION = 6
 _QUICK_BITS = 1 << 19

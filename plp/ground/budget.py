@@ -5,22 +5,32 @@ from operator import itemgetter
 
 from plp.errors import LimitError
 from plp.ground.arithmetic import Number, as_term
-from plp.hints import Hint
 from plp.limits import Monitor
 from plp.syntax.terms import Term
 
 _UNITS_BETWEEN_CHECKS = 500
 _BITS_PER_UNIT = 128
-_SHARES_AT_LOOKS, _LEAST_BEFORE_A_LOOK = (1 / 20, 1 / 8, 1 / 2), 100_000
+_SHARE_AT_FIRST_LOOK, _LEAST_BEFORE_A_LOOK, _BETWEEN_LOOKS = 1 / 200, 50_000, 3
 
 
 class Budget:
-    """Counts calls, answers, rules and steps. `blame` words the error once there are too many."""
+    """Counts calls, answers, rules and steps. `blame` words the error once there are too many.
 
-    def __init__(self, monitor: Monitor, rules: Sized, blame: Callable[[], LimitError]) -> None:
-        self.monitor, self.rules, self.blame = monitor, rules, blame
+    Now and then it asks `is_endless` whether the bound is going to be passed in any case.
+    """
+
+    def __init__(
+        self,
+        monitor: Monitor,
+        rules: Sized,
+        blame: Callable[[bool], LimitError],
+        is_endless: Callable[[], bool],
+    ) -> None:
+        self.monitor, self.rules, self.blame, self._is_endless = monitor, rules, blame, is_endless
         self.limit = monitor.limits.max_grounding
         self.used = self.next_check = 0
+        self._checks = 0
+        self._next_look = max(self.limit * _SHARE_AT_FIRST_LOOK, _LEAST_BEFORE_A_LOOK)
         self._reminders: list[tuple[int, Callable[[], None]]] = []
 
     def remind(self, units: int, action: Callable[[], None]) -> None:
@@ -30,19 +40,6 @@ class Budget:
             self._reminders.sort(key=itemgetter(0), reverse=True)
         else:
             action()
-
-    def refuse_early(self, is_endless: Callable[[], bool]) -> None:
-        """Look now and then whether the bound is going to be passed in any case."""
-
-        def look() -> None:
-            if is_endless():
-                error = self.blame()
-                cause = error.message.partition(": ")[2] or "a recursion keeps growing"
-                hint = Hint("add a test that ends it; if it does end, raise {max_grounding}")
-                raise LimitError(f"grounding does not seem to end: {cause}", error.span, hint)
-
-        for share in _SHARES_AT_LOOKS:
-            self.remind(max(int(self.limit * share), _LEAST_BEFORE_A_LOOK), look)
 
     def spend(self, units: int) -> None:
         self.used += units
@@ -60,6 +57,11 @@ class Budget:
         while self._reminders and total > self._reminders[-1][0]:
             self._reminders.pop()[1]()
         if total > self.limit:
-            raise self.blame()
+            raise self.blame(False)
+        self._checks += 1  # they also measure the work that finds nothing new, and is not charged
+        if (effort := max(total, self._checks * _UNITS_BETWEEN_CHECKS)) > self._next_look:
+            self._next_look = effort * _BETWEEN_LOOKS
+            if self._is_endless():
+                raise self.blame(True)
         self.next_check = self.used + min(_UNITS_BETWEEN_CHECKS, self.limit - total + 1)
         self.monitor.check()

@@ -1,12 +1,14 @@
 """The procedures of a program, and which one a name means in each module."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import TypeAlias
 
 from plp.errors import FileError, Source, Span, TermTypeError, UnknownPredicateError
+from plp.graphs import strongly_connected
 from plp.ground.builtins import Builtin, builtin_signatures, find_builtin
+from plp.ground.goals import called_by
 from plp.ground.procedures import Procedure
 from plp.ground.stored import store
 from plp.limits import Monitor
@@ -68,6 +70,11 @@ class Namespace(dict[Signature, Target | None]):
         user = self.database.user
         return user if self.is_library or key in user.own else self
 
+    def called(self, goals: Iterable[Term]) -> list[Procedure]:
+        """Return the procedures that some goals call, also inside other goals."""
+        targets = (key and self[key] for key in dict.fromkeys(called_by(goals)))
+        return [target for target in targets if type(target) is Procedure]
+
     def _declared(self, key: Signature) -> Target | None:
         target = self.own.get(key) or self.external.get(key)
         if target is None and key in self.imported:
@@ -83,6 +90,7 @@ class Database:
         self.built_in = self.namespace(LIBRARY)
         """Where no name has a meaning of the user's."""
         self.unknown_fails = False
+        self.cycles: dict[Procedure, frozenset[Procedure]] = {}
 
     def namespace(self, module: str) -> Namespace:
         if module not in self.namespaces:
@@ -92,6 +100,21 @@ class Database:
     def procedures(self) -> Iterator[Procedure]:
         for namespace in self.namespaces.values():
             yield from namespace.own.values()
+
+    def callees(self, caller: Procedure) -> list[Procedure]:
+        return self.namespace(caller.module).called(caller.goals())
+
+    def cycle(self, procedure: Procedure) -> frozenset[Procedure]:
+        """Return the procedures that are recursive with this one, or none if it is not."""
+
+        def new_callees(caller: Procedure) -> list[Procedure]:
+            return [callee for callee in self.callees(caller) if callee not in self.cycles]
+
+        if procedure not in self.cycles:
+            for part in list(strongly_connected([procedure], new_callees)):
+                is_cycle = len(part) > 1 or part[0] in self.callees(part[0])
+                self.cycles |= dict.fromkeys(part, frozenset(part if is_cycle else ()))
+        return self.cycles[procedure]
 
     def define(
         self, module: str, key: Signature, *, span: Span | None = None, shown_as: str = ""

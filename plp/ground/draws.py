@@ -16,7 +16,6 @@ from plp.errors import (
     EvaluationError,
     InvalidProbabilityError,
     LimitError,
-    NonGroundError,
     TermTypeError,
 )
 from plp.ground.arithmetic import as_term, evaluate
@@ -24,7 +23,7 @@ from plp.ground.bindings import Env, freeze, instantiate_all
 from plp.ground.builtins import Builtin, Solutions
 from plp.ground.engine import Engine
 from plp.ground.formula import outcome_probabilities
-from plp.ground.goals import choice_variables
+from plp.ground.goals import choice_variables, unbound_choice
 from plp.ground.procedures import Entry, Procedure
 from plp.hints import Hint
 from plp.syntax.cplint import DISTRIBUTED
@@ -101,12 +100,7 @@ class _Site:
     def frozen(self, values: Terms) -> Terms:
         for var, value in zip(self.required, values, strict=False):
             if not is_ground(value):
-                name = self.clause.variables[var.index]
-                raise NonGroundError(
-                    f"`{name}` has no value in this probabilistic clause",
-                    self.clause.span,
-                    "each ground instance is a choice: bind the variable in the call or the body",
-                )
+                raise unbound_choice(f"`{self.clause.variables[var.index]}`", self.clause.span)
         return freeze(values)[0]
 
 

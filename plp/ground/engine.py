@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TextIO
 
-from plp.errors import LimitError, NonGroundError, PlpError, Span
+from plp.errors import LimitError, PlpError, Span
 from plp.ground.analysis import CHANCE, EFFECT, META, traits_of
 from plp.ground.arithmetic import explain
 from plp.ground.bindings import Env, freeze, instantiate_all, resolve
@@ -13,9 +14,7 @@ from plp.ground.builtins import Builtin
 from plp.ground.database import LIBRARY, Database, Namespace
 from plp.ground.faults import Faults, Inference
 from plp.ground.formula import Formula, Weigher
-from plp.ground.goals import called_by, choice_variables, goal_arguments
-from plp.ground.growth import only_grows
-from plp.ground.nontermination import check_recursion
+from plp.ground.goals import called_by, choice_variables, goal_arguments, unbound_choice
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.relations import Relations
 from plp.ground.shapes import Parts, Shape, abstract, abstract_whole, flat_shape
@@ -92,12 +91,9 @@ class Engine:
         self.operators, self.options = operators, options
         self.database, fill = Database(), options.fill or fill
         self.formula = Formula(options.weigh)
-        self.budget = Budget(monitor, self.formula.rules, self._overrun)
+        self.budget = Budget(monitor, self.formula.rules, self._overrun, self._is_endless)
         self.relations = Relations(self.formula, self.budget)
-        self.scheduler = Scheduler(
-            self.formula, self.budget, lambda table: fill(self, table), check_recursion
-        )
-        self.budget.refuse_early(lambda: only_grows(self.scheduler, self.database))
+        self.scheduler = Scheduler(self.formula, self.budget, partial(fill, self))
         self.patterns: dict[tuple[Procedure, Terms, bool], Pattern] = {}
         self.known: defaultdict[str, dict[Term, Literal]] = defaultdict(dict)
         """The literals of ground goals, by module."""
@@ -212,11 +208,7 @@ class Engine:
         values = tuple(map(resolve, instantiate_all(required, env)))
         for var, value in zip(required, values, strict=True):
             if not is_ground(value):
-                raise NonGroundError(
-                    f"`{clause.variables[var.index]}` has no value in this probabilistic clause",
-                    clause.span,
-                    "each ground instance is a choice: bind the variable in the call or the body",
-                )
+                raise unbound_choice(f"`{clause.variables[var.index]}`", clause.span)
         if optional:
             values += freeze(instantiate_all(optional, env))[0]
         instances = self.formula.instances[id(clause)]
@@ -239,6 +231,7 @@ class Engine:
         self.planner = None
         self.patterns.clear()
         self.relations.forget()
+        self.database.cycles.clear()
         for procedure in self.database.procedures():
             procedure.traits = None
             procedure.atoms.clear()
@@ -272,10 +265,22 @@ class Engine:
             return None
         return clause.span if goal is None else locate(clause, goal, self.operators)
 
-    def _overrun(self) -> LimitError:
+    def _is_endless(self) -> bool:
+        from plp.ground.growth import answers_grow, calls_grow
+
+        stack = [table for table, _ in self.scheduler.stack]
+        leader = max(stack, key=lambda table: table.rounds, default=None)
+        cycle = self.scheduler.incomplete[leader.position :] if leader and leader.rounds else []
+        if cycle and answers_grow(cycle, self.database):
+            return True
+        return not self.options.fill and calls_grow(stack, self.database)  # `fill` cuts calls off
+
+    def _overrun(self, is_foreseen: bool) -> LimitError:
         message = f"grounding passed its bound of {self.budget.limit:,} steps"
+        if is_foreseen:
+            message = "grounding does not seem to end"
         hint = Hint(
-            "make sure that the recursion ends; if it does, raise {max_grounding}",
+            "add a test that ends the recursion; if it does end, raise {max_grounding}",
             "if it ends only by chance, use {anytime}",
         )
         worst = max(self.database.procedures(), key=lambda p: p.spent, default=None)
@@ -286,9 +291,8 @@ class Engine:
         message += f": `{worst}` keeps growing"
         for table, _ in reversed(self.scheduler.stack):
             if table.pattern.procedure is worst and worst.arity:
-                free = tuple(variable(i) for i in range(table.pattern.shape.free))
-                latest = next(reversed(table.answers), free)[: len(free)]
-                atom = compound(worst.name, *table.pattern.shape.fill(table.key, latest))
+                latest = table.atom_arguments(next(reversed(table.answers), None))
+                atom = compound(worst.name, *latest)
                 message += f", and has reached `{show(atom)}`"
                 break
         key: Signature = worst.name, worst.arity

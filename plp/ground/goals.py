@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
+from plp.errors import NonGroundError, Span
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     CONS,
@@ -109,3 +110,9 @@ def choice_variables(clause: Clause) -> tuple[list[Var], list[Var]]:
             required.append(goal)
     must = variables(required)
     return must, variables([*required, *optional])[len(must) :]
+
+
+def unbound_choice(name: str, span: Span | None = None) -> NonGroundError:
+    """Return the error for a variable that a probabilistic clause has left without a value."""
+    hint = "each ground instance is a choice: bind the variable in the call or the body"
+    return NonGroundError(f"{name} has no value in this probabilistic clause", span, hint)

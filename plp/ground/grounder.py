@@ -28,8 +28,8 @@ from plp.syntax.terms import (
     Terms,
     compound,
     is_ground,
-    is_negation,
     join,
+    signed,
 )
 from plp.syntax.watchdog import watched_stage
 from plp.syntax.writer import show
@@ -153,7 +153,7 @@ class Grounder:
                 [seen._replace(literal=self.final(seen.literal)) for seen in self.evidence],
                 {text: self.final(literal) for text, literal in self.observable.items()},
                 frozenset(self.engine.subqueried),
-                list(settled(formula.draws, self._replaced)),
+                list(settled(formula.draws, self._replaced) if self._replaced else formula.draws),
                 self._parameters.finished() if self._parameters else NO_PARAMETERS,
             )
             if self._interventions:
@@ -245,8 +245,7 @@ class Grounder:
             raise TermTypeError(message, clause.span, "write `true` or `false`")
 
     def _observe(self, goal: Term, clause: Clause, value: bool) -> None:
-        while is_negation(goal):
-            goal, value = goal.args[0], not value
+        goal, value = signed(goal, value)
         for text, literal in self._solver.rows(goal, clause).items():
             if not value and literal == FALSE:
                 self.spelling.check_impossible(goal, clause.span)
@@ -265,8 +264,7 @@ class Grounder:
         self.evidence.append(observe_noisily(formula, goal, literal, likelihoods, clause))
 
     def _reserve(self, goal: Term, clause: Clause) -> None:
-        while is_negation(goal):
-            goal = goal.args[0]
+        goal, _ = signed(goal)
         rows = self._solver.rows(goal, clause)
         is_impossible = list(rows.values()) == [FALSE]
         if is_ground(goal) and is_impossible:

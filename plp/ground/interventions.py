@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from plp.errors import (
@@ -24,13 +23,15 @@ from plp.ground.changes import ACTION, DO, INTERVENABLE, KEEP_OPEN, STATES, WHAT
 from plp.ground.database import indicators
 from plp.ground.engine import Engine
 from plp.ground.machine import Frame, Machine
-from plp.ground.procedures import Entry, Procedure
-from plp.ground.rewrite import split_off
+from plp.ground.procedures import Entry, Procedure, entries_of
+from plp.ground.rewrite import split_off, unless
+from plp.ground.rivals import Rivals
 from plp.ground.solver import Solver
+from plp.ground.spelling import Spelling
 from plp.ir.program import FALSE, TRUE, Atom, GroundProgram, Literal
 from plp.ir.switches import SWITCH, WAYS_OUT, contradiction, switch_term
 from plp.ir.twin import twinned
-from plp.syntax.matching import instantiated, match
+from plp.syntax.matching import match
 from plp.syntax.program import USER, Clause
 from plp.syntax.terms import (
     Real,
@@ -40,11 +41,9 @@ from plp.syntax.terms import (
     compound,
     is_a,
     is_ground,
-    is_negation,
     signature,
+    signed,
     split_list,
-    struct,
-    subterms,
     variable,
 )
 from plp.syntax.writer import show, write_term
@@ -73,12 +72,13 @@ class Interventions:
         """The atom that holds in the counterfactual world alone, once a rule has read it."""
         self._supposition: Clause | None = None
         self._rewritten: list[Procedure] = []
+        self._spelling = Spelling(engine.database)
         stated = defaultdict[object, list[tuple[Term, Clause]]](list)
         for directive in directives:
             goal = directive.body[0]
             stated[(signature(goal) or ("", 0))[0]].append(((*arguments(goal), goal)[0], directive))
         nodes = (split_list(states)[0] for states, _ in stated[STATES])
-        self._states = {state: states for states in nodes for state in states}
+        self._rivals = Rivals(self._own, nodes)
         for declared, directive in stated[ACTION] if stated[KEEP_OPEN] else ():
             for name, arity in indicators(declared):
                 action = compound(name, *map(variable, range(arity)))
@@ -157,14 +157,13 @@ class Interventions:
                     yield arguments(action)[0], clause
             if entries:
                 taken = {entry[0] for entry in entries}
-                kept = _ranked(entry for entry in procedure.entries if entry[0] not in taken)
-                procedure.entries = procedure.written = kept
-                procedure.drop_indexes()
+                kept = (entry for entry in procedure.entries if entry[0] not in taken)
+                procedure.redefine(kept, as_written=True)
 
     def _settings(self, stated: Iterable[tuple[Term, Clause]]) -> list[Setting]:
         found: dict[Term, Setting] = {}
         for literal, clause in stated:
-            atom, value = _signed(literal)
+            atom, value = signed(literal)
             self._check_known(atom, clause)
             atoms = self._ground_instances(atom, clause) if value else [atom]
             for setting in (y for x in atoms for y in self._implied(Setting(x, value, clause))):
@@ -180,12 +179,16 @@ class Interventions:
         """Add two facts for each atom. Those that make rivals true are heads of one disjunction."""
         atoms: dict[Term, Clause] = {}
         for literal, clause in stated:
-            self._check_known(pattern := _signed(literal)[0], clause)
+            self._check_known(pattern := signed(literal)[0], clause)
             atoms |= dict.fromkeys(self._ground_instances(pattern, clause), clause)
         settings: list[Setting] = []
         groups: dict[frozenset[Term], list[Term]] = {}
         for atom, clause in atoms.items():
-            on, off, rivals = switch_term(atom, True), switch_term(atom, False), self._rivals(atom)
+            on, off, rivals = (
+                switch_term(atom, True),
+                switch_term(atom, False),
+                self._rivals.of(atom),
+            )
             settings += self._implied(Setting(atom, True, clause, (on,)))
             settings += self._implied(Setting(atom, False, clause, (off,)))
             groups.setdefault(frozenset([atom, *rivals]), []).append(on)
@@ -201,8 +204,8 @@ class Interventions:
 
     def _implied(self, setting: Setting) -> list[Setting]:
         """Return the setting, and what follows for the other values of the same variable."""
-        is_binary = len(self._states.get(setting.atom, ())) == 2
-        rivals = self._rivals(setting.atom) if setting.value or is_binary else ()
+        is_binary = len(self._rivals.states.get(setting.atom, ())) == 2
+        rivals = self._rivals.of(setting.atom) if setting.value or is_binary else ()
         return [setting, *(setting._replace(atom=x, value=not setting.value) for x in rivals)]
 
     def _procedure(self, atom: Term, clause: Clause) -> Procedure:
@@ -219,7 +222,7 @@ class Interventions:
     def _check_known(self, atom: Term, clause: Clause) -> None:
         """Refuse an atom that can never hold, and has an argument that the program never names."""
         self._procedure(atom, clause)
-        strange = [x for x in arguments(atom) if is_ground(x) and x not in self._mentioned]
+        strange = [x for x in arguments(atom) if is_ground(x) and x not in self._spelling.mentioned]
         if not strange:
             return
         try:
@@ -227,18 +230,11 @@ class Interventions:
                 return
         except NonGroundError:
             return
-        names = [term for term in self._mentioned if type(term) is str]
+        names = [term for term in self._spelling.mentioned if type(term) is str]
         near = get_close_matches(show(strange[0]), names, 1)
         hint = f"did you mean `{near[0]}`?" if near else f"`{show(strange[0])}` occurs nowhere"
         message = f"`{show(atom, clause.variables)}` is no atom of the model"
         raise UnknownPredicateError(message, clause.span, hint)
-
-    @cached_property
-    def _mentioned(self) -> set[Term]:
-        """Return the arguments that the program names, outside its evidence."""
-        procedures = (p for p in self._engine.database.procedures() if p.name != "evidence")
-        entries = (entry for procedure in procedures for entry in procedure.written)
-        return subterms(x for _, h, c, _ in entries for t in (h, *c.body) for x in arguments(t))
 
     def _listed(self, action: Term) -> list[Term]:
         try:
@@ -252,45 +248,6 @@ class Interventions:
             message = f"the instances of `{show(atom, clause.variables)}` cannot be listed"
             raise NonGroundError(message, clause.span, "name each atom that is meant")
         return found
-
-    def _rivals(self, atom: Term) -> list[Term]:
-        """Return the other values of the atom's variable.
-
-        Those share a disjunction with it, and have its predicate or no other kind of clause.
-        """
-        if atom in self._states:
-            return [state for state in self._states[atom] if state != atom]
-        found = [atom]
-        for value in found:
-            for clause, own in self._disjunctions(value):
-                for head in clause.heads:
-                    other = instantiated(head, own, value)
-                    if is_negation(other) or not is_ground(other) or other in found:
-                        continue
-                    if signature(other) == signature(atom) or self._is_only_beside(other, value):
-                        found.append(other)
-        return found[1:]
-
-    def _clauses_for(self, atom: Term) -> Iterator[tuple[Clause, Term]]:
-        procedure = self._own.get(signature(atom) or ("", 0))
-        for _, _, clause, position in procedure.written if procedure else ():
-            if match(clause.heads[position], atom) is not None:
-                yield clause, clause.heads[position]
-
-    def _disjunctions(self, atom: Term) -> list[tuple[Clause, Term]]:
-        if signature(atom) not in self._with_disjunctions:
-            return []
-        return [pair for pair in self._clauses_for(atom) if len(pair[0].heads) > 1]
-
-    @cached_property
-    def _with_disjunctions(self) -> set[object]:
-        return {key for key, p in self._own.items() if any(len(x[2].heads) > 1 for x in p.written)}
-
-    def _is_only_beside(self, atom: Term, other: Term) -> bool:
-        return all(
-            any(instantiated(head, own, atom) == other for head in clause.heads)
-            for clause, own in self._clauses_for(atom)
-        )
 
     def _rewrite(self, procedure: Procedure, settings: Sequence[Setting]) -> None:
         """Make an atom hold where its own clauses say so and it is not cut, or where it is set."""
@@ -307,28 +264,16 @@ class Interventions:
         cuts = [x for x in settings if x.atom in heads or _may_meet(x.atom, general, heads)]
         if cuts:
             number = len(self._rewritten)
-            args = tuple(map(variable, range(procedure.arity)))
             # Facts that no cut is about stay where they are, and keep their names.
             spared = _spared(entries, cuts) if procedure.is_relation else set()
-            moved = _ranked(entry for entry in entries if entry[1] not in spared)
+            moved = [entry for entry in entries if entry[1] not in spared]
             own = split_off(procedure, f"own {number}", moved, database)
             cut = split_off(procedure, f"cut {number}", _rules(cuts, module), database)
-            head = compound(procedure.name, *args)
-            body = compound(own, *args), struct("\\+", (compound(cut, *args),))
-            names = tuple(f"X{i + 1}" for i in range(procedure.arity))
-            rule = Clause(moved[0][2].span, (head,), (), body, names, module)
-            entries = [(0, head, rule, 0), *(entry for entry in entries if entry[1] in spared)]
+            rule = unless(procedure, own, cut, moved[0][2].span)
+            entries = entries_of([rule]) + [entry for entry in entries if entry[1] in spared]
         added = _rules([setting for setting in settings if setting.value], module)
-        procedure.entries = _ranked([*added, *entries])
+        procedure.redefine([*added, *entries])
         procedure.is_relation &= not cuts and not any(entry[2].body for entry in added)
-        procedure.drop_indexes()
-
-
-def _signed(literal: Term) -> tuple[Term, bool]:
-    value = True
-    while is_negation(literal):
-        literal, value = literal.args[0], not value
-    return literal, value
 
 
 def _may_meet(atom: Term, general: Iterable[Term], heads: Iterable[Term]) -> bool:
@@ -348,9 +293,4 @@ def _rules(settings: Iterable[Setting], module: str) -> list[Entry]:
         x.clause._replace(heads=(x.atom,), labels=(), body=x.switch, module=module)
         for x in settings
     )
-    plain = (c._replace(variables=()) if is_ground(c.heads[0]) else c for c in clauses)
-    return [(rank, clause.heads[0], clause, 0) for rank, clause in enumerate(plain)]
-
-
-def _ranked(entries: Iterable[Entry]) -> list[Entry]:
-    return [(rank, head, clause, at) for rank, (_, head, clause, at) in enumerate(entries)]
+    return entries_of(c._replace(variables=()) if is_ground(c.heads[0]) else c for c in clauses)

@@ -236,7 +236,7 @@ class WorldSampler:
                 database.user.external[key] = Builtin(_refuse)
                 database.forget(key)
         # The traits do not follow a goal into another module.
-        goals = (goal for p in procedures for clause in p.clauses() for goal in clause.body)
+        goals = (goal for procedure in procedures for goal in procedure.goals())
         self._keeps_tables = not self._has_effects and (":", 2) not in called_by(goals)
         self._changes, self._patterns, self._unsteady = engine.changes, 0, list[Pattern]()
         self._kept_from, self._kept_steps = self.steps, _STEPS_KEPT

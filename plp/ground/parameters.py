@@ -14,6 +14,7 @@ from plp.ground.arithmetic import FAILURES, FUNCTIONS, as_term, evaluate, explai
 from plp.ground.changes import KEEP_OPEN, PARAMETER, SET
 from plp.ground.engine import Engine
 from plp.ground.goals import called_by
+from plp.ground.procedures import entries_of
 from plp.ground.solver import Solver
 from plp.ground.stored import parts_of
 from plp.hints import Hint
@@ -133,7 +134,7 @@ class ParameterTable:
     def _called_names(self) -> Iterator[Term]:
         """Yield the first argument of each goal `parameter(Name, Value)`."""
         procedures = self._engine.database.procedures()
-        goals = {x for p in procedures if not p.is_relation for c in p.clauses() for x in c.body}
+        goals = {goal for procedure in procedures for goal in procedure.goals()}
         if {PARAMETER, None}.intersection(called_by(goals)):
             yield from (term.args[0] for term in subterms(goals) if is_a(term, *PARAMETER))
 
@@ -173,9 +174,7 @@ class ParameterTable:
             and not clause.body
             and arguments(head)[0] not in self._stated
         )
-        entries = [(rank, fact.heads[0], fact, 0) for rank, fact in enumerate(facts)]
-        procedure.entries = procedure.written = entries
-        procedure.drop_indexes()
+        procedure.redefine(entries_of(facts), as_written=True)
         self._engine.procedures_changed()
 
     def _substituted(self, labels: Terms, clause: Clause) -> Terms:

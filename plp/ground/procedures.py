@@ -1,7 +1,7 @@
 """The clauses of one predicate, indexed on demand by what its calls give."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import TypeAlias
 
@@ -15,6 +15,11 @@ Entry: TypeAlias = tuple[int, Term, Clause, int]
 """One head of a clause: its rank in the procedure, the atom, the clause, and which head it is."""
 
 _Buckets: TypeAlias = dict[Terms, list[Entry]]
+
+
+def entries_of(clauses: Iterable[Clause]) -> list[Entry]:
+    """Return the entries of clauses that have one head each."""
+    return [(rank, clause.heads[0], clause, 0) for rank, clause in enumerate(clauses)]
 
 
 class Index:
@@ -106,11 +111,25 @@ class Procedure:
             self._indexes[shape.args] = Index(shape, self.entries)
         return self._indexes[shape.args]
 
+    def redefine(self, entries: Iterable[Entry], *, as_written: bool = False) -> None:
+        """Replace the entries. With `as_written`, `clause/2` sees the new ones too."""
+        self.entries = [
+            (rank, head, clause, at) for rank, (_, head, clause, at) in enumerate(entries)
+        ]
+        if as_written:
+            self.written = self.entries
+        self.drop_indexes()
+
     def drop_indexes(self) -> None:
         self._indexes.clear()
 
     def clauses(self) -> Iterator[Clause]:
         return map(itemgetter(2), self.entries)
+
+    def goals(self) -> Iterable[Term]:
+        """Return the distinct goals of its bodies."""
+        clauses = () if self.is_relation else self.clauses()
+        return dict.fromkeys([goal for clause in clauses for goal in clause.body])
 
     def add(self, head: Term, clause: Clause, position: int, *, first: bool = False) -> None:
         self._ranks = max(self._ranks, len(self.entries)) + 1

@@ -7,12 +7,10 @@ from plp.errors import Source
 from plp.ground.analysis import EFFECT, META
 from plp.ground.grounder import Grounder
 from plp.ir.program import TRUE
+from plp.syntax.clause import OBSERVATIONS, QUERY
 from plp.syntax.program import USER, Clause
 from plp.syntax.reader import read_goal
-from plp.syntax.terms import Term, arguments, is_negation
-
-_QUERY = "query", 1
-_KEYS = (("evidence", 1), ("evidence", 2), ("virtual_evidence", 3), _QUERY)
+from plp.syntax.terms import Term, arguments, signed
 
 
 class Question(NamedTuple):
@@ -34,7 +32,7 @@ def plain_questions(
     Only a grounder that `is_idle` can run the body of a question.
     """
     engine, found = grounder.engine, []
-    for key in _KEYS if own_queries else _KEYS[:-1]:
+    for key in (*OBSERVATIONS, QUERY) if own_queries else OBSERVATIONS:
         if any(key in x.own for x in engine.database.namespaces.values() if x.name != USER):
             return None
         procedure = engine.database.user.own.get(key)
@@ -48,9 +46,9 @@ def plain_questions(
         else:
             return None
         for (atom, *rest), literal, clause in stated:
-            if rest not in ([], ["true"], ["false"]) or (key != _QUERY and literal != TRUE):
+            if rest not in ([], ["true"], ["false"]) or (key != QUERY and literal != TRUE):
                 return None
-            found.append(_question(atom, None if key == _QUERY else rest != ["false"], clause))
+            found.append(_question(atom, None if key == QUERY else rest != ["false"], clause))
     for goal, value in [*((query, None) for query in queries), *evidence]:
         clause = read_goal(goal, engine.operators)
         found.append(_question(clause.body[0], value, clause))
@@ -58,6 +56,4 @@ def plain_questions(
 
 
 def _question(goal: Term, value: bool | None, clause: Clause) -> Question:
-    while value is not None and is_negation(goal):
-        goal, value = goal.args[0], not value
-    return Question(goal, value, clause)
+    return Question(goal, None, clause) if value is None else Question(*signed(goal, value), clause)

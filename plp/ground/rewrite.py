@@ -1,9 +1,10 @@
 """Rewrites procedures into ones that mean the same and are simpler or cheaper to ground."""
 
+from plp.errors import Span
 from plp.ground.bindings import freeze
 from plp.ground.database import LIBRARY, Database
 from plp.ground.goals import COLLECTORS, PICKS, called_by, last_cut
-from plp.ground.procedures import Entry, Procedure
+from plp.ground.procedures import Entry, Procedure, entries_of
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     arguments,
@@ -45,12 +46,16 @@ def split_off(procedure: Procedure, role: str, entries: list[Entry], database: D
     name = f"${role} {procedure.name}"
     part = database.define(procedure.module, (name, procedure.arity), shown_as=procedure.name)
     part.key = name
-    part.entries.extend(entries)
+    part.redefine(entries, as_written=True)
     return name
 
 
-def _redefine(procedure: Procedure, clauses: list[Clause]) -> None:
-    procedure.entries = [(rank, clause.heads[0], clause, 0) for rank, clause in enumerate(clauses)]
+def unless(procedure: Procedure, cause: str, exception: str, span: Span) -> Clause:
+    """Return the rule that an atom holds where one part that was split off does and another not."""
+    args = tuple(map(variable, range(procedure.arity)))
+    body = compound(cause, *args), struct("\\+", (compound(exception, *args),))
+    names = tuple(f"X{i + 1}" for i in range(procedure.arity))
+    return Clause(span, (compound(procedure.name, *args),), (), body, names, procedure.module)
 
 
 def _separate_inhibitors(procedure: Procedure, database: Database) -> None:
@@ -59,14 +64,9 @@ def _separate_inhibitors(procedure: Procedure, database: Database) -> None:
     inhibitors: list[Entry] = []
     for entry in procedure.entries:
         (inhibitors if is_negation(entry[2].heads[entry[3]]) else causes).append(entry)
-    args = [variable(i) for i in range(procedure.arity)]
-    cause = compound(split_off(procedure, "cause", causes, database), *args)
-    inhibitor = compound(split_off(procedure, "inhibitor", inhibitors, database), *args)
-    head, body = compound(procedure.name, *args), (cause, struct("\\+", (inhibitor,)))
-    names = tuple(f"X{i + 1}" for i in range(procedure.arity))
-    _redefine(
-        procedure, [Clause(inhibitors[0][2].span, (head,), (), body, names, procedure.module)]
-    )
+    cause = split_off(procedure, "cause", causes, database)
+    inhibitor = split_off(procedure, "inhibitor", inhibitors, database)
+    procedure.redefine(entries_of([unless(procedure, cause, inhibitor, inhibitors[0][2].span)]))
 
 
 def _linearise_closure(procedure: Procedure, database: Database) -> None:
@@ -81,7 +81,8 @@ def _linearise_closure(procedure: Procedure, database: Database) -> None:
     step = split_off(procedure, "step", steps, database)
     first, second = doubling.body
     base = doubling._replace(body=(struct(step, arguments(doubling.heads[0])),))
-    _redefine(procedure, [base, doubling._replace(body=(first, struct(step, arguments(second))))])
+    further = doubling._replace(body=(first, struct(step, arguments(second))))
+    procedure.redefine(entries_of([base, further]))
 
 
 def _is_transitivity(clause: Clause) -> bool:

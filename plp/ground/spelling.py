@@ -5,6 +5,7 @@ from functools import cached_property
 from plp.errors import Span, TermTypeError, warn
 from plp.ground.database import LIBRARY, Database
 from plp.ground.goals import called_by
+from plp.syntax.clause import OBSERVATIONS
 from plp.syntax.terms import Real, Signature, Term, arguments, is_a, signature, subterms
 from plp.syntax.writer import show
 
@@ -56,17 +57,19 @@ class Spelling:
     def check_impossible(self, observed: Term, span: Span) -> None:
         """Warn of evidence against an atom with a misspelt constant, which would say nothing."""
         for arg in arguments(observed):
-            if type(arg) is str and arg not in self._mentioned:
+            if type(arg) is str and arg not in self.mentioned:
                 message = f"`{show(observed)}` can never hold, so this evidence says nothing"
                 hint = f"`{show(arg)}` occurs nowhere else; is it spelt right?"
                 warn(message, span, hint)
                 return
 
     @cached_property
-    def _mentioned(self) -> set[Term]:
-        """Return the terms of the program outside its questions."""
-        procedures = (p for p in self.database.procedures() if p.name not in _ARITIES)
-        return subterms(t for p in procedures for _, h, c, _ in p.entries for t in (h, *c.body))
+    def mentioned(self) -> set[Term]:
+        """Return the arguments that the program names outside its evidence, and their parts."""
+        observations = {name for name, _ in OBSERVATIONS}
+        procedures = (p for p in self.database.procedures() if p.name not in observations)
+        entries = (entry for procedure in procedures for entry in procedure.written)
+        return subterms(x for _, h, c, _ in entries for t in (h, *c.body) for x in arguments(t))
 
 
 def _is_near(name: str, word: str) -> bool:

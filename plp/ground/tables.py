@@ -18,7 +18,7 @@ from plp.ground.shapes import Shape
 from plp.ground.stored import index_of
 from plp.ir.program import TRUE, Atom, Body, Literal
 from plp.syntax.program import Clause
-from plp.syntax.terms import Terms, is_ground, struct
+from plp.syntax.terms import Terms, is_ground, struct, variable
 
 Answers: TypeAlias = dict[Terms, Literal]
 Request: TypeAlias = tuple["Pattern", Terms]
@@ -28,7 +28,7 @@ Runner: TypeAlias = Callable[["Table", Terms], Work]
 
 _INVENTIVE_WEIGHT = 4
 _DEEP_RECURSION = 16
-_SUSPECT_DEPTH, _SUSPECT_CALLS = 10_000, 1_000
+_ANSWERS_BETWEEN_CHECKS = 4096
 _UNITS_PER_LEVEL = 8  # bounds the depth of calls and the rounds of a fixpoint, which cost memory
 
 
@@ -71,7 +71,9 @@ class Table:
     """How many negations on cycles had been met when it was opened."""
     counted = 0
     rounds = 0
-    """Of the fixpoint that it leads."""
+    """How many rounds the fixpoint that it leads has run."""
+    history: tuple[int, ...] = ()
+    """How many answers it had after the last two rounds whose numbers are powers of two."""
     faults: dict[tuple[str, Span | None], tuple[PlpError, list[Body]]] | None = None
     """The errors that were held back, each with the bodies that lead to it."""
     consumers: "list[_Consumer] | None" = None
@@ -90,6 +92,12 @@ class Table:
         """Its place among the incomplete tables, and the lowest place that it depends on."""
         self.mark = mark
         """The length of the agenda when it was called."""
+
+    def atom_arguments(self, answer: Terms | None = None) -> Terms:
+        """Return the arguments of the call, with the values of an answer if one is given."""
+        shape = self.pattern.shape
+        values = tuple(map(variable, range(shape.free))) if answer is None else answer
+        return shape.fill(self.key, values[: shape.free])
 
 
 class _Consumer:
@@ -110,14 +118,7 @@ class Restart(Exception):
 
 
 class Scheduler:
-    def __init__(
-        self,
-        formula: Formula,
-        budget: Budget,
-        fill: Callable[[Table], Work],
-        check_recursion: Callable[[list[Table]], None],
-    ) -> None:
-        self.check_recursion = check_recursion
+    def __init__(self, formula: Formula, budget: Budget, fill: Callable[[Table], Work]) -> None:
         self.formula, self.budget, self.fill = formula, budget, fill
         self.stack: list[tuple[Table, Iterator[Request]]] = []
         self.incomplete: list[Table] = []
@@ -141,9 +142,7 @@ class Scheduler:
                 callee = pattern.tables.get(key)
                 if callee is None:
                     if len(stack) > deepest:
-                        raise self.budget.blame()
-                    if len(stack) == _SUSPECT_DEPTH:
-                        self.check_recursion([table for table, _ in stack[-_SUSPECT_CALLS:]])
+                        raise self.budget.blame(False)
                     callee = Table(pattern, key, len(incomplete), len(self.agenda))
                     if self.formula.deferred:
                         callee.negations_before = len(self.formula.deferred)
@@ -160,7 +159,8 @@ class Scheduler:
             elif table is None:
                 return
             else:
-                self.account(table)
+                if len(table.answers) != table.counted:
+                    self.account(table)
                 if table.low == table.position:
                     if len(self.agenda) > table.mark:
                         work = self._fixpoint(table)
@@ -251,6 +251,7 @@ class Scheduler:
 
     def _fixpoint(self, leader: Table) -> Work:
         agenda, most = self.agenda, self.budget.limit // _UNITS_PER_LEVEL + 1000
+        fed = 0
         while len(agenda) > leader.mark and leader.low == leader.position:
             batch = agenda[leader.mark :]
             del agenda[leader.mark :]
@@ -260,10 +261,16 @@ class Scheduler:
                 consumer.seen, consumer.queued = len(answers), False
                 yield from consumer.resume(dict(reversed(new)))
                 self.account(consumer.owner)
+                if (fed := fed + len(new)) > _ANSWERS_BETWEEN_CHECKS:  # repeats are not charged
+                    fed = 0
+                    self.budget.check()
             leader.rounds += 1
+            if leader.rounds.bit_count() == 1 and len(agenda) > leader.mark:
+                for table in self.incomplete[leader.position :]:
+                    table.history = *table.history[-1:], len(table.answers)
             self.budget.spend(0 if leader.rounds % 256 else 256)
             if leader.rounds >= most:
-                raise self.budget.blame()
+                raise self.budget.blame(False)
         return None
 
     def _complete(self, leader: Table) -> None:

@@ -8,7 +8,7 @@ from plp.ground.database import is_reserved
 from plp.ir.program import TRUE, Atom, Body, Choice, GroundProgram, Literal, Rule
 from plp.syntax.clause import QUESTION_NAMES
 from plp.syntax.reader import read_term
-from plp.syntax.terms import Term, is_negation, signature, struct
+from plp.syntax.terms import Term, signature, signed, struct
 from plp.syntax.writer import write_term
 
 
@@ -47,12 +47,11 @@ class _Writer:
                     self.names[atom] = _text(name)
 
     def _ask(self, form: str, text: str, literal: Literal) -> None:
-        term, negated = read_term(Source("<ground program>", text)), False
-        while is_negation(term):
-            term, negated, literal = term.args[0], not negated, -literal
+        term, holds = signed(read_term(Source("<ground program>", text)))
+        literal = literal if holds else -literal
         if self.asked.get(term, literal) != literal:  # it is observed in the other of two worlds
             term = struct("what_if", (term,))
-        self.questions.append((form, term, negated))
+        self.questions.append((form, term, not holds))
         self.asked[term] = literal
 
     def lines(self) -> Iterator[str]:

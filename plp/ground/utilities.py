@@ -6,7 +6,7 @@ from plp.ground.grounder import Grounder
 from plp.ir.program import TRUE, Literal
 from plp.syntax.matching import instantiated
 from plp.syntax.program import Clause
-from plp.syntax.terms import Term, is_ground, is_negation
+from plp.syntax.terms import Term, is_ground, signed
 from plp.syntax.writer import show
 
 _LARGEST = 1e300
@@ -27,9 +27,7 @@ def ground_utilities(grounder: Grounder) -> list[tuple[Literal, float]]:
             message = "this utility has an uncertain body, and is paid whether or not that holds"
             hint = "to pay only where it does, give the utility to an atom with that body"
             warn(message, clause.span, hint)
-        sign = 1
-        while is_negation(goal):
-            goal, sign = goal.args[0], -sign
+        goal, holds = signed(goal)
         instances = _instances(grounder, goal, clause)
         if not instances and is_ground(goal):
             instances = {goal: -TRUE}
@@ -37,7 +35,8 @@ def ground_utilities(grounder: Grounder) -> list[tuple[Literal, float]]:
             if not is_ground(instance):
                 message = f"the utility of `{show(instance)}` is on an atom with a variable"
                 raise NonGroundError(message, clause.span, "bind it in the body of this clause")
-            paid.append((sign * literal, _amount(instantiated(amount, goal, instance), clause)))
+            pay = _amount(instantiated(amount, goal, instance), clause)
+            paid.append((literal if holds else -literal, pay))
     return paid
 
 

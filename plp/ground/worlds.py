@@ -91,10 +91,10 @@ def summarised_cases(
             ]
             is_unmoved = grown.count(summary) == len(run)
             if is_unmoved or none != FALSE:
-                bodies[summary].append(_body(before, TRUE if is_unmoved else none))
+                bodies[summary].append(body_of(before, TRUE if is_unmoved else none))
                 chains.setdefault(summary, chain)
             for after, (term, literal) in () if is_unmoved else zip(grown, run, strict=True):
-                bodies[after].append(_body(before, literal))
+                bodies[after].append(body_of(before, literal))
                 chains.setdefault(after, (term, chain))
         states = {key: (chains[key], formula.either(bodies[key], clause)) for key in bodies}
         budget.spend(len(states))
@@ -105,7 +105,7 @@ def summarised_cases(
         while chain:
             term, chain = chain
             terms.append(term)
-        yield terms[::-1], _body(literal)
+        yield terms[::-1], body_of(literal)
 
 
 def _best_first(
@@ -115,11 +115,11 @@ def _best_first(
     none_better = TRUE
     for term, equal in groupby(sorted(solutions, key=lambda s: rank(s[0])), itemgetter(0)):
         holds = formula.any_of((literal for _, literal in equal), clause)
-        yield [term], _body(none_better, holds)
+        yield [term], body_of(none_better, holds)
         if holds == TRUE:
             return
-        none_better = formula.either([_body(none_better, -holds)], clause)
-    yield [], _body(none_better)
+        none_better = formula.either([body_of(none_better, -holds)], clause)
+    yield [], body_of(none_better)
 
 
 def _alternatives_together(solutions: Sequence[Solution], formula: Formula) -> list[Solution]:
@@ -156,7 +156,7 @@ def _exclusive_runs(solutions: Sequence[Solution], formula: Formula) -> Iterator
         yield run
 
 
-def _body(*literals: Literal) -> Body:
+def body_of(*literals: Literal) -> Body:
     return tuple([literal for literal in literals if literal != TRUE])
 
 

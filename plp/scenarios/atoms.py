@@ -29,8 +29,8 @@ from plp.syntax.terms import (
     arguments,
     compound,
     is_ground,
-    is_negation,
     signature,
+    signed,
     substitute,
     variable,
 )
@@ -137,11 +137,9 @@ def read_pattern(text: str, operators: Operators = STANDARD) -> Pattern:
         term = compound(flat[1], *(int(x) if x.isdigit() else x for x in flat[2].split(",")))
         return Pattern(term, write_term(term))
     try:
-        term, positive = read_term(Source("<atom>", text), operators), True
+        term, positive = signed(read_term(Source("<atom>", text), operators))
     except ParseError as error:
         raise ParseError(f"cannot read `{shown(text)}`: {error.message}", hint=error.hint) from None
-    while is_negation(term):
-        term, positive = term.args[0], not positive
     if type(term) not in (str, Struct):
         hint = "an atom starts with a lower-case letter, or is in single quotes"
         raise TermTypeError(f"`{shown(text)}` is not an atom", hint=hint)

@@ -5,16 +5,14 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from plp.errors import InconsistentEvidenceError, PlpError, Source, Span, TermTypeError
+from plp.errors import InconsistentEvidenceError, PlpError, Source, TermTypeError
 from plp.limits import Monitor
 from plp.scenarios.atoms import FLAT_ATOM
 from plp.scenarios.records import CLAUSES_HINT, Record
 from plp.syntax.clause import QUESTION_NAMES
-from plp.syntax.clauses import make_clause
 from plp.syntax.operators import Operators
-from plp.syntax.parser import parse_clause, start_of
-from plp.syntax.precedence import TermBuilder
-from plp.syntax.program import USER, Clause
+from plp.syntax.program import Clause
+from plp.syntax.reader import read_clause
 from plp.syntax.terms import Term, arguments, signature
 from plp.syntax.writer import show, write_term
 
@@ -77,11 +75,9 @@ def read_clauses(text: str, operators: Operators) -> list[Clause]:
     """Read clauses without obeying any directive, and so without opening another file."""
     source, offset, check = Source("<scenario>", text), 0, Monitor().check
     clauses = []
-    while items := parse_clause(source, offset, check):
-        offset = start_of(items[-1]) + 1
-        builder = TermBuilder(source, operators, check)
-        term, span = builder.build(items), Span(source, start_of(items[0]))
-        clauses.append(make_clause(term, span, tuple(builder.names), USER))
+    while parsed := read_clause(source, offset, operators, check):
+        clause, offset = parsed
+        clauses.append(clause)
     return clauses
 
 

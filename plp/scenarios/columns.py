@@ -1,6 +1,7 @@
 """From named columns of cells to a chunk. Every format of scenarios comes this way."""
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -15,8 +16,8 @@ from plp.errors import PlpError, TermTypeError
 from plp.ir.switches import switch_text
 from plp.scenarios import cells as meaning
 from plp.scenarios.atoms import Pattern, Predicates, read_pattern
-from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
-from plp.scenarios.controls import fill_intervention, fill_parameter
+from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk, Numbers
+from plp.scenarios.controls import fill_intervention
 from plp.scenarios.vocabulary import Vocabulary
 from plp.syntax.terms import Term
 
@@ -85,7 +86,7 @@ def fill(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> 
     elif column.kind is Kind.VIRTUAL:
         _fill_virtual(chunk, column, cells, vocabulary)
     elif column.kind is Kind.PARAMETER:
-        fill_parameter(chunk, column.pattern, cells, vocabulary)
+        _fill_parameter(chunk, column, cells, vocabulary)
     elif column.kind is Kind.INTERVENTION:
         distinct = _distinct(cells, by_type=_holds_truth_values(cells))
         fill_intervention(chunk, column.pattern, *distinct, vocabulary)
@@ -130,19 +131,48 @@ def _observed_by(column: Column, cell: object, vocabulary: Vocabulary) -> tuple[
 
 
 def _fill_probabilities(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> None:
-    values = np.full(len(chunk), np.nan)
-    with suppress(ValueError, TypeError, OverflowError):  # else they are read one by one, below
-        values[:] = np.array(cells, float)
-    if _holds_truth_values(cells):
-        values[:] = np.nan
-    for row in np.flatnonzero(~((values >= 0) & (values <= 1))).tolist():
-        values[row] = _attempt(chunk, row, meaning.probability, column, cells[row], np.nan)
+    values = _numbers(chunk, column, cells, meaning.probability, 0, 1)
     given = ~np.isnan(values)
     for fact in _names(chunk, given, vocabulary.changed, column.pattern):
         before = chunk.probabilities.get(fact, values)
         twice = TermTypeError(f"`{fact}` is given two different probabilities")
         chunk.fail_where(np.abs(values - before) > 0, twice)
         chunk.probabilities[fact] = np.where(given, values, before)
+
+
+def _fill_parameter(chunk: Chunk, column: Column, cells: Cells, vocabulary: Vocabulary) -> None:
+    largest = sys.float_info.max
+    values = _numbers(
+        chunk,
+        column._replace(heading=column.pattern.text),
+        cells,
+        meaning.number,
+        -largest,
+        largest,
+    )
+    try:
+        vocabulary.check_parameter(column.pattern)
+        chunk.parameters[column.pattern.term] = values
+    except PlpError as error:
+        chunk.fail_where(~np.isnan(values), error)
+
+
+def _numbers(
+    chunk: Chunk,
+    column: Column,
+    cells: Cells,
+    read: Callable[[object, str], float],
+    low: float,
+    high: float,
+) -> Numbers:
+    """Convert the cells at once, and `read` one by one those that give no number in the range."""
+    values = np.full(len(chunk), np.nan)
+    with suppress(ValueError, TypeError, OverflowError):
+        if not _holds_truth_values(cells):
+            values[:] = np.array(cells, float)
+    for row in np.flatnonzero(~((values >= low) & (values <= high))).tolist():
+        values[row] = _attempt(chunk, row, read, column, cells[row], np.nan)
+    return values
 
 
 def _holds_truth_values(cells: Cells) -> bool:

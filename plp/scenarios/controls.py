@@ -1,13 +1,11 @@
-"""The columns that change the model: the value of a parameter, and an intervention."""
+"""The columns of scenarios that intervene on an atom."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from plp.errors import InconsistentEvidenceError, PlpError, TermTypeError, UnknownPredicateError
-from plp.ground.parameters import unknown_parameter
+from plp.errors import InconsistentEvidenceError, PlpError, UnknownPredicateError
 from plp.hints import Hint
 from plp.ir.switches import switch_term, switch_text
 from plp.scenarios import cells as meaning
@@ -17,35 +15,6 @@ from plp.scenarios.values import Values
 from plp.scenarios.vocabulary import Vocabulary
 from plp.syntax.terms import arguments, is_negation
 from plp.syntax.writer import write_term
-
-
-def check_parameter(name: Pattern, vocabulary: Vocabulary) -> None:
-    parameters = vocabulary.parameters
-    if name.term not in parameters.definitions or not name.positive:
-        raise unknown_parameter(name.literal, parameters.definitions)
-    if name.term in parameters.frozen:
-        raise TermTypeError(
-            f"a rule reads the parameter `{name.text}`, so it cannot change after grounding",
-            hint=Hint("use it in labels alone", "give the program its value with {set}"),
-        )
-
-
-def fill_parameter(chunk: Chunk, name: Pattern, cells: Any, vocabulary: Vocabulary) -> None:
-    values = np.full(len(chunk), np.nan)
-    with suppress(ValueError, TypeError, OverflowError):  # else they are read one by one, below
-        if {bool, np.bool}.isdisjoint(map(type, cells)):
-            values[:] = np.array(cells, float)
-    for row in np.flatnonzero(~np.isfinite(values)).tolist():
-        try:
-            values[row] = meaning.number(cells[row], name.text)
-        except PlpError as error:
-            values[row] = np.nan
-            chunk.fail(row, error)
-    try:
-        check_parameter(name, vocabulary)
-        chunk.parameters[name.term] = values
-    except PlpError as error:
-        chunk.fail_where(~np.isnan(values), error)
 
 
 def targets(pattern: Pattern, vocabulary: Vocabulary) -> dict[str, list[Any]]:

@@ -9,7 +9,7 @@ from plp.hints import Hint
 from plp.scenarios.cells import nearest, shown
 from plp.scenarios.chunk import Chunk
 from plp.scenarios.columns import Cells, Column, Kind, admit, fill, read_heading
-from plp.scenarios.controls import check_parameter, targets
+from plp.scenarios.controls import targets
 from plp.scenarios.vocabulary import Vocabulary
 from plp.syntax.writer import write_term
 
@@ -50,7 +50,7 @@ def read_header(headings: Sequence[str], vocabulary: Vocabulary) -> Header:
             if column.kind is Kind.PROBABILITY:
                 vocabulary.changed(column.pattern)
             elif column.kind is Kind.PARAMETER:
-                check_parameter(column.pattern, vocabulary)
+                vocabulary.check_parameter(column.pattern)
             elif column.kind is Kind.INTERVENTION:
                 targets(column.pattern, vocabulary)
             elif not vocabulary.is_open(column.pattern):

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 
 from plp.errors import TermTypeError
 from plp.scenarios.cells import shown, truth_word
+from plp.syntax.spreadsheets import COULD_BE_THOUSANDS
 from plp.syntax.states import plain
 from plp.syntax.terms import Term
-
-_COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
 class Values:
@@ -32,7 +31,7 @@ class Values:
         if text in self.atoms:
             return self.atoms[text]
         alike = self._alike.get(_loosely(text), ())
-        if alike and _COULD_BE_THOUSANDS.fullmatch(text) and re.sub("[.,]", "", text) in self.atoms:
+        if alike and COULD_BE_THOUSANDS.fullmatch(text) and re.sub("[.,]", "", text) in self.atoms:
             raise TermTypeError(
                 f"`{shown(text)}` could have decimals or thousands",
                 hint="save the numbers with a decimal point and without separators",

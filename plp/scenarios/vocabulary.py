@@ -6,7 +6,8 @@ from functools import cached_property
 from itertools import repeat
 from typing import TypeAlias
 
-from plp.errors import LimitError, NonGroundError, PlpError, UnknownPredicateError
+from plp.errors import LimitError, NonGroundError, PlpError, TermTypeError, UnknownPredicateError
+from plp.ground.parameters import unknown_parameter
 from plp.hints import Hint
 from plp.ir.parameters import NO_PARAMETERS, Parameters
 from plp.ir.program import FALSE, TRUE, Atom, GroundProgram
@@ -141,6 +142,16 @@ class Vocabulary:
         for fact in found:
             self.facts.check_single(fact)
         return found
+
+    def check_parameter(self, name: Pattern) -> None:
+        parameters = self.parameters
+        if name.term not in parameters.definitions or not name.positive:
+            raise unknown_parameter(name.literal, parameters.definitions)
+        if name.term in parameters.frozen:
+            raise TermTypeError(
+                f"a rule reads the parameter `{name.text}`, so it cannot change after grounding",
+                hint=Hint("use it in labels alone", "give the program its value with {set}"),
+            )
 
     def unknown(self, text: str, known: Collection[str], option: str) -> PlpError:
         text = read_pattern(text).shown

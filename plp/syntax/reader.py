@@ -53,7 +53,7 @@ def read_program(
     earlier: Program = _EMPTY,
     library_file: Callable[[str], str | None] = lambda name: None,
 ) -> Program:
-    """One program from an earlier one, all the sources, and the files that they load."""
+    """Return one program made of an earlier one, the sources, and the files that they load."""
     with watched_stage(monitor, "parse") as stage, collector_paused():
         reader = _Reader(monitor.check, Operators(earlier.operators), library_file)
         reader.modules = {os.path.realpath(source.name): USER for source in sources}
@@ -75,13 +75,37 @@ def read_program(
         )
 
 
+def read_clause(
+    source: Source,
+    offset: int,
+    operators: Operators,
+    check: Callable[[], None],
+    module: str = USER,
+    lpad: bool = False,
+) -> tuple[Clause, int] | None:
+    """Return the next clause and the offset after it, or None if only layout is left."""
+    from plp.syntax.parser import parse_clause, runaway_quotation, start_of
+    from plp.syntax.precedence import TermBuilder
+
+    builder = TermBuilder(source, operators, check)
+    try:
+        if not (items := parse_clause(source, offset, check)):
+            return None
+        term = builder.build(items)
+    except ParseError as error:
+        end = error.span.offset if error.span else offset
+        raise runaway_quotation(source, offset, end) or error from None
+    span = Span(source, start_of(items[0]))
+    return make_clause(term, span, tuple(builder.names), module, lpad=lpad), start_of(items[-1]) + 1
+
+
 def read_term(source: Source, operators: Operators = STANDARD) -> Term:
-    """The one term in the source. Its final period is optional."""
+    """Return the one term in the source. Its final period is optional."""
     return read_goal(source, operators).body[0]
 
 
 def read_goal(source: Source, operators: Operators = STANDARD) -> Clause:
-    """Like `read_term`, as the body of a directive, which keeps its place and variable names."""
+    """Return the one term as the body of a directive, which keeps its place and variable names."""
     span = Span(source, 0)
     plain: list[Clause | FactTable] = []
     padded = Source(source.name, source.text + ".\n")
@@ -105,7 +129,7 @@ def read_goal(source: Source, operators: Operators = STANDARD) -> Clause:
 
 
 def locate(clause: Clause, part: Term, operators: Operators = STANDARD) -> Span:
-    """Where a goal or a label of the clause stands. Reads the clause again, so is for messages."""
+    """Return where a goal or a label stands, for a message. It reads the clause again."""
     from plp.syntax.parser import parse_clause
     from plp.syntax.precedence import TermBuilder
 
@@ -121,7 +145,7 @@ def locate(clause: Clause, part: Term, operators: Operators = STANDARD) -> Span:
 
 
 def file_named(term: Term, span: Span) -> str:
-    """The path that a term names, which is relative to the file of `span`."""
+    """Return the path that a term names, which is relative to the file of `span`."""
     name = term.text if type(term) is String else term
     parts = []
     while is_a(name, "/", 2) and type(name.args[1]) is str:
@@ -133,7 +157,7 @@ def file_named(term: Term, span: Span) -> str:
 
 
 def _no_check() -> None:
-    """Stands in for `Monitor.check` where the text is short."""
+    """Stand in for `Monitor.check` where the text is short."""
 
 
 class _File:
@@ -158,7 +182,7 @@ class _Reader:
         self.directives: list[Clause] = []
         self.first_lpad: Span | None = None
         self.modules: dict[str, str] = {}
-        """Of each file that has been opened, by its real path."""
+        """The module of each file that has been opened, by its real path."""
 
     def read(self, source: Source) -> None:
         stack = [self._read(_File(source, USER, self))]
@@ -169,7 +193,7 @@ class _Reader:
                 stack.pop()
 
     def _read(self, file: _File) -> Iterator[_File]:
-        """Pauses at each file that this one loads."""
+        """Read a file, and yield each file that it loads, to be read first."""
         while True:
             file.offset = file.plain.read(file.offset, file.module, self.clauses)
             clause = self._parse(file) if file.offset < len(file.source.text) else None
@@ -188,29 +212,20 @@ class _Reader:
                 self.directives.append(clause._replace(body=tuple(goals), module=file.module))
 
     def _parse(self, file: _File) -> Clause | None:
-        from plp.syntax.parser import parse_clause, runaway_quotation, start_of
-        from plp.syntax.precedence import TermBuilder
-
         operators = self.operators
         if file.lpad:
             from plp.syntax.cplint import operators_for
 
             operators = operators_for(file.source, file.offset, operators)
-        builder = TermBuilder(file.source, operators, self.check)
-        try:
-            items = parse_clause(file.source, file.offset, self.check)
-            if not items:
-                return None
-            term = builder.build(items)
-        except ParseError as error:
-            end = error.span.offset if error.span else file.offset
-            raise runaway_quotation(file.source, file.offset, end) or error from None
-        file.offset = start_of(items[-1]) + 1
-        span = Span(file.source, start_of(items[0]))
-        return make_clause(term, span, tuple(builder.names), file.module, lpad=file.lpad)
+        if parsed := read_clause(
+            file.source, file.offset, operators, self.check, file.module, file.lpad
+        ):
+            clause, file.offset = parsed
+            return clause
+        return None
 
     def _obey(self, goal: Term, clause: Clause, file: _File) -> bool:
-        """Follow a directive that concerns the reader. True if nothing is left to do for it."""
+        """Follow a directive that concerns the reader, and tell whether that is all it needs."""
         if goal in _LPAD_STARTS or goal in _LPAD_ENDS:
             file.lpad = goal in _LPAD_STARTS
             self.first_lpad = self.first_lpad or clause.span

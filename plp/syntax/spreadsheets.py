@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 NUMBER = re.compile(r"\s*[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,3})?\s*", re.ASCII)
+COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 TOTALS = frozenset(
     spell(word) + colon
     for word in ("total", "totals", "subtotal", "grand total", "sum", "summe", "gesamt", "totale")

@@ -14,14 +14,26 @@ from plp.errors import LimitError, ParseError, Source, Span, warn
 from plp.files import LARGEST_FILE, line_of
 from plp.syntax.columns import Column, FactTable
 from plp.syntax.constants import number
-from plp.syntax.spreadsheets import NUMBER, TOTALS, WORKBOOKS, Table, names_numbers, read_lines
+from plp.syntax.spreadsheets import (
+    COULD_BE_THOUSANDS,
+    NUMBER,
+    TOTALS,
+    WORKBOOKS,
+    Table,
+    names_numbers,
+    read_lines,
+)
 from plp.syntax.terms import Real, Term, Terms
 
 _LINES_PER_BLOCK = 4096
 _TOTALS_LEFT_OUT = "this row of totals is left out"
 _CODE = re.compile(r"[-+]?0\d|.*[eE]\+?[3-9]\d\d")
 """Digits that a number would not keep: `007`, or a part called `12E400`."""
-_COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+_USUAL_HEADINGS = frozenset(
+    "id name from to source target src dst start end node parent child person item type kind"  # noqa: SIM905
+    " class label key value category subject object".split()
+)
 _YEAR = re.compile(r"\s*(19|20)\d\d\s*")
 
 
@@ -116,8 +128,23 @@ def _check_header(table: Table, rows: Sequence[Sequence[str]]) -> None:
     if len(numbers) == 1 or not all(map(_YEAR.fullmatch, numbers)):
         raise ParseError(f"this table has no header: `{numbers[0]}` is a number", span, hint)
     recurs = not set(filter(None, headings)).isdisjoint(chain.from_iterable(rows))
-    if numbers or recurs or table.line == 2:  # what was taken for a title may be the header
+    is_below_title = table.line == 2  # what was taken for a title may be the header
+    if numbers or recurs or is_below_title or not _stands_out(headings, rows[:_LINES_PER_BLOCK]):
+        hint = "if it is data, add a header; if not, write the headings in another letter case"
         warn("this row is taken for the header, though it could be data", span, hint)
+
+
+def _stands_out(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    """Tell whether a row of words has a usual heading, or one that is written unlike its cells."""
+
+    def style(cell: str) -> tuple[bool, ...]:
+        return cell[:1].isupper(), cell.isupper(), any(map(str.isdigit, cell))
+
+    if not _USUAL_HEADINGS.isdisjoint(re.findall("[a-z]+", " ".join(headings).lower())):
+        return True
+    styles = ({style(row[i].strip()) for row in rows} for i in range(len(headings)))
+    pairs = zip(headings, styles, strict=True)
+    return not rows or any(len(own) == 1 and style(x.strip()) not in own for x, own in pairs)
 
 
 def _is_total(last: Sequence[str], above: Callable[[], Sequence[Sequence[str]]]) -> bool:
@@ -177,7 +204,7 @@ def _percentages(
 
 
 def _marks_decimals(mark: str, numbers: Sequence[str]) -> bool:
-    return any(mark in text and not _COULD_BE_THOUSANDS.fullmatch(text) for text in numbers)
+    return any(mark in text and not COULD_BE_THOUSANDS.fullmatch(text) for text in numbers)
 
 
 def _converter(

@@ -149,6 +149,13 @@ def is_negation(term: Term) -> TypeGuard[Struct]:
     return type(term) is Struct and term.name in ("\\+", "not") and len(term.args) == 1
 
 
+def signed(literal: Term, value: bool = True) -> tuple[Term, bool]:
+    """Return the atom of a literal, and the value that it has where the literal has `value`."""
+    while is_negation(literal):
+        literal, value = literal.args[0], not value
+    return literal, value
+
+
 def signature(term: Term) -> Signature | None:
     """Return the name and arity of an atom or a compound term."""
     if type(term) is Struct:

@@ -74,6 +74,20 @@ def test_a_csv_file_that_could_be_misread_is_refused(file, table, line):
     assert (raised.value.span.source.name[-5:], raised.value.span.line) == ("t.csv", line)
 
 
+@pytest.mark.parametrize("table", ["ann,bob\ncarl,dan\n", "Oslo;p1\nVoss;p2\n", "red\nblue\n"])
+def test_a_first_row_of_words_that_could_be_data_is_warned_of(file, table):
+    file("t.csv", table)
+    with pytest.warns(plp.PlpWarning, match="could be data"):
+        holding(file("main.pl", ":- csv_load('t.csv', t)."), "true")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("header", ["from,to", "Lover,Loved", "lover,first_name"])
+def test_a_header_of_words_that_stands_out_is_no_fact(file, header):
+    file("t.csv", f"{header}\nann,bob\n")
+    assert holding(file("main.pl", ":- csv_load('t.csv', t)."), "t(_,_)") == {"t(ann,bob)": 1}
+
+
 def test_a_word_among_numbers_is_warned_of(file):
     file("t.csv", "a\n1\nn/a\n2\n")
     with pytest.warns(plp.PlpWarning, match="`n/a` is not a number"):

@@ -168,7 +168,7 @@ def test_endless_grounding_names_the_predicate(clauses):
     ],
 )
 def test_a_recursion_without_a_test_is_refused_early(clauses):
-    with pytest.raises(LimitError, match="calls it again for any arguments"):
+    with pytest.raises(LimitError, match="does not seem to end"):
         grounded(clauses)
 
 

@@ -89,6 +89,15 @@ def early_looks(monkeypatch):
         "s(0,A,A). s(N,A,S) :- N =\\= 0, M is N - 2, B is A + N, s(M,B,S). query(s(5,0,_)).",
         "e(a,b). e(b,a). e(a,a). w(X,[X]) :- e(X,_). w(X,[X|P]) :- e(X,Y), w(Y,P). query(w(a,_)).",
         "0.5::e(1,2). e(2,1). d(1,0). d(Y,L) :- d(X,K), e(X,Y), L is K + 1. query(d(_,_)).",
+        "t(l). t(n(A,B)) :- t(A), t(B). query(t(_)).",
+        "e(N) :- between(1,9,N). e(A+B) :- e(A), e(B). e(A*B) :- e(A), e(B). query(e(_)).",
+        "n(1). n(Z) :- n(X), n(Y), Z is X + Y. query(n(_)).",
+        "n(0). n(Y) :- n(X), (succ(X,Y) ; X >= 0, Y is X + 2). query(n(_)).",
+        "0.5::s([a]). 0.3::s(L) :- s(A), s(B), append(A,B,L). query(s(_)).",
+        "l([]). l([_|T]) :- l(T). query(l(_)).",
+        "0.4::s(_). t(X) :- s(X). t(X) :- \\+s(X), t(l(X)), t(r(X)). query(t(r)).",
+        "p(N,L) :- M is N + 1, findall(X, p(M,X), L). query(p(0,_)).",
+        "d(a,0). d(Y,N) :- d(X,M), s(X,M,Y,N). s(X,M,X,N) :- N is M + 1. query(d(_,_)).",
     ],
 )
 def test_an_endless_recursion_is_refused_long_before_the_bound(text):
@@ -106,6 +115,11 @@ def test_an_endless_recursion_is_refused_long_before_the_bound(text):
         "p(I) :- I * I > 9000 * 9000. p(I) :- J is I + 1, p(J). q :- p(0).",
         "top(9000). p(I) :- top(I). p(I) :- J is I + 1, p(J). q :- p(0).",
         "r([],A,A). r([X|T],A,R) :- r(T,[X|A],R). q :- numlist(1,9000,L), r(L,[],[_|_]).",
+        "r([X|_],_,X). r([X|T],A,R) :- r(T,[X|A],R). q :- numlist(1,500,L), r(L,[],0) ; true.",
+        "p([N|_]) :- N > 3000. p([N|T]) :- M is N + 1, p([M,N|T]). q :- p([0]).",
+        "a(60). top(I) :- a(A), I is A * A. p(I) :- top(I). p(I) :- J is I + 1, p(J). q :- p(0).",
+        "n(1). n(Y) :- n(X), X < 3000, between(0,1,B), Y is 2 * X + B. q :- n(X), X =:= 5999.",
+        "p(X,Y) :- between(1,3000,X), Y is X * X. p(Y,Z) :- p(X,Y), Z is -X. q :- p(X,_), X < 0.",
         "e(X,Y,W) :- between(1,24,X), between(X,25,Y), X < Y, W is X * Y mod 41. d(1,0). "
         "d(Y,L) :- d(X,K), e(X,Y,W), L is K + W. q :- d(Y,_), Y =:= 25.",
     ],

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterator
 from itertools import count
 
-from plp.ground.arithmetic import comparable, evaluate
+from plp.ground.arithmetic import COMPARISONS, comparable, evaluate
 from plp.ground.bindings import Trail, freeze, instantiate, resolve, thaw, undo, unify
 from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import atom, expected, integer, items, natural, partial_items
@@ -42,14 +42,6 @@ _TYPE_TESTS: dict[str, tuple[type, ...]] = {
     "simple": (Var, str, int, Real, String),
     "dbreference": (),
 }
-_ORDERS: dict[str, _Test] = {
-    "<": operator.lt,
-    ">": operator.gt,
-    "=<": operator.le,
-    ">=": operator.ge,
-    "=:=": operator.eq,
-    "=\\=": operator.ne,
-}
 
 
 def _arithmetic_test(holds: _Test) -> Callable[[Machine, Frame], Frame | None]:
@@ -63,7 +55,7 @@ def _arithmetic_test(holds: _Test) -> Callable[[Machine, Frame], Frame | None]:
 
 for _names, _types in _TYPE_TESTS.items():
     builtin(_names, 1, inputs=(0,), shallow=True)(lambda term, types=_types: type(term) in types)
-for _name, _holds in _ORDERS.items():
+for _name, _holds in COMPARISONS.items():
     builtin(_name, 2, inputs=(), logical=True, control=True)(_arithmetic_test(_holds))
     if _name in ("<", ">", "=<", ">="):
         builtin("@" + _name, 2, inputs=(0, 1))(lambda a, b, holds=_holds: holds(compare(a, b), 0))

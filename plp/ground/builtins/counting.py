@@ -1,20 +1,15 @@
 """`at_least/2`, `at_most/2` and `exactly/2`: how many distinct instances of a goal hold."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from plp.graphs import strongly_connected
 from plp.ground.arithmetic import evaluate
 from plp.ground.builtins import builtin
 from plp.ground.builtins.checks import expected, items
 from plp.ground.builtins.collecting import Outcomes, start
-from plp.ground.database import Namespace
 from plp.ground.formula import Formula
-from plp.ground.goals import called_by
 from plp.ground.machine import Frame, Machine, Scope
-from plp.ground.procedures import Procedure
-from plp.ground.worlds import Solution
-from plp.ir.program import FALSE, TRUE, Body, Literal
+from plp.ground.worlds import Solution, body_of
+from plp.ir.program import FALSE, TRUE, Literal
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     CONS,
@@ -40,7 +35,7 @@ def _count(machine: Machine, frame: Frame) -> Frame | None:
         raise expected("an integer", number)
 
     voter, goal = _voters(counted)
-    if name == "at_least" and _is_recursive(goal, collection.scope, machine.engine.state):
+    if name == "at_least" and _is_recursive(goal, collection.scope):
         scope, library = collection.scope, machine.engine.database.library("control")
         chain = struct("$in_order", (number, voter, goal, Var()))
         inner = machine.enclosed(scope, scope.mode, library)
@@ -57,28 +52,16 @@ def _count(machine: Machine, frame: Frame) -> Frame | None:
             enough = TRUE if name == "at_most" else reached[count]
             too_many = FALSE if name == "at_least" else reached[count + 1]
             if enough != FALSE and too_many != TRUE:
-                yield (count if is_asked else number,), _body(enough, -too_many)
+                yield (count if is_asked else number,), body_of(enough, -too_many)
 
     return collection.gather(voter, goal, (number,), outcomes, distinct=True)
 
 
-def _is_recursive(goal: Term, scope: Scope, state: dict[str, Any]) -> bool:
+def _is_recursive(goal: Term, scope: Scope) -> bool:
     """Tell whether the goal may lead back to the clause that it stands in."""
-    namespace, cycles = scope.namespace, state.setdefault("cycles", {})
-
-    def called(goals: Iterable[Term], caller: Namespace) -> set[Procedure]:
-        targets = (caller[key] for key in called_by(goals) if key)
-        return {x for x in targets if type(x) is Procedure and not x.is_relation}
-
-    def callees(procedure: Procedure) -> set[Procedure]:
-        goals = (goal for clause in procedure.clauses() for goal in clause.body)
-        found = called(goals, namespace.database.namespace(procedure.module))
-        return {callee for callee in found if callee not in cycles}
-
-    heads = called(scope.clause.heads, namespace)
-    for component in list(strongly_connected([x for x in heads if x not in cycles], callees)):
-        cycles.update(dict.fromkeys(component, component[0]))
-    return not {cycles[x] for x in heads}.isdisjoint(map(cycles.get, called([goal], namespace)))
+    namespace = scope.namespace
+    cycles = map(namespace.database.cycle, namespace.called(scope.clause.heads))
+    return any(not cycle.isdisjoint(namespace.called([goal])) for cycle in cycles)
 
 
 def _voters(counted: Term) -> tuple[Term, Term]:
@@ -114,9 +97,5 @@ def _thresholds(
     for done, literal in enumerate(literals, 1):
         for count in range(min(most, done), max(least - (len(literals) - done), 1) - 1, -1):
             ways = (at_least(count),), (at_least(count - 1), literal)
-            reached[count] = formula.either((_body(*x) for x in ways if FALSE not in x), clause)
+            reached[count] = formula.either((body_of(*x) for x in ways if FALSE not in x), clause)
     return {count: at_least(count) for count in range(least, most + 1)}
-
-
-def _body(*literals: Literal) -> Body:
-    return tuple(literal for literal in literals if literal != TRUE)

@@ -4,7 +4,7 @@ from plp.errors import InvalidProbabilityError, NonGroundError, UnknownPredicate
 from plp.ground.bindings import freeze, resolve
 from plp.ground.builtins import builtin
 from plp.ground.builtins.checks import items
-from plp.ground.goals import UNUSED
+from plp.ground.goals import UNUSED, unbound_choice
 from plp.ground.machine import Frame, Machine
 from plp.syntax.cplint import ITEM, equal_shares, options_of
 from plp.syntax.terms import (
@@ -28,8 +28,7 @@ def _item(machine: Machine, frame: Frame) -> Frame:
     """Draw once for each instance of a clause. A variable that its body left free tells nothing."""
     name, others, label = map(resolve, machine.arguments(frame[0], frame[1]))
     if not is_ground(name):
-        hint = "each ground instance is a choice: bind the variable in the call or the body"
-        raise NonGroundError("a variable has no value in this probabilistic clause", hint=hint)
+        raise unbound_choice("a variable")
     if not (options := options_of(label)):
         hint = "write `uniform(X,[a,b])`, `discrete(X,[a:0.3,b:0.7])` or `finite(X,[0.3:a,0.7:b])`"
         raise InvalidProbabilityError(f"`{show(label)}` is no distribution", hint=hint)

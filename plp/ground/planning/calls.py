@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from plp.graphs import strongly_connected
 from plp.ground.analysis import EFFECT
 from plp.ground.builtins import Builtin
 from plp.ground.database import LIBRARY, Namespace
@@ -31,7 +30,7 @@ class CallGraph:
 
     def __init__(self, engine: Engine, asked: list[Clause]) -> None:
         self.engine, self.asked = engine, asked
-        self._cycles: dict[Procedure, frozenset[Procedure]] = {}
+        self.cycle, self.callees = engine.database.cycle, engine.database.callees
 
     def namespace(self, clause: Clause) -> Namespace:
         return self.engine.database.namespace(clause.module)
@@ -54,30 +53,6 @@ class CallGraph:
         procedure.key = name
         procedure.entries.extend(entries)
         return procedure
-
-    def cycle(self, procedure: Procedure) -> frozenset[Procedure]:
-        """Return the procedures that are recursive with this one, or none if it is not."""
-
-        def new_callees(caller: Procedure) -> list[Procedure]:
-            return [callee for callee in self.callees(caller) if callee not in self._cycles]
-
-        if procedure not in self._cycles:
-            for part in list(strongly_connected([procedure], new_callees)):
-                is_cycle = len(part) > 1 or part[0] in self.callees(part[0])
-                self._cycles |= dict.fromkeys(part, frozenset(part if is_cycle else ()))
-        return self._cycles[procedure]
-
-    def callees(self, caller: Procedure) -> list[Procedure]:
-        goals = () if caller.is_relation else (g for c in caller.clauses() for g in c.body)
-        return self._called(goals, self.engine.database.namespace(caller.module))
-
-    def called(self, goals: Iterable[Term], clause: Clause) -> list[Procedure]:
-        """Return the procedures that some goals of a clause call, also inside other goals."""
-        return self._called(goals, self.namespace(clause))
-
-    def _called(self, goals: Iterable[Term], namespace: Namespace) -> list[Procedure]:
-        targets = (key and namespace[key] for key in dict.fromkeys(called_by(goals)))
-        return [target for target in targets if type(target) is Procedure]
 
     @cached_property
     def clauses(self) -> list[Clause]:
@@ -103,11 +78,11 @@ class CallGraph:
             if goals := list(self._ordered_goals(clause)):
                 if None in called_by(goals):
                     return None
-                pending += self.called(goals, clause)
+                pending += self.namespace(clause).called(goals)
         found = set(pending)
         for procedure in pending:
             if not procedure.is_relation and not procedure.module.startswith(LIBRARY):
-                if None in called_by(g for clause in procedure.clauses() for g in clause.body):
+                if None in called_by(procedure.goals()):
                     return None
                 pending += (new := [p for p in self.callees(procedure) if p not in found])
                 found.update(new)

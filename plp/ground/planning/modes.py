@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
+from plp.ground import arithmetic
 from plp.ground.planning.calls import CallGraph
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.stored import column_samples
@@ -35,7 +36,7 @@ Bound: TypeAlias = Mapping[Var, int]
 _Types: TypeAlias = tuple[int, ...]
 _Call: TypeAlias = tuple[Procedure, _Types]
 
-COMPARISONS = frozenset((name, 2) for name in ("<", ">", "=<", ">=", "=:=", "=\\="))
+COMPARISONS = frozenset((name, 2) for name in arithmetic.COMPARISONS)
 _IDENTITIES = frozenset((name, 2) for name in ("==", "\\==", "\\=", "@<", "@>", "@=<", "@>="))
 _TOTAL = frozenset((("+", 2), ("-", 2), ("*", 2), ("-", 1), ("abs", 1), ("min", 2), ("max", 2)))
 _GIVEN = ("nn", "t")

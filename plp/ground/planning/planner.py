@@ -63,7 +63,7 @@ class Planner:
             return (call_to(procedure, shared),)
         goals, states, rest = self._ordered(clause, given)
         if (*goals, *rest) != body:
-            self._keep_facts(self.graph.called(goals, clause))
+            self._keep_facts(self.graph.namespace(clause).called(goals))
         if projects:
             read.update(variables(rest))
             for place, goal in enumerate(goals):

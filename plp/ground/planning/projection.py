@@ -117,7 +117,7 @@ class Projection:
         own = self.graph.procedure(clause.heads[0], clause)
         if own is None or not self.graph.engine.traits(own) & CHANCE:
             return False
-        return not self.graph.cycle(own).isdisjoint(self.graph.called(group, clause))
+        return not self.graph.cycle(own).isdisjoint(self.graph.namespace(clause).called(group))
 
     def _call(self, group: Terms, shared: Terms, owner: Procedure, clause: Clause) -> Term:
         key = group, shared, clause.module

@@ -95,7 +95,7 @@ class Turning:
             others = tuple(goal for goal in clause.body if goal not in own)
             if len(own) > 1 or (own and clause.labels):
                 return None
-            if procedure in self.graph.called(others, clause):
+            if procedure in self.graph.namespace(clause).called(others):
                 return None
             if own:
                 steps.append(Step(arguments(head), arguments(own[0]), others, clause))

@@ -1,0 +1,184 @@
+"""Follows the growing values of a recursion through its clauses, to the tests that they meet."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from plp.ground.analysis import EFFECT, META, traits_of
+from plp.ground.arithmetic import COMPARISONS
+from plp.ground.database import Database, Namespace
+from plp.ground.goals import CONNECTIVES, goal_arguments
+from plp.ground.procedures import Procedure
+from plp.ground.stored import Stored
+from plp.syntax.terms import (
+    Term,
+    Terms,
+    Var,
+    arguments,
+    is_a,
+    is_ground,
+    open_subterms,
+    signature,
+    struct,
+    variables,
+)
+
+FREE, FIXED, KNOWN, GROWING, DERIVED = range(5)
+"""The kinds of value: none yet; one that does not grow; such a one that is among the limits; one
+that grows, give or take a constant; and anything else that is made of one that grows."""
+
+_Kinds: TypeAlias = dict[Var, int]
+_TESTS = {(name, 2) for name in (*COMPARISONS, "==", "\\==", "\\=")}
+_SUMS = {("+", 2), ("-", 2)}
+_POLYNOMIAL = {*_SUMS, ("*", 2), ("-", 1)}
+
+
+class _MayStop(Exception):
+    """A growing value meets a test whose outcome may yet change."""
+
+
+class GrowthFlow:
+    """Runs clauses on kinds of value. `recursion` has the kinds that its procedures answer with.
+
+    If it `descends`, the calls grow, so the goals after the last recursive call are never reached.
+    """
+
+    def __init__(
+        self, database: Database, recursion: Mapping[Procedure, Sequence[int]], descends: bool
+    ) -> None:
+        self._database, self._recursion, self._descends = database, recursion, descends
+        self._results: dict[tuple[Procedure, tuple[int, ...]], list[int] | None] = {}
+        self.limits: set[Term] = set()
+        """The arguments of the heads and goals that growing values meet."""
+        self.tests = self.multiplies = False
+
+    def follows(self, procedure: Procedure, given: Sequence[int]) -> bool:
+        """Tell whether a call's clauses compare growing values with nothing but the `limits`."""
+        if traits_of(procedure, self._database) & (EFFECT | META):
+            return False
+        try:
+            self._call(procedure, tuple(given))
+        except (_MayStop, RecursionError):
+            return False
+        return True
+
+    def _call(self, procedure: Procedure, given: tuple[int, ...]) -> list[int]:
+        """Return the kinds of a call's arguments once it has succeeded."""
+        if (procedure, given) not in self._results and not isinstance(procedure.entries, Stored):
+            self._results[procedure, given] = None
+            self._results[procedure, given] = self._clauses(procedure, given)
+        if (result := self._results.get((procedure, given))) is None:
+            raise _MayStop  # it has a recursion of its own, or too many rows to look through
+        return result
+
+    def _clauses(self, procedure: Procedure, given: tuple[int, ...]) -> list[int]:
+        result, namespace = [FIXED] * len(given), self._database.namespace(procedure.module)
+        if procedure.is_relation:
+            for place in (i for i, kind in enumerate(given) if kind >= GROWING):
+                self._meet(KNOWN, given[place])
+                self.limits.update(arguments(entry[1])[place] for entry in procedure.entries)
+            return result
+        for _, head, clause, _ in procedure.entries:
+            kinds: _Kinds = {}
+            for arg, kind in zip(arguments(head), given, strict=True):
+                self._bind(arg, kind, kinds)
+            body = list(clause.body)
+            if self._descends and procedure in self._recursion:
+                own = [i for i, goal in enumerate(body) if signature(goal) == signature(head)]
+                body = body[: own[-1]] if own else body
+            for goal in body:
+                self._goal(goal, kinds, namespace)
+            for place, arg in enumerate(arguments(head)):
+                if (kind := _kind(arg, kinds)) >= GROWING:
+                    result[place] = max(result[place], kind)
+        return result
+
+    def _goal(self, goal: Term, kinds: _Kinds, namespace: Namespace) -> None:
+        key, args = signature(goal) or ("", 0), arguments(goal)
+        given, callee = tuple(_kind(arg, kinds) for arg in args), namespace[key]
+        if key == (";", 2):
+            branches = dict(kinds), dict(kinds)
+            for arg, own in zip(args, branches, strict=True):
+                self._goal(arg, own, namespace)
+                kinds.update({var: max(kind, kinds.get(var, FREE)) for var, kind in own.items()})
+        elif key in CONNECTIVES:
+            for arg in args:
+                self._goal(arg, kinds, namespace)
+        elif type(callee) is Procedure and callee in self._recursion:
+            for arg, before, kind in zip(args, given, self._recursion[callee], strict=True):
+                if not self._descends or before == FREE:
+                    self._bind(arg, kind, kinds)
+        elif max(given, default=FREE) < GROWING and not goal_arguments(key):
+            kinds.update({var: FIXED for var in variables(args) if var not in kinds})
+        else:
+            self.limits.update(args)
+            result = (
+                self._call(callee, given)
+                if type(callee) is Procedure
+                else self._builtin(goal, given, kinds, namespace)
+            )
+            for arg, kind in zip(args, result, strict=True):
+                for var in variables([arg]):
+                    kinds.setdefault(var, kind if var is arg or kind < GROWING else DERIVED)
+
+    def _builtin(
+        self, goal: Term, given: tuple[int, ...], kinds: _Kinds, namespace: Namespace
+    ) -> Sequence[int]:
+        key, args = signature(goal) or ("", 0), arguments(goal)
+        if inner := goal_arguments(key):
+            others = (kind for place, kind in enumerate(given) if place not in inner)
+            if any(inner.values()) or max(others, default=FREE) >= GROWING:
+                raise _MayStop
+            for place in inner:
+                self._goal(args[place], kinds, namespace)
+            return [DERIVED if _kind(goal, kinds) == DERIVED else FIXED] * len(args)
+        if key in _TESTS:
+            self._meet(*(max(kind, FIXED) for kind in given))
+        elif key == ("=", 2):
+            self._bind(args[given[0] > given[1]], max(given), kinds)
+        elif key == ("is", 2):
+            self._bind(args[0], self._value(args[1:], kinds), kinds)
+        elif key == ("succ", 2) and given[1] == FREE:
+            self._bind(args[1], self._value((struct("+", (args[0], 1)),), kinds), kinds)
+        elif key not in (("append", 3), ("plus", 3)) or given[2] != FREE:
+            raise _MayStop
+        return [DERIVED] * len(args)
+
+    def _value(self, formula: Terms, kinds: _Kinds) -> int:
+        parts = list(open_subterms(formula))
+        operations = {signature(part) for part in parts if type(part) is not Var}
+        operands = [kinds.get(part, FIXED) for part in parts if type(part) is Var]
+        if max(operands, default=FIXED) < GROWING:
+            return FIXED if operands else KNOWN
+        if not operations <= _POLYNOMIAL:
+            raise _MayStop
+        self.multiplies |= ("*", 2) in operations
+        is_shift = len(parts) <= 2 and not is_a(formula[0], "-", 1) and operations <= _SUMS
+        return operands[0] if is_shift else DERIVED
+
+    def _bind(self, term: Term, kind: int, kinds: _Kinds) -> None:
+        if kind == FREE:
+            return
+        if type(term) is Var:
+            kinds[term] = self._meet(kinds.get(term, FREE), kind)
+            return
+        if kind >= GROWING:
+            self._meet(KNOWN, kind)
+            self.limits.add(term)
+        for arg in () if is_ground(term) else arguments(term):
+            self._bind(arg, DERIVED if kind >= GROWING else FIXED, kinds)
+
+    def _meet(self, *kinds: int) -> int:
+        """Compare two values. One that grows may only meet one that is known."""
+        if min(kinds) != FREE and max(kinds) >= GROWING:
+            if sorted(kinds) != [KNOWN, GROWING]:
+                raise _MayStop
+            self.tests = True
+        return max(kinds)
+
+
+def _kind(term: Term, kinds: _Kinds) -> int:
+    if type(term) is Var:
+        return kinds.get(term, FREE)
+    if is_ground(term):
+        return KNOWN
+    return DERIVED if any(kinds.get(var, FREE) >= GROWING for var in variables([term])) else FIXED
