@@ -38,7 +38,7 @@ class Node(NamedTuple):
     name: str
     states: Sequence[str] = BOOLEAN
     probabilities: Sequence[float] | None = None
-    """Of its states, if it is a probabilistic fact."""
+    """Only a probabilistic fact has these, one for each state."""
 
 
 class Factor(NamedTuple):

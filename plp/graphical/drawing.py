@@ -12,7 +12,7 @@ from plp.files import FilePath, replacing
 from plp.graphical.formats import PICTURES, format_of
 
 MOST_DRAWN = 5000
-"""Vertices and edges together. Graphviz takes minutes to lay out more."""
+"""Graphviz takes minutes to lay out more vertices and edges than this."""
 
 _LONGEST_LABEL = 200
 _MOST_BARS = 24

@@ -13,14 +13,14 @@ Table: TypeAlias = NDArray[np.float64]
 
 BOOLEAN = ("false", "true")
 MOST_ENTRIES = 10_000_000
-"""In all the tables of a network together."""
+"""All the tables of a network together may have this many entries."""
 
 
 class Node(NamedTuple):
     name: str
     states: Sequence[str]
     parents: Sequence[int]
-    """Their positions in the network."""
+    """A parent is given by its position in the network."""
     table: Table
     """A column for each state, and a row for each combination of the parents' states.
 

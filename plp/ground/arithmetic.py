@@ -43,7 +43,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 _NAN = Real("nan")
 _DEEPEST_RECURSION = 6
 _QUICK_BITS = 1 << 19
-"""Of integers on which an operation of quadratic cost still takes less than a second."""
+"""On integers of this size, an operation of quadratic cost still takes less than a second."""
 
 
 def _too_large() -> LimitError:

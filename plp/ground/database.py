@@ -88,7 +88,7 @@ class Database:
         self.namespaces: dict[str, Namespace] = {}
         self.user = self.namespace(USER)
         self.built_in = self.namespace(LIBRARY)
-        """Where no name has a meaning of the user's."""
+        """In this namespace, no name has a meaning that the user gave it."""
         self.unknown_fails = False
         self.cycles: dict[Procedure, frozenset[Procedure]] = {}
 

@@ -52,7 +52,7 @@ class Options(NamedTuple):
     """What a program may ask of its surroundings."""
 
     arguments: Sequence[object] = ()
-    """For `cmd_args/1`."""
+    """`cmd_args/1` gives these to the program."""
     output: TextIO | None = None
     """Where `write/1` and its kin write; by default standard output."""
     allow_python: bool = False
@@ -62,12 +62,12 @@ class Options(NamedTuple):
     libraries: Sequence[str] = ()
     """Folders with further libraries."""
     infer: Inference | None = None
-    """For `subquery`."""
+    """This computes probabilities for `subquery`, and for the errors that are held back."""
     weigh: Weigher | None = None
     fill: "Callable[[Engine, Table], Work] | None" = None
-    """Fills each table, in place of plain resolution."""
+    """This fills each table, in place of plain resolution."""
     rewrites: Collection[str] = ()
-    """Those of `REWRITES` to use. With none, each ground rule is an instance of a user's clause."""
+    """These `REWRITES` are used. With none, each ground rule is an instance of a user's clause."""
     keeps_facts: bool = False
     """Whether to ground the facts that a rewrite may skip, as their probabilities can be set."""
 
@@ -102,9 +102,9 @@ class Engine:
         self.asked: Clause | None = None
         """The question or directive being worked on."""
         self.state: dict[str, Any] = {}
-        """Of the built-ins that keep any."""
+        """A built-in keeps its state here, under a name of its own."""
         self.allows_effects = True
-        """False once the goals come from scenarios, which are data."""
+        """Effects are refused once the goals come from scenarios, which are data."""
         self.subqueried: set[Term] = set()
         self.planner: Planner | None = None
         self.faults = Faults(self.formula, options.infer, options.keeps_facts)

@@ -33,9 +33,9 @@ class Formula:
         self.rules: dict[tuple[Atom, Body], Clause] = {}
         self.choices: list[Choice] = []
         self.labels: list[Terms] = []
-        """Of each choice."""
+        """These are the labels of each choice, with the values of their variables."""
         self.draws: list[Body] = []
-        """As in `GroundProgram`."""
+        """These become `GroundProgram.draws`."""
         self.instances: defaultdict[int, dict[Terms, Atom]] = defaultdict(dict)
         """The first outcome of each choice, by the `id` of its clause and then by its values."""
         self.ground_instances: dict[int, Atom] = {}

@@ -31,7 +31,7 @@ COUNTERS = frozenset((name, 2) for name in ("at_least", "at_most", "exactly"))
 PICKED = "selected"
 """The head of each outcome of a pick. It takes the identifier, the list and a position."""
 UNUSED = "$unused"
-"""As the last argument of one of `PICKS`, says that the list of the other items is not wanted."""
+"""This last argument tells one of `PICKS` that the list of the other items is not wanted."""
 
 # Which arguments are goals, each with the number of arguments that it is given when called.
 _CALLED: dict[Signature, dict[int, int]] = {

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 from plp.errors import NonGroundError, Source, TermTypeError
 from plp.ground.analysis import CHANCE, EFFECT, META
 from plp.ground.builtins import Builtin
+from plp.ground.drawing_clauses import DrawingClauses
 from plp.ground.draws import VALUE, DrawnTooSoon, Draws
 from plp.ground.engine import Options
 from plp.ground.goals import called_by
@@ -228,7 +229,8 @@ class WorldSampler:
         self._has_effects = any(
             engine.traits(p) & EFFECT for p in procedures if p.module == database.user.name
         )
-        self.draws.install(engine, keep_written=not self._has_effects)
+        self.draws.attach(engine)
+        DrawingClauses(engine, self.draws).install(keep_written=not self._has_effects)
         engine.formula.choices.clear()  # those of directives
         engine.formula.rules.clear()
         for key in _ABOUT_ALL_WORLDS:

@@ -95,11 +95,11 @@ class Procedure:
         self.repeats = 0
         """How often a table of answers with variables has been reused, or has dropped a repeat."""
         self.traits: int | None = None
-        """Set by the analysis."""
+        """`traits_of` sets these when they are first needed."""
         self.atoms: dict[Term, Literal] = {}
         """The ground atoms that all calls share."""
         self.spent = 0
-        """Its share of the budget."""
+        """Its calls and answers have been charged this many steps."""
         self._indexes: dict[Terms, Index] = {}
         self._ranks = 0
 

@@ -4,9 +4,6 @@ from collections.abc import Generator
 from functools import partial
 from typing import Any
 
-from plp.ground.codegen.generator import generate
-from plp.ground.codegen.runtime import Join
-from plp.ground.codegen.terms import is_small
 from plp.ground.engine import Engine
 from plp.ground.interpret import interpret
 from plp.ground.procedures import Entry
@@ -96,8 +93,9 @@ def _runner(engine: Engine, pattern: Pattern, entry: Entry) -> Runner:
     if not pattern.shape.flat and pattern.runs < _RUNS_BEFORE_COMPILING:
         return runner  # such shapes can be many, and each be called only once
     parts = pattern.shape.split(arguments(head))
-    if clause.variables and parts and parts.exact and is_small(head):
-        goals = engine.planner.goals(pattern, clause, parts) if engine.planner else clause.body
-        runner = generate(Join(engine, entry, goals, parts, pattern, generate), None)
+    if clause.variables and parts and parts.exact:
+        from plp.ground.codegen.generator import compiled_runner
+
+        runner = compiled_runner(engine, pattern, entry, parts) or runner
     pattern.runners[rank] = runner
     return runner

@@ -10,7 +10,7 @@ from typing import Any, Self
 from plp.ground.procedures import Entry, Index, Procedure
 from plp.ground.shapes import Shape
 from plp.syntax.columns import Array, FactTable
-from plp.syntax.terms import Term, Terms, arguments
+from plp.syntax.terms import Term, Terms
 
 _ROWS_PER_SEARCH, _MOST_ROWS_AS_CLAUSES = 8, 1_000_000
 
@@ -20,7 +20,7 @@ class Stored(UserList[Entry]):
 
     def __init__(self, entries: Iterable[Entry]) -> None:
         self.parts: list[Entry | FactTable] = list(entries)
-        """In the order of the program. They are kept up unless the procedure is dynamic."""
+        """The parts are in the program's order, and are kept up unless the procedure is dynamic."""
         self._size = len(self.parts)
         self._made: dict[int, Entry] = {}
 
@@ -108,14 +108,12 @@ def has_labels(procedure: Procedure) -> bool:
     return any((x if isinstance(x, FactTable) else x[2]).labels for x in parts)
 
 
-def column_samples(procedure: Procedure, position: int) -> Iterator[Term]:
-    """Yield values of an argument of the heads, among which is one of each type that it has."""
-    for part in parts_of(procedure):
-        if isinstance(part, FactTable):
-            column = part.columns[position]
-            yield from column.terms or column.at(slice(1))
-        else:
-            yield arguments(part[1])[position]
+def column_samples(procedure: Procedure, position: int) -> list[Term]:
+    """Return values of an argument of the heads, among which is one of each type that it has."""
+    parts: Sequence[Any] = parts_of(procedure)
+    columns = (part.columns[position] for part in parts if type(part) is FactTable)
+    values = [part[1].args[position] for part in parts if type(part) is tuple]
+    return values + [term for column in columns for term in column.terms or column.at(slice(1))]
 
 
 def index_of(procedure: Procedure, shape: Shape) -> Index:

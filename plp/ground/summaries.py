@@ -24,7 +24,7 @@ from plp.syntax.terms import (
 )
 
 DISTINCT = "distinct"
-"""Among the summaries, says that they are of the list without its repeats."""
+"""This stands among summaries that are taken of the list without its repeats."""
 
 _BLIND_TO_VARIABLES = (
     *(name for name, _ in CONNECTIVES),

@@ -23,7 +23,7 @@ from plp.syntax.terms import Terms, is_ground, struct, variable
 Answers: TypeAlias = dict[Terms, Literal]
 Request: TypeAlias = tuple["Pattern", Terms]
 Work: TypeAlias = Generator[Request, None, bool | None]
-"""Returns True if a cut rules out the clauses after this one."""
+"""The work returns True if a cut rules out the clauses after this one."""
 Runner: TypeAlias = Callable[["Table", Terms], Work]
 
 _INVENTIVE_WEIGHT = 4
@@ -49,7 +49,7 @@ class Pattern:
         """The other tables."""
         self.exists: dict[Terms, Literal] = {}
         self.runners: dict[int, Runner] = {}
-        """By the rank of an entry."""
+        """Each entry that has been tried has its runner here, under its rank."""
         self.certain = True
         """Whether all of its answers so far are."""
         self.runs = 0
@@ -128,8 +128,8 @@ class Scheduler:
 
     def run(self, root: Iterator[Request]) -> None:
         """Do some work that belongs to no table."""
-        stack, incomplete, fill = self.stack, self.incomplete, self.fill
-        floor, deepest = len(stack), self.budget.limit // _UNITS_PER_LEVEL + 1000
+        stack, incomplete, fill, budget = self.stack, self.incomplete, self.fill, self.budget
+        floor, deepest = len(stack), budget.limit // _UNITS_PER_LEVEL + 1000
         table, work = None, root
         while True:
             try:
@@ -142,7 +142,7 @@ class Scheduler:
                 callee = pattern.tables.get(key)
                 if callee is None:
                     if len(stack) > deepest:
-                        raise self.budget.blame(False)
+                        raise budget.blame(False)
                     callee = Table(pattern, key, len(incomplete), len(self.agenda))
                     if self.formula.deferred:
                         callee.negations_before = len(self.formula.deferred)
@@ -152,7 +152,9 @@ class Scheduler:
                     stack.append((table, work))
                     self.warm.add(pattern)
                     pattern.procedure.spent += pattern.weight
-                    self.budget.spend(pattern.weight)
+                    budget.used += pattern.weight
+                    if budget.used >= budget.next_check:
+                        budget.check()
                 elif not callee.complete and table is not None:
                     callee.cyclic = True
                     table.low = min(table.low, callee.low)
@@ -224,8 +226,8 @@ class Scheduler:
         new = len(table.answers) - table.counted
         if new:
             table.counted += new
-            table.pattern.procedure.spent += new * table.pattern.weight
-            self.budget.spend(new * table.pattern.weight)
+            table.pattern.procedure.spent += (units := new * table.pattern.weight)
+            self.budget.spend(units)
             for consumer in table.consumers or ():
                 if not consumer.queued:
                     consumer.queued = True
@@ -256,10 +258,10 @@ class Scheduler:
             batch = agenda[leader.mark :]
             del agenda[leader.mark :]
             for consumer in batch:
-                answers = consumer.table.answers
-                new = list(islice(reversed(answers.items()), len(answers) - consumer.seen))
+                answers, seen = consumer.table.answers, consumer.seen
                 consumer.seen, consumer.queued = len(answers), False
-                yield from consumer.resume(dict(reversed(new)))
+                new = _after(answers, seen) if seen else answers.copy()
+                yield from consumer.resume(new)
                 self.account(consumer.owner)
                 if (fed := fed + len(new)) > _ANSWERS_BETWEEN_CHECKS:  # repeats are not charged
                     fed = 0
@@ -337,3 +339,8 @@ class Scheduler:
             if table.changed_clauses:
                 break
             table.changed_clauses = True
+
+
+def _after(answers: Answers, count: int) -> Answers:
+    """Return the answers after the first so many, without walking through those."""
+    return dict(reversed(list(islice(reversed(answers.items()), len(answers) - count))))

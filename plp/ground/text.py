@@ -22,7 +22,7 @@ class _Writer:
     def __init__(self, ground: GroundProgram) -> None:
         self.ground = ground
         self.questions: list[tuple[str, Term, bool]] = []
-        """For each: its text with `{}` for the literal, its atom, and whether that is negated."""
+        """Each has a text with `{}` for the literal, an atom, and whether that is negated."""
         self.asked: dict[Term, Literal] = {}
         for observation in ground.evidence:
             is_virtual = observation.text.startswith("virtual_evidence(")

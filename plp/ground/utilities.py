@@ -10,7 +10,7 @@ from plp.syntax.terms import Term, is_ground, signed
 from plp.syntax.writer import show
 
 _LARGEST = 1e300
-"""So that their sum is still a double."""
+"""Up to this size, the sum of the utilities is still a double."""
 
 
 def ground_utilities(grounder: Grounder) -> list[tuple[Literal, float]]:

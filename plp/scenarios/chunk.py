@@ -40,15 +40,15 @@ class Chunk:
     virtual_evidence: dict[str, Numbers] = field(default_factory=dict)
     """Two rows: the likelihood if false, and if true. Both are 1 where none is given."""
     probabilities: dict[str, Numbers] = field(default_factory=dict)
-    """NaN where the fact keeps its own."""
+    """A value is NaN where the fact keeps its own probability."""
     queries: dict[int, tuple[str, ...]] = field(default_factory=dict)
-    """Of the scenarios that have their own, by position."""
+    """A scenario that has queries of its own has them here, under its position."""
     errors: dict[int, PlpError] = field(default_factory=dict)
-    """Of the malformed scenarios, by position. What the arrays say of these means nothing."""
+    """A malformed scenario has its error here, and what the arrays say of it means nothing."""
     may_ask: bool = False
     """Whether the format lets a scenario, here or in a later chunk, have queries of its own."""
     parameters: dict[Term, Numbers] = field(default_factory=dict)
-    """NaN where the parameter keeps its own value."""
+    """A value is NaN where the parameter keeps its own."""
 
     def __len__(self) -> int:
         return len(self.ids)

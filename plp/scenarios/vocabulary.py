@@ -44,7 +44,7 @@ class Vocabulary:
         vars(self).pop("heads_by_choice", None)
         self.queries, self.observable, self.facts = queries, observable, facts
         self.patterns = patterns
-        """Of these, every instance is in `observable`."""
+        """Every instance of these patterns is in `observable`."""
         self._asked, self._observable, self._facts = map(
             AtomIndex, (queries, observable, facts.outcomes)
         )
@@ -197,7 +197,7 @@ class ProgramVocabulary(Vocabulary):
         self._listed: dict[str, list[str]] = {}
         self._adopt(grounder((), ()))
         self.common_queries = tuple(self.ground.queries)
-        """Those that every scenario answers."""
+        """Every scenario answers these queries."""
         self._common = set(self.common_queries)
         self.may_forget = False
         """Whether `ground` may lose what only earlier chunks named."""

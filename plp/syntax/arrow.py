@@ -19,7 +19,7 @@ Arrow: TypeAlias = Any
 
 _MOST_THREADS = 4
 LONGEST_INTEGER = 18
-"""Characters that always fit 64 bits."""
+"""An integer of this many characters always fits 64 bits."""
 
 
 def ahead(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:

@@ -24,7 +24,7 @@ class _Piece(NamedTuple):
     places: Array
     arguments: list[Arrow]
     labels: Arrow
-    """Of the facts that have one."""
+    """Only the facts that have a label are listed here."""
     is_certain: Array
 
 

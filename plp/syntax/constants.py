@@ -7,7 +7,7 @@ from plp.errors import ParseError
 from plp.syntax.terms import Real, Term
 
 MOST_BITS = 1 << 22
-"""Of an integer: over a million digits."""
+"""An integer may have this many bits, which is over a million digits."""
 
 _ESCAPE = r"\\(?:x([\da-fA-F]+)\\|([0-7]+)\\|u([\da-fA-F]{4})|U([\da-fA-F]{8})|([\s\S]))"
 _ESCAPED = dict(zip("abefnrtvs\\'\"`", "\a\b\x1b\f\n\r\t\v \\'\"`", strict=True)) | {"\n": ""}

@@ -22,13 +22,13 @@ _Part: TypeAlias = str | tuple[Term, int]
 
 
 class Style(NamedTuple):
-    """By default, ProbLog's: `f(x,[1, 2],(a, b))`. Without `spaced`, Prolog's."""
+    """The default style is ProbLog's, `f(x,[1, 2],(a, b))`. Without `spaced` it is Prolog's."""
 
     quoted: bool = True
     spaced: bool = True
     operators: Operators = STANDARD
     names: Sequence[str] = ()
-    """Of the variables, by their index."""
+    """A variable is written as the name at its index."""
 
 
 _PROBLOG = Style()

@@ -153,7 +153,7 @@ def test_a_row_of_totals_is_no_scenario(batch, file):
 
 
 def test_the_output_never_replaces_a_table_that_the_program_loads(cli, file, tmp_path):
-    file("t.csv", "x\na\n")
+    file("t.csv", "name\na\n")
     with closing(sqlite3.connect(tmp_path / "t.db")) as connection, connection:
         connection.execute("create table u (x)")
     (tmp_path / "link.txt").symlink_to("t.csv")

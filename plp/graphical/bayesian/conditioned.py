@@ -18,7 +18,7 @@ class Conditioned(NamedTuple):
     graph: FactorGraph
     """Its literals count the states that were asked about, from 2."""
     weights: Table
-    """By outcome. Each entry of a table is an outcome, after those for zero and one."""
+    """The weight of each outcome: zero, one, and then each entry of each table."""
 
 
 def conditioned(

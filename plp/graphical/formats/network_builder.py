@@ -25,7 +25,7 @@ class Family(NamedTuple):
     child: str
     parents: Sequence[str]
     sizes: Sequence[int]
-    """Of the parents."""
+    """Each parent has this many states."""
     columns: int
     at: int
 

@@ -14,7 +14,7 @@ from plp.graphical.network import Network
 from plp.limits import Monitor, collector_paused, format_bytes
 
 MOST_BYTES = 1 << 28
-"""Of a file, once it is unzipped."""
+"""A file may be this large once it is unzipped."""
 
 
 def read_networks(paths: Sequence[FilePath], monitor: Monitor) -> list[Network]:

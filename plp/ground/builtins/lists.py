@@ -234,7 +234,7 @@ class _Pick(NamedTuple):
     """A random pick from a list. Its outcomes are the positions."""
 
     literals: dict[int, Literal]
-    """Of the positions that it may pick."""
+    """Each position that it may pick has a literal."""
     options: list[Term]
     tails: list[Term]
     positions: dict[Term, list[int]]

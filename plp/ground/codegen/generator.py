@@ -15,10 +15,11 @@ from plp.ground.arithmetic import FAILURES, comparable, evaluate
 from plp.ground.builtins import Builtin
 from plp.ground.codegen.runtime import Join
 from plp.ground.codegen.terms import Snippets, is_small, tuple_of
+from plp.ground.engine import Engine
 from plp.ground.goals import last_cut
-from plp.ground.procedures import Procedure
-from plp.ground.shapes import abstract
-from plp.ground.tables import Pattern, Work
+from plp.ground.procedures import Entry, Procedure
+from plp.ground.shapes import Parts, abstract
+from plp.ground.tables import Pattern, Runner, Work
 from plp.syntax.terms import (
     Real,
     String,
@@ -53,7 +54,16 @@ def _compiled(source: str) -> Callable[..., Callable[..., Work]]:
     return factory
 
 
-def generate(join: Join, resume_at: int | None) -> Callable[..., Work]:
+def compiled_runner(engine: Engine, pattern: Pattern, entry: Entry, parts: Parts) -> Runner | None:
+    """Return the function that runs a clause for a pattern, unless its head is too large."""
+    _, head, clause, _ = entry
+    if not is_small(head):
+        return None
+    goals = engine.planner.goals(pattern, clause, parts) if engine.planner else clause.body
+    return _generate(Join(engine, entry, goals, parts, pattern, _generate), None)
+
+
+def _generate(join: Join, resume_at: int | None) -> Callable[..., Work]:
     return _Writer(join, resume_at).function()
 
 

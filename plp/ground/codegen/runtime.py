@@ -39,7 +39,7 @@ class Join:
         self._write = write
         self.engine, self.entry, self.parts, self.pattern = engine, entry, parts, pattern
         self.goals = goals
-        """Those of the clause's body, or others that mean the same."""
+        """These are the goals of the clause's body, or others that mean the same."""
         self.ordered = pattern.ordered
         self.wanted: dict[int, list[Var]] = {}
         """The free variables of each positive call."""

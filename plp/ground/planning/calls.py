@@ -74,7 +74,7 @@ class CallGraph:
     @cached_property
     def _ordered(self) -> set[Procedure] | None:
         pending: list[Procedure] = []
-        for clause in self.clauses:
+        for clause in {_likeness(clause): clause for clause in self.clauses}.values():
             if goals := list(self._ordered_goals(clause)):
                 if None in called_by(goals):
                     return None
@@ -104,6 +104,13 @@ class CallGraph:
                         yield goal.args[0]
                 elif (key := signature(goal)) and key[0] != "call" and goal_arguments(key):
                     yield goal
+
+
+def _likeness(clause: Clause) -> object:
+    """Return a key that clauses such as `evidence(seen(1))` and `evidence(seen(2))` share."""
+    key = signature(clause.body[0])
+    is_plain = key and not clause.variables and len(clause.body) == 1 and not goal_arguments(key)
+    return (key, clause.module) if is_plain else id(clause)
 
 
 def call_to(procedure: Procedure, args: Iterable[Term]) -> Term:

@@ -190,13 +190,8 @@ def is_flat(args: Terms) -> bool:
 
 
 def _column_type(values: Iterable[Term]) -> int:
-    kind = INTEGER
-    for value in values:
-        if type(value) is not int:
-            if type(value) is not Real:
-                return GROUND
-            kind = NUMBER
-    return kind
+    types = set(map(type, values))
+    return INTEGER if types <= {int} else NUMBER if types <= {int, Real} else GROUND
 
 
 def _has_plain_choice(clause: Clause, bound: Bound) -> bool:

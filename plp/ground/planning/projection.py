@@ -11,7 +11,7 @@ from plp.syntax.program import Clause
 from plp.syntax.terms import Term, Terms, Var, arguments, compound, is_negation, variables
 
 _SEVERAL = 1.5
-"""Answers of a goal from which its variables are worth dropping."""
+"""A goal's variables are worth dropping if it has more answers than this."""
 
 
 class Projection:

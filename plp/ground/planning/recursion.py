@@ -33,7 +33,7 @@ from plp.syntax.terms import (
 )
 
 _FEW_STARTS = 32
-"""Values of the moving end for which turning is taken to pay, if the other's are not known."""
+"""Turning pays if the moving end has fewer values than this, and the other's are not known."""
 
 
 class Step(NamedTuple):

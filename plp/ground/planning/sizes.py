@@ -12,7 +12,7 @@ from plp.syntax.terms import Term, Var, arguments, is_a, operands, variables
 TEST = 0.5
 """The share of the solutions that are taken to pass a goal that binds nothing."""
 _UNKNOWN = 4.0
-"""Values of a variable of which nothing is known."""
+"""A variable of which nothing is known is taken to have this many values."""
 _SAMPLE = 500
 _DEEPEST = 8
 _MOST_CLAUSES = 200
