@@ -131,7 +131,8 @@ class Engine:
                 procedure, self.traits(procedure), shape, ordered
             )
             if self.planner and not procedure.is_relation:
-                pattern.index = self.planner.procedure(pattern).index(shape)
+                pattern.planned = self.planner.procedure(pattern)
+                pattern.index = pattern.planned.index(shape)
         return self.patterns[key]
 
     def call(

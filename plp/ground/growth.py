@@ -12,7 +12,6 @@ from plp.errors import PlpError
 from plp.ground.arithmetic import FAILURES, evaluate
 from plp.ground.database import Database
 from plp.ground.growth_flow import DERIVED, FIXED, FREE, GROWING, KNOWN, GrowthFlow
-from plp.ground.procedures import Procedure
 from plp.ground.tables import Table
 from plp.syntax.terms import CONS, Real, Struct, Term, Terms, Var, arguments
 
@@ -26,14 +25,15 @@ def calls_grow(stack: Sequence[Table], database: Database) -> bool:
     """Tell whether the calls under way will nest for ever."""
     if len(stack) < _LEAST_DEPTH:
         return False
-    procedure = stack[-_LEAST_DEPTH // 2].pattern.procedure
+    pattern = stack[-_LEAST_DEPTH // 2].pattern
+    procedure = pattern.procedure
     calls = [table.atom_arguments() for table in stack if table.pattern.procedure is procedure]
     if len(calls) < _LEAST_DEPTH:
         return False
     columns = _columns(calls, len(calls) // 2)
     kinds = [column.kind for column in columns]
-    flow = GrowthFlow(database, {procedure: [DERIVED] * procedure.arity}, descends=True)
-    if GROWING not in kinds or not flow.follows(procedure, kinds):
+    flow = GrowthFlow(database, {procedure: kinds}, descends=True)
+    if GROWING not in kinds or not flow.follows(pattern, kinds):
         return False
     flow.limits.update(*(column.early for column in columns if column.kind == KNOWN))
     return all(column.is_past(flow) for column in columns if column.kind == GROWING)
@@ -48,18 +48,17 @@ def answers_grow(cycle: Sequence[Table], database: Database) -> bool:
     if len(tables) > rounds:
         return False
     rows = {table: list(map(table.atom_arguments, table.answers)) for table in tables}
-    kinds: dict[Procedure, list[int]] = {}
+    kinds = {x.pattern.procedure: [FIXED] * x.pattern.procedure.arity for x in cycle}
     growing: list[_Column] = []
     for table in tables:
-        own = kinds.setdefault(table.pattern.procedure, [FIXED] * table.pattern.procedure.arity)
         for place, column in enumerate(_columns(rows[table], (*table.history, 0)[0])):
             if column.kind == GROWING:
-                own[place] = GROWING
+                kinds[table.pattern.procedure][place] = GROWING
                 growing.append(column)
     flow = GrowthFlow(database, kinds, descends=False)
     for pattern in {table.pattern for table in cycle} if growing else ():
         given = [FREE if type(x) is Var and x.index >= 0 else FIXED for x in pattern.shape.args]
-        if not flow.follows(pattern.procedure, given):
+        if not flow.follows(pattern, given):
             return False
     width = max((own.count(GROWING) for own in kinds.values()), default=0)
     least = _LEAST_ROUNDS_PER_NUMBER * width * any(column.is_numeric for column in growing)

@@ -9,6 +9,7 @@ from plp.ground.database import Database, Namespace
 from plp.ground.goals import CONNECTIVES, goal_arguments
 from plp.ground.procedures import Procedure
 from plp.ground.stored import Stored
+from plp.ground.tables import Pattern
 from plp.syntax.terms import (
     Term,
     Terms,
@@ -37,7 +38,7 @@ class _MayStop(Exception):
 
 
 class GrowthFlow:
-    """Runs clauses on kinds of value. `recursion` has the kinds that its procedures answer with.
+    """Runs clauses on kinds of value. `recursion` has the kinds of its procedures' arguments.
 
     If it `descends`, the calls grow, so the goals after the last recursive call are never reached.
     """
@@ -50,13 +51,14 @@ class GrowthFlow:
         self.limits: set[Term] = set()
         """The arguments of the heads and goals that growing values meet."""
         self.tests = self.multiplies = False
+        self._recursive_calls = 0
 
-    def follows(self, procedure: Procedure, given: Sequence[int]) -> bool:
+    def follows(self, pattern: Pattern, given: Sequence[int]) -> bool:
         """Tell whether a call's clauses compare growing values with nothing but the `limits`."""
-        if traits_of(procedure, self._database) & (EFFECT | META):
+        if traits_of(pattern.procedure, self._database) & (EFFECT | META):
             return False
         try:
-            self._call(procedure, tuple(given))
+            self._clauses(pattern.planned, tuple(given), pattern)
         except (_MayStop, RecursionError):
             return False
         return True
@@ -70,26 +72,30 @@ class GrowthFlow:
             raise _MayStop  # it has a recursion of its own, or too many rows to look through
         return result
 
-    def _clauses(self, procedure: Procedure, given: tuple[int, ...]) -> list[int]:
+    def _clauses(
+        self, procedure: Procedure, given: tuple[int, ...], own: Pattern | None = None
+    ) -> list[int]:
         result, namespace = [FIXED] * len(given), self._database.namespace(procedure.module)
         if procedure.is_relation:
             for place in (i for i, kind in enumerate(given) if kind >= GROWING):
                 self._meet(KNOWN, given[place])
                 self.limits.update(arguments(entry[1])[place] for entry in procedure.entries)
             return result
-        for _, head, clause, _ in procedure.entries:
+        for rank, head, clause, _ in procedure.entries:
             kinds: _Kinds = {}
             for arg, kind in zip(arguments(head), given, strict=True):
                 self._bind(arg, kind, kinds)
-            body = list(clause.body)
-            if self._descends and procedure in self._recursion:
-                own = [i for i, goal in enumerate(body) if signature(goal) == signature(head)]
-                body = body[: own[-1]] if own else body
+            body = own.bodies.get(rank, clause.body) if own else clause.body
+            if own and self._descends:
+                calls = [i for i, x in enumerate(body) if namespace.called([x]) == [own.procedure]]
+                body = body[: calls[-1] + 1] if calls else body
+            before = self._recursive_calls
             for goal in body:
                 self._goal(goal, kinds, namespace)
-            for place, arg in enumerate(arguments(head)):
-                if (kind := _kind(arg, kinds)) >= GROWING:
-                    result[place] = max(result[place], kind)
+            found = [_kind(arg, kinds) for arg in arguments(head)]
+            if own and not self._descends and self._recursive_calls > before:
+                self._check_source(own.procedure, found)
+            result = [max(x, y) if y >= GROWING else x for x, y in zip(result, found, strict=True)]
         return result
 
     def _goal(self, goal: Term, kinds: _Kinds, namespace: Namespace) -> None:
@@ -104,10 +110,16 @@ class GrowthFlow:
             for arg in args:
                 self._goal(arg, kinds, namespace)
         elif type(callee) is Procedure and callee in self._recursion:
-            for arg, before, kind in zip(args, given, self._recursion[callee], strict=True):
-                if not self._descends or before == FREE:
+            self._recursive_calls += 1
+            if self._descends:
+                self._check_source(callee, given)
+                kinds.update({var: DERIVED for var in variables(args) if var not in kinds})
+            else:
+                for arg, kind in zip(args, self._recursion[callee], strict=True):
                     self._bind(arg, kind, kinds)
         elif max(given, default=FREE) < GROWING and not goal_arguments(key):
+            if type(callee) is Procedure and self._database.cycle(callee) & self._recursion.keys():
+                raise _MayStop
             kinds.update({var: FIXED for var in variables(args) if var not in kinds})
         else:
             self.limits.update(args)
@@ -119,6 +131,12 @@ class GrowthFlow:
             for arg, kind in zip(args, result, strict=True):
                 for var in variables([arg]):
                     kinds.setdefault(var, kind if var is arg or kind < GROWING else DERIVED)
+
+    def _check_source(self, procedure: Procedure, found: Sequence[int]) -> None:
+        """Make sure that what grows is made of what grew before, and is not read from facts."""
+        pairs = zip(self._recursion[procedure], found, strict=True)
+        if any(seen == GROWING and kind < GROWING for seen, kind in pairs):
+            raise _MayStop
 
     def _builtin(
         self, goal: Term, given: tuple[int, ...], kinds: _Kinds, namespace: Namespace

@@ -50,6 +50,10 @@ class Pattern:
         self.exists: dict[Terms, Literal] = {}
         self.runners: dict[int, Runner] = {}
         """Each entry that has been tried has its runner here, under its rank."""
+        self.planned = procedure
+        """The calls are answered by the clauses of this procedure, which the planner may change."""
+        self.bodies: dict[int, Terms] = {}
+        """These goals are run for the entry of each rank, in place of its clause's body."""
         self.certain = True
         """Whether all of its answers so far are."""
         self.runs = 0

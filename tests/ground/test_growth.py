@@ -95,6 +95,7 @@ def early_looks(monkeypatch):
         "n(0). n(Y) :- n(X), (succ(X,Y) ; X >= 0, Y is X + 2). query(n(_)).",
         "0.5::s([a]). 0.3::s(L) :- s(A), s(B), append(A,B,L). query(s(_)).",
         "l([]). l([_|T]) :- l(T). query(l(_)).",
+        "p(0,0). p(Y,Z) :- p(_,Y), Z is Y + 1. q :- p(X,_), X < 0. query(q).",
         "0.4::s(_). t(X) :- s(X). t(X) :- \\+s(X), t(l(X)), t(r(X)). query(t(r)).",
         "p(N,L) :- M is N + 1, findall(X, p(M,X), L). query(p(0,_)).",
         "d(a,0). d(Y,N) :- d(X,M), s(X,M,Y,N). s(X,M,X,N) :- N is M + 1. query(d(_,_)).",
@@ -120,6 +121,13 @@ def test_an_endless_recursion_is_refused_long_before_the_bound(text):
         "a(60). top(I) :- a(A), I is A * A. p(I) :- top(I). p(I) :- J is I + 1, p(J). q :- p(0).",
         "n(1). n(Y) :- n(X), X < 3000, between(0,1,B), Y is 2 * X + B. q :- n(X), X =:= 5999.",
         "p(X,Y) :- between(1,3000,X), Y is X * X. p(Y,Z) :- p(X,Y), Z is -X. q :- p(X,_), X < 0.",
+        "c(X) :- between(1,300,X). p(_) :- c(Y), p(Y). q :- \\+ p(0).",
+        "p(0,0). p(Y,Z) :- p(_,Y), Z is Y + 1, Z < 3000. q :- p(X,_), X =:= 2000.",
+        pytest.param(
+            "".join(f"e({i},{i + 1}). " for i in range(4000))
+            + "p(X,Y) :- e(X,Y). p(X,Y) :- e(X,Z), p(Z,Y). q :- p(0,Y), Y =:= 4000.",
+            id="a closure that the planner turns round",
+        ),
         "e(X,Y,W) :- between(1,24,X), between(X,25,Y), X < Y, W is X * Y mod 41. d(1,0). "
         "d(Y,L) :- d(X,K), e(X,Y,W), L is K + W. q :- d(Y,_), Y =:= 25.",
     ],

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import plp
-from plp.ground import resolution
+from plp.ground.codegen import generator
 
 FACTS = "0.3::f(1). 0.6::f(2). 0.5::e(1,2). 0.4::e(2,1). 0.7::e(2,2).\n"
 HEADS = ["p(#)", "r(#,#)", "s(#)"]
@@ -30,6 +30,6 @@ def random_program(rng):
 def test_generated_code_and_the_machine_agree(seed, monkeypatch):
     text = random_program(random.Random(seed))
     together = dict(plp.parse(text + "".join(f"query({q}). " for q in QUERIES)).query())
-    monkeypatch.setattr(resolution, "is_small", lambda term: False)
+    monkeypatch.setattr(generator, "compiled_runner", lambda *_: None)
     alone = {query: plp.parse(text).query(query)[query] for query in QUERIES}
     assert together == pytest.approx(alone)

@@ -56,10 +56,11 @@ def _compiled(source: str) -> Callable[..., Callable[..., Work]]:
 
 def compiled_runner(engine: Engine, pattern: Pattern, entry: Entry, parts: Parts) -> Runner | None:
     """Return the function that runs a clause for a pattern, unless its head is too large."""
-    _, head, clause, _ = entry
+    rank, head, clause, _ = entry
     if not is_small(head):
         return None
     goals = engine.planner.goals(pattern, clause, parts) if engine.planner else clause.body
+    pattern.bodies[rank] = goals
     return _generate(Join(engine, entry, goals, parts, pattern, _generate), None)
 
 
