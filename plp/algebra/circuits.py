@@ -73,6 +73,10 @@ class ArithmeticCircuit:
         circuit.root, circuit.kind, circuit.atoms = root, kind, atoms
         return circuit
 
+    def __getstate__(self) -> dict[str, object]:
+        """List the nodes before the root, so that pickling and copying do not recurse."""
+        return {"nodes": self.nodes, **vars(self)}
+
     @property
     def _arity(self) -> int:
         return kinds.arity(self.kind, len(self.atoms))

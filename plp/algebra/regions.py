@@ -19,7 +19,7 @@ class Regions:
     nodes: tuple[str | tuple[Split, ...], ...]
     """An atom, or the ways in which a set splits."""
     atoms: tuple[str, ...]
-    """In the order of a polynomial's variables."""
+    """They stand in the order of a polynomial's variables."""
 
     @classmethod
     def nested(cls, tree: Any) -> "Regions":
@@ -93,6 +93,15 @@ class Regions:
                 one, other = split[tie], split[1 - tie]
                 halves[node] = (one, other) if sizes[one] <= sizes[other] else (other, one)
         return halves
+
+    def leaf_order(self) -> list[int]:
+        """List the places of a vtree's atoms, larger subtrees first, so no prefix cuts it often."""
+        halves, pending, found = self.by_size(tie=1), [len(self.nodes) - 1], []
+        while pending:
+            if isinstance(atom := self.nodes[node := pending.pop()], str):
+                found.append(self.atoms.index(atom))
+            pending += halves.get(node, ())
+        return found
 
     def splits(self, region: int) -> tuple[Split, ...]:
         node = self.nodes[region]

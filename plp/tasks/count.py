@@ -86,7 +86,7 @@ def given_count(
     compiler: Compiler = "auto",
 ) -> Answers:
     """Return the probability of these atoms and the queries, if exactly `count` atoms hold."""
-    if count != int(count) or count < 0:
+    if not (count >= 0 and count % 1 == 0):
         raise ValueError(f"a count is a whole number from zero up, not {count!r}")
     ground = subject.rewritten().ground_atoms(atoms, evidence, queries, own_queries=True)
     problem, asked = subject.problem(ground, compiler), {**ground.observable, **ground.queries}
@@ -94,7 +94,9 @@ def given_count(
     _, circuit, weights = posterior = problem.compile(Needs(joint=literals, fixed_weights=True))
     posterior.evaluate()
     with problem.monitor.stage("count"):
-        found = marginals_given_count(circuit, weights, counted, count, literals, problem.monitor)
+        found = marginals_given_count(
+            circuit, weights, counted, int(count), literals, problem.monitor
+        )
     if found.log_weight == -inf:
         raise InconsistentEvidenceError(
             f"in no world are exactly {count} of the {len(counted):,} atoms true",

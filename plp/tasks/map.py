@@ -50,8 +50,8 @@ def map(
     is_few = len(problem.ground.queries) <= _MOST_SEARCHED
     if is_few and _most_linked(problem.theory) > _ALWAYS_NARROW:
         with suppress(_Spread):
-            return ranking(problem.ground.queries, _searched(problem, k), 0.0)
-    return _planned(problem, k)
+            return ranking(problem.ground.queries, _searched(problem, int(k)), 0.0)
+    return _planned(problem, int(k))
 
 
 def _most_linked(part: Theory) -> int:

@@ -16,8 +16,8 @@ from plp.algebra.projection import project
 from plp.algebra.properties import PropertyError
 from plp.batch.compiled_circuit import CompiledCircuit
 from plp.tensor.constrained import ConstrainedCircuit
-from plp.tensor.constraint import check_has_labels
-from plp.tensor.vtree import check_size, nodes_of
+from plp.tensor.constraint import check_has_labels, check_size
+from plp.tensor.contraction import mixtures
 
 Kind: TypeAlias = Literal["cp", "tucker", "tensor-train"]
 
@@ -29,9 +29,9 @@ class CirkitConstraint:
 
     def __init__(self, compiled: CompiledCircuit) -> None:
         check_has_labels(compiled)
-        self.labels, self._reusable = tuple(compiled.observable), compiled
-        layered = project(compiled.circuit, compiled.weights, compiled.observable)
-        self._nodes = nodes_of(layered, self.labels)
+        self.labels, self._compiled = tuple(compiled.observable), compiled
+        self._layered = project(compiled.circuit, compiled.weights, compiled.observable)
+        self._vtree = self._layered.regions
 
     @cached_property
     def circuit(self) -> Any:
@@ -41,12 +41,13 @@ class CirkitConstraint:
     @cached_property
     def region_graph(self) -> Any:
         """Return the vtree of `circuit`, for `build_circuit`."""
-        regions = [RegionNode(node.variables) for node in self._nodes]
+        scopes = self._vtree.scopes(self.labels)
+        regions = [RegionNode([x for x in range(s.bit_length()) if s >> x & 1]) for s in scopes]
         inputs: dict[Any, list[Any]] = {}
-        for region, node in zip(regions, self._nodes, strict=True):
-            if node.children:
-                inputs[region] = [partition := PartitionNode(node.variables)]
-                inputs[partition] = [regions[child] for child in node.children]
+        for at, region in enumerate(regions):
+            for halves in self._vtree.splits(at):
+                inputs[region] = [partition := PartitionNode(region.scope)]
+                inputs[partition] = [regions[half] for half in halves]
         return RegionGraph(list(dict.fromkeys([*regions, *inputs])), inputs, regions[-1:])
 
     def factorization(self, kind: Kind, rank: int, *, signed: bool = False) -> Any:
@@ -58,8 +59,9 @@ class CirkitConstraint:
             train = tensor_factorizations.tensor_train(
                 (2,) * len(self.labels), rank, factor_param=parameters
             )
+            order = self._vtree.leaf_order()
             for layer in train.input_layers:
-                layer.scope = Scope([self._nodes[-1].variables[place] for place in layer.scope])
+                layer.scope = Scope([order[place] for place in layer.scope])
             return Circuit(train.layers, train.layers_inputs, train.outputs)
         weights = parameterization_to_factory(parameters)
         return self.region_graph.build_circuit(
@@ -93,7 +95,7 @@ class CirkitConstraint:
             raise ValueError("give at least one circuit")
         for circuit in circuits:
             self._check(circuit)
-        return ConstrainedCircuit(self._reusable, self._nodes, circuits, squared)
+        return ConstrainedCircuit(self._compiled, self._layered, circuits, squared)
 
     def _check(self, circuit: Any) -> None:
         if set(circuit.scope) != set(range(len(self.labels))) or len(circuit.outputs) != 1:
@@ -109,21 +111,25 @@ class CirkitConstraint:
 
     def _symbolic(self, input_type: Any) -> Any:
         """Make a layer for each node, with a unit for each product of its parent, as in `cp-t`."""
-        rows: dict[int, Any] = {len(self._nodes) - 1: [0]}
-        for node in self._nodes:
-            rows.update(zip(node.children, (node.left, node.right), strict=False))
+        vtree, matrices = self._vtree, list(mixtures(self._layered))
+        rows: dict[int, Any] = {len(matrices) - 1: [0]}
+        for at, (_, *read) in enumerate(matrices):
+            rows.update(zip(sum(vtree.splits(at), ()), read, strict=False))
         layers: list[Any] = []
         inputs: dict[Any, list[Any]] = {}
-        for at, node in enumerate(self._nodes):
-            units, products = len(rows[at]), node.weights.shape[1]
+        for at, (node, (matrix, _, _)) in enumerate(zip(vtree.nodes, matrices, strict=True)):
+            units, products = len(rows[at]), matrix.shape[1]
             check_size(units * products, _DENSE)
-            constant = ConstantParameter(units, products, value=node.weights[rows[at]])
-            weights, scope = Parameter.from_input(constant), Scope(node.variables)
-            if node.children:
+            weights = Parameter.from_input(
+                ConstantParameter(units, products, value=matrix[rows[at]])
+            )
+            if not isinstance(node, str):
                 layers.append(SumLayer(products, units, weight=weights))
                 inputs[layers[-1]] = [product := HadamardLayer(products, arity=2)]
-                inputs[product] = [layers[child] for child in node.children]
-            elif input_type is CategoricalLayer:
+                inputs[product] = [layers[half] for half in node[0]]
+                continue
+            scope = Scope([self.labels.index(node)])
+            if input_type is CategoricalLayer:
                 layers.append(CategoricalLayer(scope, units, num_categories=2, probs=weights))
             else:
                 layers.append(EmbeddingLayer(scope, units, num_states=2, weight=weights))

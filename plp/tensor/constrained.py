@@ -7,6 +7,7 @@ import torch
 from cirkit.pipeline import PipelineContext
 from torch import Tensor, nn
 
+from plp.algebra.circuits import LayeredCircuit
 from plp.batch.compiled_circuit import CompiledCircuit
 from plp.inference.arguments import Evidence
 from plp.tensor.constraint import (
@@ -18,7 +19,6 @@ from plp.tensor.constraint import (
     possible,
 )
 from plp.tensor.contraction import Contraction
-from plp.tensor.vtree import Node
 
 _BEAM = 16
 """The prefixes of the labels that `predict` keeps for each case."""
@@ -30,7 +30,7 @@ class ConstrainedCircuit(nn.Module):
     def __init__(
         self,
         compiled: CompiledCircuit,
-        nodes: Sequence[Node],
+        layered: LayeredCircuit,
         circuits: Sequence[Any],
         squared: bool,
     ) -> None:
@@ -40,8 +40,8 @@ class ConstrainedCircuit(nn.Module):
         self.circuits = nn.ModuleList(map(context.compile, circuits))
         self.constraint = Constraint(compiled)
         self.labels, self._power = self.constraint.observable, 1 + squared
-        self._contractions = [Contraction(nodes, circuit, squared) for circuit in self.circuits]
-        self._order = nodes[-1].variables
+        self._contractions = [Contraction(layered, circuit, squared) for circuit in self.circuits]
+        self._order = layered.regions.leaf_order()
         self.log_partition()  # refuses now what cannot be done
 
     def observe(self, cases: Iterable[Evidence]) -> Tensor:
@@ -85,9 +85,8 @@ class ConstrainedCircuit(nn.Module):
         known = seen if count is None else seen.expand(count, *seen.shape)
         for label in self._order:
             both, logs = self._branches(known, label)
-            known = both.take_along_dim(pick(logs, generator)[..., None, None, None], -3).squeeze(
-                -3
-            )
+            picked = pick(logs, generator)[..., None, None, None]
+            known = both.take_along_dim(picked, -3).squeeze(-3)
         return (known[..., 1] > 0).to(self._like.dtype)
 
     @torch.no_grad()

@@ -12,11 +12,13 @@ import torch
 from torch import Tensor
 
 from plp.batch.compiled_circuit import CompiledCircuit
-from plp.errors import InconsistentEvidenceError, InvalidProbabilityError, TermTypeError
+from plp.errors import InconsistentEvidenceError, InvalidProbabilityError, LimitError, TermTypeError
 from plp.tensor.descent import descend
 from plp.tensor.eager import verified
 from plp.tensor.function import Backend
 from plp.tensor.layer import CircuitLayer, checked
+
+_MOST_ENTRIES = 1 << 26
 
 
 class Constraint(CircuitLayer):
@@ -55,6 +57,12 @@ def check_has_labels(compiled: CompiledCircuit) -> None:
     if not compiled.observable:
         hint = "the labels are the observable atoms: compile with observable='edge(_, _)', say"
         raise TermTypeError("the compiled model has no labels", hint=hint)
+
+
+def check_size(entries: int, hint: str) -> None:
+    if entries > _MOST_ENTRIES:
+        message = f"this needs a tensor of {entries:,} entries, and the limit is {_MOST_ENTRIES:,}"
+        raise LimitError(message, hint=hint)
 
 
 def label_likelihoods(labels: Tensor, names: Sequence[str], like: Tensor) -> Tensor:

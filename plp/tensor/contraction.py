@@ -5,9 +5,10 @@ circuit: each of its layers is summed against the largest nodes of the vtree tha
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import torch
 from cirkit.backend.torch.layers import (
     TorchHadamardLayer,
@@ -17,13 +18,16 @@ from cirkit.backend.torch.layers import (
 )
 from torch import Tensor
 
+from plp.algebra.circuits import LayeredCircuit
+from plp.algebra.layered import forward
 from plp.algebra.properties import PropertyError
+from plp.algebra.scaled import SCALED
+from plp.circuit.wiring import Indices, Values
 from plp.errors import InvalidProbabilityError
-from plp.tensor.constraint import safe_log
-from plp.tensor.vtree import Node, check_size
+from plp.tensor.constraint import check_size, safe_log
 
 _Factors: TypeAlias = tuple[Any, ...]
-"""A layer; or for a square, two layers with one scope, of which the second is conjugated."""
+"""It holds one layer or, for a square, two with one scope, of which the second is conjugated."""
 _TOO_WIDE = "lower the rank, or build the circuit on the constraint's `region_graph`"
 _ENTRIES_AT_ONCE = 1 << 23
 
@@ -36,23 +40,45 @@ class _Partial(NamedTuple):
     log_scale: Tensor
 
 
+def mixtures(constraint: LayeredCircuit) -> Iterator[tuple[Values, Indices, Indices]]:
+    """Yield each layer as `weights @ (left child[left] * right child[right])`, normalised by row.
+
+    At an atom, the two columns of the weights are for false and for true.
+    """
+    vtree, totals = constraint.regions, forward(constraint.regions, constraint.layers, {})
+    for region, ((wiring, scaled),) in enumerate(constraint.layers):
+        pairs, columns = np.eye(2, dtype=int), wiring.left
+        for left, right in vtree.splits(region):
+            below = SCALED.times(totals[left][wiring.left], totals[right][wiring.right])
+            scaled = SCALED.times(scaled, below)
+            pairs, columns = np.unique([wiring.left, wiring.right], axis=1, return_inverse=True)
+        check_size(wiring.size * pairs.shape[1], "cirkit's layers are dense: use `semantic_layer`")
+        weights = np.zeros((wiring.size, pairs.shape[1]))
+        shares = SCALED.ratio(scaled, totals[region][wiring.out])
+        np.add.at(weights, (wiring.out, columns.ravel()), shares)
+        yield weights, pairs[0], pairs[1]
+
+
 class Contraction:
-    def __init__(self, nodes: Sequence[Node], circuit: Any, squared: bool) -> None:
-        self._nodes, self._circuit, self._squared = nodes, circuit, squared
-        self._leaf = {node.variables[0]: at for at, node in enumerate(nodes) if not node.children}
-        self._parent = {child: at for at, node in enumerate(nodes) for child in node.children}
-        place = {variable: index for index, variable in enumerate(nodes[-1].variables)}
-        self._place = [place[node.variables[0]] for node in nodes]
+    def __init__(self, constraint: LayeredCircuit, circuit: Any, squared: bool) -> None:
+        self._vtree, self._circuit, self._squared = (vtree := constraint.regions), circuit, squared
+        self._mixtures = list(mixtures(constraint))
+        self._leaf = [vtree.nodes.index(atom) for atom in vtree.atoms]
+        self._parent = {x: at for at, halves in vtree.by_size().items() for x in halves}
+        self._place = {self._leaf[x]: place for place, x in enumerate(vtree.leaf_order())}
+        """Each node of the vtree is ranked by the first of its leaves."""
+        for node, (_, larger) in vtree.by_size(tie=1).items():
+            self._place[node] = self._place[larger]
         self._entries = _ENTRIES_AT_ONCE
-        """Those of all partial sums for one case, once a pass has told."""
+        """The partial sums of one case have so many entries, as far as the last pass has shown."""
 
     def log_total(self, likelihoods: Tensor) -> Tensor:
         """Return the log of the sum for each case, whose likelihoods weigh each label's values."""
         blocks = torch.split(likelihoods, max(_ENTRIES_AT_ONCE // self._entries, 1))
-        return torch.cat([self._log_total(x) if len(x) else x.new_empty(0) for x in blocks])
+        return torch.cat([self._log_total(x) if len(x) else x[:, 0, 0] for x in blocks])
 
     def _log_total(self, likelihoods: Tensor) -> Tensor:
-        """Use the current parameters. The output layer's units add up."""
+        """Sum with the circuit's current parameters, and add up the units of its output layer."""
         root: _Factors = tuple(self._circuit.outputs) * (1 + self._squared)
         done: dict[_Factors, _Partial] = {}
         pending = [root]
@@ -96,7 +122,7 @@ class Contraction:
         leaf, both = self._leaf[variable := variables.pop()], torch.arange(2).view(1, 2, 1)
         tables = [self._checked(layer(both.to(layer.scope_idx))[0].exp()) for layer in factors]
         table = tables[0][:, :, None] * tables[1][:, None].conj() if self._squared else tables[0]
-        weights = table.new_tensor(self._nodes[leaf].weights)
+        weights = table.new_tensor(self._mixtures[leaf][0])
         values = torch.einsum(
             "rv,v...,cv->r...c", weights, table, likelihoods[:, variable].to(table)
         )
@@ -115,9 +141,10 @@ class Contraction:
         while parents := [
             at
             for at in map(self._parent.get, nodes)
-            if at is not None and set(self._nodes[at].children) <= set(nodes)
+            if at is not None and set(self._vtree.splits(at)[0]) <= set(nodes)
         ]:
-            _, children, left, right, weights = self._nodes[parents[0]]
+            (children,) = self._vtree.splits(parents[0])
+            weights, left, right = self._mixtures[parents[0]]
             pairs = values.movedim(tuple(map(nodes.index, children)), (0, 1))[left, right]
             values = torch.tensordot(values.new_tensor(weights), pairs, 1)
             nodes = [parents[0], *(node for node in nodes if node not in children)]

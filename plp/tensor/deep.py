@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,22 +11,21 @@ from torch import Tensor, nn
 from plp.algebra.circuits import LayeredCircuit
 from plp.algebra.layered import ONE, Layer
 from plp.algebra.projection import project
-from plp.algebra.regions import Regions, Split
+from plp.algebra.regions import Regions
 from plp.algebra.restructuring import restructure
 from plp.batch.compiled_circuit import CompiledCircuit
 from plp.circuit.wiring import Sparse
-from plp.tensor.constraint import differentiated, pick, possible, safe_log
+from plp.tensor.constraint import check_size, differentiated, pick, possible, safe_log
 from plp.tensor.function import Backend
 from plp.tensor.latent import LatentTree, Pass, Values
 from plp.tensor.names import Loading
 from plp.tensor.semantic import SemanticLayer, cut_off, flattened
 from plp.tensor.sums import DenseSums, Matrix, MonarchSums
-from plp.tensor.vtree import check_size
 
 _UNIT_LIMIT = 12.0
 """How far a unit may move a label's logit. It keeps the units of one row from underflowing."""
 _JOIN, _NO_LABEL = "", "%"
-"""In `names`, which is the vtree in postfix order: a split, and the prefix of any other atom."""
+"""`names` lists the vtree in postfix order. These mark a split, and an atom that is no label."""
 
 
 class DeepLayer(SemanticLayer):
@@ -139,15 +139,12 @@ def _postfix(vtree: Regions, labels: Collection[str]) -> list[str]:
 
 
 def _vtree(names: Sequence[str], atoms: tuple[str, ...]) -> Regions:
-    nodes: list[str | tuple[Split, ...]] = []
-    finished: list[int] = []
-    for at, name in enumerate(names):
-        if name == _JOIN:
-            nodes.append(((finished.pop(-2), finished.pop()),))
-        else:
-            nodes.append(name.removeprefix(_NO_LABEL))
-        finished.append(at)
-    return Regions(tuple(nodes), atoms)
+    trees: list[Any] = []
+    for name in names:
+        trees.append(
+            (trees.pop(-2), trees.pop()) if name == _JOIN else name.removeprefix(_NO_LABEL)
+        )
+    return Regions(Regions.nested(trees[0]).nodes, atoms)
 
 
 def _unconstrained(vtree: Regions, labels: Collection[str]) -> LayeredCircuit:

@@ -16,8 +16,8 @@ from torch import Tensor
 
 SMALLEST_TRUSTED = {torch.float32: 1e-26, torch.float64: 1e-280}
 EXPONENT_OF_ZERO = -1e30
-LEAST_LOGARITHM = -1e20
-"""An input's logarithm below this stands for zero."""
+LEAST_LOGARITHM = -1e14
+"""An input's logarithm below this stands for zero, as a double must hold its exponent exactly."""
 VECTOR_BYTES = 64
 _own = threading.local()
 

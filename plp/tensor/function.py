@@ -1,6 +1,6 @@
 """A flat circuit as a differentiable function, on whichever engine suits the device."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal, NoReturn, TypeAlias
 
 import torch
@@ -15,7 +15,7 @@ Backend: TypeAlias = Literal["auto", "torch"]
 
 
 class CircuitFunction:
-    """From a matrix of inputs to the queries and, last, the logarithm of the evidence.
+    """Maps a matrix of inputs to the queries and, last, the logarithm of the evidence.
 
     The first `log_inputs` columns are given as logarithms, and may lie beyond the range of a float.
     """
@@ -43,9 +43,8 @@ class CircuitFunction:
     @cached_property
     def _folded(self) -> Engine:
         from plp.tensor.restructured import Restructured
-        from plp.tensor.torch_backend import Folded
 
-        return Restructured(self.flat, partial(Folded, log_inputs=self._log_inputs))
+        return Restructured(self.flat, self._log_inputs)
 
 
 def differentiable(engine: Engine, inputs: Tensor, first_log: int, count: int) -> Tensor:

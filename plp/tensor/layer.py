@@ -1,6 +1,6 @@
 """A compiled program as a PyTorch module."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import get_args
 
@@ -15,12 +15,15 @@ from plp.scenarios.vocabulary import Vocabulary
 from plp.tensor.columns import Columns, Head
 from plp.tensor.eager import uncompiled, verified
 from plp.tensor.function import Backend, CircuitFunction
-from plp.tensor.learnt import NEEDED, TRACE, Learnt
-from plp.tensor.scores import NO_SOFTMAX, grouped_log_softmax, precision, rounding
+from plp.tensor.learnt import Learnt
+from plp.tensor.scores import NO_SOFTMAX, grouped_log_softmax, may_be_below, precision, rounding
+
+_LEAST_EXACT_LOG = -1e6
+"""Further down, a float32 no longer holds the exponents of the nodes as whole numbers."""
 
 
 class CircuitLayer(nn.Module):
-    """From probabilities of facts, and evidence, to the probabilities of the queries.
+    """Computes the probabilities of the queries from those of facts, and from evidence.
 
     The last axis of `probabilities` follows `inputs`, that of `evidence` follows `observable`, and
     that of the result follows `outputs`. The other axes are the batch, and broadcast. Evidence is 1
@@ -56,6 +59,7 @@ class CircuitLayer(nn.Module):
         self._log, self._backend, self._logits = log, backend, logits
         self._log_inputs = columns.first_learnt if logits else 0
         self._vocabulary = Vocabulary((), compiled.observable, (), compiled.facts)
+        self._columns_of = {atom: ([at], True) for at, atom in enumerate(self.observable)}
         self._all_plain = len(columns.choices) == len(heads) and not columns.closed.any()
         weights = np.concatenate((compiled.weights, columns.defaults, columns.rests))
         self._needs_double = bool(((weights > 0) & (weights < np.finfo(np.float32).tiny)).any())
@@ -89,8 +93,10 @@ class CircuitLayer(nn.Module):
         """Return the log-probability of this evidence together with the program's own."""
         inputs, batch = self._inputs(probabilities, evidence)
         logs = self._evaluate(self.evidence_function, inputs, probabilities).view(batch)
-        if self.training and torch.is_grad_enabled() and self._open_needed_shares(inputs, logs):
-            return self.log_evidence(probabilities, evidence)
+        if self.learnt and not logs.is_meta and (impossible := logs.view(-1).isinf()).any():
+            cases = inputs.detach()[impossible]
+            if self.learnt.open_needed(partial(self._log_likelihood, cases)):
+                return self.log_evidence(probabilities, evidence)
         return logs + self.columns.log_scale if self.columns.log_scale else logs
 
     def semantic_loss(self, probabilities: Tensor, evidence: Tensor | None = None) -> Tensor:
@@ -99,15 +105,18 @@ class CircuitLayer(nn.Module):
 
     def observe(self, cases: Iterable[Evidence]) -> Tensor:
         """Return the evidence tensor for cases such as `{"a": True}` or `["sum(7)", "\\\\+b"]`."""
+        if isinstance(cases, Mapping | str):
+            raise TypeError("the cases are a list, even if there is only one")
         observed = [truth_values(case).items() for case in cases]
         rows = np.full((len(observed), len(self.observable)), np.nan)
         for case, pairs in enumerate(observed):
             for text, value in pairs:
-                column, positive = self._column_of.get(text) or self._find(text)
-                if rows[case, column] == (value != positive):
-                    atom = self.observable[column]
-                    raise InconsistentEvidenceError(f"`{atom}` is true and false in case {case}")
-                rows[case, column] = value == positive
+                columns, positive = self._columns_of.get(text) or self._find(text)
+                for column in columns:
+                    if rows[case, column] == (value != positive):
+                        message = f"`{self.observable[column]}` is true and false in case {case}"
+                        raise InconsistentEvidenceError(message)
+                    rows[case, column] = value == positive
         return self._defaults_like.new_tensor(rows)
 
     def extra_repr(self) -> str:
@@ -123,37 +132,26 @@ class CircuitLayer(nn.Module):
         flat = self.columns.flatten(self.outputs)
         return CircuitFunction(flat, self._log, self._backend, self._log_inputs)
 
-    @cached_property
-    def _column_of(self) -> dict[str, tuple[int, bool]]:
-        return {atom: (column, True) for column, atom in enumerate(self.observable)}
-
-    def _find(self, text: str) -> tuple[int, bool]:
-        """Find the column of an atom that is negated, or not spelt as plp writes it."""
+    def _find(self, text: str) -> tuple[list[int], bool]:
+        """Find the columns of a pattern, of a negated atom, or of one that is spelt otherwise."""
         pattern = self._vocabulary.predicates.read(text)
-        (atom,) = self._vocabulary.observed(pattern)
-        self._column_of[text] = self._column_of[atom][0], pattern.positive
-        return self._column_of[text]
+        columns = [self._columns_of[atom][0][0] for atom in self._vocabulary.instances(pattern)]
+        self._columns_of[text] = columns, pattern.positive
+        return self._columns_of[text]
 
     def _evaluate(self, function: CircuitFunction, inputs: Tensor, given: Tensor | None) -> Tensor:
         """Evaluate in the precision of the given probabilities, though the inputs may need more."""
         like = self._defaults_like if given is None else torch.as_tensor(given)
-        return function(inputs).to(precision(like))
+        outputs = function(inputs)
+        if self._logits and may_be_below(outputs, _LEAST_EXACT_LOG):
+            outputs = function(inputs.double())
+        return outputs.to(precision(like))
 
-    def _open_needed_shares(self, inputs: Tensor, logs: Tensor) -> bool:
-        """Start to train "no head" once an example is impossible without it, as `learn` does."""
-        if not self.learnt or logs.is_meta or not self.learnt.closed.any():
-            return False
-        if not (impossible := logs.detach().view(-1).isinf()).any():
-            return False
-        shares = self.learnt.closed.nonzero()[:, 0]
-        cases, columns = inputs.detach()[impossible], self.columns.first_learnt + shares
-        cases[:, columns] = TRACE
-        (gradients,) = torch.autograd.grad(
-            self.evidence_function(cases.requires_grad_()).sum(), cases
-        )
-        needed = shares[(gradients[:, columns] * TRACE > NEEDED).any(0)]
-        self.learnt.closed = self.learnt.closed.index_fill(0, needed, False)
-        return bool(len(needed))
+    def _log_likelihood(self, cases: Tensor, log_shares: Tensor) -> Tensor:
+        """Return the total log-probability of rows of inputs, with other learnt shares in them."""
+        start, end = self.columns.first_learnt, self.columns.first_likelihood
+        shares = log_shares.exp().to(cases).expand(len(cases), -1)
+        return self.evidence_function(cases.slice_scatter(shares, 1, start, end)).sum()
 
     def _inputs(
         self, probabilities: Tensor | None, evidence: Tensor | None
@@ -162,7 +160,9 @@ class CircuitLayer(nn.Module):
         like = self._defaults_like
         if probabilities is not None:
             like = probabilities = checked(probabilities, self.inputs, "inputs")
-        dtype = torch.float64 if self._needs_double else precision(like)
+        shares = self.learnt() if self.learnt else like
+        is_wide = self._needs_double or shares.dtype == torch.float64
+        dtype = torch.float64 if is_wide else precision(like)
         if probabilities is None:
             # "No head" comes from the program too, since 1 - 0.99999999 is 0 in float32.
             parts = [
@@ -174,7 +174,7 @@ class CircuitLayer(nn.Module):
         else:
             parts = list(self._outcomes(probabilities, dtype))
         if self.learnt:
-            parts.append(self.learnt().to(dtype))
+            parts.append(shares.to(dtype))
         if evidence is not None:
             evidence = checked(evidence, self.observable, "observable")
             evidence = verified(evidence.to(precision(evidence)), self._check_evidence)

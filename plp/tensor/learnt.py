@@ -1,7 +1,8 @@
 """The `t(_)` labels of a program, as parameters."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -12,16 +13,17 @@ from plp.syntax.terms import compound, is_ground, join, substitute, variable, va
 from plp.syntax.writer import show, write_term
 from plp.tasks.learning.parameters import Key, Parameters, is_learnt, label_arguments
 from plp.tensor.names import Loading, Named
-from plp.tensor.scores import grouped_log_softmax, precision
+from plp.tensor.scores import grouped_log_softmax, may_be_below, precision
 
-TRACE, NEEDED = 1e-30, 1e-6
+_TRACE, _NEEDED = 1e-30, 1e-6
 """An outcome with a trace of probability is used this often only where nothing else will do."""
 _LEAST_START = 1e-4
 """A logit must be finite, so a share of zero starts here."""
+_LEAST_LOG_OF_A_FLOAT = -80
 
 
 class Learnt(Named):
-    """A logit for each share, so that no step of an optimiser leaves the probabilities.
+    """Holds a logit for each share, so that no step of an optimiser makes a share invalid.
 
     `reached` are those of the parameters that the module's own questions depend on. A state that
     holds just these is whole.
@@ -47,12 +49,26 @@ class Learnt(Named):
 
     def forward(self) -> Tensor:
         """Return each parameter's probability: a softmax in its family, times the family's mass."""
-        return self.logs().exp()
+        logs = self.logs()
+        return (logs.double() if may_be_below(logs, _LEAST_LOG_OF_A_FLOAT) else logs).exp()
 
     def logs(self) -> Tensor:
         logits = self.logits.to(precision(self.logits)).masked_fill(self.closed, -torch.inf)
         logs = grouped_log_softmax(logits, self._family_of, len(self.shares.families))
         return logs + logs.new_tensor(self.shares.masses).log()
+
+    def open_needed(self, log_likelihood: Callable[[Tensor], Tensor]) -> bool:
+        """Start to train each "no head" that impossible examples need, and tell if there is one.
+
+        The function takes the logarithms of the shares to the log-likelihood of those examples.
+        """
+        if not (self.training and torch.is_grad_enabled() and self.closed.any()):
+            return False
+        logs = self.logs().detach().masked_fill(self.closed, math.log(_TRACE)).requires_grad_()
+        (uses,) = torch.autograd.grad(log_likelihood(logs), logs)
+        needed = self.closed & (uses > _NEEDED)
+        self.closed = self.closed & ~needed
+        return bool(needed.any())
 
     def rearrange(self, loading: Loading, saved: Sequence[str] | None) -> None:
         state, prefix = loading.state, loading.prefix

@@ -1,7 +1,7 @@
 """Runs the networks that many samples call, on batches as large as their inputs allow."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from plp.errors import UnknownPredicateError
 from plp.ir.program import Choice
 from plp.scenarios.cells import nearest
-from plp.tensor.labels import Call, Constant, Input, parts_of
+from plp.syntax.terms import Terms
+from plp.tensor.labels import Call, Constant, Input, call_of, parts_of
 
 Data = Mapping[str, Any]
 """The tensors of one sample, by name."""
@@ -23,18 +24,20 @@ class Scores(NamedTuple):
     like: Call
     values: Tensor
     members: list[tuple[int, int]]
-    """For each row, the sample and the place among its calls."""
+    """They give for each row its sample, and its place among that sample's calls."""
 
 
-def check_networks(call: Call, choice: Choice, names: Iterable[str]) -> None:
-    """Raise unless every network that this call needs has a module."""
-    for part in parts_of([call]):
-        if type(part) is Call and part.network not in names:
-            raise UnknownPredicateError(
-                f"no module is given for the network `{part.network}`",
-                choice.clause.span,
-                nearest(part.network, names) or f"pass networks={{{part.network!r}: module}}",
-            )
+def neural_choices(
+    choices: Sequence[Choice], labels: Sequence[Terms], networks: Collection[str]
+) -> list[tuple[Choice, Call]]:
+    """Return the choices that networks weigh, and raise if one of those has no module."""
+    found = [(x, call) for x, own in zip(choices, labels, strict=True) if (call := call_of(x, own))]
+    for choice, call in found:
+        for name in (x.network for x in with_embeddings([call]) if x.network not in networks):
+            hint = nearest(name, networks) or f"pass networks={{{name!r}: module}}"
+            message = f"no module is given for the network `{name}`"
+            raise UnknownPredicateError(message, choice.clause.span, hint)
+    return found
 
 
 def with_embeddings(calls: Iterable[Call]) -> list[Call]:
@@ -119,15 +122,7 @@ class Run:
                 f"{self._describe(members[0][0])}: the network {like.network!r} failed on "
                 f"inputs like its own ({shapes}): {error}"
             ) from error
-        count = len(members) if columns else 1
-        if isinstance(outputs, Tensor):
-            if like.classes and is_scores(outputs, count, like.classes):
-                return outputs.reshape(count, -1).expand(len(members), -1)
-            if not like.classes and outputs.shape[:1] == (count,):
-                return outputs.expand(len(members), *outputs.shape[1:]).unbind()
-        elif not like.classes and isinstance(outputs, list) and len(outputs) == len(members):
-            return outputs
-        raise ValueError(f"{self._describe(members[0][0])}: {misfit(like, count, outputs)}")
+        return rows_of(like, outputs, len(members), f"{self._describe(members[0][0])}: ")
 
     def _stacked(self, values: list[Any]) -> Any:
         """Return tensors, arrays or numbers as one tensor, and other values as they are."""
@@ -140,22 +135,26 @@ class Run:
         return stacked.to(like) if stacked.is_floating_point() else stacked.to(like.device)
 
 
-def is_scores(outputs: Tensor, count: int, classes: int) -> bool:
-    """Tell whether there is a row of classes for each input, and not a column."""
-    is_transposed = outputs.shape == (classes, count) and 1 < count != classes > 1
-    return outputs.numel() == count * classes and not is_transposed
-
-
-def misfit(call: Call, count: int, outputs: Any) -> str:
-    wanted = f"{call.classes} probabilities" if call.classes else "an embedding"
-    return (
-        f"the network {call.network!r} must give {wanted} for each of {count} inputs, "
+def rows_of(call: Call, outputs: Any, rows: int, blamed: str = "") -> Any:
+    """Return a network's outputs for so many calls. Without inputs it gives one row for all."""
+    count, classes = rows if call.inputs else 1, call.classes
+    if isinstance(outputs, Tensor):
+        is_transposed = outputs.shape == (classes, count) and 1 < count != classes > 1
+        if classes and outputs.numel() == count * classes and not is_transposed:
+            return outputs.reshape(count, classes).expand(rows, -1)
+        if not classes and outputs.shape[:1] == (count,):
+            return outputs.expand(rows, *outputs.shape[1:])
+    elif not classes and isinstance(outputs, list) and len(outputs) == rows:
+        return outputs
+    wanted = f"{classes} probabilities" if classes else "an embedding"
+    raise ValueError(
+        f"{blamed}the network {call.network!r} must give {wanted} for each of {count} inputs, "
         f"but gave {_shown(outputs)}"
     )
 
 
 def _form(value: Any) -> Hashable:
-    """Return what is equal for values that can be stacked."""
+    """Return a key that two values share if they can be stacked."""
     if isinstance(value, Tensor):
         return value.shape
     if isinstance(value, np.ndarray):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, chain
+from itertools import chain
 from typing import Any, NamedTuple
 
 import torch
@@ -22,12 +22,11 @@ from plp.tasks.learning.parameters import Parameters
 from plp.tensor import declared
 from plp.tensor.eager import uncompiled
 from plp.tensor.function import Backend
-from plp.tensor.labels import call_of
 from plp.tensor.layer import CircuitLayer
-from plp.tensor.learnt import NEEDED, TRACE, Learnt
-from plp.tensor.networks import Run, check_networks
+from plp.tensor.learnt import Learnt
+from plp.tensor.networks import Run, neural_choices
 from plp.tensor.sample_batch import SampleBatch
-from plp.tensor.sample_circuits import Prepared, Row, SampleCircuits
+from plp.tensor.sample_circuits import SampleCircuits
 from plp.tensor.samples import Samples
 from plp.tensor.uniform import UniformCalls
 
@@ -42,7 +41,7 @@ class Prediction(NamedTuple):
 
 
 class NeuralProgram(nn.Module):
-    """From the networks' inputs, and evidence, to the probabilities of queries.
+    """Computes the probabilities of queries from the networks' inputs, and from evidence.
 
     `forward` and `log_evidence` ask the module's own questions of every case: `data` has a batch
     for each name in `inputs`. `log_probability` and `predict` take samples that all may differ.
@@ -69,10 +68,7 @@ class NeuralProgram(nn.Module):
         super().__init__()
         self._circuits, self._logits, self._backend = circuits, logits, backend
         self._rows = _checked(rows)
-        pairs = zip(ground.choices, labels, strict=True)
-        neural = [(choice, call) for choice, own in pairs if (call := call_of(choice, own))]
-        for choice, call in neural:
-            check_networks(call, choice, networks)
+        neural = neural_choices(ground.choices, labels, networks)
         self._calls = UniformCalls([call for _, call in neural])
         choices = [neural[place][0] for place in self._calls.order]
         heads = [(write_term(h), c.first, i) for c in choices for i, h in enumerate(c.heads)]
@@ -100,16 +96,14 @@ class NeuralProgram(nn.Module):
         self, data: Mapping[str, Any] | None = None, evidence: Tensor | None = None
     ) -> Tensor:
         """Return each query's probability given the evidence, or with `log` its logarithm."""
-        if isinstance(data, list | tuple):
-            raise TypeError("a list of samples goes to `log_probability` or `predict`")
-        answers: Tensor = self.layer(self._calls.scores(self.networks, data or {}), evidence)
+        answers: Tensor = self.layer(self._calls.scores(self.networks, data), evidence)
         return answers
 
     def log_evidence(
         self, data: Mapping[str, Any] | None = None, evidence: Tensor | None = None
     ) -> Tensor:
         """Return the log-likelihood of each case's evidence, such as its label."""
-        return self.layer.log_evidence(self._calls.scores(self.networks, data or {}), evidence)
+        return self.layer.log_evidence(self._calls.scores(self.networks, data), evidence)
 
     @uncompiled
     def log_probability(
@@ -122,19 +116,22 @@ class NeuralProgram(nn.Module):
         given, rows = Samples(samples), _checked(rows) or self._rows
         if not given.questions:
             return self.layer.defaults[:0]
-        prepared, batch = self._start(given, rows, is_open=False)
+        batch, learnt = self._batch(given, rows, is_open=False), self.layer.learnt
+
+        def log_likelihood(log_shares: Tensor) -> Tensor:
+            logs, firsts = batch.evaluate(log_shares, self._backend)
+            return logs[firsts[:-1], 0][impossible].sum()
+
         while True:
-            logs, firsts = self._evaluate(given, prepared, batch, batch.values, rows, is_open=False)
-            joint = logs[:, 0] if len(logs) == len(prepared) else logs[firsts[:-1], 0]
+            logs, firsts = batch.evaluate(self._log_shares(), self._backend)
+            joint = logs[:, 0] if len(logs) < len(firsts) else logs[firsts[:-1], 0]
             if joint.is_meta or not (impossible := joint.detach().isinf()).any():
                 break
-            if not self._open_needed_shares(given, prepared, batch, rows, impossible):
+            if not (learnt and learnt.open_needed(log_likelihood)):
                 number = int(impossible.nonzero()[0])
-                has_evidence = firsts[number + 1] - firsts[number] > 1
-                is_evidence = has_evidence and bool(logs[firsts[number] + 1].isinf())
+                is_evidence = logs[firsts[number] + 1 : firsts[number + 1]].isinf().any()
                 self._refuse(given, number, "evidence" if is_evidence else "query")
-            batch.values = torch.cat((shares := self._learnt_values(), batch.values[len(shares) :]))
-        if len(logs) > len(prepared):
+        if len(logs) > len(joint):
             lasts = torch.tensor(firsts[1:], device=logs.device) - 1
             has_own = lasts != torch.tensor(firsts[:-1], device=logs.device)
             joint = (joint - logs[lasts, 0] * has_own).clamp(max=0)
@@ -149,10 +146,10 @@ class NeuralProgram(nn.Module):
         if not given.questions:
             return []
         with torch.no_grad():
-            prepared, batch = self._start(given, rows, is_open=True)
-            logs, _ = self._evaluate(given, prepared, batch, batch.values, rows, is_open=True)
+            batch = self._batch(given, rows, is_open=True)
+            logs = batch.evaluate(self._log_shares(), self._backend)[0].numpy(force=True)
         found = []
-        for number, (own, row) in enumerate(zip(prepared, logs.numpy(force=True), strict=True)):
+        for number, (own, row) in enumerate(zip(batch.prepared, logs, strict=True)):
             if row[len(own.answers)] == -math.inf:
                 self._refuse(given, number, "evidence")
             best = int(row[: len(own.answers)].argmax())
@@ -168,63 +165,18 @@ class NeuralProgram(nn.Module):
         """Return the head of each `t(_)` label with its probability, in the program's order."""
         return self.layer.learnt.probabilities() if self.layer.learnt else []
 
-    def _start(
-        self, samples: Samples, rows: int | None, *, is_open: bool
-    ) -> tuple[list[Prepared], SampleBatch]:
+    def _batch(self, samples: Samples, rows: int | None, *, is_open: bool) -> SampleBatch:
         """Find the samples' circuits, and run the networks."""
         prepared = self._circuits.prepare(
             samples, self._shares, self.networks.keys(), is_open=is_open, is_bounded=bool(rows)
         )
         run = Run(self.networks, samples.data, samples.describe)
         scores = run.scores([own.calls for own in prepared])
-        return prepared, SampleBatch(samples, prepared, scores, self._learnt_values(), self._logits)
+        like = self.layer.learnt.logits if self.layer.learnt else self._no_shares
+        return SampleBatch(samples, prepared, scores, like, self._logits, rows)
 
-    def _learnt_values(self) -> Tensor:
-        if not (learnt := self.layer.learnt):
-            return self._no_shares
-        return learnt.logs() if self._logits else learnt.forward()
-
-    def _evaluate(
-        self,
-        samples: Samples,
-        prepared: Sequence[Prepared],
-        batch: SampleBatch,
-        values: Tensor,
-        count: int | None,
-        *,
-        is_open: bool,
-    ) -> tuple[Tensor, list[int]]:
-        """Return the outputs of all circuits, and where the rows of each sample start."""
-        rows: list[Sequence[Row]] = [own.rows for own in prepared]
-        for number, costs in enumerate(batch.costs(values)) if count else ():
-            with samples.blamed(number):
-                own = prepared[number]
-                rows[number] = self._circuits.bounded_rows(own, costs, count or 0, is_open=is_open)
-        firsts = list(accumulate(map(len, rows), initial=0))
-        return batch.evaluate(values, rows, self._backend), firsts
-
-    def _open_needed_shares(
-        self,
-        samples: Samples,
-        prepared: Sequence[Prepared],
-        batch: SampleBatch,
-        rows: int | None,
-        impossible: Tensor,
-    ) -> bool:
-        """Start to train "no head" once a sample is impossible without it, as `learn` does."""
-        learnt = self.layer.learnt
-        if not (learnt and self.training and torch.is_grad_enabled() and learnt.closed.any()):
-            return False
-        shares = learnt.closed.nonzero()[:, 0]
-        values = batch.values.detach().index_fill(
-            0, shares, math.log(TRACE) if self._logits else TRACE
-        )
-        values.requires_grad_()
-        logs, firsts = self._evaluate(samples, prepared, batch, values, rows, is_open=False)
-        (gradient,) = torch.autograd.grad(logs[firsts[:-1], 0][impossible].sum(), values)
-        needed = shares[gradient[shares] * (1 if self._logits else TRACE) > NEEDED]
-        learnt.closed = learnt.closed.index_fill(0, needed, False)
-        return bool(len(needed))
+    def _log_shares(self) -> Tensor:
+        return self.layer.learnt.logs() if self.layer.learnt else self._no_shares
 
     def _refuse(self, samples: Samples, number: int, what: str) -> None:
         hint = "check its label and its facts"

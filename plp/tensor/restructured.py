@@ -1,33 +1,21 @@
 """The torch operations, on a circuit as it is or on its shallow form: whichever suits the batch."""
 
-from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
 
 from torch import Tensor
 
-from plp.circuit.circuit import Circuit
 from plp.circuit.flat import Flat, flatten
 from plp.circuit.shallow import shallow
-from plp.circuit.wiring import Block
-from plp.costs import COSTS, Costs
+from plp.costs import COSTS
 from plp.limits import current_monitor
 from plp.tensor.torch_backend import Folded
-
-
-class _Balanced(NamedTuple):
-    circuit: Circuit
-    saved: float
-    """The share of the layers that it saves."""
-    growth: float
-    """The share of the products that it adds."""
 
 
 class Restructured:
     """An engine. Balancing a chain saves layers, and adds products for every case."""
 
-    def __init__(self, flat: Flat, folded: Callable[[Flat], Folded], costs: Costs = COSTS) -> None:
-        self._flat, self._folded, self._costs, self._as_given = flat, folded, costs, folded(flat)
+    def __init__(self, flat: Flat, log_inputs: int) -> None:
+        self._as_given = Folded(flat, log_inputs)
 
     def __call__(
         self, inputs: Tensor, first_log: int, seeds: Tensor | None
@@ -36,38 +24,20 @@ class Restructured:
 
     def engine(self, inputs: Tensor) -> Folded:
         """Return the engine that is predicted to be quicker for this batch."""
-        costs = self._costs
-        per_layer = costs.layer_on_a_cpu if inputs.is_cpu else costs.layer_elsewhere
-        layers, products = len(self._flat.layers.bounds), len(self._flat.layers.left) * len(inputs)
-        if layers < costs.long_chain or layers * per_layer < products or not self._balanced:
-            return self._as_given
-        pays = self._balanced.saved * layers * per_layer > self._balanced.growth * products
-        return self._shallow if pays else self._as_given
+        per_layer = COSTS.layer_on_a_cpu if inputs.is_cpu else COSTS.layer_elsewhere
 
-    @cached_property
-    def _balanced(self) -> _Balanced | None:
-        if not self._flat.origin:
-            return None
-        before = self._flat.origin[0]
-        if (after := shallow(before, self._costs)) is before:
-            return None
-        saved, growth = 1 - _depth(after) / _depth(before), _products(after) / _products(before) - 1
-        return _Balanced(after, saved, growth)
+        def costs(engine: Folded) -> tuple[float, int]:
+            layers = engine.flat.layers
+            return len(layers.bounds) * per_layer, len(layers.left) * len(inputs)
+
+        of_layers, of_products = costs(self._as_given)
+        if of_layers < max(COSTS.long_chain * per_layer, of_products):
+            return self._as_given
+        return min(self._as_given, self._shallow, key=lambda engine: sum(costs(engine)))
 
     @cached_property
     def _shallow(self) -> Folded:
-        assert self._balanced and self._flat.origin
-        _, sources, literals = self._flat.origin
-        return self._folded(flatten(self._balanced.circuit, sources, literals, current_monitor()))
-
-
-def _depth(circuit: Circuit) -> int:
-    depths = [1] * len(circuit.sizes)
-    for table, (operands, wiring) in circuit.joins.items():
-        own = len(wiring.layers) if isinstance(wiring, Block) else 1
-        depths[table] = own + max((depths[x] for x in operands), default=0)
-    return max(depths)
-
-
-def _products(circuit: Circuit) -> int:
-    return 1 + sum(wiring.pairs for _, wiring in circuit.joins.values())
+        origin = self._as_given.flat.origin
+        if not origin or (balanced := shallow(origin[0], COSTS)) is origin[0]:
+            return self._as_given
+        return Folded(flatten(balanced, *origin[1:], current_monitor()), self._as_given.log_inputs)

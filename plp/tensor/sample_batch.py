@@ -1,6 +1,7 @@
 """The probabilities of all the outcomes of a batch of samples, in one vector."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -12,7 +13,7 @@ from plp.errors import InvalidProbabilityError
 from plp.tensor.function import Backend
 from plp.tensor.mixed import evaluate_mixed
 from plp.tensor.networks import Scores
-from plp.tensor.sample_circuits import FIRST_CALL, FIXED, LEARNT, Prepared, Row
+from plp.tensor.sample_circuits import FIRST_CALL, FIXED, Prepared
 from plp.tensor.samples import Samples
 from plp.tensor.scores import NO_SOFTMAX, finite_above, precision, rounding
 
@@ -20,9 +21,9 @@ _LARGEST_COST = 1e9
 
 
 class SampleBatch:
-    """`values` holds the learnt shares, the fixed labels, and what the networks gave.
+    """The vector holds the learnt shares, then the fixed labels, then what the networks gave.
 
-    With `logits` all of them are logarithms.
+    With `logits` all of them are logarithms. Given `proofs`, each query is bounded by so many.
     """
 
     def __init__(
@@ -30,51 +31,53 @@ class SampleBatch:
         samples: Samples,
         prepared: Sequence[Prepared],
         scores: Sequence[Scores],
-        shares: Tensor,
+        shares_like: Tensor,
         logits: bool,
+        proofs: int | None,
     ) -> None:
-        self._samples, self._prepared, self._logits = samples, prepared, logits
-        parts = [shares, *(own.values for own in scores)]
+        self._samples, self.prepared, self._logits, self._proofs = samples, prepared, logits, proofs
+        parts = [shares_like, *(own.values for own in scores)]
         self.dtype = torch.float64 if torch.float64 in map(precision, parts) else torch.float32
-        """Of the results."""
-        device = parts[-1].device
-        self._like = torch.empty(0, dtype=_widest(device), device=device)
+        """The results have this type."""
+        # Each case runs alone, so doubles cost no more. Apple's GPUs have none.
+        self._like = parts[-1].new_empty(0, dtype=torch.float if parts[-1].is_mps else torch.double)
         self._firsts = list(accumulate((FIRST_CALL + len(x.calls) for x in prepared), initial=0))
-        starts, end = [0] * self._firsts[-1], len(shares)
+        self._starts, end = [0] * self._firsts[-1], len(shares_like)
+        """Each source of each sample starts at this place in the vector."""
         for first, own in zip(self._firsts, prepared, strict=False):
-            starts[first + FIXED], end = end, end + len(own.fixed)
+            self._starts[first + FIXED], end = end, end + len(own.fixed)
         fixed = self._like.new_tensor(np.concatenate([own.fixed for own in prepared]))
-        parts = [shares.to(self._like), fixed.log() if logits else fixed]
+        self._parts = [fixed.log() if logits else fixed]
         for run in scores:
             width = run.like.classes + run.like.is_fact
             for sample, place in run.members:
-                starts[self._firsts[sample] + FIRST_CALL + place], end = end, end + width
-            parts.append(self._outcomes(run).flatten())
-        self._starts, self._shares = np.array(starts), len(shares)
-        """Where each source of each sample starts."""
-        self.values = torch.cat(parts)
+                self._starts[self._firsts[sample] + FIRST_CALL + place], end = end, end + width
+            self._parts.append(self._outcomes(run).flatten())
 
-    def evaluate(self, values: Tensor, rows: Sequence[Sequence[Row]], backend: Backend) -> Tensor:
-        """Return the logarithms of the outputs of each sample's rows, one row after another."""
-        flats = [row.flat for own in rows for row in own]
+    def evaluate(self, log_shares: Tensor, backend: Backend) -> tuple[Tensor, list[int]]:
+        """Return the logarithms of all rows' outputs, and where the rows of each sample start."""
+        shares = log_shares.to(self._like)
+        values = torch.cat((shares if self._logits else shares.exp(), *self._parts))
+        rows = [own.rows for own in self.prepared]
+        if self._proofs:
+            logs = values.detach() if self._logits else values.detach().log()
+            costs = (-logs).clamp(max=_LARGEST_COST).tolist()
+            for number, (first, own) in enumerate(zip(self._firsts, self.prepared, strict=False)):
+                assert own.bounded
+                with self._samples.blamed(number):
+                    rows[number] = own.bounded(partial(self._cost, costs, first), self._proofs)
+        flats, counts = [row.flat for own in rows for row in own], list(map(len, rows))
         sizes = np.array([flat.inputs for flat in flats])
         sources, places = np.concatenate([row.inputs for own in rows for row in own]).T
-        firsts = np.repeat(self._firsts[:-1], list(map(len, rows))).repeat(sizes)
+        sources += np.repeat(self._firsts[:-1], counts).repeat(sizes)
         index = np.zeros((len(flats), sizes.max()), np.int64)
-        index[np.arange(sizes.max()) < sizes[:, None]] = self._starts[firsts + sources] + places
+        index[np.arange(sizes.max()) < sizes[:, None]] = np.array(self._starts)[sources] + places
         inputs = values.index_select(0, torch.from_numpy(index.ravel()).to(values.device))
-        return evaluate_mixed(flats, inputs.view(index.shape), self._logits, backend)
+        logs = evaluate_mixed(flats, inputs.view(index.shape), self._logits, backend)
+        return logs, list(accumulate(counts, initial=0))
 
-    def costs(self, values: Tensor) -> list[list[list[float]]]:
-        """Return minus the log-probabilities in each source of each sample."""
-        logs = values.detach() if self._logits else values.detach().log()
-        costs, found = (-logs).clamp(max=_LARGEST_COST).tolist(), []
-        for first, own in zip(self._firsts, self._prepared, strict=False):
-            sizes = {LEARNT: self._shares, FIXED: len(own.fixed)}
-            sizes.update(enumerate((x.classes + x.is_fact for x in own.calls), FIRST_CALL))
-            starts = self._starts[first : first + len(sizes)].tolist()
-            found.append([costs[start : start + sizes[x]] for x, start in enumerate(starts)])
-        return found
+    def _cost(self, costs: Sequence[float], first: int, source: int, place: int) -> float:
+        return costs[self._starts[first + source] + place]
 
     def _outcomes(self, run: Scores) -> Tensor:
         """Return a distribution for each call. That of a fact is over true and false."""
@@ -99,8 +102,3 @@ class SampleBatch:
             with self._samples.blamed(run.members[row][0]):
                 message = f"the network `{run.like.network}` gave {fault}"
                 raise InvalidProbabilityError(message, hint=hint)
-
-
-def _widest(device: torch.device) -> torch.dtype:
-    """Each case runs alone, so doubles cost no more. Apple's GPUs have none."""
-    return torch.float32 if device.type == "mps" else torch.float64

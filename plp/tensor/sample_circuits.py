@@ -1,8 +1,8 @@
 """Grounds and compiles the questions of samples, and remembers them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,16 +21,17 @@ from plp.syntax.reader import read_goal, read_program
 from plp.syntax.terms import Signature, Terms, is_ground, signature, struct
 from plp.syntax.writer import write_term
 from plp.tasks.learning.parameters import Parameters
-from plp.tensor.labels import Call, call_of, weigh
-from plp.tensor.networks import check_networks, with_embeddings
+from plp.tensor.labels import Call, weigh
+from plp.tensor.networks import neural_choices, with_embeddings
 from plp.tensor.proofs import bounded_below
 from plp.tensor.samples import Question, Samples
-from plp.tensor.shapes import Shapes
+from plp.tensor.shapes import Shape, compile_shape, shape_key
 from plp.theory.stratify import stratify
 from plp.theory.theory import Theory
 
 LEARNT, FIXED, FIRST_CALL = range(3)
 """Where the probabilities of a sample's outcomes come from. Each of its calls is a source."""
+_Cost = Callable[[int, int], float]
 _MOST_BYTES = 1 << 29
 _BYTES_PER_PRODUCT, _BYTES_PER_RULE, _BYTES_PER_INPUT, _BYTES_PER_ENTRY = 12, 300, 200, 2000
 
@@ -42,7 +43,7 @@ class Row(NamedTuple):
     inputs: NDArray[np.intp]
 
 
-class Grounding(NamedTuple):
+class _Grounding(NamedTuple):
     """What is needed to make the circuits of a question."""
 
     ground: GroundProgram
@@ -59,13 +60,14 @@ class Prepared(NamedTuple):
     answers: Sequence[str]
     """The instances of its query."""
     rows: Sequence[Row] = ()
-    """One for all answers of an open query. Else the query with the evidence, and any evidence."""
-    unbounded: tuple[Grounding, Theory] | None = None
-    """Takes the place of `rows` where they depend on the probabilities."""
+    """An open query has one row. A ground one has a row with its evidence, and one for any
+    evidence alone."""
+    bounded: Callable[[_Cost, int], Sequence[Row]] | None = None
+    """It makes the rows of so many proofs, given the cost at each source and place."""
 
 
 class SampleCircuits:
-    """`evidence` holds in every sample."""
+    """Makes and caches the circuits of samples, in all of which `evidence` holds."""
 
     def __init__(self, subject: Subject, evidence: Evidence, compiler: Compiler) -> None:
         self.subject, self._evidence, self._compiler = subject, truth_values(evidence), compiler
@@ -75,7 +77,7 @@ class SampleCircuits:
 
     def __getstate__(self) -> dict[str, Any]:
         state = {key: value for key, value in vars(self).items() if key != "_program_alone"}
-        return state | {"_prepared": {}, "shapes": Shapes(), "_bytes": 0}
+        return state | {"_prepared": {}, "shapes": {}, "_bytes": 0}
 
     def prepare(
         self,
@@ -87,8 +89,7 @@ class SampleCircuits:
         is_bounded: bool,
     ) -> list[Prepared]:
         """Return what each sample needs, from the cache if its question has been seen."""
-        size = self.shapes.products * _BYTES_PER_PRODUCT + len(self.shapes) * _BYTES_PER_ENTRY
-        if self._bytes + size > _MOST_BYTES:
+        if self._bytes > _MOST_BYTES:
             self._forget()
         known = self._prepared.setdefault((is_open, is_bounded), {})
         new = [number for number, x in enumerate(samples.questions) if x not in known]
@@ -105,20 +106,18 @@ class SampleCircuits:
                     ground = grounding.ground
                     free = [x for x in ground.choices if x.first in grounding.adjustable]
                     theory = stratify(ground, current_monitor(), None, free)
-                    known[question] = prepared._replace(unbounded=(grounding, theory))
+                    bounded = partial(self._bounded_rows, grounding, theory, is_open)
+                    known[question] = prepared._replace(bounded=bounded)
                     self._bytes += _BYTES_PER_RULE * len(ground.rules)
                 else:
                     known[question] = prepared._replace(rows=self._rows(grounding, is_open))
         return [known[question] for question in samples.questions]
 
-    def bounded_rows(
-        self, prepared: Prepared, costs: Sequence[Sequence[float]], count: int, *, is_open: bool
+    def _bounded_rows(
+        self, grounding: _Grounding, theory: Theory, is_open: bool, cost: _Cost, count: int
     ) -> list[Row]:
-        """Return the circuits of the `count` cheapest proofs, by the costs of each source."""
-        assert prepared.unbounded
-        grounding, theory = prepared.unbounded
-        own = {outcome: costs[source][at] for outcome, (source, at) in grounding.origins.items()}
-        ground = bounded_below(theory, own, count, current_monitor())
+        costs = {outcome: cost(*origin) for outcome, origin in grounding.origins.items()}
+        ground = bounded_below(theory, costs, count, current_monitor())
         return self._rows(grounding._replace(ground=ground), is_open)
 
     def goal(self, question: Question) -> Clause:
@@ -155,7 +154,7 @@ class SampleCircuits:
 
     def _forget(self) -> None:
         self._prepared: dict[tuple[bool, bool], dict[Question, Prepared]] = {}
-        self.shapes, self._bytes = Shapes(), 0
+        self.shapes, self._bytes = dict[bytes, Shape](), 0
 
     @cached_property
     def _program_alone(self) -> Grounder:
@@ -172,7 +171,7 @@ class SampleCircuits:
             raise TermTypeError("a directive is no fact", directive.span, "put it in the program")
         return tuple(program.clauses)
 
-    def _rows(self, grounding: Grounding, is_open: bool) -> list[Row]:
+    def _rows(self, grounding: _Grounding, is_open: bool) -> list[Row]:
         ground, origins, adjustable = grounding
         variants = [ground]
         if not is_open:  # observing the query prunes the worlds in which it fails
@@ -180,24 +179,26 @@ class SampleCircuits:
             given = replace(ground, queries={})
             variants = [replace(given, evidence=[*ground.evidence, *holds])]
             variants += [given] if ground.evidence else []
-        problems = (self.subject.problem(variant, self._compiler) for variant in variants)
-        return [
-            Row(flat, np.array([origins[x] for x in outcomes], np.intp).reshape(-1, 2))
-            for flat, outcomes in (self.shapes.of(problem, adjustable) for problem in problems)
-        ]
+        rows = []
+        for variant in variants:
+            if (key := shape_key(variant, adjustable)) not in self.shapes:
+                shape = compile_shape(self.subject.problem(variant, self._compiler), adjustable)
+                self._bytes += _BYTES_PER_ENTRY + _BYTES_PER_PRODUCT * len(shape.flat.layers.left)
+                self.shapes[key] = shape
+            flat, outcomes = self.shapes[key]
+            rows.append(Row(flat, np.array([origins[x] for x in outcomes], np.intp).reshape(-1, 2)))
+        return rows
 
 
 def _sourced(
     ground: GroundProgram, labels: Sequence[Terms], learnt: Parameters, networks: Collection[str]
-) -> tuple[Prepared, Grounding]:
+) -> tuple[Prepared, _Grounding]:
     """Find where the probability of each outcome comes from."""
     origins: dict[Atom, tuple[int, int]] = {}
-    pairs = zip(ground.choices, labels, strict=True)
-    neural = [(choice, call) for choice, own in pairs if (call := call_of(choice, own))]
+    neural = neural_choices(ground.choices, labels, networks)
     calls = with_embeddings(call for _, call in neural)
     source_of = {call: source for source, call in enumerate(calls, FIRST_CALL)}
     for choice, call in neural:
-        check_networks(call, choice, networks)
         outcomes = choice.outcomes[: call.classes + call.is_fact]
         origins |= {outcome: (source_of[call], place) for place, outcome in enumerate(outcomes)}
     own = Parameters(ground.choices, labels)
@@ -214,4 +215,4 @@ def _sourced(
     origins |= {outcome: (FIXED, place) for place, outcome in enumerate(fixed)}
     adjustable = {choice.first for choice, _ in own.instances}
     prepared = Prepared(calls, np.array(list(fixed.values()), float), list(ground.queries))
-    return prepared, Grounding(ground, origins, adjustable)
+    return prepared, _Grounding(ground, origins, adjustable)

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from plp.tensor.eager import is_traced
+
 NO_SOFTMAX = "one of them is NaN, or all are minus infinity"
 _ROUNDING = 1e-4
 
@@ -18,6 +20,11 @@ def rounding(probabilities: Tensor) -> float:
     if not probabilities.is_meta and torch.is_autocast_enabled(device := probabilities.device.type):
         dtypes.append(torch.get_autocast_dtype(device))
     return max([_ROUNDING, *(2 * torch.finfo(dtype).eps for dtype in dtypes)])
+
+
+def may_be_below(logs: Tensor, least: float) -> bool:
+    """Tell whether a finite logarithm is below `least`. A trace must allow for later inputs."""
+    return is_traced() or (not logs.is_meta and bool((logs.nan_to_num(neginf=0) < least).any()))
 
 
 def finite_above(logits: Tensor) -> Tensor:

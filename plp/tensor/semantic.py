@@ -104,7 +104,7 @@ class SemanticLayer(Named, ABC):
 
     @abstractmethod
     def _marginals(self, scores: Tensor, seen: Tensor) -> Tensor:
-        """Return those of all observable atoms."""
+        """Return the marginals of all observable atoms."""
 
     @abstractmethod
     def _sample(

@@ -10,7 +10,7 @@ from plp.circuit.flat import Flat, Sources, flatten
 from plp.circuit.wiring import ONE_NODE, ZERO_NODE
 from plp.compile.offers import Needs
 from plp.inference.problem import Problem
-from plp.ir.program import Atom
+from plp.ir.program import Atom, GroundProgram
 
 
 class Shape(NamedTuple):
@@ -18,40 +18,24 @@ class Shape(NamedTuple):
 
     flat: Flat
     outcomes: Sequence[Atom]
-    """Whose probability each input is."""
+    """The inputs are the probabilities of these outcomes."""
 
 
-class Shapes:
-    def __init__(self) -> None:
-        self._known: dict[bytes, Shape] = {}
-        self.products = 0
-        """Of all the circuits."""
-
-    def __len__(self) -> int:
-        return len(self._known)
-
-    def of(self, problem: Problem, adjustable: Collection[Atom]) -> Shape:
-        """Return the circuit of a problem's queries and evidence, compiled if it is new."""
-        ground = problem.ground
-        choices = [
-            (choice.first in adjustable, choice.first, [p > 0 for p in choice.probabilities])
-            for choice in ground.choices
-        ]
-        questions = list(ground.queries.values()), [seen.literal for seen in ground.evidence]
-        form = [rule[:2] for rule in ground.rules], choices, questions
-        key = hashlib.sha256(repr(form).encode()).digest()
-        if key not in self._known:
-            self._known[key] = _compiled(problem, adjustable)
-            self.products += len(self._known[key].flat.layers.left)
-        return self._known[key]
+def shape_key(ground: GroundProgram, adjustable: Collection[Atom]) -> bytes:
+    """Return a key that two ground programs share if one circuit serves them both."""
+    choices = [
+        (choice.first in adjustable, choice.first, [p > 0 for p in choice.probabilities])
+        for choice in ground.choices
+    ]
+    questions = list(ground.queries.values()), [seen.literal for seen in ground.evidence]
+    form = [rule[:2] for rule in ground.rules], choices, questions
+    return hashlib.sha256(repr(form).encode()).digest()
 
 
-def _compiled(problem: Problem, adjustable: Collection[Atom]) -> Shape:
-    ground = problem.ground
-    asked, free = (
-        list(ground.queries.values()),
-        [x for x in ground.choices if x.first in adjustable],
-    )
+def compile_shape(problem: Problem, adjustable: Collection[Atom]) -> Shape:
+    """Return the circuit of a problem's queries and evidence."""
+    ground, asked = problem.ground, list(problem.ground.queries.values())
+    free = [x for x in ground.choices if x.first in adjustable]
     _, circuit, weights = problem.compile(Needs(asked, adjustable=free))
     exhaustive = [
         frozenset(

@@ -129,19 +129,19 @@ class Folded:
     """An engine, as `plp.tensor.engine` describes it."""
 
     def __init__(self, flat: Flat, log_inputs: int = 0) -> None:
-        self._flat, self._log_inputs = flat, log_inputs
+        self.flat, self.log_inputs = flat, log_inputs
         self._plans: dict[torch.device, _Plan] = {}
 
     def __call__(
         self, inputs: Tensor, first_log: int, seeds: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
         if inputs.device not in self._plans:
-            self._plans[inputs.device] = _Plan(self._flat, inputs.device)
+            self._plans[inputs.device] = _Plan(self.flat, inputs.device)
         plan = self._plans[inputs.device]
         step = max(
             16, _VALUES_AT_ONCE.get(inputs.device.type, _VALUES_AT_ONCE_ELSEWHERE) // plan.size
         )
-        outputs = inputs.new_empty(len(inputs), len(self._flat.numerators))
+        outputs = inputs.new_empty(len(inputs), len(self.flat.numerators))
         gradient = None if seeds is None else torch.empty_like(inputs)
         with torch.inference_mode():
             for start in range(0, len(inputs), step):
@@ -163,12 +163,12 @@ class Folded:
         return store
 
     def _fill(self, store: _Plain | _Wide, plan: _Plan, inputs: Tensor, *given: Tensor) -> None:
-        after_inputs = 2 + self._flat.inputs
+        after_inputs = 2 + self.flat.inputs
         store.put(slice(0, 2), *(part[:2, None] for part in given))
         store.put(slice(2, after_inputs), inputs.T)
-        if logs := self._log_inputs:
+        if logs := self.log_inputs:
             store.put_logs(slice(2, 2 + logs), inputs.T[:logs])
-        store.put(slice(after_inputs, self._flat.first_gate), *(part[2:, None] for part in given))
+        store.put(slice(after_inputs, self.flat.first_gate), *(part[2:, None] for part in given))
         for layer in plan.forward:
             store.run(layer)
 
@@ -185,8 +185,8 @@ class Folded:
         store.put(plan.seeds, mantissas, torch.cat((-shift, up - down - shift)))
         for layer in plan.backward:
             store.run(layer)
-        mantissas, exponents = store.get(slice(plan.size - self._flat.inputs, plan.size))
-        if logs := self._log_inputs:
+        mantissas, exponents = store.get(slice(plan.size - self.flat.inputs, plan.size))
+        if logs := self.log_inputs:
             values, powers = store.get(slice(2, 2 + logs))
             mantissas[:logs] *= values
             exponents[:logs] += powers

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from plp.tensor.labels import Call, Constant, parts_of
-from plp.tensor.networks import Run, is_scores, misfit, with_embeddings
+from plp.tensor.networks import Run, rows_of, with_embeddings
 
 
 class UniformCalls:
@@ -17,18 +17,21 @@ class UniformCalls:
         for place, call in enumerate(calls):
             kinds[call.network, len(call.inputs), call.classes].append(place)
         self.order = [place for places in kinds.values() for place in places]
-        """The places of the calls, as their scores follow each other."""
+        """The scores of the calls at these places follow each other in this order."""
         self._kinds = [[calls[place] for place in places] for places in kinds.values()]
         self._calls = [calls[place] for place in self.order]
         parts = list(parts_of(self._calls))
         names = (x.name if type(x) is Constant else x for x in parts)
         self._names = tuple(dict.fromkeys(name for name in names if type(name) is str))
-        """All that the data may hold: a tensor can also take the place of a number."""
+        """The data may hold these names, since a tensor can also take the place of a number."""
         self.inputs = tuple(dict.fromkeys(part for part in parts if type(part) is str))
         self._is_plain = all(type(x) is str for call in calls for x in call.inputs)
 
-    def scores(self, networks: nn.ModuleDict, data: Mapping[str, Any]) -> Tensor | None:
+    def scores(self, networks: nn.ModuleDict, data: Mapping[str, Any] | None) -> Tensor | None:
         """Return a row for each case, with the classes of each call."""
+        if not isinstance(data := {} if data is None else data, Mapping):
+            hint = "a list of samples goes to `log_probability` or `predict`"
+            raise TypeError(f"the data is a dict of tensors, by the names {self.inputs}; {hint}")
         if not self._calls:
             return None
         if missing := [name for name in self.inputs if name not in data]:
@@ -43,16 +46,18 @@ class UniformCalls:
 
     def _case_by_case(self, networks: nn.ModuleDict, data: Mapping[str, Any], cases: int) -> Tensor:
         """Treat the cases as samples, for embeddings, values and inputs of different lengths."""
+        if not cases:
+            like = next(networks.parameters(), torch.empty(0))
+            return like.new_empty(0, sum(call.classes for call in self._calls))
         columns = {name: list(batch) for name, batch in data.items()}
         samples = [{name: own[case] for name, own in columns.items()} for case in range(cases)]
         calls = with_embeddings(self._calls)
         found = Run(networks, samples, "case {}".format).scores([calls] * cases)
         entries, end = {}, 0
         for run in found:
-            for member in run.members:
-                entries[member] = range(end, end := end + run.like.classes)
-        places = list(map({call: place for place, call in enumerate(calls)}.get, self._calls))
-        index = [[x for at in places for x in entries[case, at or 0]] for case in range(cases)]
+            for sample, place in run.members:
+                entries[sample, calls[place]] = range(end, end := end + run.like.classes)
+        index = [[x for call in self._calls for x in entries[case, call]] for case in range(cases)]
         values = torch.cat([run.values.flatten() for run in found])
         return values[torch.tensor(index, device=values.device)]
 
@@ -69,9 +74,6 @@ def _joined(
 ) -> Tensor:
     """Run a network on the whole batches of all its calls."""
     like, columns = calls[0], zip(*(call.inputs for call in calls), strict=True)
-    scores: Tensor = networks[like.network](*(torch.cat([data[x] for x in own]) for own in columns))
-    rows = cases if like.inputs else 1
-    if not is_scores(scores, len(calls) * rows, like.classes):
-        raise ValueError(misfit(like, len(calls) * rows, scores))
-    part = scores.reshape(len(calls), rows, like.classes).transpose(0, 1).flatten(1)
-    return part.expand(cases, -1)
+    outputs = networks[like.network](*(torch.cat([data[x] for x in own]) for own in columns))
+    scores: Tensor = rows_of(like, outputs, len(calls) * cases)
+    return scores.reshape(len(calls), cases, like.classes).transpose(0, 1).flatten(1)

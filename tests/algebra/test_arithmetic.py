@@ -1,5 +1,7 @@
 """Circuits that users build, and the conversions among the four polynomials."""
 
+import copy
+import pickle
 from itertools import combinations, permutations, product
 from math import prod
 from random import Random
@@ -127,3 +129,9 @@ def test_a_deep_circuit_needs_no_stack():
     (x,) = variables(1)
     deep = sum((x * 0.5 for _ in range(20_000)), 1 - x)
     assert ArithmeticCircuit(deep, "likelihood", 1).to("generating")(2) == 20_001
+
+
+def test_a_deep_circuit_can_be_pickled_and_copied():
+    deep = ArithmeticCircuit(sum([*variables(2), *[1] * 2001]), "generating", 2)
+    for twin in (pickle.loads(pickle.dumps(deep)), copy.deepcopy(deep)):
+        assert twin(1, 2) == 2004

@@ -254,3 +254,10 @@ def test_dense_joins(large):
     mean = weights @ worlds @ payoffs
     expected = mean, weights @ (worlds @ payoffs - mean) ** 2
     assert model.utility(**tables) == pytest.approx(expected)
+
+
+def test_a_count_may_be_any_whole_number():
+    model = plp.parse("1e-150::a. 1e-150::b.")
+    assert model.given_count(["a", "b"], 2.0) == {"a": 1, "b": 1}
+    with pytest.raises(ValueError, match="whole number"):
+        model.given_count("a", float("inf"))

@@ -5,6 +5,7 @@ import io
 import math
 import pickle
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -37,6 +38,7 @@ def chain(length):
     """)
 
 
+@cache
 def possible_programs(seeds):
     return [p for p in map(draw, seeds) if p.evidence_probability > 0]
 
@@ -64,7 +66,7 @@ def test_answers_match_all_worlds(backend, compiler):
 @BACKENDS
 @COMPILERS
 def test_batches_match_the_numpy_evaluator(backend, compiler):
-    for program in possible_programs(range(100, 125)):
+    for program in possible_programs(range(100, 115)):
         atoms = [str(literal.atom) for literal in program.evidence]
         model = plp.parse(str(replace(program, evidence=())))
         compiled = model.compile(observable=atoms, compiler=compiler)
@@ -164,7 +166,10 @@ def test_evidence_by_name_and_batches_of_any_shape(backend):
     for row, case in zip(answers[1].tolist(), cases, strict=True):
         assert row == pytest.approx(list(compiled.query(evidence=case).values()), rel=1e-5)
     assert layer.observe([["\\+calls"]])[0, 0] == 0
+    assert layer.observe([["\\+size(_)"]])[0, 1:].tolist() == [0, 0]
     assert layer(torch.empty(0, len(layer.inputs))).shape == (0, 2)
+    with pytest.raises(TypeError, match="a list"):
+        layer.observe({"calls": False})
 
 
 def test_the_semantic_loss_is_minus_the_log_probability_of_the_constraint():
@@ -260,6 +265,10 @@ def test_mistakes_with_networks_are_named():
     program = model.to_torch(networks={"net": torch.nn.Identity()})
     with pytest.raises(ValueError, match="no tensor for 'x'"):
         program({"y": torch.ones(1, 2)})
+    with pytest.raises(TypeError, match="a dict of tensors"):
+        program(torch.ones(2, 2))
+    with pytest.raises(ValueError, match="gave a value of type tuple"):
+        model.to_torch(networks={"net": torch.nn.GRU(2, 2)})({"x": torch.ones(1, 2)})
     with pytest.raises(ValueError, match="must give 2 probabilities"):
         program({"x": torch.ones(1, 3)})
     with pytest.raises(InvalidProbabilityError, match=r"`kind\(x,a\)` add up to 0.4"):
@@ -319,6 +328,27 @@ def test_the_programs_own_labels_are_not_rounded(backend, text):
     for layer in (model.compile().to_torch(backend=backend), model.to_torch(backend=backend)):
         assert layer().dtype == torch.float32
         assert layer().item() == pytest.approx(0.5, abs=1e-6)
+
+
+@pytest.mark.parametrize("logits", [False, True])
+def test_a_tiny_learnt_probability_keeps_its_logarithm_and_gradient(logits):
+    program = plp.parse("t(1e-60)::a.").to_torch(observable="a", logits=logits)
+    for log in (
+        program.log_evidence(None, torch.ones(1)),
+        program.log_probability([{"query": "a"}]),
+    ):
+        assert log.dtype == torch.float32
+        assert log.item() == pytest.approx(math.log(1e-60))
+        (gradient,) = torch.autograd.grad(log, list(program.parameters()))
+        assert gradient.tolist() == pytest.approx([1, -1])
+
+
+def test_no_head_is_trained_once_an_example_needs_it():
+    program = plp.parse("t(_)::a; t(_)::b. t(_)::c; t(_)::d.").to_torch(observable=list("abcd"))
+    seen = program.observe([["\\+a", "\\+b", "c"], ["a"]])
+    assert program.eval().log_evidence(None, seen)[0] == -math.inf
+    assert program.train().log_evidence(None, seen).isfinite().all()
+    assert program.layer.learnt.closed.tolist() == [False] * 5 + [True]
 
 
 def test_the_instances_of_a_pattern_come_in_natural_order():

@@ -52,5 +52,5 @@ def test_a_long_chain_is_balanced_for_small_batches_only():
         gradients = (torch.autograd.grad(x, evidence, mix) for x in (found, expected))
         torch.testing.assert_close(*gradients, atol=1e-2, rtol=1e-2)
     engines = ours.evidence_function._folded
-    few, many = (len(engines.engine(torch.empty(n, 0))._flat.layers.bounds) for n in (1, 10**5))
+    few, many = (len(engines.engine(torch.empty(n, 0)).flat.layers.bounds) for n in (1, 10**5))
     assert few < 25 and many > 75

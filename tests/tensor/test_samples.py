@@ -225,8 +225,16 @@ def test_an_embedding_feeds_other_networks():
     assert module.inputs == ("note",)
     assert len(encoder.calls) == 2
     close(found, (expected := head(encoder(x)), expected[:, 1]))
+    assert module({"note": x[:0]}).shape == (0, 2)
     weight = encoder.function.weight
     close(*(torch.autograd.grad(y.sum(), weight) for y in (found[1], expected[:, 1])))
+
+
+def test_a_network_without_inputs_serves_several_clauses():
+    model = plp.parse("nn(coin,[])::a. nn(coin,[])::b. nn(same,[X])::c(X). q :- a, b, c(x).")
+    networks = {"coin": Recorded(lambda: torch.tensor(0.3)), "same": nn.Identity()}
+    x = torch.rand(4, 1)
+    close(model.to_torch("q", networks=networks)({"x": x}), 0.09 * x)
 
 
 def test_constants_are_passed_as_values():

@@ -220,5 +220,6 @@ def test_constrained_cirkit_circuits_answer_the_same_questions(kind, squares):
     assert shares[weights == 0].sum() == 0
     torch.testing.assert_close(shares, expected, atol=0.035, rtol=0)
     assert product.sample().shape == product.predict().shape == product.marginals().shape == (5,)
+    assert product.marginals(evidence[:0]).shape == (0, 5)
     with pytest.raises(InconsistentEvidenceError):
         product.predict(product.observe([["hue(r)", "hue(g)"]]))

@@ -90,7 +90,7 @@ def test_samples_run_under_autocast_and_compile(logits):
 
 
 @pytest.mark.parametrize("backend", ["auto", "torch"])
-@pytest.mark.parametrize("score", [20.0, 5000.0])
+@pytest.mark.parametrize("score", [20.0, 5000.0, 1e9])
 def test_saturated_logits_keep_their_gradient(backend, score):
     model = plp.parse(r"0.5::a. 0.5::b. both :- a, b. evidence(\+both).")
     layer = model.compile().to_torch(logits=True, backend=backend)

@@ -5,7 +5,7 @@ decisions affect often reads only a few atoms of this background, and needs just
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -22,15 +22,14 @@ _MOST_ATOMS_IN_A_TABLE = 4
 
 
 def with_background_summed(
-    problem: Problem, decisions: Sequence[Choice], determined: Collection[Atom]
+    problem: Problem, dependent: set[Atom], affected: set[Atom], clause: Clause
 ) -> Theory:
-    """Return a theory in which each atom has the same probability under every strategy."""
-    program = problem.theory
-    dependent = _dependent(program, decisions)
-    affected = dependent.intersection(program.bodies).difference(determined)
-    ground = program.ground
-    if informs(program, decisions, determined):
-        return program
+    """Return a theory in which each atom has the same probability under every strategy.
+
+    The `dependent` atoms depend on a decision. Those `affected` depend on chance too, and none of
+    them may be observed.
+    """
+    program, ground = problem.theory, problem.theory.ground
     evidence = [seen for seen in ground.evidence if abs(seen.literal) not in dependent]
     nodes = program.cone(
         [*(program.bodies.keys() - dependent), *(seen.literal for seen in evidence)]
@@ -39,7 +38,7 @@ def with_background_summed(
     readers = _readers(program, affected, background - {TRUE})
     if len(readers) < 2:
         return program
-    extension, clause = ProgramBuilder(ground), decisions[0].clause
+    extension = ProgramBuilder(ground)
     cases = {
         case: extension.define([case], clause)
         for border in dict.fromkeys(border for _, border in readers)
@@ -52,21 +51,6 @@ def with_background_summed(
         return program
     chances = {case: answers[atom] for case, atom in cases.items()}
     return stratify(_reading_tables(ground, readers, chances, clause), problem.monitor)
-
-
-def informs(program: Theory, decisions: Sequence[Choice], determined: Collection[Atom]) -> bool:
-    """Tell whether the strategy can change what the evidence says about chance."""
-    affected = _dependent(program, decisions).intersection(program.bodies).difference(determined)
-    return any(abs(seen.literal) in affected for seen in program.ground.evidence)
-
-
-def _dependent(program: Theory, decisions: Sequence[Choice]) -> set[Atom]:
-    """Return the outcomes of the decisions, and all that depends on one."""
-    found = {outcome for choice in decisions for outcome in choice.outcomes}
-    for atoms in program.components():
-        if any(abs(x) in found for atom in atoms for x in literals_of(program.bodies[atom])):
-            found.update(atoms)
-    return found
 
 
 def _readers(

@@ -13,14 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.circuit.circuit import Circuit, Table
-from plp.circuit.wiring import Binary, Block, Indices, Values
+from plp.circuit.fold import Fold
+from plp.circuit.schedule import schedule
+from plp.circuit.semiring import REAL
+from plp.circuit.wiring import Indices, Values, Wiring
 from plp.compile.offers import Needs
 from plp.inference.problem import Problem
 from plp.ir.program import Literal
-from plp.limits import TooWideError
+from plp.limits import Monitor, TooWideError
 
 _MOST_PRODUCTS = 4e6
-"""Of one join, under all pairs of strategies."""
+"""One join may have so many products, under all pairs of strategies together."""
 _BITS = 44
 """Values that agree in so many bits differ by rounding alone."""
 _FLAT = 1e-12
@@ -34,7 +37,7 @@ class _Strategies(NamedTuple):
     paid: Values
     """What each strategy brings for certain, and what its acts cost in a tie."""
     acts: Sequence[int]
-    """The acts of each, as bits."""
+    """Each number holds the acts of a strategy as bits."""
 
 
 def best_of_envelopes(
@@ -61,23 +64,13 @@ def best_of_envelopes(
         viewing[circuit.view(act).table].append((act, cost, place))
     weights = np.zeros(circuit.outcomes[-1] + 1)
     weights[circuit.outcomes] = circuit.weights(problem.ground.choices)
-    tables: dict[Table, _Strategies] = {}
-
-    def read(table: Table) -> _Strategies:
-        if table in tables:
-            return tables.pop(table)
-        rows = (
-            weights[list(circuit.leaves.get(table, ()))] if table in circuit.leaves else np.ones(1)
-        )
-        return _leaf(circuit, rows, viewing[table], settled)
-
     with problem.monitor.stage("search"):
-        for table, (operands, wiring) in circuit.joins.items():
-            problem.monitor.check()
-            assert not isinstance(wiring, Block)
-            tables[table] = _joined(read(operands[0]), read(operands[1]), wiring, is_linear)
+        fold = _Envelopes(circuit, is_linear, problem.monitor)
+        for leaf, outcomes in circuit.leaves.items():
+            fold.values[leaf] = _leaf(circuit, weights.take(outcomes), viewing[leaf], settled)
+        fold.forward(keep=circuit.roots)
         chosen, amounts = 0, []
-        for root in map(read, circuit.roots):
+        for root in map(fold.values.__getitem__, circuit.roots):
             weight, gain = root.values.sum(axis=1).T
             if not len(possible := np.flatnonzero(weight)):
                 raise problem.impossible()
@@ -111,25 +104,37 @@ def _leaf(
     return _Strategies(np.stack([own, own * gains], axis=2), paid_by_each, [x[0] for x in distinct])
 
 
-def _joined(left: _Strategies, right: _Strategies, wiring: Binary, is_linear: bool) -> _Strategies:
-    pairs = len(left.acts) * len(right.acts)
-    if pairs * max(wiring.pairs, wiring.size) > _MOST_PRODUCTS:
-        raise TooWideError("too wide to compile exactly")
-    sparse = wiring.sparse
-    one, other = left.values[:, None, sparse.left], right.values[None, :, sparse.right]
-    products = one * other[..., :1]
-    products[..., 1] += one[..., 0] * other[..., 1]
-    values = np.zeros((pairs, sparse.size, 2))
-    np.add.at(
-        values.swapaxes(0, 1), sparse.out, products.reshape(pairs, sparse.pairs, 2).swapaxes(0, 1)
-    )
-    values = np.ldexp(values, -np.frexp(values[..., 0].max(initial=0))[1])
-    if values[..., 0].min(initial=1, where=values[..., 0] > 0) < _TINY:
-        raise TooWideError("too wide to compile exactly")
-    paid = (left.paid[:, None] + right.paid).reshape(pairs, 2)
-    kept = _promising(values.reshape(pairs, 2 * sparse.size), paid[:, 0] - paid[:, 1], is_linear)
-    parents = (divmod(x, len(right.acts)) for x in kept.tolist())
-    return _Strategies(values[kept], paid[kept], [left.acts[i] | right.acts[j] for i, j in parents])
+class _Envelopes(Fold[_Strategies]):
+    def __init__(self, circuit: Circuit, is_linear: bool, monitor: Monitor) -> None:
+        super().__init__(schedule(circuit, 0), REAL, {}, monitor)
+        self._is_linear = is_linear
+
+    def join(self, table: Table, wiring: Wiring, operands: Sequence[_Strategies]) -> _Strategies:
+        left, right = operands
+        pairs = len(left.acts) * len(right.acts)
+        if pairs * max(wiring.pairs, wiring.size) > _MOST_PRODUCTS:
+            raise TooWideError("too wide to compile exactly")
+        sparse = wiring.sparse
+        one, other = left.values[:, None, sparse.left], right.values[None, :, sparse.right]
+        products = one * other[..., :1]
+        products[..., 1] += one[..., 0] * other[..., 1]
+        values = np.zeros((pairs, sparse.size, 2))
+        np.add.at(
+            values.swapaxes(0, 1),
+            sparse.out,
+            products.reshape(pairs, sparse.pairs, 2).swapaxes(0, 1),
+        )
+        values = np.ldexp(values, -np.frexp(values[..., 0].max(initial=0))[1])
+        if values[..., 0].min(initial=1, where=values[..., 0] > 0) < _TINY:
+            raise TooWideError("too wide to compile exactly")
+        paid = (left.paid[:, None] + right.paid).reshape(pairs, 2)
+        kept = _promising(
+            values.reshape(pairs, 2 * sparse.size), paid[:, 0] - paid[:, 1], self._is_linear
+        )
+        parents = (divmod(x, len(right.acts)) for x in kept.tolist())
+        return _Strategies(
+            values[kept], paid[kept], [left.acts[i] | right.acts[j] for i, j in parents]
+        )
 
 
 def _promising(points: Values, heights: Values, is_linear: bool) -> Indices:

@@ -24,12 +24,14 @@ class _Group:
 
 def separated(
     program: Theory,
-    decisions: Sequence[Choice],
-    determined: Collection[Atom],
+    settled: Collection[Atom],
     paying: Collection[Literal],
 ) -> tuple[GroundProgram, dict[Literal, Literal]]:
-    """Return a program with the copies, and the literal that stands for each of `paying` there."""
-    fixed = {TRUE, *determined, *(outcome for choice in decisions for outcome in choice.outcomes)}
+    """Return a program with the copies, and the literal that stands for each of `paying` there.
+
+    The atoms that the decisions have `settled` are not copied.
+    """
+    fixed = {TRUE, *settled}
     groups = _Grouping(program, fixed).groups([x for x in paying if abs(x) not in fixed])
     ground = program.ground
     names, rules = list(ground.names), list(ground.rules)
@@ -55,16 +57,18 @@ def separated(
     return replace(ground, names=names, rules=rules, choices=choices, evidence=evidence), moved
 
 
-def determined_atoms(program: Theory, decisions: Sequence[Choice]) -> list[Atom]:
-    """Return the derived atoms that follow from the decisions alone."""
-    given = {TRUE, *(outcome for choice in decisions for outcome in choice.outcomes)}
-    found: list[Atom] = []
+def reach_of(program: Theory, decisions: Sequence[Choice]) -> tuple[list[Atom], set[Atom]]:
+    """Return the derived atoms that follow from the decisions alone, and all that depend on one."""
+    dependent = {outcome for choice in decisions for outcome in choice.outcomes}
+    given, determined = {TRUE, *dependent}, list[Atom]()
     for atoms in program.components():
         read = {abs(x) for atom in atoms for x in literals_of(program.bodies[atom])}
+        if not dependent.isdisjoint(read):
+            dependent.update(atoms)
         if given.issuperset(read.difference(atoms)) and atoms[0] not in program.ground.choice_of:
             given.update(atoms)
-            found += atoms
-    return found
+            determined += atoms
+    return determined, dependent
 
 
 class _Grouping:

@@ -26,13 +26,13 @@ from plp.limits import Monitor, TooWideError
 from plp.syntax.program import Clause, Program
 from plp.syntax.terms import Term, Terms, is_a
 from plp.syntax.writer import write_term
-from plp.tasks.decisions.background import informs, with_background_summed
+from plp.tasks.decisions.background import with_background_summed
 from plp.tasks.decisions.envelopes import best_of_envelopes
-from plp.tasks.decisions.separation import determined_atoms, separated
+from plp.tasks.decisions.separation import reach_of, separated
 
 _DECISION = "?"
 _COST_OF_ACTING = 1e-10
-"""As a share of the least that is at stake. It settles ties, for no and for earlier heads."""
+"""An act costs this share of the least stake, so that ties go to no and to earlier heads."""
 _QUICK_ROWS = 1e6
 """A larger table of all strategies is made only if too few of them can be ruled out."""
 _WIDE = "the decisions that one utility depends on through chance share a table; here too many do"
@@ -41,7 +41,7 @@ _WIDE = "the decisions that one utility depends on through chance share a table;
 class Strategy(NamedTuple):
     decisions: dict[str, bool]
     utility: float
-    """Expected, given the decisions and the evidence."""
+    """It is the expectation given the decisions and the evidence."""
 
 
 class _Expectations(LogSemiring):
@@ -94,9 +94,15 @@ def decide(subject: Subject, evidence: Evidence = (), *, compiler: Compiler = "a
     acts = {c.first + i: write_term(head) for c in choices for i, head in enumerate(c.heads)}
     asked = {str(x): x for x in (*acts, *(literal for literal, _ in amounts))}
     problem = subject.problem(replace(ground, queries=asked, observable={}), compiler)
-    determined, monitor = determined_atoms(problem.theory, choices), problem.monitor
-    summed = with_background_summed(problem, choices, determined)
-    program, moved = separated(summed, choices, determined, [x for x, _ in amounts])
+    theory, monitor = problem.theory, problem.monitor
+    determined, dependent = reach_of(theory, choices)
+    affected = dependent.intersection(theory.bodies).difference(determined)
+    # Otherwise the strategy can change what the evidence says about chance.
+    is_linear = affected.isdisjoint(abs(seen.literal) for seen in theory.ground.evidence)
+    if affected and is_linear:
+        theory = with_background_summed(problem, dependent, affected, choices[0].clause)
+    settled = [*determined, *(outcome for choice in choices for outcome in choice.outcomes)]
+    program, moved = separated(theory, settled, [x for x, _ in amounts])
     utilities: dict[Literal, list[float]] = {}
     for literal, amount in amounts:
         utilities.setdefault(moved[literal], []).append(amount)
@@ -107,7 +113,6 @@ def decide(subject: Subject, evidence: Evidence = (), *, compiler: Compiler = "a
         with suppress(TooWideError):
             cost = _COST_OF_ACTING * min(filter(None, map(abs, totals.values())), default=1)
             ties = {act: cost * (1 + place / len(acts)) for place, act in enumerate(acts)}
-            is_linear = not informs(problem.theory, choices, determined)
             return _strategy(acts, *best_of_envelopes(problem, amounts, ties, last, is_linear))
     try:
         _, circuit, weights = problem.about(program).compile(route)

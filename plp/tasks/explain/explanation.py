@@ -14,7 +14,13 @@ from plp.syntax.terms import is_negation
 from plp.syntax.writer import write_term
 from plp.tasks.explain.derivations import Derivations, Leaves, Visit
 from plp.tasks.explain.findings import Finding, findings
-from plp.tasks.explain.influences import Influence, differentiate, file_and_line, influences
+from plp.tasks.explain.influences import (
+    Influence,
+    differentiate,
+    file_and_line,
+    head_text,
+    influences,
+)
 from plp.tasks.explain.proofs import ProofSearch
 from plp.theory.theory import as_written
 
@@ -37,9 +43,9 @@ class Step(NamedTuple):
 
 class Proof(NamedTuple):
     probability: float
-    """That all its steps hold, given the evidence. Proofs may overlap."""
+    """It is the probability that all its steps hold, given the evidence. Proofs may overlap."""
     steps: Sequence[Step]
-    """In preorder."""
+    """They are listed in preorder."""
 
 
 class CutSetCount(NamedTuple):
@@ -47,7 +53,7 @@ class CutSetCount(NamedTuple):
     by_order: Sequence[int]
     """How many have one choice, two choices, and so on."""
     monotone: bool
-    """If not, a cut set makes the atom true where no other choice has a head."""
+    """If this is false, a cut set makes the atom true only where no other choice has a head."""
 
 
 class Explanation(NamedTuple):
@@ -56,7 +62,7 @@ class Explanation(NamedTuple):
     exhaustive: bool
     """Whether these are shown to be the best of all minimal proofs."""
     influences: Sequence[Influence]
-    """By the size of the derivative."""
+    """The one with the largest derivative comes first."""
     findings: Sequence[Finding] = ()
     """The observations, by how far each has moved the answer."""
     cut_sets: CutSetCount | None = None
@@ -79,7 +85,8 @@ def explain(
     queries = atom_texts(queries)
     problem = subject.asked(queries, evidence, compiler, own_queries=not queries)
     return {
-        text: _Explainer(problem, text).explanation(k, cut_sets) for text in problem.ground.queries
+        text: _Explainer(problem, text).explanation(int(k), cut_sets)
+        for text in problem.ground.queries
     }
 
 
@@ -87,6 +94,7 @@ class _Explainer:
     def __init__(self, problem: Problem, text: str) -> None:
         self._problem, self._ground = problem, (ground := problem.ground)
         self._text, self._goal = text, ground.queries[text]
+        self._theory = as_written(ground, problem.monitor, [self._goal])
         self._choice_of, self._bodies = ground.choice_of, ground.bodies
         self._draws = set(ground.draws)
         self._inhibitors = {
@@ -94,8 +102,7 @@ class _Explainer:
         }
 
     def explanation(self, k: int, counted: bool) -> Explanation:
-        problem, goal = self._problem, self._goal
-        theory = as_written(self._ground, problem.monitor, [goal])
+        problem, goal, theory = self._problem, self._goal, self._theory
         cut_sets = CutSets(problem, goal) if counted else None
         sensitivity = differentiate(problem, goal)
         found = Explanation(
@@ -127,14 +134,14 @@ class _Explainer:
         problem, goal, by_priors = self._problem, self._goal, not self._ground.evidence
         if cut_sets and by_priors:
             return [(p, cut_sets.leaves(x)) for p, x in cut_sets.best(k)], True
-        search = ProofSearch(problem, derivations, k)
+        search = ProofSearch(problem, self._theory, derivations, k)
         if by_priors and is_monotone(problem, goal) and not search.ends_within(_QUICK_SEARCH):
             with suppress(TooWideError):
                 return self._best(derivations, k, CutSets(problem, goal, _DIAGRAM_SECONDS))
         return search.best(), search.is_exact
 
     def _proof(self, probability: float, derivations: Derivations, leaves: Leaves) -> Proof:
-        """A cut set's member that works through a negation is in no step, so it is listed last."""
+        """Build a proof's tree. A cut set's member that works through a negation comes last."""
         visits = list(derivations.tree(leaves))
         unseen = leaves.difference(visit.literal for visit in visits)
         visits += [Visit(1, leaf) for leaf in sorted(unseen) if leaf > 0]
@@ -164,7 +171,7 @@ class _Explainer:
     def _choice_step(self, level: int, outcome: Literal) -> Step:
         choice = self._choice_of[outcome]
         place = outcome - choice.first
-        text, label = write_term(choice.heads[place]), choice.probabilities[place]
+        text, label = head_text(choice.heads[place]), choice.probabilities[place]
         return Step(level, text, label, *file_and_line(choice.clause.span))
 
     def _spelt(self, literal: Literal, nesting: int = _NEGATIONS_SPELT_OUT) -> str:
@@ -177,7 +184,7 @@ class _Explainer:
         if sign and (atom in self._inhibitors or (head and is_negation(head))):
             return "(not inhibited)"
         if head is not None:
-            return sign + write_term(head)
+            return sign + head_text(head)
         bodies = self._bodies.get(atom, ())
         if not nesting or sum(map(len, bodies)) > 2 * _NEGATIONS_SPELT_OUT:
             return sign + "(...)"

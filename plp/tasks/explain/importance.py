@@ -20,9 +20,9 @@ class Sensitivity(NamedTuple):
     goal: Literal
     probability: float
     derivatives: Values
-    """Of that probability, by each outcome against "no head"."""
+    """These are the derivatives of that probability by each outcome, against "no head"."""
     of_evidence: Values
-    """The same of the logarithm of the evidence's probability."""
+    """These are the same derivatives of the logarithm of the evidence's probability."""
 
 
 def importance(
@@ -31,12 +31,11 @@ def importance(
     """Yield the derivative, both worths and the criticality of labels, given as their outcomes."""
     p, chances = sensitivity.probability, sensitivity.posterior.problem.ground.probabilities
     changes = [(outcomes, value) for outcomes in labels for value in (True, False)]
-    answers = [_extrapolated(sensitivity, *change) for change in changes]
-    unknown = [place for place, answer in enumerate(answers) if isnan(answer)]
-    evaluated = _evaluated(sensitivity, [changes[place] for place in unknown])
-    for place, answer in zip(unknown, evaluated, strict=True):
-        answers[place] = answer
-    for outcomes, always, never in zip(labels, answers[::2], answers[1::2], strict=True):
+    answers = _extrapolated(sensitivity, [outcomes[0] for outcomes in labels])
+    answers[[len(outcomes) > 1 for outcomes in labels]] = nan
+    unknown = np.flatnonzero(np.isnan(answers))
+    answers.flat[unknown] = list(_evaluated(sensitivity, [changes[place] for place in unknown]))
+    for outcomes, (always, never) in zip(labels, answers.tolist(), strict=True):
         slope = sum(map(sensitivity.derivatives.item, outcomes))
         yield slope, _ratio(always, p), _ratio(p, never), _ratio(slope * chances[outcomes[0]], p)
 
@@ -46,23 +45,31 @@ def _ratio(above: float, below: float) -> float | None:
     return None if isnan(ratio) else ratio + 0.0
 
 
-def _extrapolated(sensitivity: Sensitivity, outcomes: Sequence[Atom], value: bool) -> float:
-    """Return the answer after a change from the derivatives, or NaN if they do not tell it.
+@np.errstate(all="ignore")
+def _extrapolated(sensitivity: Sensitivity, outcomes: Sequence[Atom]) -> Values:
+    """Return for each outcome the answer if it is certain, and if it is impossible.
 
-    The probabilities of the evidence, and of the goal with it, are linear in any one choice.
+    The probabilities of the evidence, and of the goal with it, are linear in any one choice. So
+    the derivatives give both answers, unless the terms cancel, for which this returns NaN.
     """
     posterior, _, p, derivatives, of_evidence = sensitivity
-    if len(outcomes) > 1:
-        return nan
-    ground = posterior.problem.ground
-    heads = ground.choice_of[outcomes[0]].outcomes[:-1] if value else outcomes
-    steps = [(x, (value and x == outcomes[0]) - ground.probabilities[x]) for x in heads]
-    moves = [step * derivatives.item(x) for x, step in steps]
-    weights = [step * of_evidence.item(x) for x, step in steps]
-    if not _CANCELLED * (1 + sum(map(abs, weights))) < (weight := 1 + sum(weights)):
-        return nan
-    answer, size = p + sum(moves) / weight, p + sum(map(abs, moves)) / weight
-    return min(answer, 1.0) if answer >= _CANCELLED * size else nan
+    chances, firsts = np.zeros(len(derivatives)), np.zeros(len(derivatives), np.intp)
+    for first, (*labels, _), *_ in posterior.problem.ground.choices:
+        chances[first : first + len(labels)], firsts[first : first + len(labels)] = labels, first
+
+    def moved(slopes: Values) -> tuple[Values, Values]:
+        """Return how far both changes move a linear function, and the size of their terms."""
+        losses = chances * slopes
+        whole, size = (np.bincount(firsts, x)[firsts] for x in (losses, abs(losses)))
+        gains = (1 - chances) * slopes
+        pairs = (gains - (whole - losses), -losses), (abs(gains) + size, abs(losses))
+        moves, sizes = np.array(pairs).take(outcomes, 2)
+        return moves.T, sizes.T
+
+    (moves, sizes), (weights, weight_sizes) = moved(derivatives), moved(of_evidence)
+    answers, sizes = p + moves / (1 + weights), p + sizes / (1 + weights)
+    is_sound = (1 + weights > _CANCELLED * (1 + weight_sizes)) & (answers >= _CANCELLED * sizes)
+    return np.where(is_sound, np.minimum(answers, 1), nan)
 
 
 def _evaluated(

@@ -15,11 +15,12 @@ from plp.circuit.marginals import Evaluator
 from plp.circuit.wiring import Values
 from plp.compile.offers import Needs
 from plp.errors import Source, Span, warn
+from plp.ground.goals import PICKED
 from plp.ground.virtual import is_noise
 from plp.inference.problem import Problem
 from plp.ir.program import Atom, Choice, Literal
 from plp.limits import Monitor
-from plp.syntax.terms import Term, is_a, is_ground
+from plp.syntax.terms import CONS, Term, is_a, is_ground, make_list, struct, variable
 from plp.syntax.writer import Style, write_term
 from plp.tasks.explain.decimals import precise_derivatives
 from plp.tasks.explain.importance import Sensitivity, importance
@@ -30,6 +31,7 @@ _CANCELLED = 1e-8
 """A difference below this share of its terms has lost digits that are shown."""
 _DIGITS = ((100_000, 304), (3_000_000, 57))
 """For circuits of up to so many products, the digits with which such a difference is redone."""
+_ITEMS_SHOWN = 10
 
 
 class Influence(NamedTuple):
@@ -38,11 +40,11 @@ class Influence(NamedTuple):
     head: str
     label: float
     derivative: float
-    """What the label gains, "no head" loses."""
+    """It is taken at the expense of "no head"."""
     file: str
     line: int
     body: str
-    """Of a rule. It is empty for a fact."""
+    """This is the body of a rule, and is empty for a fact."""
     raw: float | None
     """The risk achievement worth: the answer if the label were 1, over the answer."""
     rrw: float | None
@@ -59,6 +61,21 @@ def _line_breaks(source: Source) -> list[int]:
 def file_and_line(span: Span) -> tuple[str, int]:
     """Return where a span is, without counting lines from the start each time."""
     return span.source.name, bisect_left(_line_breaks(span.source), span.offset) + 1
+
+
+def head_text(head: Term, names: Sequence[str] = ()) -> str:
+    """Write the head of a choice. Each head of a random pick holds its list, which is cut short."""
+    if is_a(head, PICKED, 3):
+        (name, rest, position), items = head.args, list[Term]()
+        while is_a(rest, CONS, 2) and len(items) < _ITEMS_SHOWN:
+            item, rest = rest.args
+            items.append(item)
+        if is_a(rest, CONS, 2):
+            head, names = (
+                struct(PICKED, (name, make_list([*items, variable(0)]), position)),
+                ["..."],
+            )
+    return write_term(head) if is_ground(head) else write_term(head, Style(names=names))
 
 
 def differentiate(problem: Problem, goal: Literal) -> Sensitivity:
@@ -125,27 +142,22 @@ def _restore_digits(
 
 
 def influences(theory: Theory, sensitivity: Sensitivity) -> list[Influence]:
-    labels: defaultdict[tuple[Span, int, str, str, float], list[Atom]] = defaultdict(list)
-    written, bodies = cache(write_term), dict[Span, str]()
+    labels: defaultdict[tuple[Span, int, Term, str, str, float], list[Atom]] = defaultdict(list)
+    written, goal_text = cache(head_text), cache(_goal)
     for choice in theory.ground.choices:
         if is_noise(choice) or theory.atoms.isdisjoint(choice.outcomes):
             continue
-        clause = choice.clause
-        if clause.span not in bodies:
-            bodies[clause.span] = ", ".join(_goal(x, clause.variables) for x in clause.body)
+        clause, names = choice.clause, choice.clause.variables
+        body = ", ".join(goal_text(x, names) for x in clause.body)
         for place, label in enumerate(clause.labels):
             # A label that is computed from the instance is that instance's alone.
             head = clause.heads[place] if is_ground(label) else choice.heads[place]
-            text = (
-                written(head) if is_ground(head) else written(head, Style(names=clause.variables))
-            )
-            key = clause.span, place, text, bodies[clause.span], choice.probabilities[place]
+            key = clause.span, place, head, written(head, names), body, choice.probabilities[place]
             labels[key].append(choice.first + place)
+    rows = zip(labels, importance(sensitivity, list(labels.values())), strict=True)
     found = [
         Influence(head, label, measures[0], *file_and_line(span), body, *measures[1:])
-        for (span, _, head, body, label), measures in zip(
-            labels, importance(sensitivity, list(labels.values())), strict=True
-        )
+        for (span, _, _, head, body, label), measures in rows
     ]
     if beyond := [x for x in found if not isfinite(x.derivative)]:
         message = f"the derivative by the label of `{beyond[0].head}` is left out"

@@ -10,11 +10,11 @@ import numpy as np
 
 from plp.circuit.marginals import Evaluator
 from plp.compile.offers import Needs
-from plp.graphs import Partition, reachable
+from plp.graphs import Partition
 from plp.inference.problem import Problem
 from plp.ir.program import Atom, Literal
 from plp.tasks.explain.derivations import Leaves
-from plp.theory.theory import literals_of
+from plp.theory.theory import Theory
 
 _HOLDS = np.array([0.0, 1.0])
 
@@ -28,17 +28,17 @@ class Bound(NamedTuple):
 
 class Costs(NamedTuple):
     together: float
-    """Of some leaves."""
+    """This is the cost of some leaves together."""
     extended: Mapping[Literal, float]
-    """For each leaf, at most the cost of those and that one."""
+    """For each further leaf, this is a lower bound on the cost with that one added."""
 
 
 class Chances:
     """A cost is minus the logarithm of a probability given the evidence."""
 
-    def __init__(self, problem: Problem, leaves: Sequence[Literal]) -> None:
+    def __init__(self, problem: Problem, theory: Theory, leaves: Sequence[Literal]) -> None:
         self._ground, self._monitor = (ground := problem.ground), (monitor := problem.monitor)
-        self._leaves, self._choice_of = leaves, ground.choice_of
+        self._theory, self._leaves, self._choice_of = theory, leaves, ground.choice_of
         self._priors = {x: self._prior_cost([x]) for x in self._leaves if abs(x) in self._choice_of}
         by_choice = defaultdict[Atom, list[Literal]](list)
         for leaf in self._priors:
@@ -80,8 +80,7 @@ class Chances:
 
     def bounds(self) -> list[Bound]:
         """Return bounds that are tight for different programs. Infinite slack marks a guess."""
-        observed = [observation.literal for observation in self._ground.evidence]
-        own = self._own
+        own, observed = self._own, self._theory.evidence
         found = [Bound(self._prices(own, observed), 0.0)]
         if any(price < own[x] < inf for x, price in found[0].prices.items()):
             found.append(Bound({x: cost if cost < inf else 0.0 for x, cost in own.items()}, inf))
@@ -90,13 +89,14 @@ class Chances:
         return found
 
     def _prior_cost(self, literals: Iterable[Literal]) -> float:
-        left: dict[Atom, dict[Atom, float]] = {}
+        by_choice = defaultdict[Atom, set[Literal]](set)
         for literal in literals:
-            choice = self._choice_of[abs(literal)]
-            every = enumerate(choice.probabilities, choice.first)
-            before = left[choice.first].items() if choice.first in left else every
-            left[choice.first] = {x: p for x, p in before if (x == abs(literal)) == (literal > 0)}
-        masses = [fsum(outcomes.values()) for outcomes in left.values()]
+            by_choice[self._choice_of[abs(literal)].first].add(literal)
+        masses, chances = [], self._ground.probabilities
+        for first, own in by_choice.items():
+            chosen = [x for x in own if x > 0]
+            left = () if len(chosen) > 1 else chosen or self._choice_of[first].outcomes
+            masses.append(fsum(chances[x] for x in left if -x not in own))
         return max(-fsum(map(log, masses)), 0.0) if all(masses) else inf
 
     def _prices(
@@ -110,10 +110,7 @@ class Chances:
 
         def choices(literal: Literal) -> set[Atom]:
             self._monitor.check()
-            atoms = reachable(
-                [abs(literal)], lambda x: map(abs, literals_of(self._ground.bodies.get(x, ())))
-            )
-            return {linked.find(self._choice_of[x].first) for x in atoms if x in self._choice_of}
+            return {linked.find(x) for x in self._theory.cone([literal]) if x in self._choice_of}
 
         def merged(some: set[Atom]) -> Atom:
             key = max(some, key=groups.__contains__, default=0)

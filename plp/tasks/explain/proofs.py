@@ -16,11 +16,12 @@ from plp.inference.problem import Problem
 from plp.ir.program import FALSE, Literal
 from plp.tasks.explain.derivations import Cut, Derivations, Leaves
 from plp.tasks.explain.proof_probability import Chances
+from plp.theory.theory import Theory
 
 _TIE = 1e-9
 """Proofs whose probabilities differ by a smaller share are equally good."""
 _MOST_WORK = 500_000
-"""Branches times rules, for each proof wanted, where leaves depend on each other."""
+"""Where leaves depend on each other, a wanted proof is allowed so many branches times rules."""
 _TURNS_TO_FIND_ONE = 100
 _PRODUCTS_PER_RULE = 50
 """Products of a circuit that take as long as one rule does in a branch."""
@@ -31,15 +32,15 @@ class _Branch(NamedTuple):
     banned: Leaves
     cuts: list[Cut]
     proof: Leaves | None
-    """One that has no banned leaf, if that is known."""
+    """This proof has no banned leaf. It is None if no such proof is known yet."""
 
 
 class ProofSearch:
-    def __init__(self, problem: Problem, derivations: Derivations, k: int) -> None:
+    def __init__(self, problem: Problem, theory: Theory, derivations: Derivations, k: int) -> None:
         self._k, self._monitor, ground = k, problem.monitor, problem.ground
         self._derivations = derivations
         leaves = [x for x in self._derivations.sources if x < FALSE or x in ground.choice_of]
-        self._chances = Chances(problem, leaves)
+        self._chances = Chances(problem, theory, leaves)
         self._seen: set[Leaves] = set()
         self._best: list[tuple[float, Leaves]] = []
         self.is_exact = True
