@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from plp.algebra.layered import swapped
 from plp.circuit.semiring import LogSemiring, Semiring
@@ -34,12 +33,6 @@ class Joiner:
                 self.monitor.check()
                 product[out] += np.convolve(left[one], right[other])
             return product
-        if outer := self._outer(wiring, left, right):
-            with suppress(FloatingPointError):
-                terms = self.semiring.contract(outer, left.ravel(), right.ravel())
-                for power, shifted in enumerate(terms.reshape(-1, short, long).swapaxes(0, 1)):
-                    product[:, power : power + long] += shifted
-                return product
         for power in range(short):
             window = product[:, power : power + long]
             self.semiring.plus(window, self._join(wiring, left, right[:, power, None]), out=window)
@@ -52,12 +45,6 @@ class Joiner:
         if left.shape[1] < right.shape[1]:
             at_right, at_left = self.correlate(_swapped(wiring), above, right, left)
             return at_left, at_right
-        if outer := self._outer(wiring, left, right):
-            windows = sliding_window_view(above, left.shape[1], axis=1).ravel()
-            with suppress(FloatingPointError):
-                at_left = self.semiring.contract(outer.toward_left(0), windows, right.ravel())
-                at_right = self.semiring.contract(outer.toward_right(0), left.ravel(), windows)
-                return at_left.reshape(left.shape), at_right.reshape(right.shape)
         plus, at_left, at_right = self.semiring.plus, self._zeros(*left.shape), np.empty_like(right)
         toward_left, toward_right = wiring.toward_left(len(left)), wiring.toward_right(len(right))
         for power in range(right.shape[1]):
@@ -65,17 +52,6 @@ class Joiner:
             plus(at_left, self._join(toward_left, window, right[:, power, None]), out=at_left)
             at_right[:, power] = plus.reduce(self._join(toward_right, left, window), axis=1)
         return at_left, at_right
-
-    def _outer(self, wiring: Binary, left: Values, right: Values) -> Dense | None:
-        """Return one matrix product for all pairs of powers, if no larger than the operands."""
-        long, short = left.shape[1], right.shape[1]
-        is_small = wiring.size * short <= len(left) + len(right)
-        if not (isinstance(wiring, Dense) and self.semiring.is_linear and is_small):
-            return None
-        self._reserve(2 * (left.size + right.size))
-        one, other = len(wiring.lengths), len(wiring.lengths) + 1
-        axes = (*wiring.left, one), (*wiring.right, other), (*wiring.out, other, one)
-        return Dense((*wiring.lengths, long, short), *axes)
 
     def _join(self, wiring: Binary, left: Values, right: Values) -> Values:
         """Join two tables column by column. The right table may have just one."""

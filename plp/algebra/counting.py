@@ -28,7 +28,7 @@ _LEAST_SHOWN = 1e-300
 
 
 class _Polynomials(NamedTuple):
-    """One for each row of a table, divided by two to the `exponent`."""
+    """Each row of a table has a polynomial, which is divided by two to the `exponent`."""
 
     lowest: int
     """The power of t in the first column."""
@@ -40,7 +40,7 @@ class _Polynomials(NamedTuple):
 
 class Conditioned(NamedTuple):
     log_weight: float
-    """That of the evidence and the count together. With minus infinity there are no marginals."""
+    """It is the weight of the evidence and the count. At minus infinity there are no marginals."""
     marginals: Sequence[float]
 
 

@@ -1,4 +1,4 @@
-"""Between a network polynomial's circuit of single nodes and its layers."""
+"""Converts between a network polynomial's circuit of single nodes and its layers."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ from plp.errors import EvaluationError
 from plp.limits import current_monitor
 
 _Product = tuple[int, int, int, float, int]
-"""Its left, right and out rows, and its scaled weight."""
+"""A product is its left, right and output rows, and then its scaled weight."""
 
 
 def to_expression(regions: Regions, every_layer: Layers) -> Expression:

@@ -11,7 +11,7 @@ from plp.circuit.wiring import Indices, Sparse
 
 _KEY = 1 << 32
 _AT_AN_ATOM = np.array([0, _KEY + 1]), np.array([0])
-"""The keys of "both false" and "both true", and that of the one row on the right."""
+"""An atom has the keys "both false" and "both true" on the left, and one row on the right."""
 
 
 def product_layers(regions: Regions, one: Layers, other: Layers) -> Iterator[list[Layer]]:

@@ -65,11 +65,11 @@ class _Step(NamedTuple):
     """How a split or an atom is made."""
 
     nodes: Sequence[int]
-    """Those that it takes, and neither of its halves does."""
+    """The region takes these nodes, which neither of its halves has taken."""
     products: float
-    """A prediction, which is exact for dense layers."""
+    """This number is a prediction, which is exact for dense layers."""
     is_cubic: bool
-    """Whether it has three edges at most, as in a product of matrices."""
+    """A cubic step has three edges at most, as a product of matrices does."""
 
 
 class Move:

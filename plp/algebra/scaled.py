@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from fractions import Fraction
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -89,13 +90,6 @@ class Scaled(Semiring):
         places = np.append(places, np.arange(len(touched)))
         totals[touched] = self.sums(np.concatenate([terms, totals[touched]]), places, len(touched))
 
-    def product(self, factors: Values) -> Values:
-        """Multiply one or more factors."""
-        while (half := len(factors) // 2) > 0:
-            pairs = self.times(factors[:half], factors[half : 2 * half])
-            factors = np.concatenate([pairs, factors[2 * half :]])
-        return factors.ravel()
-
     def sums(self, terms: Values, rows: Indices, size: int) -> Values:
         exponents = np.full(size, -np.inf)
         np.maximum.at(exponents, rows, np.where(terms[:, 0] == 0, -np.inf, terms[:, 1]))
@@ -122,7 +116,8 @@ class Scaled(Semiring):
         values = forward(circuit, self, weights, factors, monitor, set(circuit.roots)).values
         tables = [values[root] for root in circuit.roots]
         rows = np.arange(len(tables)).repeat([len(table) for table in tables])
-        return self.product(self.sums(np.concatenate(tables), rows, len(tables)))
+        total: Values = reduce(self.times, self.sums(np.concatenate(tables), rows, len(tables)))
+        return total
 
     def _contract_aligned(self, wiring: Dense, left: Values, right: Values) -> Values:
         """Join in plain doubles, and raise `FloatingPointError` where those will not do."""

@@ -25,17 +25,17 @@ from plp.syntax.writer import write_term
 from plp.theory.theory import as_written
 
 _Event = frozenset[Body]
-"""Holds where one of the bodies does."""
+"""An event holds where one of its bodies does."""
 _ALWAYS: _Event = frozenset({()})
 
 
 class Divergence(NamedTuple):
-    """Of P from Q, in nats. The first two are infinite if Q rules out a world of P."""
+    """P differs from Q by so many nats. The first two are infinite if Q rules out a world of P."""
 
     kl: float
     cross_entropy: float
     entropy: float
-    """Of P: the cross-entropy less the divergence."""
+    """The entropy of P is the cross-entropy less the divergence."""
 
 
 def entropy(
@@ -49,7 +49,7 @@ def entropy(
 def divergence(
     settings: Sequence[tuple[Subject, Evidence]], queries: Atoms, compiler: Compiler
 ) -> Divergence:
-    """Return that of the first of two settings from the second."""
+    """Return the divergence of the first of two settings from the second."""
     queries, settings = atom_texts(queries), [(x, truth_values(seen)) for x, seen in settings]
     shared = _mentioned(subject.ground_whole(queries, seen) for subject, seen in settings)
     ours, theirs = (

@@ -106,7 +106,7 @@ class _Search:
         self._root = posterior.evaluate(literals)
         self._found: dict[bytes, Scored] = {}
         self._missed = 0.0
-        """The most that a value which has been ruled out can have."""
+        """No value that has been ruled out is more probable than this."""
 
     def best(self) -> list[Scored]:
         """List the values of some least probability, and lower that until there are enough."""

@@ -20,9 +20,9 @@ _FEWER = Hint("name just the queries that matter, with {queries}")
 class Suggestion(NamedTuple):
     atom: str
     information: float
-    """By how many nats observing it is expected to lower the entropy of the queries."""
+    """Observing the atom is expected to lower the entropy of the queries by so many nats."""
     probability: float
-    """That it is true, given the evidence so far."""
+    """The atom is true with this probability, given the evidence so far."""
 
 
 def suggest(

@@ -13,7 +13,7 @@ from plp.scenarios.order import sorted_in_groups
 from plp.tasks.learning.parameters import Parameters
 
 Head = tuple[str, Atom, int]
-"""A fact, the first outcome of its choice, and which head of that choice it is."""
+"""A head is a fact, the first outcome of its choice, and its place among that choice's heads."""
 
 
 def heads_of(compiled: CompiledCircuit, facts: Sequence[str] | None) -> list[Head]:
@@ -62,7 +62,7 @@ class Columns:
             [not labels[first][-1] and first not in compiled.adjustable for first in self.choices],
             bool,
         )
-        """For each choice, whether it was compiled without the outcome "no head"."""
+        """A choice is closed if it was compiled without the outcome "no head"."""
         self.first_learnt = len(heads) + len(self.choices)
         self.first_likelihood = self.first_learnt + len(self._learnt.family_of)
         self.count = self.first_likelihood + 2 * len(compiled.observable)

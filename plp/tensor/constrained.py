@@ -21,11 +21,11 @@ from plp.tensor.constraint import (
 from plp.tensor.contraction import Contraction
 
 _BEAM = 16
-"""The prefixes of the labels that `predict` keeps for each case."""
+"""`predict` keeps so many prefixes of the labels for each case."""
 
 
 class ConstrainedCircuit(nn.Module):
-    """It has the parameters of `circuits`. Labels and evidence follow `labels`; NaN is unknown."""
+    """The parameters are those of `circuits`. Labels and evidence follow `labels`, or are NaN."""
 
     def __init__(
         self,

@@ -23,7 +23,7 @@ from plp.tensor.semantic import SemanticLayer, cut_off, flattened
 from plp.tensor.sums import DenseSums, Matrix, MonarchSums
 
 _UNIT_LIMIT = 12.0
-"""How far a unit may move a label's logit. It keeps the units of one row from underflowing."""
+"""A unit may move a label's logit so far, which keeps the units of one row from underflowing."""
 _JOIN, _NO_LABEL = "", "%"
 """`names` lists the vtree in postfix order. These mark a split, and an atom that is no label."""
 

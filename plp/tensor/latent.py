@@ -32,7 +32,7 @@ class _Wiring(NamedTuple):
     out: Tensor
     log_weights: Tensor
     products: Tensor
-    """Those of each row, padded with -1."""
+    """Each row of this matrix lists the products of one output row, and is padded with -1."""
 
 
 class Pass(NamedTuple):
@@ -40,7 +40,7 @@ class Pass(NamedTuple):
 
     operands: Sequence[tuple[Values, Values]]
     mixed: Sequence[Tensor]
-    """The units that its sum layer reads."""
+    """Each node's sum layer reads these units."""
     root: Values
 
     @property

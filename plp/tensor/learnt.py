@@ -31,7 +31,7 @@ class Learnt(Named):
 
     _family_of: Tensor
     closed: Tensor
-    """The shares of "no head" that stay zero: several learnt heads use all that there is."""
+    """These shares of "no head" stay zero, because several learnt heads use all the probability."""
 
     def __init__(self, parameters: Parameters, reached: Parameters) -> None:
         super().__init__()

@@ -65,7 +65,7 @@ class _Beam:
         self._outcomes = list(chain(*theory.choices))
         self._cost = cache(lambda mask: sum(map(costs.__getitem__, self.outcomes(mask))))
         self.is_whole = True
-        """Whether no proof has been dropped."""
+        """The beam is whole as long as it has dropped no proof."""
         self._proofs: dict[Literal, list[_Proof]] = {TRUE: [_EMPTY], FALSE: []}
         bits = {outcome: 1 << place for place, outcome in enumerate(self._outcomes)}
         for choice in theory.choices:

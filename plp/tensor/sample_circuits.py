@@ -30,7 +30,7 @@ from plp.theory.stratify import stratify
 from plp.theory.theory import Theory
 
 LEARNT, FIXED, FIRST_CALL = range(3)
-"""Where the probabilities of a sample's outcomes come from. Each of its calls is a source."""
+"""A sample's probabilities come from these sources. Each of its calls is a source of its own."""
 _Cost = Callable[[int, int], float]
 _MOST_BYTES = 1 << 29
 _BYTES_PER_PRODUCT, _BYTES_PER_RULE, _BYTES_PER_INPUT, _BYTES_PER_ENTRY = 12, 300, 200, 2000
@@ -60,8 +60,7 @@ class Prepared(NamedTuple):
     answers: Sequence[str]
     """The instances of its query."""
     rows: Sequence[Row] = ()
-    """An open query has one row. A ground one has a row with its evidence, and one for any
-    evidence alone."""
+    """A ground query has a row for itself with the evidence, and then one for any evidence."""
     bounded: Callable[[_Cost, int], Sequence[Row]] | None = None
     """It makes the rows of so many proofs, given the cost at each source and place."""
 

@@ -15,7 +15,7 @@ _DENSE_LIMIT, _MONARCH_LIMIT = 10.0, 4.0
 _FEW_UNITS = 4
 """Up to this rank, broadcasting is quicker than a product of tiny matrices for each case."""
 _DIAGONAL = 3.0
-"""The head start of a unit's own logit. Under uniform sums, no unit would learn to differ."""
+"""A unit's own logit gets this head start, as under uniform sums no unit would learn to differ."""
 
 
 class Matrix(Protocol):

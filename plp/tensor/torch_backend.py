@@ -31,7 +31,7 @@ class _Layer(NamedTuple):
     left: Tensor
     right: Tensor
     products: Tensor
-    """0, 1, 2 and so on."""
+    """This is the range of the products' numbers, which `embedding_bag` needs."""
     starts: Tensor
     owners: Tensor
     """The node that each product adds to."""

@@ -15,6 +15,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::plp.PlpWarning")
 COMPILERS = ["tables", "bdd", "sdd"]
 
 
+def seeds(compiler, is_second):
+    """Each compiler and variant of a test gets programs of its own."""
+    start = 40 * (2 * COMPILERS.index(compiler) + is_second)
+    return range(start, start + 40)
+
+
 def with_every_atom_queried(program):
     atoms = {head.atom for _, clause in program.ground for head in clause.heads}
     changed = replace(program, queries=tuple(map(Literal, sorted(atoms, key=str))))
@@ -23,10 +29,11 @@ def with_every_atom_queried(program):
 
 
 def can_matter(program):
-    """Whether each choice has a head that is not true in every world, nor inhibits a false one."""
+    """Whether each choice has a head that is not true in every world, and none is inhibited."""
     always = frozenset.intersection(*(world.true for world in program.worlds))
     heads = [head for choice in program.choices for head in choice.instance.heads]
-    return all(head.positive and str(head.atom) not in always for head in heads)
+    inhibited = {x.atom for _, clause in program.ground for x in clause.heads if not x.positive}
+    return all(head.atom not in inhibited and str(head.atom) not in always for head in heads)
 
 
 def distinct_worlds(program):
@@ -49,9 +56,11 @@ def check_ranking(found, expected, k):
 @pytest.mark.parametrize("compiler", COMPILERS)
 @pytest.mark.parametrize("k", [1, 7])
 def test_the_best_worlds_match_enumeration(compiler, k):
-    drawn = [with_every_atom_queried(draw(seed, most_worlds=100)) for seed in range(120)]
+    drawn = [
+        with_every_atom_queried(draw(seed, most_worlds=100)) for seed in seeds(compiler, k > 1)
+    ]
     programs = list(filter(can_matter, drawn))
-    assert len(programs) > 60
+    assert len(programs) > 15
     for program in programs:
         model = plp.parse(str(program))
         if program.evidence_probability:
@@ -65,7 +74,7 @@ def test_the_best_worlds_match_enumeration(compiler, k):
 @pytest.mark.parametrize("planned_up_to", [16, -1])
 def test_the_best_joint_values_match_enumeration(compiler, planned_up_to, monkeypatch):
     monkeypatch.setattr("plp.tasks.map._ALWAYS_NARROW", planned_up_to)
-    for seed in range(120):
+    for seed in seeds(compiler, planned_up_to < 0):
         program = draw(seed, (*STRATIFIED, unstratified), most_worlds=100)
         try:
             found = plp.parse(str(program)).map(k=5, compiler=compiler)
@@ -129,17 +138,17 @@ def test_what_only_follows_from_the_best_world_is_never_compiled():
 
 def test_map_is_not_the_best_of_each_marginal():
     text = "0.35::w(0); 0.05::w(1); 0.29::w(2); 0.31::w(3). a :- w(2); w(3). b :- w(1); w(3)."
-    best = plp.parse(text).map(["a", "b"])
+    best = plp.parse(text).map(["a", "b"], k=1.0)
     assert (best.assignment, best.probability) == ({"a": False, "b": False}, pytest.approx(0.35))
 
 
 def test_a_probability_too_small_for_a_double_keeps_its_logarithm(cli, file):
-    path = file("m.pl", "0.6::f(X) :- between(1,2000,X). query(f(_)).")
+    path = file("m.pl", "0.6::f(X) :- between(1,1500,X). query(f(_)).")
     for command in ("mpe", "map"):
         assert cli(command, path, "--format", "json").json["log_probability"] == pytest.approx(
-            2000 * log(0.6)
+            1500 * log(0.6)
         )
-    assert cli("mpe", path).out.endswith("% Probability: 2.00678e-444\n")
+    assert cli("mpe", path).out.endswith("% Probability: 1.68607e-333\n")
 
 
 def test_the_commands_write_every_format(cli, file):

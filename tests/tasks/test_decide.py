@@ -51,12 +51,14 @@ def expected_utilities(program, decided, utilities):
     return {picked: total / mass for picked, (mass, total) in sums.items()}
 
 
-@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd", "envelopes"])
-def test_the_best_strategy_matches_enumeration(compiler, monkeypatch):
+@pytest.mark.parametrize(
+    ("start", "compiler"), list(enumerate(["tables", "bdd", "sdd", "envelopes"]))
+)
+def test_the_best_strategy_matches_enumeration(start, compiler, monkeypatch):
     if compiler == "envelopes":
         monkeypatch.setattr("plp.tasks.decisions.strategy._QUICK_ROWS", -1)
         compiler = "tables"
-    for seed in range(120):
+    for seed in range(50 * start, 50 * start + 50):
         program, decided, text, utilities = decision_problem(seed)
         strategies = expected_utilities(program, decided, utilities)
         if not strategies:

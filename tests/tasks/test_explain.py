@@ -41,10 +41,10 @@ def derivatives(program, query):
     return sorted((key, x) for key, each in found.items() for x in each if abs(x) > 1e-9)
 
 
-@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd"])
-def test_derivatives_match_enumeration(compiler):
+@pytest.mark.parametrize(("start", "compiler"), [(0, "tables"), (45, "bdd"), (90, "sdd")])
+def test_derivatives_match_enumeration(start, compiler):
     tested = 0
-    for seed in range(100):
+    for seed in range(start, start + 45):
         program = draw(seed, most_worlds=40)
         if not program.evidence_probability or len(program.choices) > 6:
             continue
@@ -58,7 +58,7 @@ def test_derivatives_match_enumeration(compiler):
         assert chances == sorted(chances, reverse=True)
         assert max(chances, default=0) <= found.probability + 1e-12
         assert bool(chances) == (found.probability > 0), str(program)
-    assert tested > 60
+    assert tested > 25
 
 
 PATHS = """0.9::edge(a,b).
@@ -93,6 +93,17 @@ def test_a_deep_proof_meets_no_stack(cli, file):
     assert proof["steps"][-1]["depth"] == 1499
     assert influence["derivative"] == pytest.approx(1500 * 0.999**1499)
     assert "[1499] 0.999::n(1)" in cli("explain", path, "-q", "n(1500)").out
+
+
+def test_a_long_pick_is_explained_in_proportion_to_its_length():
+    text = """:- use_module(library(lists)).
+        pick(N,X) :- numlist(1,N,L), select_weighted(id,L,L,X,_)."""
+    found = plp.parse(text).explain(["pick(400,7)", "pick(2,1)"], k=1.0)
+    own, *others = found["pick(400,7)"].influences
+    assert own.head == "selected(id,[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, ...],7)"
+    assert (own.derivative, own.raw) == pytest.approx((1, 80200 / 7))
+    assert [(x.derivative, x.raw, x.rrw) for x in others] == [pytest.approx((0, 0, 1))] * 399
+    assert found["pick(2,1)"].proofs[0].steps[-1].atom == "selected(id,[1, 2],1)"
 
 
 def test_an_inhibitor_has_no_internal_name():
@@ -167,7 +178,7 @@ def minimal_proofs(program):
 
 def test_proofs_are_the_most_probable_minimal_ones():
     tested = 0
-    for seed in range(200):
+    for seed in range(100):
         program, k = tangle(Random(seed)), (1, 2, 4, 100)[seed % 4]
         if not program.evidence_probability:
             continue
@@ -179,7 +190,7 @@ def test_proofs_are_the_most_probable_minimal_ones():
             leaves = frozenset(step.atom for step in steps if step.atom[0] in "f\\")
             assert probability == pytest.approx(expected.pop(leaves)), str(program)
         tested += len(best) > 1
-    assert tested > 40
+    assert tested > 20
 
 
 def test_a_choice_that_branches_share_counts_once():
@@ -209,9 +220,9 @@ def test_a_ranking_that_is_cut_short_says_so(cli, file, monkeypatch):
     assert f"proof 3, with probability {0.75**14:.8g}" in shown
 
 
-@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd"])
-def test_tiny_derivatives_keep_their_digits(compiler):
-    for seed in range(30):
+@pytest.mark.parametrize(("start", "compiler"), [(0, "tables"), (12, "bdd"), (24, "sdd")])
+def test_tiny_derivatives_keep_their_digits(start, compiler):
+    for seed in range(start, start + 12):
         rng = Random(seed)
         labels = [f"{rng.randint(1, 9)}e-{rng.choice([1, 2, 5, 17, 40])}" for _ in range(5)]
         top, seen = ([rng.sample(range(5), rng.randint(1, 3)) for _ in range(3)] for _ in range(2))

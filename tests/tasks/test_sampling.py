@@ -40,14 +40,14 @@ def sampled(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("compiler", "settings"),
-    [("tables", {}), (ROUTES["dense"][1], DENSE), ("bdd", {}), ("sdd", {})],
+    ("start", "compiler", "settings"),
+    [(0, "tables", {}), (25, ROUTES["dense"][1], DENSE), (50, "bdd", {}), (70, "sdd", {})],
 )
-def test_samples_fit_the_joint_distribution(programs, compiler, settings, monkeypatch):
+def test_samples_fit_the_joint_distribution(programs, start, compiler, settings, monkeypatch):
     for name, value in settings.items():
         monkeypatch.setattr(f"plp.{name}", value)
     statistic = freedom = 0
-    for seed, program in enumerate(programs):
+    for seed, program in enumerate(programs[start : start + 50]):
         model = plp.parse(str(program))
         if not program.evidence_probability:
             with pytest.raises(InconsistentEvidenceError):

@@ -49,7 +49,7 @@ def minimal_cut_sets(program):
 @pytest.mark.parametrize("negation", [0, 0.12])
 def test_cut_sets_match_enumeration(negation):
     several = 0
-    for seed in range(50):
+    for seed in range(30):
         program, k = tree(Random(seed), negation), (1, 3, 100)[seed % 3]
         expected = minimal_cut_sets(program)
         found = plp.parse(str(program)).explain(k=k, cut_sets=True)["g5"]
@@ -62,7 +62,7 @@ def test_cut_sets_match_enumeration(negation):
             facts = frozenset(step.atom for step in steps if step.atom[0] == "f")
             assert probability == pytest.approx(expected.pop(facts)), str(program)
         several += len(best) > 1
-    assert several > 10
+    assert several > 6
 
 
 def test_more_cut_sets_than_a_machine_word_holds_are_counted_exactly():

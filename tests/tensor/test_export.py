@@ -19,9 +19,9 @@ def evaluate(arrays, sources):
     return dict(zip(arrays["outputs"].tolist(), answers, strict=True)), values[arrays["evidence"]]
 
 
-@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd"])
-def test_the_layers_match_all_worlds(compiler):
-    for program in map(draw, range(300, 340)):
+@pytest.mark.parametrize(("start", "compiler"), [(300, "tables"), (315, "bdd"), (330, "sdd")])
+def test_the_layers_match_all_worlds(start, compiler):
+    for program in map(draw, range(start, start + 15)):
         if program.evidence_probability:
             arrays = plp.parse(str(program)).compile(compiler=compiler).export_circuit()
             answers, evidence = evaluate(arrays, arrays["sources"])

@@ -1,4 +1,4 @@
-"""Utilities: their moments, and the decisions that are expected to bring the most."""
+"""The decisions that have the highest expected utility."""
 
 from plp.tasks.decisions.strategy import decide
 

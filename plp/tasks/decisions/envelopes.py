@@ -33,9 +33,9 @@ _TINY = 1e-140
 
 class _Strategies(NamedTuple):
     values: Values
-    """For each strategy and row, a weight, and that weight times the expected utility of chance."""
+    """Each strategy and row has a weight, and that weight times the expected utility of chance."""
     paid: Values
-    """What each strategy brings for certain, and what its acts cost in a tie."""
+    """Each strategy has an amount that it brings for certain, and a cost of its acts in a tie."""
     acts: Sequence[int]
     """Each number holds the acts of a strategy as bits."""
 

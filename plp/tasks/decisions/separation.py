@@ -76,7 +76,7 @@ class _Grouping:
         self._bodies, self._fixed = program.bodies, fixed
         self._siblings = {x: c.outcomes for c in program.ground.choices for x in c.outcomes}
         self._observed_by: dict[Atom, list[Atom]] = {}
-        """For each atom that evidence depends on, those that read it on the way there."""
+        """An atom that the evidence depends on is read by these on the way to that evidence."""
         observed = [abs(observation.literal) for observation in program.ground.evidence]
         for atom in self._closure(observed).atoms:
             for read in self._reads(atom):

@@ -37,7 +37,7 @@ class Cut(NamedTuple):
 
 
 class Derivations:
-    """Of one goal, by rules in which a negated atom is a premise like any other."""
+    """Derives one goal, by rules in which a negated atom is a premise like any other."""
 
     def __init__(self, rules: Sequence[Rule], goal: Literal) -> None:
         by_head: defaultdict[Literal, list[Rule]] = defaultdict(list)

@@ -26,7 +26,7 @@ from plp.theory.theory import as_written
 
 _NEGATIONS_SPELT_OUT = 3
 _QUICK_SEARCH = 200_000
-"""Branches times rules after which a diagram is tried, for `_DIAGRAM_SECONDS` nominal seconds."""
+"""After so many branches times rules, a diagram is tried for `_DIAGRAM_SECONDS` nominal seconds."""
 _DIAGRAM_SECONDS = 1.0
 
 
@@ -51,7 +51,7 @@ class Proof(NamedTuple):
 class CutSetCount(NamedTuple):
     total: int
     by_order: Sequence[int]
-    """How many have one choice, two choices, and so on."""
+    """So many cut sets have one choice, two choices, and so on."""
     monotone: bool
     """If this is false, a cut set makes the atom true only where no other choice has a head."""
 
@@ -64,7 +64,7 @@ class Explanation(NamedTuple):
     influences: Sequence[Influence]
     """The one with the largest derivative comes first."""
     findings: Sequence[Finding] = ()
-    """The observations, by how far each has moved the answer."""
+    """The observation that has moved the answer furthest comes first."""
     cut_sets: CutSetCount | None = None
 
 

@@ -30,7 +30,7 @@ _ROUNDING = 1e-12
 _CANCELLED = 1e-8
 """A difference below this share of its terms has lost digits that are shown."""
 _DIGITS = ((100_000, 304), (3_000_000, 57))
-"""For circuits of up to so many products, the digits with which such a difference is redone."""
+"""In a circuit of up to so many products, such a difference is redone with so many digits."""
 _ITEMS_SHOWN = 10
 
 

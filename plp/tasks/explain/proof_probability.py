@@ -47,7 +47,7 @@ class Chances:
         self._siblings = {leaf: leaves for leaves in shared for leaf in leaves}
         self._own: Mapping[Literal, float] = self._priors
         self.work = 0
-        """The products that it may take to find one cost."""
+        """Finding one cost may take so many products."""
         if ground.evidence or len(self._priors) < len(self._leaves):
             _, circuit, self._weights = problem.compile(Needs(joint=leaves, fixed_weights=True))
             self.work = sum(wiring.pairs for _, wiring in circuit.joins.values())

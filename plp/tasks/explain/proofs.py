@@ -24,7 +24,7 @@ _MOST_WORK = 500_000
 """Where leaves depend on each other, a wanted proof is allowed so many branches times rules."""
 _TURNS_TO_FIND_ONE = 100
 _PRODUCTS_PER_RULE = 50
-"""Products of a circuit that take as long as one rule does in a branch."""
+"""So many products of a circuit take as long as one rule does in a branch."""
 
 
 class _Branch(NamedTuple):
