@@ -36,6 +36,7 @@ class CircuitLayer(nn.Module):
     _defaults_like: Tensor
     _choice_of: Tensor
     _closed: Tensor
+    _groups: Tensor
 
     def __init__(
         self,
@@ -66,6 +67,8 @@ class CircuitLayer(nn.Module):
         self.register_buffer("_defaults_like", torch.empty(0), persistent=False)
         self.register_buffer("_choice_of", torch.tensor(columns.choice_of), persistent=False)
         self.register_buffer("_closed", torch.tensor(columns.closed), persistent=False)
+        groups = np.append(columns.choice_of, np.arange(len(columns.choices)))
+        self.register_buffer("_groups", torch.tensor(groups), persistent=False)
 
     @property
     def defaults(self) -> Tensor:
@@ -93,9 +96,9 @@ class CircuitLayer(nn.Module):
         """Return the log-probability of this evidence together with the program's own."""
         inputs, batch = self._inputs(probabilities, evidence)
         logs = self._evaluate(self.evidence_function, inputs, probabilities).view(batch)
-        if self.learnt and not logs.is_meta and (impossible := logs.view(-1).isinf()).any():
-            cases = inputs.detach()[impossible]
-            if self.learnt.open_needed(partial(self._log_likelihood, cases)):
+        if (learnt := self.learnt) and not logs.is_meta and learnt.can_open():
+            cases = inputs.detach()[logs.view(-1).isinf()]
+            if len(cases) and learnt.open_needed(partial(self._log_likelihood, cases)):
                 return self.log_evidence(probabilities, evidence)
         return logs + self.columns.log_scale if self.columns.log_scale else logs
 
@@ -194,9 +197,7 @@ class CircuitLayer(nn.Module):
         """Return the log-probabilities of the heads, and then of "no head" for each choice."""
         rests = scores.new_zeros(len(self._closed)).masked_fill(self._closed, -torch.inf)
         scores = torch.cat((scores, rests.expand(*scores.shape[:-1], -1)), -1)
-        choices = torch.arange(len(rests), device=scores.device)
-        logs = grouped_log_softmax(scores, torch.cat((self._choice_of, choices)), len(rests))
-        return verified(logs, self._check_logs)
+        return verified(grouped_log_softmax(scores, self._groups, len(rests)), self._check_logs)
 
     def _check_logs(self, logs: Tensor) -> None:
         if (wrong := logs.isnan()).any():

@@ -55,15 +55,17 @@ class Learnt(Named):
     def logs(self) -> Tensor:
         logits = self.logits.to(precision(self.logits)).masked_fill(self.closed, -torch.inf)
         logs = grouped_log_softmax(logits, self._family_of, len(self.shares.families))
-        return logs + logs.new_tensor(self.shares.masses).log()
+        masses = self.shares.masses
+        return logs if masses.min() == 1 else logs + logs.new_tensor(masses).log()
+
+    def can_open(self) -> bool:
+        return self.training and torch.is_grad_enabled() and bool(self.closed.any())
 
     def open_needed(self, log_likelihood: Callable[[Tensor], Tensor]) -> bool:
         """Start to train each "no head" that impossible examples need, and tell if there is one.
 
         The function takes the logarithms of the shares to the log-likelihood of those examples.
         """
-        if not (self.training and torch.is_grad_enabled() and self.closed.any()):
-            return False
         logs = self.logs().detach().masked_fill(self.closed, math.log(_TRACE)).requires_grad_()
         (uses,) = torch.autograd.grad(log_likelihood(logs), logs)
         needed = self.closed & (uses > _NEEDED)

@@ -141,7 +141,9 @@ def rows_of(call: Call, outputs: Any, rows: int, blamed: str = "") -> Any:
     if isinstance(outputs, Tensor):
         is_transposed = outputs.shape == (classes, count) and 1 < count != classes > 1
         if classes and outputs.numel() == count * classes and not is_transposed:
-            return outputs.reshape(count, classes).expand(rows, -1)
+            return (
+                outputs.reshape(rows, classes) if call.inputs else outputs.ravel().expand(rows, -1)
+            )
         if not classes and outputs.shape[:1] == (count,):
             return outputs.expand(rows, *outputs.shape[1:])
     elif not classes and isinstance(outputs, list) and len(outputs) == rows:

@@ -127,7 +127,7 @@ class NeuralProgram(nn.Module):
             joint = logs[:, 0] if len(logs) < len(firsts) else logs[firsts[:-1], 0]
             if joint.is_meta or not (impossible := joint.detach().isinf()).any():
                 break
-            if not (learnt and learnt.open_needed(log_likelihood)):
+            if not (learnt and learnt.can_open() and learnt.open_needed(log_likelihood)):
                 number = int(impossible.nonzero()[0])
                 is_evidence = logs[firsts[number] + 1 : firsts[number + 1]].isinf().any()
                 self._refuse(given, number, "evidence" if is_evidence else "query")

@@ -24,7 +24,9 @@ def rounding(probabilities: Tensor) -> float:
 
 def may_be_below(logs: Tensor, least: float) -> bool:
     """Tell whether a finite logarithm is below `least`. A trace must allow for later inputs."""
-    return is_traced() or (not logs.is_meta and bool((logs.nan_to_num(neginf=0) < least).any()))
+    if is_traced() or logs.is_meta or not logs.numel():
+        return is_traced()
+    return logs.detach().nan_to_num(neginf=0).min().item() < least
 
 
 def finite_above(logits: Tensor) -> Tensor:
