@@ -86,7 +86,8 @@ def to_torch(
 ) -> "NeuralProgram":
     """Return a module whose `nn(...)` labels call `networks`, and whose `t(_)` are learnt."""
     require_torch()
-    from plp.tensor.labels import is_learnt, weigh
+    from plp.tasks.learning.parameters import is_learnt
+    from plp.tensor.labels import weigh
     from plp.tensor.neural import NeuralProgram
     from plp.tensor.neural_clauses import with_neural_clauses
     from plp.tensor.sample_circuits import SampleCircuits

@@ -27,7 +27,7 @@ def mpe(
     (_, circuit, weights), for_sums, rest, border = compile_worlds(problem, runners_up=k > 1)
     with monitor.stage("evaluate"):
         problem.log_evidence(log_weight := log_total(summed(circuit, for_sums, monitor)))
-        found = best_worlds(circuit, weights, {}, border, k, monitor)
+        found = best_worlds(circuit, weights, {}, border, int(k), monitor)
         truths = np.array([world.truths for world in found], bool).T
         given = dict(zip(border, map(pack, truths), strict=True))
         batch = Simulator(rest, monitor).run(len(found), np.random.default_rng(0), given)

@@ -48,10 +48,6 @@ def _is_neural(label: Term) -> bool:
     return type(label) is Struct and label.name == "nn"
 
 
-def is_learnt(label: Term) -> bool:
-    return type(label) is Struct and label.name == "t"
-
-
 def weigh(labels: Terms, clause: Clause) -> Sequence[float] | None:
     """Stand in for the probabilities while grounding. A network's classes add up to 1."""
     if not any(map(_is_neural, labels)):
