@@ -31,7 +31,7 @@ from plp.theory.rewrites import REWRITES
 SIZES = {
     "smokers": 48, "grid": 18, "reliability": 8, "cascade": 100, "hmm": 500, "diagnosis": 200,
     "pedigree": 200, "joins": 20000, "closure": 600, "addition": 100, "grammar": 13, "events": 50,
-    "knowledge": 100,
+    "knowledge": 100, "knockout": 5, "luggage": 40, "queue": 100,
 }  # fmt: skip
 STAND_INS = {
     "inference.subject:Subject.lifted_plan": lambda *_: None,

@@ -288,12 +288,46 @@ def knowledge(size, rng):
     yield "query(citizen(_,_))."
 
 
+def knockout(size, rng):
+    """The winner of a tournament of so many rounds, in which the stronger team tends to win."""
+    yield from (f"strength({team},{rng.randint(1, 9)})." for team in range(2**size))
+    yield "P::beats(R,A,B) :- strength(A,X), strength(B,Y), P is X/(X+Y)."
+    yield "match(R,A,B,A) :- beats(R,A,B).  match(R,A,B,B) :- \\+beats(R,A,B)."
+    yield "wins(0,G,G)."
+    yield (
+        "wins(R,G,W) :- R > 0, Q is R-1, L is 2*G, M is L+1,"
+        " wins(Q,L,A), wins(Q,M,B), match(R,A,B,W)."
+    )
+    yield f"query(wins({size},0,_))."
+
+
+def luggage(size, rng):
+    """Whether the things that may be packed weigh too much, by a recursion over their list."""
+    for item in range(size):
+        yield f"{prob(rng)}::packed({item}). weight({item},{rng.randint(1, 30)})."
+    yield "exceeds([],Limit) :- Limit < 0."
+    yield "exceeds([I|Is],Limit) :- packed(I), weight(I,W), Left is Limit-W, exceeds(Is,Left)."
+    yield "exceeds([I|Is],Limit) :- \\+packed(I), exceeds(Is,Limit)."
+    yield f"too_heavy :- exceeds({list(range(size))},{8 * size}).  query(too_heavy)."
+
+
+def queue(size, rng):
+    """The length of a queue with twenty places after so many steps, some of which seemed busy."""
+    yield f"{prob(rng)}::comes(T).  {prob(rng)}::goes(T).  queue(0,0)."
+    yield "step(T,1) :- comes(T), \\+goes(T).  step(T,-1) :- goes(T), \\+comes(T)."
+    yield "step(T,0) :- comes(T), goes(T) ; \\+comes(T), \\+goes(T)."
+    yield "queue(N,T) :- T > 0, U is T-1, queue(M,U), step(U,D), N is max(0,min(20,M+D))."
+    yield "0.9::busy(T) :- queue(N,T), N > 2.  0.1::busy(T)."
+    yield from (f"evidence(busy({t}))." for t in range(5, size, 10))
+    yield f"query(queue(_,{size}))."
+
+
 FAMILIES = {
     family.__name__: family
     for family in (
         smokers, grid, reliability, cascade, hmm, diagnosis,
         pedigree, joins, closure, addition, network,
-        grammar, events, knowledge,
+        grammar, events, knowledge, knockout, luggage, queue,
     )
 }  # fmt: skip
 

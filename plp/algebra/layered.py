@@ -7,8 +7,9 @@ import numpy as np
 
 from plp.algebra.regions import Regions
 from plp.algebra.scaled import SCALED
-from plp.circuit.wiring import Indices, Sparse, Values, ranges
+from plp.circuit.wiring import Indices, Sparse, Values
 from plp.errors import TermTypeError
+from plp.ir.rows import ranges
 from plp.limits import current_monitor
 
 ONE = SCALED.lift(np.ones(1))

@@ -10,8 +10,6 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.ir.rows import ranges as ranges
-
 Indices: TypeAlias = NDArray[np.integer]
 Values: TypeAlias = NDArray[np.float64]
 """A table's rows along the first axis. A second axis, if any, is a batch: full, or of length 1."""

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from plp.circuit.flat import Flat
 from plp.circuit.gates import Layers
-from plp.circuit.wiring import ONE_NODE, ZERO_NODE, ranges
+from plp.circuit.wiring import ONE_NODE, ZERO_NODE
+from plp.ir.rows import ranges
 from plp.tensor.function import Backend, CircuitFunction, differentiable
 
 
