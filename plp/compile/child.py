@@ -6,8 +6,8 @@ small jobs run in a child process, which is watched and can be killed. It runs t
 
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from math import inf
 from typing import IO, NamedTuple, TypeAlias
@@ -22,8 +22,6 @@ _LEAST_STACK_BYTES = 1 << 24
 _MOST_STACK_BYTES = 255 << 20 if sys.platform == "win32" else 1 << 32
 """On Windows, Python refuses a thread 256 MB or more."""
 _SECONDS_BETWEEN_CHECKS = 0.02
-_MEMORY_PER_BYTE = 12
-"""Reading a result and making tables of it takes so much."""
 
 
 class Allowance(NamedTuple):
@@ -32,6 +30,8 @@ class Allowance(NamedTuple):
     seconds: float = inf
     """They are processor time, so that a busy machine gives much the same result."""
     memory: float = inf
+    memory_per_byte: float = 12
+    """Reading the result and making tables of it takes so much."""
 
 
 def run(task: Task, monitor: Monitor, allowance: Allowance | None, stack: int = 0) -> bytes | None:
@@ -41,16 +41,23 @@ def run(task: Task, monitor: Monitor, allowance: Allowance | None, stack: int = 
     """
     from tempfile import TemporaryFile
 
+    with temporary_files(), TemporaryFile() as output:
+        if allowance is None:
+            task(output.write)
+        elif not _run_child(task, output, monitor, allowance, stack):
+            return None
+        growth = (allowance or Allowance()).memory_per_byte
+        if not monitor.fits(growth * output.seek(0, os.SEEK_END)):
+            return None
+        output.seek(0)
+        return output.read()
+
+
+@contextmanager
+def temporary_files() -> Iterator[None]:
+    """Tell the user what to do if they cannot be written."""
     try:
-        with TemporaryFile() as output:
-            if allowance is None:
-                task(output.write)
-            elif not _run_child(task, output, monitor, allowance, stack):
-                return None
-            if not monitor.fits(_MEMORY_PER_BYTE * output.seek(0, os.SEEK_END)):
-                return None
-            output.seek(0)
-            return output.read()
+        yield
     except OSError as error:
         raise FileError(
             f"the compiler cannot run: {error.strerror}",

@@ -57,6 +57,8 @@ class Contest:
             else:
                 job.offers += offers
                 self.made += offers
+                if trials and any(self._advance(x, x.lead) for x in offers if x.lead):
+                    return
 
     def decide(self) -> Offer | None:
         """Return the guess that has succeeded, or else the sure offer to run, if any."""
@@ -128,7 +130,9 @@ class Contest:
         except TooWideError as error:
             failure = error
         attempt.tables.append(range(first, context.tables))
-        self._tried += attempt.spent - before if offer.is_guess else 0
+        if offer.is_guess:
+            self._tried += attempt.spent - before
+            self.job.spent += attempt.spent - before
         if failure:
             is_first_sure = not offer.is_guess and all(x in self.job.offers for x in self._sure())
             self.refusal = failure if is_first_sure else self.refusal or failure

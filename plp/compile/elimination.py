@@ -132,6 +132,11 @@ class Search(Generic[Candidate]):
         self._patience: float = costs.rounds_without_gain
         self.best = price(first(), inf)
 
+    @property
+    def spent(self) -> float:
+        """The nominal seconds of the search so far."""
+        return self._spent * self._round
+
     def run(self, rival: float = inf) -> None:
         """Search on for a share of the seconds that the best, or else a rival way, would take."""
         costs = self._costs

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plp.circuit.wiring import ONE_NODE, ZERO_NODE, Block, Indices, Sparse
-from plp.compile.bdd.build import Diagram
+from plp.compile.bdd.diagram import Diagram
 from plp.limits import Monitor
 
 

@@ -1,21 +1,18 @@
 """Build the diagram of every gate from the bottom up, within a capacity of nodes."""
 
 import pickle
-from collections import deque
-from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import chain, takewhile
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple, TypeVar
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from math import inf, prod
+from typing import NamedTuple, TypeAlias
 
-import numpy as np
 from oxidd.bcdd import BCDDFunction, BCDDManager
 from oxidd.util import DDMemoryError
 
-from plp.circuit.wiring import Indices
+from plp.compile.bdd.dddmp import exported
 from plp.ir.program import Atom, Body, Literal
-
-T = TypeVar("T")
 
 _NODES_PER_CACHE_ENTRY = 4
 """With a smaller cache an operation can take exponential time without making a node."""
@@ -25,19 +22,6 @@ _FULL = 0.9
 """From 95% on the library collects garbage in the background, which would not repeat."""
 
 
-class Diagram(NamedTuple):
-    """Shared diagrams with complement edges. An edge is twice a node, plus one if it negates it.
-
-    Node 0 is true, and the others lie level by level from the bottom up.
-    """
-
-    levels: Indices
-    children: Indices
-    """The edges of each node, for its variable being true and false."""
-    roots: Sequence[int]
-    """The edge of each function."""
-
-
 class Gates(NamedTuple):
     """What is to be built. Outside its cycle an atom has one body."""
 
@@ -45,76 +29,153 @@ class Gates(NamedTuple):
     components: Sequence[Sequence[Atom]]
     cyclic: Collection[Atom]
     kept: Sequence[Literal]
-    variables: Sequence[Sequence[Literal]]
-    """The values of each, from the top down. Those of a module are its atom and the negation."""
+    shares: Mapping[Atom, float]
+    """The share of the progress that each operation of a gate stands for."""
+
+
+class Built(NamedTuple):
+    """The library's text of the modules, the kept literals and then the `inputs`."""
+
+    text: bytes
+    postponed: Sequence[Atom]
+    """The gates that have been left to `products.py`, in order. In the text they are true."""
+    inputs: Sequence[Literal]
+    """What else those gates read."""
+
+
+class Postponing(NamedTuple):
+    """Which gates to leave out, with all that read them."""
+
+    least_pairs: float = inf
+    """The product of the sizes of a gate's two largest inputs."""
+    most_operations: float = 0
+
+
+Variables: TypeAlias = Sequence[Sequence[Literal]]
+"""The values of each, from the top down. Those of a module are its atom and the negation."""
 
 
 def build(
-    gates: Gates, read: Callable[[Path], object], capacity: int, deliver: Callable[[bytes], object]
+    gates: Gates,
+    variables: Variables,
+    capacity: int,
+    postponing: Postponing,
+    deliver: Callable[[bytes], object],
 ) -> None:
-    """Deliver what `read` makes of the diagrams of the modules and the kept literals, pickled.
-
-    If they are too large, deliver the share of the inputs that have been combined.
-    """
-    builder = _Builder(gates, capacity)
-    try:
-        builder.run()
-    except (DDMemoryError, _Full):
-        deliver(pickle.dumps(builder.progress))
-    else:
-        deliver(pickle.dumps(builder.export(read)))
+    """Deliver the diagrams or, if they are too large, the progress, pickled."""
+    builder = Builder(gates, variables, capacity, postponing)
+    deliver(pickle.dumps(builder.advance(inf) or builder.progress))
 
 
-class _Full(Exception):
-    pass
-
-
-class _Builder:
+class Builder:
     """A variable of k values takes k - 1 levels, and has the value of the first that is true."""
 
-    def __init__(self, gates: Gates, capacity: int) -> None:
+    def __init__(
+        self, gates: Gates, variables: Variables, capacity: int, postponing: Postponing
+    ) -> None:
         self._gates, self._room = gates, _FULL * capacity
         self._manager = BCDDManager(capacity, capacity // _NODES_PER_CACHE_ENTRY, 1)
         self._functions: dict[Literal, BCDDFunction] = {}
         self._modules: dict[Atom, BCDDFunction] = {}
         """The definition of each module. Its readers get a variable instead."""
         self._true = self._manager.true()
+        self._postponing, self._postponed = postponing, set[Atom]()
+        self._steps, self._calls = self._run(variables), 0
         self.progress = 0.0
+        self.spent = 0.0
+        """The nodes that have been made, and those that the calls are worth."""
 
-    def run(self) -> None:
-        gates = self._gates
-        inputs = sum(map(len, chain.from_iterable(gates.bodies.values())))
-        self._add_variables()
-        for atoms in gates.components:
-            if atoms[0] in gates.cyclic:
-                self._fixpoint(atoms)
-                continue
-            function = self._conjunction(gates.bodies[atoms[0]][0], 1 / (inputs + 1))
-            if atoms[0] in self._functions:
-                self._modules[atoms[0]] = function
+    @property
+    def is_full(self) -> bool:
+        return self.spent > self._room
+
+    def advance(self, nodes: float) -> Built | None:
+        """Go on until so many are spent. If the end comes first, list the diagrams."""
+        manager = self._manager
+        try:
+            for _ in self._steps:
+                self._calls += 1
+                self.spent = manager.approx_num_inner_nodes() + _NODES_PER_CALL * self._calls
+                if self.is_full or manager.gc_count():
+                    break
+                if self.spent >= nodes:
+                    return None
             else:
-                self._define(atoms[0], function)
+                return self._built()
+        except DDMemoryError:
+            pass
+        self.spent = self._room / _FULL
+        return None
 
-    def _add_variables(self) -> None:
-        for *values, last in self._gates.variables:
+    def _run(self, variables: Variables) -> Iterator[None]:
+        """Pause before each operation that may make many nodes."""
+        gates = self._gates
+        self._add_variables(variables)
+        for atoms in gates.components:
+            if (atom := atoms[0]) in gates.cyclic:
+                yield from self._fixpoint(atoms)
+                continue
+            function = self._true
+            if not self._postpones(atom):
+                function = yield from self._conjunction(gates.bodies[atom][0], gates.shares[atom])
+            if atom in self._functions:
+                self._modules[atom] = function
+            else:
+                self._define(atom, function)
+
+    def _postpones(self, gate: Atom) -> bool:
+        gates, (least_pairs, most) = self._gates, self._postponing
+        if gate in self._postponed or not most:
+            return gate in self._postponed
+        above, queue = {gate, *self._postponed}, [gate]
+        for atom in queue:
+            if atom in gates.cyclic or len(above) > most:
+                return False
+            # The readers of a module get its variable, which is defined from the start.
+            if atom not in self._functions:
+                queue += self._readers[atom] - above
+                above |= self._readers[atom]
+        if sum(len(gates.bodies[atom][0]) - 1 for atom in above) > most:
+            return False
+        sizes = sorted(self._functions[x].node_count() for x in gates.bodies[gate][0])
+        if len(sizes) > 1 and prod(sizes[-2:]) >= least_pairs:
+            self._postponed = above
+        return gate in self._postponed
+
+    @cached_property
+    def _readers(self) -> Mapping[Atom, set[Atom]]:
+        readers = defaultdict(set)
+        for atom, own in self._gates.bodies.items():
+            for literal in chain(*own):
+                readers[abs(literal)].add(atom)
+        return readers
+
+    def _built(self) -> Built:
+        gates, missing = self._gates, self._postponed.difference(self._modules)
+        postponed = list(filter(self._postponed.__contains__, gates.bodies))
+        inputs = [x for gate in postponed for x in gates.bodies[gate][0] if abs(x) not in missing]
+        others = map(self._functions.__getitem__, (*gates.kept, *inputs))
+        return Built(exported(self._manager, [*self._modules.values(), *others]), postponed, inputs)
+
+    def _add_variables(self, variables: Variables) -> None:
+        for *values, last in variables:
             none_yet = self._true
             for value, level in zip(values, self._manager.add_vars(len(values)), strict=True):
                 self._define(value, none_yet & self._manager.var(level))
                 none_yet &= self._manager.not_var(level)
             self._define(last, none_yet)
 
-    def _conjunction(self, body: Body, progress: float = 0) -> BCDDFunction:
+    def _conjunction(self, body: Body, share: float = 0) -> Generator[None, None, BCDDFunction]:
         """Take the deepest operand first, so that each goes on top of what need not be copied."""
-        function, operands = self._true, map(self._functions.__getitem__, body)
-        for operand in sorted(operands, key=lambda x: -(x.node_level() or 0)):
+        operands = map(self._functions.__getitem__, body)
+        function, *others = sorted(operands, key=lambda x: -(x.node_level() or 0)) or [self._true]
+        for operand in others:
+            yield
             function &= operand
-            self._room -= _NODES_PER_CALL
-            if self._manager.approx_num_inner_nodes() > self._room or self._manager.gc_count():
-                raise _Full
-            self.progress += progress
+            self.progress += share
         return function
 
-    def _fixpoint(self, cycle: Sequence[Atom]) -> None:
+    def _fixpoint(self, cycle: Sequence[Atom]) -> Iterator[None]:
         """Start from false, and fire each rule again whenever one of its premises has grown."""
         rules = [(atom, body) for atom in cycle for body in self._gates.bodies[atom]]
         readers: dict[Literal, list[tuple[Atom, Body]]] = {atom: [] for atom in cycle}
@@ -127,7 +188,9 @@ class _Builder:
         while queue:
             waiting.discard(rule := queue.popleft())
             head, body = rule
-            grown = self._functions[head] | self._conjunction(body)
+            fired = yield from self._conjunction(body)
+            yield
+            grown = self._functions[head] | fired
             if grown != self._functions[head]:
                 self._define(head, grown)
                 queue += (reader for reader in readers[head] if reader not in waiting)
@@ -135,36 +198,3 @@ class _Builder:
 
     def _define(self, literal: Literal, function: BCDDFunction) -> None:
         self._functions[literal], self._functions[-literal] = function, ~function
-
-    def export(self, read: Callable[[Path], T]) -> T:
-        kept = map(self._functions.__getitem__, self._gates.kept)
-        return exported(self._manager, [*self._modules.values(), *kept], read)
-
-
-def exported(manager: BCDDManager, roots: Sequence[BCDDFunction], read: Callable[[Path], T]) -> T:
-    with TemporaryDirectory(prefix="plp-") as folder:
-        manager.export_dddmp(path := Path(folder, "diagram"), roots, ascii=True)
-        return read(path)
-
-
-def read_diagram(path: Path) -> Diagram:
-    """Read DDDMP, in which nodes count from 1 and a variable is its place in the support."""
-    with path.open() as lines:
-        words = takewhile([".nodes"].__ne__, map(str.split, lines))
-        header = {key: values for key, *values in words}
-    count = int(header[".nnodes"][0])
-    nodes = np.zeros((count, 3), np.int32)
-    if count > 1:
-        skipped = len(header) + 2
-        nodes[1:] = np.loadtxt(
-            path, np.int32, delimiter=" ", skiprows=skipped, usecols=(1, 2, 3), max_rows=count - 1
-        )
-    levels = np.array([*header[".permids"], 0], np.int32)[nodes[:, 0]]
-    levels[0] = int(header[".nvars"][0])
-    edges = _edges(np.array(header[".rootids"], np.int32)).tolist()
-    return Diagram(levels, _edges(nodes[:, 1:]), edges)
-
-
-def _edges(signed: Indices) -> Indices:
-    edges: Indices = 2 * np.abs(signed) - 2 + (signed < 0)
-    return edges

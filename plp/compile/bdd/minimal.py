@@ -11,14 +11,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 from oxidd.bcdd import BCDDFunction, BCDDManager
 from oxidd.util import BooleanOperator, DDDMPFile, DDMemoryError
 
 from plp.circuit.wiring import Indices
 from plp.compile import child
-from plp.compile.bdd.build import Diagram, exported, read_diagram
+from plp.compile.bdd.dddmp import exported, listed
+from plp.compile.bdd.diagram import Diagram, read_diagram
 from plp.compile.bdd.families import Families, Scopes, levelled
 from plp.compile.bdd.subsumption import by_subsumption
 from plp.compile.bdd.tournament import BYTES_PER_NODE, Tournament
@@ -26,8 +26,6 @@ from plp.costs import Costs
 from plp.ir.program import Atom
 from plp.limits import Monitor, TooWideError
 from plp.theory.theory import Theory
-
-T = TypeVar("T")
 
 _FALSE = 1
 _BYTES_PER_LINE = 20
@@ -40,12 +38,11 @@ _STACK_PER_LEVEL = 2000
 
 def minimal_solutions(part: Theory, costs: Costs, monitor: Monitor, patience: float) -> Families:
     """Return the least sets of heads that make the kept literal true where no other is chosen."""
-    tournament = Tournament(part, costs, monitor)
+    tournament = Tournament(part, costs, monitor, lambda: patience)
     most = min(costs.most_nodes, monitor.max_memory / BYTES_PER_NODE, patience / costs.per_node)
+    text, scopes = _finished(tournament, monitor)
     if min(part.literals()) < 0:
-        diagram, scopes = _finished(tournament, read_diagram, patience, monitor)
-        return by_subsumption(diagram, scopes, most, monitor)
-    text, scopes = _finished(tournament, Path.read_bytes, patience, monitor)
+        return by_subsumption(read_diagram(listed(text)), scopes, most, monitor)
     capacity, levels = len(text) // _BYTES_PER_LINE, sum(map(len, scopes.values()))
     while capacity < most - 1:
         capacity = int(min(max(capacity * _GROWTH, costs.trial_nodes[0]), most))
@@ -61,18 +58,16 @@ def minimal_solutions(part: Theory, costs: Costs, monitor: Monitor, patience: fl
     raise TooWideError("too wide to compile exactly")
 
 
-def _finished(
-    tournament: Tournament, read: Callable[[Path], T], patience: float, monitor: Monitor
-) -> tuple[T, Scopes]:
-    work = tournament.run(read, patience)
+def _finished(tournament: Tournament, monitor: Monitor) -> tuple[bytes, Scopes]:
+    work = tournament.run(postpones=False)
     try:
         while True:
             next(work)
             monitor.check()
     except StopIteration as done:
-        found, order = done.value
+        built, order = done.value
     members = ([x for node in nodes for x in tournament.values(node)[:-1]] for nodes in order)
-    return found, dict(zip([*tournament.modules, 0], members, strict=True))
+    return built.text, dict(zip([*tournament.modules, 0], members, strict=True))
 
 
 def _minimise(
@@ -94,7 +89,7 @@ def _minimise(
             deviates = ~function if module and at_rest[module] else function
             roots.append(_minimal(_renamed(deviates, rest), list(rest)))
             first += len(members)
-        diagram = exported(manager, roots, read_diagram)
+        diagram = read_diagram(listed(exported(manager, roots)))
         result = pickle.dumps(levelled(scopes, diagram.roots, _FALSE, partial(_split, diagram)))
     deliver(result)
 

@@ -4,9 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count
+from sys import maxsize
+from typing import TypeAlias
 
 from plp.ir.program import Atom, Body, Literal
 from plp.theory.theory import Node, Theory, literals_of
+
+_Span: TypeAlias = tuple[int, int]
 
 
 def as_conjunctions(part: Theory) -> Theory:
@@ -42,30 +46,63 @@ def as_conjunctions(part: Theory) -> Theory:
 
 
 def with_modules(gates: Theory) -> tuple[Theory, set[Atom]]:
-    """Return the modules, after making one of each gate's inputs that nothing else reads."""
-    modules, fresh = _modules(gates), count(unused_atom(gates))
+    """Return the modules, after making one of each group of a gate's inputs that shares nothing.
+
+    This is the linear test of Dutuit and Rauzy (1996): in a walk, all that lies below a module is
+    met between entering and leaving it.
+    """
+    spans, visits = _dates(gates)
     uses = Counter(gates.nodes(gates.literals()))
+    modules, fresh = set[Atom](), count(unused_atom(gates))
     bodies: dict[Atom, Sequence[Body]] = {}
+
+    def module(literals: Sequence[Literal]) -> Literal:
+        if len(literals) == 1:
+            return literals[0]
+        bodies[group := next(fresh)] = [tuple(literals)]
+        modules.add(group)
+        return group
+
     for atom, own in gates.bodies.items():
-        if atom not in gates.cycle_of:
-            private = {
-                literal: None
-                for literal, node in zip(own[0], gates.nodes(own[0]), strict=True)
-                if uses[node] == 1 and (node in modules or node not in gates.bodies)
-            }
-            if 1 < len(private) < len(own[0]):
-                modules.add(group := next(fresh))
-                bodies[group] = [tuple(private)]
-                own = [(group, *(x for x in own[0] if x not in private))]
+        if atom not in gates.cycle_of and own[0]:
+            alone, linked = [], []
+            for literal, node in zip(own[0], gates.nodes(own[0]), strict=True):
+                if uses[node] == 1 and (node in modules or node not in gates.bodies):
+                    alone.append([literal])
+                else:
+                    linked.append((spans[node], literal))
+            groups, shared = _apart(sorted(linked), visits[atom])
+            groups += alone
+            if not shared:
+                modules.add(atom)
+            if groups and (shared or len(groups) > 1):
+                private = list(map(module, groups))
+                rest = filter(shared.__contains__, own[0])
+                own = [(module(private), *rest) if shared else tuple(private)]
         bodies[atom] = own
     return replace(gates, bodies=bodies), modules
 
 
-def _modules(gates: Theory) -> set[Atom]:
-    """Return the gates whose inputs are all met between entering and leaving them.
+def _apart(
+    inputs: Sequence[tuple[_Span, Literal]], visit: _Span
+) -> tuple[list[list[Literal]], set[Literal]]:
+    """Group sorted inputs that overlap. Return the groups inside the visit, and all the rest."""
+    groups, shared, start, end = list[list[Literal]](), set[Literal](), 0, -1
+    group: list[Literal] = []
+    for (first, last), literal in (*inputs, ((maxsize, maxsize), 0)):
+        if first > end:
+            if visit[0] < start and end < visit[1]:
+                groups.append(group)
+            else:
+                shared.update(group)
+            group, start = [], first
+        group.append(literal)
+        end = max(end, last)
+    return groups, shared
 
-    This is the linear test of Dutuit and Rauzy (1996).
-    """
+
+def _dates(gates: Theory) -> tuple[dict[Node, _Span], dict[Node, _Span]]:
+    """Return when a walk first and last meets anything of each cone, and when it is inside it."""
     first: dict[Node, int] = {}
     last: dict[Node, int] = {}
     left: dict[Node, int] = {}
@@ -73,17 +110,11 @@ def _modules(gates: Theory) -> set[Atom]:
     for date, (node, is_leaving) in enumerate(depth_first(roots, gates.reads)):
         first.setdefault(node, date)
         (left if is_leaving else last)[node] = date
-    spans: dict[Node, tuple[float, float]] = {node: (first[node], last[node]) for node in first}
-    modules = set()
+    spans = {node: (first[node], last[node]) for node in first}
     for atoms in gates.components():
-        if not (below := [spans[node] for atom in atoms for node in gates.reads(atom)]):
-            continue
-        start, end = min(x for x, _ in below), max(x for _, x in below)
-        for atom in atoms:
-            if atom not in gates.cycle_of and first[atom] < start and end < left[atom]:
-                modules.add(atom)
-            spans[atom] = min(start, first[atom]), max(end, last[atom])
-    return modules
+        below = [spans[node] for atom in atoms for node in (atom, *gates.reads(atom))]
+        spans |= dict.fromkeys(atoms, (min(below)[0], max(end for _, end in below)))
+    return spans, {node: (first[node], left[node]) for node in first}
 
 
 def depth_first(

@@ -8,7 +8,7 @@ import numpy as np
 
 from plp.circuit.wiring import Indices
 from plp.compile.bdd.blocks import Blocks
-from plp.compile.bdd.build import Diagram
+from plp.compile.bdd.diagram import Diagram
 from plp.compile.bdd.families import Families, Scopes, levelled
 from plp.ir.program import Atom
 from plp.limits import Monitor, TooWideError, collector_paused

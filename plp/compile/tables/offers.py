@@ -21,6 +21,18 @@ class _Planned(Offer):
         self._describe()
 
     def improve(self, rival: float) -> None:
+        """A plan that no search is likely to bring within memory gets only a short one."""
+        job, planner, before = self._job, self._planner, self._planner.spent
+        costs = job.context.costs
+        if self._is_far(costs.beyond_search):
+            self._search(0 if job.is_hopeless else min(rival, costs.unlikely_rival))
+        if not self._is_far(costs.beyond_search):
+            self._search(rival)
+        job.spent += planner.spent - before
+        if self.patience < inf:
+            self.patience = self._patience()
+
+    def _search(self, rival: float) -> None:
         self._planner.improve(rival)
         if self._planner.plan is not self.plan:
             self._describe()
@@ -29,11 +41,19 @@ class _Planned(Offer):
         self.plan = plan = self._planner.plan
         costs = self._job.context.costs
         self.seconds = plan.seconds + costs.per_part + costs.per_factor * len(plan.factors)
-        self.rows, self.width, self.patience = sum(rows := plan.rows), plan.width, inf
-        allows, memory = self._job.context.monitor.allows, plan.memory(rows)
-        if not allows(memory):
-            is_near = allows(memory / costs.far_too_large) and not plan.tree.has_cycles
-            self.patience = costs.patience if is_near else costs.short_patience
+        self.rows, self.width, self._memory = sum(rows := plan.rows), plan.width, plan.memory(rows)
+        self.patience = self._patience() if self._is_far(1) else inf
+
+    def _is_far(self, factor: float) -> bool:
+        """Tell whether its memory is predicted to pass the limit by this factor."""
+        return not self._job.context.monitor.allows(self._memory / factor)
+
+    def _patience(self) -> float:
+        """Return what the trials and searches have left of the time for a refusal."""
+        job, costs = self._job, self._job.context.costs
+        if job.is_hopeless or self.plan.tree.has_cycles or self._is_far(costs.far_too_large):
+            return costs.short_patience
+        return max(min(costs.patience, costs.before_refusal - job.spent), costs.short_patience)
 
     def _run(self) -> Work:
         context, plan = self._job.context, self._planner.plan
@@ -68,7 +88,7 @@ def planned(job: Job) -> Iterator[Offer]:
 def forward(job: Job) -> Iterator[Offer]:
     """With few states, one sparse table that takes every factor in turn beats any plan."""
     context, costs = job.context, job.context.costs
-    if job.maximised or job.part.cycles or context.needs.vtree:
+    if job.maximised or job.is_hopeless or job.part.cycles or context.needs.vtree:
         return
     planner = job.shared(_planner)
     factors = len(planner.plan.factors)
