@@ -6,6 +6,8 @@ from math import inf
 from plp.compile.offers import Compiler, Job, Offer, Result, Work
 from plp.limits import TooWideError
 
+_ONE_STEP = 1e-9
+
 
 class _Attempt:
     """An offer at work, and the tables that it has made so far."""
@@ -57,7 +59,7 @@ class Contest:
             else:
                 job.offers += offers
                 self.made += offers
-                if trials and any(self._advance(x, x.lead) for x in offers if x.lead):
+                if trials and any(map(self._lead, offers)):
                     return
 
     def decide(self) -> Offer | None:
@@ -91,6 +93,16 @@ class Contest:
             self._drop(offer)
         return self._result
 
+    def _lead(self, offer: Offer) -> bool:
+        """Let an offer work for as long as it leads, and tell whether it is done."""
+        while offer in self.job.offers and offer.leads(self._spent(offer)):
+            if self._advance(offer, _ONE_STEP):
+                return True
+        return False
+
+    def _spent(self, offer: Offer) -> float:
+        return self._attempts[offer].spent if offer in self._attempts else 0.0
+
     def _try_guesses(self, most: float) -> bool:
         """Double each guess's allowance up to `most`, within a share of the best sure offer."""
         job, costs, allowance = self.job, self.job.context.costs, 0.0
@@ -101,7 +113,7 @@ class Contest:
             if not guesses or self._tried >= costs.trial_share * best:
                 break
             for offer in guesses:
-                spent = self._attempts[offer].spent if offer in self._attempts else 0.0
+                spent = self._spent(offer)
                 left = min(
                     offer.promise * allowance - spent, costs.trial_share * best - self._tried
                 )

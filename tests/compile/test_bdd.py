@@ -1,13 +1,19 @@
 """Decision diagrams: modules, rare events, and the large capacities that run in a child process."""
 
+import subprocess
+import sys
 from math import expm1, log1p
 from random import Random
 
+import numpy as np
 import psutil
 import pytest
+from random_programs import draw
 from routes import counting_routes
 
 import plp
+from plp.compile.bdd import tournament
+from plp.compile.bdd.build import Postponing
 from plp.compile.router import Router
 from plp.costs import Costs
 from plp.errors import LimitError
@@ -77,3 +83,62 @@ def test_a_hopeless_diagram_is_refused(costs):
     with pytest.raises(LimitError, match="too wide"):
         clauses(200, 500).query(compiler=Router(["bdd"], costs))
     assert psutil.Process().children() == before
+
+
+def shared_tree(seed, events=12, gates=40):
+    """Return a tree in which inputs are shared, and its probability by a table of all worlds."""
+    rng, worlds = Random(seed), np.arange(1 << events)
+    chances = [round(rng.uniform(0.05, 0.95), 2) for _ in range(events)]
+    lines = [f"{chance}::g({i})." for i, chance in enumerate(chances)]
+    values = [worlds >> i & 1 == 1 for i in range(events)]
+    weights = np.prod([np.where(x, p, 1 - p) for x, p in zip(values, chances, strict=True)], axis=0)
+    for gate in range(events, events + gates):
+        pool = [gate - 1, *rng.sample(range(gate - 1), 4)]
+        values.append(np.zeros(len(worlds), bool))
+        for _ in range(rng.randint(2, 4)):
+            body = [(i, rng.random() < 0.7) for i in rng.sample(pool, rng.randint(2, 3))]
+            goals = (("" if holds else "\\+") + f"g({i})" for i, holds in body)
+            lines.append(f"g({gate}) :- {', '.join(goals)}.")
+            values[gate] |= np.all([values[i] == holds for i, holds in body], axis=0)
+    lines += [f"top :- g({gate}), g({gate - 7})." for gate in range(len(values) - 20, len(values))]
+    top = np.any([values[-i] & values[-i - 7] for i in range(1, 21)], axis=0)
+    return "\n".join([*lines, "query(top)."]), weights[top].sum()
+
+
+@pytest.mark.parametrize("counted_nodes", [0, 10**5], ids=["circuit", "counted"])
+@pytest.mark.parametrize("seed", range(8))
+def test_shared_inputs_are_factored_out(seed, counted_nodes):
+    text, expected = shared_tree(seed)
+    router = Router(["bdd"], Costs(counted_nodes=counted_nodes))
+    assert plp.parse(text).query(compiler=router) == pytest.approx({"top": expected})
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_postponed_gates_match_the_sum_over_worlds(seed, monkeypatch):
+    monkeypatch.setattr(tournament, "Postponing", lambda: Postponing(1, 2 + seed % 20))
+    if (program := draw(seed)).evidence_probability:
+        answers = plp.parse(str(program)).query(compiler="bdd")
+        assert answers == pytest.approx(program.answers(), rel=1e-9, abs=0), str(program)
+
+
+def test_a_child_leaves_its_last_gates_to_numpy():
+    text, expected = shared_tree(1, events=16)
+    costs = Costs(trial_nodes=(1200,), postponed_pairs=1, most_postponed=60)
+    found = plp.parse(text).query(compiler=Router(["bdd"], costs))
+    assert found == pytest.approx({"top": expected})
+
+
+def test_a_weight_that_underflows_is_left_to_a_circuit():
+    model = plp.parse(
+        "1e-200::a. 1e-200::b. 1e-200::c. 3e-200::d. x :- a, b. y :- c, d. both :- x. both :- y. "
+        "evidence(both). query(x)."
+    )
+    assert model.query(compiler="bdd") == pytest.approx({"x": 0.25})
+
+
+def test_a_small_fault_tree_needs_neither_a_plan_nor_numpy():
+    text, expected = shared_tree(0, gates=80)
+    script = "import sys, plp; print(plp.parse(input()).query()['top'], 'numpy' in sys.modules)"
+    command = [sys.executable, "-c", script]
+    output = subprocess.check_output(command, input=text.replace("\n", " "), text=True).split()
+    assert (float(output[0]), output[1]) == (pytest.approx(expected), "False")

@@ -111,7 +111,7 @@ class _Layers:
 
     def smoothed(self, weights: Indices, places: Indices) -> Indices:
         """Return nodes for these weights times those of the variables skipped up to `places`."""
-        kinds = np.unique([weights[0, 0], weights[:, 1].min(), weights[:, 1].max()])
+        kinds = np.array(sorted({weights[0, 0], weights[:, 1].min(), weights[:, 1].max()}))
         keys = kinds.searchsorted(weights) * len(self.skipped) + places
         nodes = np.bincount(keys.ravel()).astype(np.int32)
         used = np.flatnonzero(nodes)

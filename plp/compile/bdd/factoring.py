@@ -30,7 +30,7 @@ def factored(gates: Theory, modules: Collection[Atom]) -> Theory:
     def none_of(terms: Sequence[Body], depth: int) -> Body:
         holders = defaultdict[Literal, list[int]](list)
         for place, term in enumerate(terms if depth < _DEEPEST else ()):
-            for literal in term:
+            for literal in dict.fromkeys(term):
                 holders[literal].append(place)
         left, found = dict(enumerate(terms)), []
         for places in sorted(holders.values(), key=len, reverse=True):

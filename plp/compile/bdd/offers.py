@@ -3,8 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from plp.compile.offers import Context, Job, Offer, Work
+
+if TYPE_CHECKING:
+    from plp.compile.bdd.tournament import Tournament
 
 
 def unplanned(job: Job) -> Iterator[Offer]:
@@ -15,22 +19,17 @@ def unplanned(job: Job) -> Iterator[Offer]:
         return
     derived = sum(abs(literal) in part.bodies for literal in part.kept)
     if not job.offers and derived <= costs.unplanned_queries and job.shared(_is_logical):
-        for offer in offers(job):
-            context.shared(_unplanned).append(job)
-            offer.lead = min(costs.lead_per_rule * part.rules, costs.longest_lead)
-            yield offer
+        context.shared(_unplanned).append(job)
+        yield _Diagrams(job)
 
 
 def offers(job: Job) -> Iterator[Offer]:
-    needs, costs = job.context.needs, job.context.costs
+    needs = job.context.needs
     if needs.structured or needs.vtree or job.maximised:
         return
-    if job.is_hopeless or job in job.context.shared(_unplanned):
-        return
-    if (least := costs.per_diagram_rule * job.part.rules) < (patience := _patience(job)):
-        promise = costs.diagram_promise ** (1 if job.shared(_is_logical) else -1)
-        run = partial(_run, job)
-        yield Offer("bdd", run, least, is_guess=True, patience=patience, promise=promise)
+    is_new = not job.is_hopeless and job not in job.context.shared(_unplanned)
+    if is_new and (offer := _Diagrams(job)).seconds < offer.patience:
+        yield offer
 
 
 def _unplanned(_: Context) -> list[Job]:
@@ -55,22 +54,38 @@ def _is_logical(job: Job) -> bool:
     return is_boolean and 2 * coins < part.rules
 
 
-def _run(job: Job) -> Work:
-    context, costs = job.context, job.context.costs
-    yield costs.per_diagram_rule * job.part.rules
-    from plp.compile.bdd.counting import counted
-    from plp.compile.bdd.dddmp import listed
-    from plp.compile.bdd.questions import questions_of
-    from plp.compile.bdd.tournament import Tournament
+class _Diagrams(Offer):
+    def __init__(self, job: Job) -> None:
+        costs = job.context.costs
+        super().__init__("bdd", self._run, costs.per_diagram_rule * job.part.rules, is_guess=True)
+        self.patience = _patience(job)
+        self.promise = costs.diagram_promise ** (1 if job.shared(_is_logical) else -1)
+        self._job = job
+        self._tournament: Tournament | None = None
 
-    questions = questions_of(job)
-    tournament = Tournament(questions.gates, costs, context.monitor, partial(_patience, job))
-    built, order = yield from tournament.run(postpones=True)
-    if context.needs.once and not questions.viewed and not built.postponed:
-        listing = listed(built.text) if built.text.count(b"\n") < costs.counted_nodes else None
-        if listing and (found := counted(questions, tournament, listing, order)):
-            return found
-    from plp.compile.bdd.tables import as_tables
+    def leads(self, spent: float) -> bool:
+        context = self._job.context
+        is_near = bool(self._tournament and self._tournament.progress >= context.costs.nearly_done)
+        is_unplanned = self._job in context.shared(_unplanned)
+        return is_unplanned and spent < self.seconds + context.costs.lead[is_near]
 
-    diagram = yield from tournament.completed(built)
-    return as_tables(questions, tournament, diagram, order, context)
+    def _run(self) -> Work:
+        job, context, costs = self._job, self._job.context, self._job.context.costs
+        yield self.seconds
+        from plp.compile.bdd.counting import counted
+        from plp.compile.bdd.dddmp import listed
+        from plp.compile.bdd.questions import questions_of
+        from plp.compile.bdd.tournament import Tournament
+
+        questions = questions_of(job)
+        tournament = Tournament(questions.gates, costs, context.monitor, partial(_patience, job))
+        self._tournament = tournament
+        built, order = yield from tournament.run(postpones=True)
+        if context.needs.once and not questions.viewed and not built.postponed:
+            is_small = built.text.count(b"\n") < costs.counted_nodes
+            if is_small and (found := counted(questions, tournament, listed(built.text), order)):
+                return found
+        from plp.compile.bdd.tables import as_tables
+
+        diagram = yield from tournament.completed(built)
+        return as_tables(questions, tournament, diagram, order, context)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from operator import mul
+from functools import partial
 from typing import TypeAlias
 
 from plp.compile.bdd.modules import depth_first
@@ -12,9 +12,12 @@ TOP: Node = -1
 """The gate that reads all the roots of a scope."""
 
 _FLAT = 0.9
+_QUICK = 0.15
+"""The share of the steps below which a heuristic costs less than its order's first turn."""
 
 Scope: TypeAlias = Mapping[Node, Sequence[Node]]
 """The inputs of each gate of one diagram, without back edges. Inputs come first, and `TOP` last."""
+_Heuristic: TypeAlias = Callable[[Scope], list[Node]]
 
 
 def scope(gates: Theory, roots: Sequence[Node], modules: Collection[Node]) -> Scope:
@@ -77,13 +80,17 @@ def most_shared_first(gates: Scope) -> list[Node]:
     return order
 
 
-def most_influential_first(gates: Scope) -> list[Node]:
-    """Spread a weight from the top down, and take away the variable that gets most (Minato)."""
+def most_influential_first(gates: Scope, focus: int) -> list[Node]:
+    """Spread a weight from the top down, and take away the variable that gets most (Minato).
+
+    A gate's weight grows as its inputs go, to the power of `focus`, so what is begun is finished.
+    """
     left, order = _without(gates, set()), list[Node]()
     while left:
         weights = defaultdict(float, {TOP: 1.0})
         for gate, inputs in reversed(left.items()):
             share = weights.pop(gate, 0.0) / len(inputs)
+            share *= (len(gates[gate]) / len(inputs)) ** focus
             for node in inputs:
                 weights[node] += share
         order.append(max(weights, key=weights.__getitem__))
@@ -102,15 +109,28 @@ def _without(gates: Scope, gone: set[Node]) -> dict[Node, Sequence[Node]]:
     return left
 
 
-def orders(scopes: Sequence[Scope], steps: float) -> Iterator[list[list[Node]]]:
-    """Yield an order of each scope by each heuristic within so many steps, the likeliest first."""
+def orders(scopes: Sequence[Scope], steps: float) -> Iterator[tuple[list[list[Node]], bool]]:
+    """Yield an order of each scope by each heuristic within so many steps, the likeliest first.
+
+    With each comes whether it is the favourite, the one that most often wins on large diagrams.
+    """
     lengths = [list(map(len, gates.values())) for gates in scopes]
     is_cheap = sum(length**2 for own in lengths for length in own) < steps
-    heuristics = [most_shared_first if is_cheap else heaviest_first]
-    variables = (len(set().union(*gates.values()).difference(gates)) for gates in scopes)
-    if sum(map(mul, variables, map(sum, lengths))) < steps:
+    favourite: _Heuristic = most_shared_first if is_cheap else heaviest_first
+    heuristics = [favourite]
+    plain, focused, narrow = (partial(most_influential_first, focus=x) for x in range(3))
+    cost = sum(len(variables(x)) * sum(own) for x, own in zip(scopes, lengths, strict=True))
+    if cost < steps:
         # Depth says nothing about a list of clauses.
         are_clauses = [gates.keys().isdisjoint(x) for gates in scopes for x in gates.values()]
-        is_flat = sum(are_clauses) > _FLAT * len(are_clauses)
-        heuristics.insert(0 if is_flat else 1, most_influential_first)
-    return (list(map(heuristic, scopes)) for heuristic in heuristics)
+        if sum(are_clauses) > _FLAT * len(are_clauses):
+            heuristics.insert(0, favourite := plain)
+        elif cost < steps * _QUICK:
+            heuristics = [focused, favourite, narrow]
+        else:
+            heuristics.append(focused)
+    return ((list(map(x, scopes)), x is favourite) for x in heuristics)
+
+
+def variables(gates: Scope) -> set[Node]:
+    return set[Node]().union(*gates.values()).difference(gates)

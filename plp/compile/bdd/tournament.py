@@ -13,7 +13,7 @@ from plp.compile.bdd.build import Builder, Built, Gates, Postponing, Variables, 
 from plp.compile.bdd.dddmp import listed
 from plp.compile.bdd.factoring import factored
 from plp.compile.bdd.modules import as_conjunctions, with_modules
-from plp.compile.bdd.orders import orders, scope
+from plp.compile.bdd.orders import orders, scope, variables
 from plp.costs import Costs
 from plp.ir.program import Atom, Literal
 from plp.limits import Monitor, TooWideError
@@ -70,6 +70,8 @@ class Tournament:
             for nodes in (*roots.values(), gates.nodes(gates.kept) + loose)
         ]
         self._spent = 0.0
+        self.progress = 0.0
+        """The share of the work that the best order has got through."""
 
     @cached_property
     def _wanted(self) -> Gates:
@@ -80,8 +82,7 @@ class Tournament:
     def run(self, postpones: bool) -> Generator[float, None, Winner]:
         """A large capacity must be earned by progress. Only there may gates be postponed."""
         costs = self._costs
-        variables = (set().union(*own.values()).difference(own) for own in self._scopes)
-        if max(map(self.levels, variables)) > _MOST_LEVELS:
+        if max(self.levels(variables(own)) for own in self._scopes) > _MOST_LEVELS:
             raise TooWideError("too wide to compile exactly")
         entries: list[_Entry] = []
         if found := (yield from self._race(entries)):
@@ -125,12 +126,12 @@ class Tournament:
         """Start each order in turn. The nearer its end, the more further turns it gets."""
         costs, room = self._costs, self._room
         first, last = costs.trial_nodes[0], costs.trial_nodes[-1]
-        for order in orders(self._scopes, min(room(), last) * _STEPS_PER_NODE):
+        for order, is_favourite in orders(self._scopes, min(room(), last) * _STEPS_PER_NODE):
             capacity = int(self._fitting(last))
             if capacity < costs.fewest_nodes:
                 break
             builder = Builder(self._wanted, self._variables(order), capacity, Postponing())
-            entries.append(entry := _Entry(order, 1 if entries else costs.head_start, builder))
+            entries.append(entry := _Entry(order, costs.head_start if is_favourite else 1, builder))
             del builder
             if found := (yield from self._advance(entry, first)):
                 return found
@@ -153,7 +154,7 @@ class Tournament:
             return built, entry.order
         step, entry.spent = builder.spent - entry.spent, builder.spent
         entry.progress, entry.builder = builder.progress, None if builder.is_full else builder
-        self._spent += step
+        self._spent, self.progress = self._spent + step, max(self.progress, entry.progress)
         yield step * self._costs.per_node
         return None
 
