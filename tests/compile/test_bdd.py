@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from math import expm1, log1p
+from math import expm1, inf, log1p
 from random import Random
 
 import numpy as np
@@ -74,15 +74,22 @@ def test_a_large_diagram_is_built_in_a_child():
 
 
 @pytest.mark.parametrize(
-    "costs",
-    [Costs(trial_nodes=(5000,), most_nodes=5e4), Costs(trial_nodes=(5000,), stalled=0.01)],
+    "limit",
+    [{"most_nodes": 5e4}, {"stalled": 0.01}],
     ids=["out of nodes", "stalled"],
 )
-def test_a_hopeless_diagram_is_refused(costs):
+def test_a_hopeless_diagram_is_refused(limit):
+    costs = Costs(trial_nodes=(5000,), hopeless_doublings=inf, **limit)
     before = psutil.Process().children()
     with pytest.raises(LimitError, match="too wide"):
         clauses(200, 500).query(compiler=Router(["bdd"], costs))
     assert psutil.Process().children() == before
+
+
+def test_steady_growth_is_refused_without_a_large_capacity(monkeypatch):
+    monkeypatch.setattr(tournament.child, "run", lambda *_: pytest.fail("a child was started"))
+    with pytest.raises(LimitError, match="too wide"):
+        clauses(150, 400).query(compiler=Router(["bdd"], Costs(trial_nodes=(200_000,))))
 
 
 def shared_tree(seed, events=12, gates=40):

@@ -1,6 +1,7 @@
 """Build the diagram of every gate from the bottom up, within a capacity of nodes."""
 
 import pickle
+from bisect import bisect
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -18,6 +19,8 @@ _NODES_PER_CACHE_ENTRY = 4
 """With a smaller cache an operation can take exponential time without making a node."""
 _NODES_PER_CALL = 8
 """A call of the library costs as much as so many nodes."""
+_STEADY = 3
+"""The doublings of the nodes that a forecast rests on, and the least operations among them."""
 _FULL = 0.9
 """From 95% on the library collects garbage in the background, which would not repeat."""
 
@@ -81,6 +84,9 @@ class Builder:
         self._true = self._manager.true()
         self._postponing, self._postponed = postponing, set[Atom]()
         self._steps, self._calls = self._run(variables), 0
+        self._history: list[float] = []
+        """What was spent before each of the `_operations` of the current gate."""
+        self._operations = 0
         self.progress = 0.0
         self.spent = 0.0
         """The nodes that have been made, and those that the calls are worth."""
@@ -88,6 +94,14 @@ class Builder:
     @property
     def is_full(self) -> bool:
         return self.spent > self._room
+
+    def doublings_ahead(self) -> float:
+        """Forecast them for the rest of the current gate, if it has made the last few steadily."""
+        history = self._history
+        if not (earlier := bisect(history, self.spent / 2**_STEADY)):
+            return 0.0
+        recent = len(history) - earlier + 1
+        return _STEADY * (self._operations - len(history)) / recent if recent >= _STEADY else 0.0
 
     def advance(self, nodes: float) -> Built | None:
         """Go on until so many are spent. If the end comes first, list the diagrams."""
@@ -169,8 +183,10 @@ class Builder:
         """Take the deepest operand first, so that each goes on top of what need not be copied."""
         operands = map(self._functions.__getitem__, body)
         function, *others = sorted(operands, key=lambda x: -(x.node_level() or 0)) or [self._true]
+        self._history, self._operations = [], len(others)
         for operand in others:
             yield
+            self._history.append(self.spent)
             function &= operand
             self.progress += share
         return function

@@ -27,7 +27,7 @@ def offers(job: Job) -> Iterator[Offer]:
     needs = job.context.needs
     if needs.structured or needs.vtree or job.maximised:
         return
-    is_new = not job.is_hopeless and job not in job.context.shared(_unplanned)
+    is_new = job not in job.context.shared(_unplanned)
     if is_new and (offer := _Diagrams(job)).seconds < offer.patience:
         yield offer
 
@@ -39,6 +39,8 @@ def _unplanned(_: Context) -> list[Job]:
 
 def _patience(job: Job) -> float:
     costs = job.context.costs
+    if job.is_hopeless:
+        return 0.0
     if job.shared(_is_logical):
         return costs.trial_share * job.seconds()
     return min(costs.unpromising_share * job.seconds(), costs.unpromising_patience)

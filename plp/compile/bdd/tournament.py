@@ -45,6 +45,7 @@ class _Entry:
     """It is dropped once it is full."""
     progress: float = 0.0
     spent: float = 0.0
+    doublings_ahead: float = 0.0
 
     def distance(self) -> float:
         return (1 - self.progress) / self.head_start
@@ -87,7 +88,7 @@ class Tournament:
         entries: list[_Entry] = []
         if found := (yield from self._race(entries)):
             return found
-        if entries:
+        if entries := [x for x in entries if x.doublings_ahead < costs.hopeless_doublings]:
             best, tried = min(entries, key=_Entry.distance), float(costs.trial_nodes[-1])
             while 2 * tried < (tried := self._fitting(self._earned(best.progress))):
                 if (built := self._in_child(best.order, int(tried), postpones)) is None:
@@ -154,6 +155,7 @@ class Tournament:
             return built, entry.order
         step, entry.spent = builder.spent - entry.spent, builder.spent
         entry.progress, entry.builder = builder.progress, None if builder.is_full else builder
+        entry.doublings_ahead = builder.doublings_ahead()
         self._spent, self.progress = self._spent + step, max(self.progress, entry.progress)
         yield step * self._costs.per_node
         return None
