@@ -149,3 +149,12 @@ def test_a_small_fault_tree_needs_neither_a_plan_nor_numpy():
     command = [sys.executable, "-c", script]
     output = subprocess.check_output(command, input=text.replace("\n", " "), text=True).split()
     assert (float(output[0]), output[1]) == (pytest.approx(expected), "False")
+
+
+def test_many_levels_are_refused_only_if_they_are_in_one_diagram(monkeypatch):
+    monkeypatch.setattr(tournament, "_MOST_LEVELS", 9)
+    facts = "0.5::x(I) :- between(1,12,I). query(top). top :- between(1,11,I), x(I), J is I+1, x(J)"
+    apart = plp.parse(f"{facts}, I mod 3 > 0.").query(compiler=Router(["bdd"]))
+    assert apart == pytest.approx({"top": 1 - (5 / 8) ** 4})
+    with pytest.raises(LimitError, match="too wide"):
+        plp.parse(f"{facts}.").query(compiler=Router(["bdd"]))

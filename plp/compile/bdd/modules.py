@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, count
+from itertools import chain, count, pairwise
 from sys import maxsize
 from typing import TypeAlias
 
+from plp.graphs import Partition
 from plp.ir.program import Atom, Body, Literal
 from plp.theory.theory import Node, Theory, literals_of
 
@@ -115,6 +116,18 @@ def _dates(gates: Theory) -> tuple[dict[Node, _Span], dict[Node, _Span]]:
         below = [spans[node] for atom in atoms for node in (atom, *gates.reads(atom))]
         spans |= dict.fromkeys(atoms, (min(below)[0], max(end for _, end in below)))
     return spans, {node: (first[node], left[node]) for node in first}
+
+
+def inseparable(part: Theory) -> int:
+    """Return the most choices that rules tie into one diagram. This is far quicker than modules.
+
+    What a rule reads is in that rule's diagram if anything else reads it too.
+    """
+    uses, tied = Counter(part.nodes(part.literals())), Partition()
+    for body in chain(*part.bodies.values()):
+        for one, other in pairwise(node for node in part.nodes(body) if uses[node] > 1):
+            tied.unite(one, other)
+    return max(Counter(tied.find(choice[0]) for choice in part.choices).values(), default=0)
 
 
 def depth_first(

@@ -12,7 +12,7 @@ from plp.compile import child
 from plp.compile.bdd.build import Builder, Built, Gates, Postponing, Variables, build
 from plp.compile.bdd.dddmp import listed
 from plp.compile.bdd.factoring import factored
-from plp.compile.bdd.modules import as_conjunctions, with_modules
+from plp.compile.bdd.modules import as_conjunctions, inseparable, with_modules
 from plp.compile.bdd.orders import orders, scope, variables
 from plp.costs import Costs
 from plp.ir.program import Atom, Literal
@@ -58,6 +58,8 @@ class Tournament:
         self, part: Theory, costs: Costs, monitor: Monitor, patience: Callable[[], float]
     ) -> None:
         self._costs, self._monitor, self._patience = costs, monitor, patience
+        if len(part.choices) > _MOST_LEVELS and inseparable(part) > _MOST_LEVELS:
+            raise TooWideError("too wide to compile exactly")
         gates, modules = with_modules(as_conjunctions(part))
         self.gates = gates
         roots = {
