@@ -44,6 +44,12 @@ class Costs(NamedTuple):
     """Seconds after which a plan that may not fit is given up, so that a refusal is quick."""
     short_patience: float = 0.3
     """The same if it has cycles or is `far_too_large`, as zeros seldom rescue those."""
+    before_refusal: float = 3.0
+    """Seconds of all trials and searches for a part, of which such a plan gets what is left."""
+    beyond_search: float = 2000
+    """The factor on the memory limit from which a plan is searched only as for `unlikely_rival`."""
+    unlikely_rival: float = 6.0
+    """Seconds. The search takes its usual shares of them."""
     far_too_large: float = 1000
     """The factor by which its predicted memory passes the limit."""
     per_part: float = 5e-4
@@ -253,24 +259,49 @@ class Costs(NamedTuple):
     """Rules on cycles past which a fixpoint on diagrams is no rival for states or tables."""
     unpromising_share: float = 0.04
     """The share of the best sure offer's seconds for a part with cycles or mostly noisy rules."""
+    unpromising_patience: float = 2.0
+    """Seconds that such a part gets at most."""
     diagram_promise: float = 8
     """The factor by which its allowance is larger for gates, and smaller for other parts."""
-    per_diagram_rule: float = 2e-5
+    per_diagram_rule: float = 3e-5
     """Seconds to find the modules, for each rule."""
     per_node: float = 3e-7
     """Seconds to make one node."""
     fewest_nodes: int = 1 << 10
     """The least capacity, as the library needs some room."""
     trial_nodes: tuple[int, ...] = (1 << 16, 1 << 20)
-    """The capacities at which every order is tried."""
-    head_start: float = 2
-    """The factor by which another order must be nearer the end to go before the first."""
+    """The nodes of each order's turn in the race, and its capacity there."""
+    head_start: float = 4
+    """The factor by which another order must be nearer the end to go before the favourite."""
     stalled: float = 3
     """The factor on its nominal seconds after which the clock ends a large diagram."""
     final_nodes: float = 1.2e6
     """The best order then gets so many nodes, over the square of the share of gates it had left."""
     most_nodes: float = 2.4e7
     """Nodes past which a refusal would come too late, however few gates are left."""
+    unsure_nodes: float = 7e6
+    """The same until an order is `nearly_done`."""
+    nearly_done: float = 0.8
+    hopeless_doublings: float = 16
+    """Further doublings of its nodes, forecast within one gate, that end an order with the race."""
+    trailing_nodes: float = 1.5e5
+    """What `final_nodes` is for the other orders, once the best has filled the race's capacity."""
+    postponed_pairs: float = 2e7
+    """The product of two large diagrams' sizes from which numpy may conjoin them."""
+    most_postponed: int = 16
+    """Conjunctions that numpy takes over, as it pays for each level of each."""
+    postponed_levels: int = 8000
+    """Levels of all those conjunctions together."""
+    per_pair: float = 3e-7
+    """Seconds for numpy to visit one pair of nodes."""
+    unplanned_rules: tuple[int, int] = (100, 6000)
+    """The least and the most rules of gates that a one-off query tries before any plan."""
+    unplanned_queries: int = 4
+    """Derived atoms that such a query may ask for. Each takes a diagram of its own."""
+    lead: tuple[float, float] = (0.03, 0.3)
+    """Seconds of that trial beside finding the modules, before and after it is `nearly_done`."""
+    counted_nodes: int = 80_000
+    """Nodes that Python weighs in the time that numpy takes to load and to make their circuit."""
 
     # The states compiler, fitted to dense, digraph and genes
     most_state_rules: int = 3000

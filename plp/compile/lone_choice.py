@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from plp.circuit.circuit import View
 from plp.compile.offers import Job, Offer, Result, at_once
 from plp.theory.theory import Contradiction
 
@@ -13,6 +12,8 @@ def offers(job: Job) -> Iterator[Offer]:
 
 
 def _leaf(job: Job) -> Result:
+    from plp.circuit.circuit import View
+
     (choice,), evidence = job.part.choices, job.part.evidence
     ruled_out = {-literal for literal in evidence}
     observed = [literal for literal in evidence if literal > 0]

@@ -98,6 +98,10 @@ class Offer:
     takes_evidence: bool = True
     """A short cut may answer just some queries, which the evidence has no bearing on."""
 
+    def leads(self, spent: float) -> bool:
+        """Tell whether, after this work, a guess goes on before the next compiler is asked."""
+        return False
+
     def improve(self, rival: float) -> None:
         """Look for a better plan, for a share of the seconds that it or a rival way would take."""
 
@@ -166,6 +170,10 @@ class Job(_Sharing):
     part: Theory
     context: Context
     offers: list[Offer] = field(default_factory=list)
+    spent: float = 0.0
+    """The nominal seconds of its trials and of the searches for its plans."""
+    is_hopeless: bool = False
+    """Whether an easier question was refused, so that further trials are not worth their work."""
 
     @cached_property
     def joint(self) -> list[Literal]:

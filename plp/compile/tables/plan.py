@@ -110,7 +110,12 @@ class Planner:
         self._search = Search(shared, self._price, costs, monitor, late)
         self.plan = self._search.best
         self._annealed_from: Plan | None = None
-        self._spent_for = 0.0
+        self._spent_for = self._annealing = 0.0
+
+    @property
+    def spent(self) -> float:
+        """The nominal seconds that improving the plan has taken."""
+        return self._search.spent + self._annealing
 
     def improve(self, rival: float = inf) -> None:
         """Spend a share of the seconds that the plan, or else a rival way, would take."""
@@ -167,7 +172,8 @@ class Planner:
         for _ in range(costs.annealing_rounds):
             self._monitor.check()
             budget = costs.annealing_share * min((tree.seconds - overhead) * passes, rival)
-            before, tree = tree.seconds, tree.anneal(min(budget, costs.longest_annealing))
+            self._annealing += (budget := min(budget, costs.longest_annealing))
+            before, tree = tree.seconds, tree.anneal(budget)
             if tree.seconds > costs.annealing_gain * before:
                 break
         return tree
