@@ -18,7 +18,7 @@ _BYTES_OF_A_LARGE_MACHINE = 1 << 40
 _SECONDS_BETWEEN_MEMORY_CHECKS = 0.25
 _SECONDS_TO_FILL_A_MACHINE = 0.75
 """A shorter run is spared loading psutil. Large arrays ask `fits` in any case."""
-_BYTES_WORTH_A_CHECK = 1 << 25
+_BYTES_WORTH_A_CHECK = 1 << 26
 
 
 class Limits(NamedTuple):

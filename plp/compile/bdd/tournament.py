@@ -167,7 +167,9 @@ class Tournament:
         return min(self._costs.most_nodes, 0.9 * left)
 
     def _fitting(self, nodes: float) -> float:
-        return min(nodes, self._room(), self._monitor.max_memory / BYTES_PER_NODE)
+        nodes, monitor = min(nodes, self._room()), self._monitor
+        fits = monitor.allows(nodes * BYTES_PER_NODE)
+        return nodes if fits else monitor.max_memory / BYTES_PER_NODE
 
     def _earned(self, progress: float) -> float:
         """Return the capacity for an order that has got so far."""
