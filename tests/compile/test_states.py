@@ -1,5 +1,6 @@
 """Derivations and fronts agree with the enumeration of worlds, and take what no plan can."""
 
+from collections import Counter
 from itertools import combinations, permutations
 from math import comb, exp, log
 from random import Random
@@ -12,10 +13,12 @@ from routes import ROUTES, counting_routes
 
 import plp
 from plp.compile.router import Router
+from plp.compile.states.partitions import Partitions
 from plp.costs import Costs
 from plp.errors import InconsistentEvidenceError, LimitError
 
 WAYS = ["derivation", "front", "shared front"]
+SUBSETS = Router(("choice", "network", "sdd"), Costs(dense_cycle=(1, 20), dense_rules=0))
 PATHS = "reach(1). reach(Y) :- reach(X), edge(X,Y)."
 
 
@@ -93,9 +96,98 @@ def test_queries_that_share_a_front_match_the_sum_over_worlds(seed):
         assert exp(answers.log_evidence) == pytest.approx(program.evidence_probability)
 
 
+def two_way(rng):
+    """Links that work both ways, some side by side or with a second guard, and several sources."""
+    clauses, coins = facts(rng, 8)
+    nodes = [lit("r", i) for i in range(rng.randint(4, 6))]
+    clauses.append(Clause((nodes[0],), tuple(coins[: rng.randint(0, 1)])))
+    clauses += [Clause((nodes[1],), (coins[1],))] * rng.randint(0, 1)
+    pairs = [(rng.choice(nodes[:i]), nodes[i]) for i in range(1, len(nodes))]
+    pairs += (rng.sample(nodes, 2) for _ in range(8))
+    for coin, (one, other) in zip(coins[2:], pairs, strict=False):
+        clauses += [Clause((other,), (one, coin)), Clause((one,), (other, coin))]
+    return clauses, nodes
+
+
+def failing_nodes(rng):
+    """Links of one way or of two, each with its own coin, between nodes that may be down."""
+    nodes = [lit("r", i) for i in range(4)]
+    ups = [(lit("up", i),) * (rng.random() < 0.6) for i in range(4)]
+    clauses = [*(Clause(up, (), (label(rng),)) for up in ups if up), Clause((nodes[0],), ups[0])]
+    for number, (i, j) in enumerate([*combinations(range(4), 2), rng.sample(range(4), 2)]):
+        clauses.append(Clause((coin := lit("e", number),), (), (label(rng),)))
+        for start, end in [(i, j), (j, i)][: rng.choice((1, 2, 2))]:
+            clauses.append(Clause((nodes[end],), (nodes[start], coin, *ups[end])))
+    return clauses, nodes
+
+
+def asked_about(family, seed):
+    clauses, nodes = family(rng := Random(seed))
+    seen = [rng.choice([x, negate(x)]) for x in rng.sample(nodes[1:], seed % 3)]
+    asked = [rng.choice([x, x, negate(x)]) for x in rng.sample(nodes[1:], rng.choice((1, 1, 3)))]
+    return Program(clauses, asked, seen)
+
+
+@pytest.fixture(scope="module")
+def networks():
+    drawn = [asked_about(x, seed) for x in (two_way, failing_nodes) for seed in range(18)]
+    return [(x, plp.parse(str(x))) for x in drawn if x.evidence_probability]
+
+
+@pytest.mark.parametrize("way", ["front", "shared front"])
+def test_partitions_match_the_sum_over_worlds(networks, way, monkeypatch):
+    fronts, start = [], Partitions.__init__
+    monkeypatch.setattr(Partitions, "__init__", lambda *args: fronts.append(start(*args)))
+    for program, model in networks:
+        router = ROUTES[way][1]
+        for answers in (model.query(compiler=router), model.compile(compiler=router).query()):
+            assert answers == pytest.approx(program.answers(), rel=1e-9, abs=0), str(program)
+            assert exp(answers.log_evidence) == pytest.approx(program.evidence_probability)
+    assert len(fronts) > 15
+
+
+def test_subsets_match_the_sum_over_worlds(networks, programs):
+    with counting_routes() as taken:
+        for program, model in networks + programs:
+            if program.evidence_probability:
+                answers = model.query(compiler=SUBSETS)
+                assert answers == pytest.approx(program.answers(), rel=1e-9, abs=0), str(program)
+                assert exp(answers.log_evidence) == pytest.approx(program.evidence_probability)
+    assert taken["subsets"] > 12
+
+
+def test_subsets_keep_rare_events_and_refuse_impossible_evidence():
+    model = complete(4, "1.0e-200")
+    # Cayley: three nodes have 3 spanning trees, and four have 16.
+    answers = model.query(evidence={"reach(2)": True, "reach(3)": True}, compiler=SUBSETS)
+    assert answers["reach(4)"] == pytest.approx(16e-200 / 3, rel=1e-9, abs=0)
+    assert answers.log_evidence == pytest.approx(log(3) + 2 * log(1e-200))
+    ring = " ".join(f"0.5::edge({a},{b})." for a, b in [(1, 2), (2, 3), (3, 4), (4, 2), (2, 4)])
+    with pytest.raises(InconsistentEvidenceError):
+        plp.parse(f"{ring} {PATHS}").query(
+            "reach(3)", {"reach(4)": True, "reach(2)": False}, compiler=SUBSETS
+        )
+
+
+@pytest.mark.parametrize("way", WAYS[:2])
+def test_the_best_joint_values_match_enumeration(networks, programs, way):
+    with counting_routes() as taken:
+        for program, model in networks[::2] + programs:
+            joint = Counter()
+            for world in program.worlds_with_evidence:
+                values = frozenset((str(x), x.holds(world.true)) for x in program.queries)
+                joint[values] += world.probability / program.evidence_probability
+            found = model.map(k=3, compiler=ROUTES[way][1]) if joint else []
+            best = [chance for _, chance in joint.most_common(3)]
+            assert [x.probability for x in found] == pytest.approx(best), str(program)
+            assert [joint[frozenset(x.assignment.items())] for x in found] == pytest.approx(best)
+    assert taken["states"] > 20
+
+
 def test_large_layers_are_merged_in_pieces(monkeypatch):
     monkeypatch.setattr("plp.compile.tables.packing._BUCKET", 4)
-    monkeypatch.setattr("plp.compile.states.front._STATES_AT_ONCE", 64)
+    for module in ("front", "preorders"):
+        monkeypatch.setattr(f"plp.compile.states.{module}.STATES_AT_ONCE", 64)
     answers = complete(6, 0.2).query("reach(_)", compiler=ROUTES["shared front"][1])
     assert [answers["reach(2)"], answers["reach(6)"]] == pytest.approx(
         [reliability_of_complete(6, 0.2)] * 2
@@ -138,7 +230,7 @@ def test_a_dense_cycle_is_answered_by_default():
     with counting_routes() as taken:
         answers = complete(12, 0.15).query()
     assert answers["reach(12)"] == pytest.approx(reliability_of_complete(12, 0.15))
-    assert taken == {"states": 1}
+    assert taken == {"subsets": 1}
 
 
 def test_a_hopeless_cycle_is_refused_on_a_forecast():

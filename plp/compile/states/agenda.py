@@ -53,6 +53,7 @@ class Agenda:
         evidence: Sequence[Literal],
         variables: Variables,
         is_viewed: Callable[[int], bool],
+        recorded: Collection[Atom] = (),
     ) -> None:
         self.targets, self.evidence = set(targets), evidence
         self.rules, self.starts = list[Rule](), list[Atom]()
@@ -78,6 +79,8 @@ class Agenda:
         viewed = (variable for variable in self._guarded if variable >= 0 and is_viewed(variable))
         self.owed = dict(zip(viewed, bits, strict=False))
         """For each variable that every path must draw, the bit that says that it is yet to."""
+        self.recorded = dict(zip(recorded, bits, strict=False))
+        """For each atom that the last states must tell apart, the bit that says that it holds."""
         self.bits = next(bits)
 
     def _order(

@@ -39,7 +39,7 @@ class Derivation:
         self._steps = self._rows = self._distinct = 0
 
     def run(self) -> Search:
-        """Return the weight of the worlds that agree with the evidence."""
+        """Return the weight of the worlds that agree with the evidence, by their recorded atoms."""
         agenda, events = self._agenda, list(self._agenda.waiting)
         starts = map(agenda.waiting.__getitem__, agenda.starts)
         start = agenda.mask([*agenda.open.values(), *agenda.owed.values(), *starts])
@@ -64,6 +64,11 @@ class Derivation:
             if made:
                 self._file(stacked(made))
             yield forecast.after(self._seconds(), layer)
+        if agenda.recorded and self._layers[0]:
+            states, weights = self._merged(stacked(self._layers[0]))
+            for atom, bit in agenda.recorded.items():
+                self._ledger.last[self._noted[atom]] = _has(states, bit)
+            return weights
         total = self._ledger.total([layer.weights for layer in self._layers[0]])
         for choice in sorted(self._ledger.viewed - self._ledger.variables.below(agenda.owed)):
             total = self._ledger.summed_over(choice, total)
@@ -85,11 +90,17 @@ class Derivation:
         """Return these states, in all of which the literal waits, once it no longer does."""
         agenda = self._agenda
         if event > 0 and event in self._noted:
-            self._ledger.note(self._noted[event], layer.weights, np.arange(len(layer.weights)))
+            self._note(event, layer, np.arange(len(layer.weights)))
         _flip(layer.states, agenda.waiting[event], True)
         if event in agenda.known:
             _flip(layer.states, agenda.known[event], True)
         return layer
+
+    def _note(self, literal: Literal, layer: Layer, rows: Indices) -> None:
+        if (bit := self._agenda.recorded.get(literal)) is None:
+            self._ledger.note(self._noted[literal], layer.weights, rows)
+        else:
+            layer.states[bit // 64, rows] |= np.uint64(1 << bit % 64)
 
     def _draw(self, draw: Draw, layer: Layer) -> Layer:
         agenda, (states, weights) = self._agenda, layer
@@ -163,7 +174,7 @@ class Derivation:
             self._steps += (len(agenda.rules) + 3 * agenda.bits) // 20
             self._rows += 2 * len(weights)
             for literal in filter(decided.__contains__, self._noted):
-                self._ledger.note(self._noted[literal], weights, decided[literal])
+                self._note(literal, Layer(states, weights), decided[literal])
             levels = np.bitwise_count(states & self._pending).sum(axis=0, dtype=np.int32)
             levels[failed] = -1
             for level, own in _grouped(levels):

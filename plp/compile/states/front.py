@@ -1,14 +1,8 @@
-"""Take the links of linear rules one by one, and keep what those seen so far do to the rest.
+"""Take the links of linear rules one by one, and keep what those seen so far do to the rest."""
 
-A state is a matrix of bits. Its columns are the goals, and the atoms that later links lead from.
-Its first row holds those that are founded, and each other row those that follow from one atom which
-later links lead into. Paths into a founded atom are forgotten, and so are those out of an atom that
-leads to the only goal. Where links work both ways, a state is a partition.
-"""
-
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
 from math import log2
 from typing import Any, NamedTuple
 
@@ -21,17 +15,15 @@ from plp.compile.states.front_order import Link, Order
 from plp.compile.states.layer import Progress, Search, classes
 from plp.compile.states.ledger import Ledger
 from plp.compile.states.network import Guard, Rule, Variables, with_single_guards
-from plp.compile.tables.packing import Words, identify
 from plp.costs import Costs
 from plp.graphs import reachable
 from plp.ir.program import Atom
 
 States = NDArray[Any]
-"""A row of unsigned masks for each row of the matrices, and a column for each state."""
+"""Rows of unsigned integers, with a column for each state."""
 
-MOST_COLUMNS = 56
-_STATES_AT_ONCE = 1 << 16
-_FOUNDED = 0
+STATES_AT_ONCE = 1 << 16
+FOUNDED = 0
 """It stands for the premise of a rule that has none."""
 _MOSTLY = 0.8
 """The share of two-way links that counts as all, since those into a goal work one way."""
@@ -82,8 +74,8 @@ def cut(rules: Sequence[Rule], targets: Sequence[Atom], variables: Variables) ->
 
 
 def two_way_share(links: Sequence[Link]) -> float:
-    ends = [{(_premise(rule), rule.head) for rule in link} for link in links]
-    inner = [pairs for pairs in ends if any(premise != _FOUNDED for premise, _ in pairs)]
+    ends = [{(premise_of(rule), rule.head) for rule in link} for link in links]
+    inner = [pairs for pairs in ends if any(premise != FOUNDED for premise, _ in pairs)]
     two_way = sum(all(pair[::-1] in pairs for pair in pairs) for pairs in inner)
     return min(1, two_way / max(len(inner), 1) / _MOSTLY)
 
@@ -99,15 +91,15 @@ def sizes(order: Order, goals: Sequence[Atom], costs: Costs) -> NDArray[np.float
     for step, (link, width) in enumerate(zip(order.links, order.widths, strict=True)):
         for rule in link:
             gained = {rule.head, *rows.get(rule.head, ())}
-            rows.setdefault(premise := _premise(rule), set()).update(gained)
+            rows.setdefault(premise := premise_of(rule), set()).update(gained)
             for row in rows.values():
                 row.update(gained if premise in row else ())
         rows = {
             atom: {x for x in row if last_from.get(x, -1) > step and x != atom}
             for atom, row in rows.items()
-            if atom == _FOUNDED or last_into.get(atom, -1) > step
+            if atom == FOUNDED or last_into.get(atom, -1) > step
         }
-        entries = sum(len(row) for atom, row in rows.items() if atom != _FOUNDED)
+        entries = sum(len(row) for atom, row in rows.items() if atom != FOUNDED)
         one_way = least + per_width * width + per_entry * entries + per_link * log2(step + 1)
         bits = share * width * log2(costs.two_way_growth) + (1 - share) * one_way
         found.append(min(found[-1] + 1, max(bits, 0), 300))
@@ -117,7 +109,7 @@ def sizes(order: Order, goals: Sequence[Atom], costs: Costs) -> NDArray[np.float
 def _lasts(order: Order, goals: Sequence[Atom]) -> tuple[dict[Atom, int], dict[Atom, int]]:
     """Return the place of the last link into each atom, and of the last from it."""
     rules = [(step, rule) for step, link in enumerate(order.links) for rule in link]
-    last_from = {_premise(rule): step for step, rule in rules}
+    last_from = {premise_of(rule): step for step, rule in rules}
     last_from |= dict.fromkeys(goals, len(order.links))
     return {rule.head: step for step, rule in rules}, last_from
 
@@ -139,30 +131,20 @@ class Branches(NamedTuple):
         return np.concatenate([first, self.chances[1:].repeat(np.count_nonzero(self.is_drawn), 0)])
 
 
-class Front:
-    """The rows and columns as the links go by, and what each link does to states."""
+class Front(ABC):
+    """What each link does to states. A state of zeros has nothing founded, and no path."""
 
-    def __init__(self, order: Order, goals: Sequence[Atom], ledger: Ledger, costs: Costs) -> None:
-        self._goals, self._ledger, self._costs = goals, ledger, costs
+    def __init__(
+        self, order: Order, goals: Sequence[Atom], ledger: Ledger, costs: Costs, per_state: float
+    ) -> None:
+        self._goals, self._ledger, self._costs, self._per_state = goals, ledger, costs, per_state
         self._last_into, self._last_from = _lasts(order, goals)
-        self._rows, self._kept = [_FOUNDED], [0]
-        self._columns = self._kept_columns = {goal: 1 << bit for bit, goal in enumerate(goals)}
         self._predicted, self._step, self._for_good = sizes(order, goals, costs), -1, 0.0
-        self.all_goals = (1 << len(goals)) - 1
 
     def enter(self, link: Link, others: Sequence[Rule] = ()) -> None:
-        """Go on to the next link. Its premises, and those of `others`, get rows."""
-        self._rows, self._columns = [self._rows[i] for i in self._kept], self._kept_columns
-        self._step, self._link = (step := self._step + 1), link
-        for rule in (*link, *others):
-            if _premise(rule) not in self._rows:
-                self._rows.append(_premise(rule))
-            if rule.head not in self._columns:
-                used = sum(self._columns.values())
-                self._columns[rule.head] = next(1 << i for i in count() if not used >> i & 1)
-        into, out = self._last_into, self._last_from
-        self._kept = [i for i, x in enumerate(self._rows) if not i or into.get(x, -1) > step]
-        self._kept_columns = {x: bit for x, bit in self._columns.items() if out.get(x, -1) > step}
+        """Go on to the next link. The rules of `others` may be applied before it."""
+        self._step, self._link = self._step + 1, link
+        self._make_room([*link, *others])
         guards = [guard for rule in link for guard in rule.guards]
         self._sets, self._chances, ledger = [-1], self._ledger.one, self._ledger
         if guards:
@@ -171,17 +153,39 @@ class Front:
             self._chances = ledger.chances(variable, self._sets)
         self.viewed = [x.variable for x in guards[:1] if ledger.is_viewed(x.variable)]
 
+    @abstractmethod
+    def _make_room(self, rules: Sequence[Rule]) -> None:
+        """Give the atoms of this step their places in a state."""
+
+    @abstractmethod
     def widened(self, states: States) -> States:
-        kind = np.min_scalar_type(max(self._columns.values()))
-        wider = np.zeros((len(self._rows), states.shape[1]), kind)
-        wider[: len(states)] = states
-        return wider
+        """Return states of the last step in the form of this one."""
+
+    @abstractmethod
+    def linked(self, states: States, rules: Sequence[Rule]) -> States:
+        """Return the canonical states once these rules apply."""
+
+    @abstractmethod
+    def _narrowed(self, states: States) -> States:
+        """Drop all that no later link needs."""
+
+    @abstractmethod
+    def is_barren(self, states: States) -> NDArray[np.bool_]:
+        """Tell where nothing is founded, or ever will be."""
+
+    @abstractmethod
+    def decided(self, states: States) -> tuple[Indices, Indices]:
+        """Return the states whose goals are settled, and the bits of those goals."""
+
+    @abstractmethod
+    def _distinct(self, states: States) -> tuple[States, Indices]:
+        """Return the distinct states, and the number of each state."""
 
     def branched(self, states: States) -> tuple[States, Branches]:
-        """Apply the link, and drop the rows and columns that no later one needs."""
+        """Apply the link."""
         pieces = on_all_cores(
             lambda some: self._branched(self.widened(states[:, some])),
-            slices(states.shape[1], _STATES_AT_ONCE) or [slice(0)],
+            slices(states.shape[1], STATES_AT_ONCE) or [slice(0)],
         )
         is_drawn, *branches = zip(*pieces, strict=True)
         found = np.concatenate([piece for branch in branches for piece in branch], axis=1)
@@ -191,8 +195,7 @@ class Front:
         branches = []
         for values in self._sets:
             rules = [x for x in self._link if not x.guards or x.guards[0].mask & values]
-            branch = self.linked(states, rules) if rules else states
-            branches.append(branch[self._kept] & sum(self._kept_columns.values()))
+            branches.append(self._narrowed(self.linked(states, rules) if rules else states))
         first, *others = branches
         # Where the value of the variable makes no difference, it is not drawn.
         is_drawn = np.full(states.shape[1], bool(self.viewed))
@@ -200,68 +203,27 @@ class Front:
             is_drawn |= (other != first).any(axis=0)
         return [is_drawn, first, *(other.compress(is_drawn, 1) for other in others)]
 
-    def linked(self, states: States, rules: Sequence[Rule]) -> States:
-        """Return the canonical states once these rules apply."""
-        rows, columns, states = self._rows, self._columns, states.copy()
-        bit = states.dtype.type
-        for rule in rules:
-            premise, head = _premise(rule), rule.head
-            gained = bit(columns[head]) | (states[rows.index(head)] if head in rows else bit(0))
-            if premise in columns:
-                states |= (states & columns[premise] != 0) * gained
-            states[rows.index(premise)] |= gained
-        states[1:] &= ~states[0]
-        states &= ~np.array([columns.get(atom, 0) for atom in rows], bit)[:, None]
-        if len(self._goals) == 1:
-            states &= (states & 1) - bit(1) | bit(1)
-        return states
-
-    def is_barren(self, states: States) -> NDArray[np.bool_]:
-        """Tell where nothing is founded, or ever will be."""
-        found: NDArray[np.bool_] = states[0] == 0
-        return found & (self._last_from.get(_FOUNDED, -1) <= self._step)
-
-    def decided(self, states: States) -> tuple[Indices, Indices]:
-        """Return the states whose goals are settled, and the bits of those goals."""
-        goals = self.all_goals
-        found = self.is_barren(states) | (states[0] & goals == goals)
-        if all(self._last_into.get(goal, -1) <= self._step for goal in self._goals):
-            found |= np.bitwise_or.reduce(states[1:], axis=0) & goals == 0
-        gone = found.nonzero()[0]
-        return gone, states[0, gone].astype(np.intp) & goals
-
     def merged(self, states: States, gone: Indices) -> tuple[States, Indices]:
         """Return the distinct states but for those that are gone, and the number of each state."""
         if len(gone) == states.shape[1]:
             return states[:, :0], np.zeros(len(gone), np.intp)
         # As copies of the first state that stays they vanish, and none has to move.
         states[:, gone] = states[:, [np.count_nonzero(gone == np.arange(len(gone)))]]
-        width = max(self._kept_columns.values()).bit_length()
-        numbers, examples = identify(words := _packed(states, width), 1 << width * len(states))
-        # A word is fetched from memory once, where each of its rows would be.
-        distinct = np.empty((len(states), len(examples)), states.dtype)
-
-        def unpack(run: slice) -> None:
-            own = [word.take(examples[run]) for word in words]
-            for row, (word, shift) in enumerate(_places(len(states), width)):
-                distinct[row, run] = own[word] >> shift & (1 << width) - 1
-
-        on_all_cores(unpack, slices(len(examples), _STATES_AT_ONCE))
-        return distinct, numbers
+        return self._distinct(states)
 
     def progress(self, states: int, held: float, kept: float = 0) -> Progress:
         """Report a step that has left so many states, each of which keeps some bytes for good."""
         # Fronts of all shapes stray from the prediction, but each in a steady way.
         ahead = self._predicted[self._step :] / self._predicted[self._step]
-        work, self._for_good = states * self._costs.per_front_state, self._for_good + states * kept
+        work, self._for_good = states * self._per_state, self._for_good + states * kept
         peak = _COPIES * held * ahead.max() + states * kept * ahead[1:].sum()
         seconds, held = self._costs.per_front_step + work, _COPIES * held + self._for_good
         return Progress(seconds, work * ahead[1:].sum(), peak + self._for_good, held)
 
 
-def joint_weights(order: Order, goals: Sequence[Atom], ledger: Ledger, costs: Costs) -> Search:
-    """Return the weight of each combination of the goals."""
-    front, size = Front(order, goals, ledger, costs), 1 << len(goals)
+def joint_weights(order: Order, goals: int, front: Front, ledger: Ledger) -> Search:
+    """Return the weight of each combination of so many goals."""
+    size = 1 << goals
     states, weights = np.zeros((1, 1), np.uint8), ledger.one
     decided = ledger.semiring.zeros((size, *ledger.one.shape[1:]))
     for link in order.links:
@@ -284,22 +246,5 @@ def joint_weights(order: Order, goals: Sequence[Atom], ledger: Ledger, costs: Co
     return decided
 
 
-def _premise(rule: Rule) -> Atom:
-    return rule.premises[0] if rule.premises else _FOUNDED
-
-
-def _places(rows: int, width: int) -> list[tuple[int, int]]:
-    """Return the word and the shift of each row of a packed state."""
-    return [(row // (64 // width), row % (64 // width) * width) for row in range(rows)]
-
-
-def _packed(states: States, width: int) -> Words:
-    places = _places(len(states), width)
-    words = np.zeros((places[-1][0] + 1, states.shape[1]), np.uint64)
-
-    def pack(run: slice) -> None:
-        for row, (word, shift) in zip(states[:, run], places, strict=True):
-            words[word, run] |= np.left_shift(row, shift, dtype=np.uint64)
-
-    on_all_cores(pack, slices(states.shape[1], _STATES_AT_ONCE))
-    return list(words)
+def premise_of(rule: Rule) -> Atom:
+    return rule.premises[0] if rule.premises else FOUNDED

@@ -1,19 +1,35 @@
 """What a state weighs: a plain number, or a node of the circuit that is being recorded."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plp.circuit.circuit import ONE, UNIT, Table, View
 from plp.circuit.gates import Gates, Nodes
-from plp.circuit.semiring import Semiring
+from plp.circuit.semiring import LOG, REAL, Semiring
 from plp.circuit.wiring import ONE_NODE, Indices, Sparse, Values
-from plp.compile.offers import Job, Result
+from plp.compile.offers import Job, Result, Work
 from plp.compile.states.network import Variables
-from plp.ir.program import Literal
+from plp.ir.program import Atom, Literal
 from plp.theory.theory import Contradiction
+
+
+def in_range(start: Callable[[Semiring], Work]) -> Work:
+    """Work in plain numbers, and again in logarithms if those underflow."""
+    work = start(REAL)
+    try:
+        while True:
+            with np.errstate(under="raise", divide="ignore"):
+                seconds = next(work)
+            yield seconds
+    except StopIteration as done:
+        result: Result = done.value
+        return result
+    except FloatingPointError:
+        return (yield from start(LOG))
 
 
 class Ledger(ABC):
@@ -26,6 +42,8 @@ class Ledger(ABC):
         self.semiring, self.variables, self.one = semiring, variables, one
         self.weights: dict[int, Values] = {}
         self.noted: Sequence[Literal] = ()
+        self.last: dict[Atom, NDArray[np.bool_]] = {}
+        """For each maximised atom, its truth in each of the weights that a search ends with."""
         self.viewed: set[int] = set()
         """Choices whose outcomes are asked about, so that no path may leave them unmade."""
 
@@ -141,7 +159,8 @@ class Recorder(Ledger):
 
     def __init__(self, job: Job, variables: Variables, kept: Sequence[Literal]) -> None:
         self._job, self._kept = job, kept
-        self._atoms = list(dict.fromkeys(map(abs, kept)))
+        atoms = list(dict.fromkeys(map(abs, kept)))
+        self._atoms = [] if job.maximised else atoms
         self._leaves = [*job.part.choices, *[(ONE, ONE)] * len(self._atoms)]
         starts = list(accumulate(map(len, self._leaves), initial=ONE_NODE + 1))
         self._gates = Gates(starts[-1], job.context.monitor)
@@ -151,7 +170,7 @@ class Recorder(Ledger):
         self._nodes: dict[Literal, int] = {}
         for atom, pair in zip(self._atoms, nodes[len(job.part.choices) :], strict=True):
             self._nodes[-atom], self._nodes[atom] = pair
-        self.noted = list(self._nodes)
+        self.noted = atoms if job.maximised else list(self._nodes)
         place = {x: index for index, choice in enumerate(job.part.choices) for x in choice}
         self._choice_of = {x: place[abs(x)] for x in viewed_outcomes(job)}
         self.viewed = set(self._choice_of.values())
@@ -187,6 +206,11 @@ class Recorder(Ledger):
     def result(self, total: Values) -> Result:
         root, leaves = self._block(total)
         leaf_of = dict(zip(self._atoms, leaves[len(self._job.part.choices) :], strict=True))
+        builder, rows = self._job.context.builder, np.arange(len(total))
+        for atom, truths in self.last.items():
+            leaf_of[atom] = builder.leaf((ONE, ONE))
+            wiring = Sparse(len(rows), rows, truths.astype(np.intp), rows)
+            root = builder.join(root, leaf_of[atom], wiring)
         views = {x: View(leaf_of[abs(x)], (int(x > 0),)) for x in self._kept}
         for literal, choice in self._choice_of.items():
             holds = [(x == abs(literal)) == (literal > 0) for x in self._leaves[choice]]
@@ -196,4 +220,5 @@ class Recorder(Ledger):
 
 def viewed_outcomes(job: Job) -> list[Literal]:
     """Return the kept literals that are read off their choice's leaf, and so burden no state."""
-    return [x for x in job.part.kept if abs(x) in job.part.choice_of] if job.joint else []
+    kept = job.part.kept if job.joint and not job.maximised else ()
+    return [literal for literal in kept if abs(literal) in job.part.choice_of]

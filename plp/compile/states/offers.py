@@ -3,19 +3,19 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 
-import numpy as np
-
-from plp.circuit.semiring import LOG, REAL, Semiring
+from plp.circuit.semiring import Semiring
 from plp.compile.offers import Job, Offer, Result, Work
 from plp.compile.states.agenda import Agenda
 from plp.compile.states.derivation import Derivation
 from plp.compile.states.front import joint_weights
 from plp.compile.states.front_order import Order
 from plp.compile.states.layer import Progress, Search
-from plp.compile.states.ledger import Ledger, Numbers, Recorder, viewed_outcomes
+from plp.compile.states.ledger import Ledger, Numbers, Recorder, in_range, viewed_outcomes
 from plp.compile.states.network import Rule, Variables, rules_of, uses, with_single_guards
+from plp.compile.states.partitions import front_of
 from plp.compile.states.question import Question
 from plp.compile.states.shared_front import separate_weights
 from plp.ir.program import Literal
@@ -27,29 +27,20 @@ _BYTES_PER_PRODUCT = 30
 
 
 def offers(job: Job) -> Iterator[Offer]:
+    """A part is offered once, be that before the tables are planned or after."""
+    return job.shared(_offers)
+
+
+def _offers(job: Job) -> Iterator[Offer]:
     part, context = job.part, job.context
-    if job.maximised or context.needs.structured or context.needs.vtree:
+    if 0 < len(job.maximised) < len(part.kept) or context.needs.structured or context.needs.vtree:
         return
     has_rival = any(compiler.name == "tables" for compiler in context.compilers)
     if has_rival and (not part.cycles or part.rules > context.costs.most_state_rules):
         return
     least, promise = context.costs.per_state_rule * part.rules, context.costs.states_promise
-    yield Offer("states", lambda: _in_range(job), least, is_guess=True, promise=promise)
-
-
-def _in_range(job: Job) -> Work:
-    """Work in plain numbers, and again in logarithms if those underflow."""
-    work = _Compilation(job, REAL).run()
-    try:
-        while True:
-            with np.errstate(under="raise", divide="ignore"):
-                seconds = next(work)
-            yield seconds
-    except StopIteration as done:
-        result: Result = done.value
-        return result
-    except FloatingPointError:
-        return (yield from _Compilation(job, LOG).run())
+    run = partial(in_range, lambda semiring: _Compilation(job, semiring).run())
+    yield Offer("states", run, least, is_guess=True, promise=promise)
 
 
 @dataclass
@@ -75,6 +66,7 @@ class _Compilation:
         self._evidence = [self._named[literal] for literal in job.part.evidence]
         self._semiring, self._costs = semiring, job.context.costs
         self._stored, self._spent = 0, 0.0
+        self._questions: dict[tuple[int, ...], Question] = {}
         self._overhead = self._costs.front_overhead * self._costs.per_state_rule * len(self._rules)
 
     def run(self) -> Work:
@@ -141,8 +133,12 @@ class _Compilation:
         return seconds if seconds < self._costs.longest_states * self._costs.forecast_error else inf
 
     def _question(self, kept: Sequence[Literal], apart: bool = False) -> Question:
-        literals = [self._named[literal] for literal in kept]
-        return Question(self._rules, self._variables, literals, self._evidence, self._costs, apart)
+        if (key := (*kept, apart)) not in self._questions:
+            asked = [self._named[literal] for literal in kept], self._evidence
+            self._questions[key] = Question(
+                self._rules, self._variables, *asked, self._costs, apart
+            )
+        return self._questions[key]
 
     def _race(
         self,
@@ -212,11 +208,13 @@ class _Compilation:
         """A front gives the distribution of its goals, and a derivation does what is above them."""
         rules: Sequence[Rule] = question.rules
         if order:
-            weights = yield from joint_weights(order, question.cut.goals, ledger, self._costs)
+            front = front_of(order, goals := question.cut.goals, ledger, self._costs)
+            weights = yield from joint_weights(order, len(goals), front, ledger)
             parts = list(uses(rule for link in order.links for rule in link))
             ledger.weights[variable := self._variables.new(len(weights), parts)] = weights
             rules = question.cut.with_goals_drawn(variable)
         rules = with_single_guards(rules, self._variables)
-        agenda = Agenda(rules, question.targets, self._evidence, self._variables, ledger.is_viewed)
         noted = {x: self._named.get(x) or -self._named[-x] for x in ledger.noted}
+        asked, recorded = (question.targets, self._evidence), noted if self._job.maximised else {}
+        agenda = Agenda(rules, *asked, self._variables, ledger.is_viewed, recorded.values())
         return (yield from Derivation(agenda, ledger, noted, self._costs).run())

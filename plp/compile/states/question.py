@@ -5,9 +5,11 @@ from functools import cached_property
 from math import inf
 from operator import itemgetter
 
-from plp.compile.states.front import MOST_COLUMNS, Cut, cut, sizes, two_way_share
+from plp.compile.states.front import Cut, cut, sizes, two_way_share
 from plp.compile.states.front_order import Order, OrderSearch
 from plp.compile.states.network import Rule, Variables, by_head
+from plp.compile.states.partitions import fits_partitions
+from plp.compile.states.preorders import MOST_COLUMNS
 from plp.compile.states.reduction import reduced
 from plp.costs import Costs
 from plp.ir.program import Atom, Literal
@@ -86,7 +88,10 @@ class Question:
             return inf
         states = float(sizes(order, self._goals, self._costs).sum())
         states *= self._costs.sharing_a_front if self.apart else 1
-        return len(order.links) * self._costs.per_front_step + states * self._costs.per_front_state
+        goals = [next(self._variables.new_atoms), *self._goals] if self.apart else self._goals
+        is_partition = fits_partitions(order, goals)
+        per_state = self._costs.per_partition if is_partition else self._costs.per_front_state
+        return len(order.links) * self._costs.per_front_step + states * per_state
 
     def orders(self) -> list[Order]:
         """Return the orders that are worth racing, as widths tell their states only roughly."""

@@ -15,22 +15,27 @@ def reduced(rules: Sequence[Rule], targets: Collection[Atom], variables: Variabl
         rules = [rule for rule in rules if set(targets).isdisjoint(rule.premises)]
     rules = cone(rules, targets)
     while True:
-        simple = cone(_without_subsumed(rules), targets)
+        simple = pruned(rules, targets)
         simple = _in_parallel(_in_series(simple, variables), variables)
         if simple == rules and (simple := _unfolded(simple, targets, variables)) == rules:
             return simple
         rules = simple
 
 
-def _without_subsumed(rules: Sequence[Rule]) -> list[Rule]:
-    """Drop the rules whose guards give the head without their premises, or without each other."""
+def pruned(rules: Sequence[Rule], targets: Collection[Atom]) -> list[Rule]:
+    """Drop the rules that no target needs, and those whose guards give the head without them."""
     free = {(rule.head, rule.guards) for rule in rules if not rule.premises}
-    return [
+    needed = [
         rule
         for rule in dict.fromkeys(rules)
-        if not (rule.premises and (rule.head, rule.guards) in free)
+        if not (rule.premises and any((rule.head, x) in free for x in _parts(rule.guards)))
         and not (rule.guards and (rule.head, ()) in free)
     ]
+    return cone(needed, targets)
+
+
+def _parts(guards: tuple[Guard, ...]) -> list[tuple[Guard, ...]]:
+    return [guards, *zip(guards)]
 
 
 def _readers(rules: Sequence[Rule]) -> dict[Guard, list[int]]:

@@ -12,11 +12,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from plp.circuit.wiring import Indices, Values
-from plp.compile.states.front import Branches, Front
+from plp.compile.states.front import Branches
 from plp.compile.states.front_order import Order
 from plp.compile.states.layer import Progress, Search
 from plp.compile.states.ledger import Ledger
 from plp.compile.states.network import Rule
+from plp.compile.states.partitions import front_of
 from plp.costs import Costs
 from plp.ir.program import Atom, Literal
 
@@ -33,7 +34,7 @@ def separate_weights(
 ) -> Search:
     """Return for each query in turn the weight of the evidence without it, and then with it."""
     goals = [goal := next(ledger.variables.new_atoms), *dict.fromkeys(map(abs, evidence))]
-    front, due = Front(order, goals, ledger, costs), _due(order, list(map(abs, queries)))
+    front, due = front_of(order, goals, ledger, costs), _due(order, list(map(abs, queries)))
     plain, weights = np.zeros((1, 1), np.uint8), ledger.one
     copies, ends = plain[:, :0], 1 << len(goals)
     steps: list[tuple[Values, Branches, Indices]] = []
@@ -60,18 +61,22 @@ def separate_weights(
         return bool(values >> goals.index(abs(literal)) & 1) == (literal > 0)
 
     found: dict[Literal, Values] = {}
+    final, chances = {}, {}
     for sign in (-1, 1):
         agrees = [all(holds(x, end) for x in (sign * goal, *evidence)) for end in range(ends)]
-        final = ledger.semiring.zeros((ends, *ledger.one.shape[1:]))
-        final[agrees], chances = ledger.one, final[:0]
-        for step, (weights, branches, numbers) in reversed(list(enumerate(steps))):
-            after, size = np.concatenate([final, chances]).take(numbers, 0), len(branches.is_drawn)
-            sources = branches.spread(np.arange(size))
-            chances = ledger.merged(size, sources, after, branches.factors(ledger))
-            for atom in due[step]:
-                own, chances = np.split(chances, [len(weights)])
+        final[sign] = ledger.semiring.zeros((ends, *ledger.one.shape[1:]))
+        final[sign][agrees], chances[sign] = ledger.one, ledger.one[:0]
+    while steps:
+        weights, branches, numbers = steps.pop()
+        size, factors = len(branches.is_drawn), branches.factors(ledger)
+        sources = branches.spread(np.arange(size))
+        for sign in (-1, 1):
+            after = np.concatenate([final[sign], chances[sign]]).take(numbers, 0)
+            chances[sign] = ledger.merged(size, sources, after, factors)
+            for atom in due[len(steps)]:
+                own, chances[sign] = np.split(chances[sign], [len(weights)])
                 found[sign * atom] = ledger.merged(1, np.zeros(len(own), np.intp), weights, own)
-            yield Progress(0.0)
+        yield Progress(0.0)
     return np.concatenate([found[sign * query] for query in queries for sign in (-1, 1)])
 
 
