@@ -73,7 +73,7 @@ class Worlds(NamedTuple):
     for_sums: Values
     """The weights under which its worlds add up to the probability of the evidence."""
     rest: Theory
-    """What neither the evidence nor a choice depends on, and so follows from a world."""
+    """What follows from a world, and so need not be read off the circuit."""
     border: list[Atom]
     """The atoms of the circuit that the rest reads."""
 
@@ -94,7 +94,9 @@ def compile_worlds(problem: Problem, *, runners_up: bool) -> Worlds:
     while True:
         program, changed = with_idle_outcomes(ground, guards, strict)
         own = problem.about(program)
-        rest, border = beyond(own.theory, [*own.theory.evidence, *always])
+        # A cycle is far cheaper to run on the best choices than to keep in view.
+        is_run = own.theory.cycles and not guards
+        rest, border = beyond(own.theory, always if is_run else [*own.theory.evidence, *always])
         posterior = own.compile(Needs(joint=[*border, *always]))
         lax = {c.outcomes[-1]: first for first, c in changed.items() if first not in strict}
         is_lax = np.isin(posterior.circuit.outcomes, list(lax))

@@ -7,8 +7,9 @@ from plp.circuit.top_down import log_total, summed
 from plp.inference.arguments import Atoms, Compiler, Evidence, check_count
 from plp.inference.simulation import Simulator, pack, unpack
 from plp.inference.subject import Subject
+from plp.inference.turning import worlds_problem
 from plp.inference.unused_choices import compile_worlds
-from plp.inference.worlds import Ranking, ranking, showing
+from plp.inference.worlds import Ranking, ranking
 
 
 def mpe(
@@ -22,7 +23,7 @@ def mpe(
 ) -> Ranking:
     """Return the `k` most probable worlds, by the queries; with none, or `full`, by all atoms."""
     check_count("k", k)
-    problem = showing(subject.problem(subject.ground_whole(queries, evidence), compiler), full)
+    problem = worlds_problem(subject, queries, evidence, full, compiler)
     shown, monitor = problem.ground.queries, problem.monitor
     (_, circuit, weights), for_sums, rest, border = compile_worlds(problem, runners_up=k > 1)
     with monitor.stage("evaluate"):

@@ -13,7 +13,9 @@ from plp.circuit.wiring import Indices
 from plp.errors import LimitError, PlpError, Span, TermTypeError
 from plp.files import line_of
 from plp.ground.formula import Weigher
-from plp.inference.subject import Subject, finished
+from plp.ground.grounder import Grounder
+from plp.inference.subject import Subject
+from plp.inference.turning import turned
 from plp.ir.program import GroundProgram, Literal
 from plp.limits import collector_paused, current_monitor
 from plp.scenarios.atoms import Pattern, Predicates
@@ -149,7 +151,7 @@ class _Reader:
         self._seen: list[tuple[Sequence[int] | Indices, Sequence[int] | Indices]] = []
         self._virtual: list[tuple[int, str, float, float]] = []
         self._unchecked: list[tuple[list[Record], str | None]] = []
-        self._latest: tuple[GroundProgram, Sequence[Terms]] | None = None
+        self._latest: tuple[GroundProgram, Grounder] | None = None
         self._mistakes: list[PlpError] = []  # in the program, but blamed on an example
 
     def _ground(self, asked: Sequence[str], observed: Sequence[str]) -> GroundProgram:
@@ -161,7 +163,7 @@ class _Reader:
             if error.span and not error.span.source.name.startswith("<observable"):
                 self._mistakes.append(error)
             raise
-        self._latest = grounder.finish(), grounder.labels
+        self._latest = grounder.finish(), grounder
         return self._latest[0]
 
     @cached_property
@@ -241,21 +243,22 @@ class _Reader:
     def group(self) -> Group:
         if not self._latest or not self._atoms.keys() <= self._latest[0].observable.keys():
             self._latest = self._ground_all()
-        ground, labels = self._latest
+        ground, grounder = self._latest
         observable = {atom: ground.observable[atom] for atom in self._atoms}
+        ground = turned(grounder, replace(ground, observable=observable))
+        labels = grounder.labels[: len(ground.choices)]
+        grounder.engine.release()
         parts = zip(*self._seen, ((), ()), strict=True)
         rows, atoms = (np.concatenate([np.asarray(x, np.intp) for x in own]) for own in parts)
-        virtual = [(row, observable[atom], low, high) for row, atom, low, high in self._virtual]
-        ground = replace(ground, observable=observable)
+        virtual = [(row, ground.observable[x], low, high) for row, x, low, high in self._virtual]
         return Group(ground, labels, np.array(self.numbers), rows, atoms, virtual)
 
-    def _ground_all(self) -> tuple[GroundProgram, Sequence[Terms]]:
+    def _ground_all(self) -> tuple[GroundProgram, Grounder]:
         try:
             grounder = self._subject.grounder(weigh=self._weigh)
             self._subject.with_scenarios(grounder, (), ())
             grounder.add_observables(self._predicates.read(atom).term for atom in self._atoms)
-            labels = grounder.labels
-            return finished(grounder), labels
+            return grounder.finish(), grounder
         except LimitError:
             raise
         except PlpError:
