@@ -21,6 +21,7 @@ Link = Sequence[Rule]
 
 _LOOKAHEAD = 6
 """Further steps that a partial order is charged at its present width."""
+_MANY_ENTRIES = 1 << 14
 _ONE_THREAD = 1 << 18
 """Products past which BLAS wakes its threads, which costs far more than it saves here."""
 
@@ -118,5 +119,12 @@ class OrderSearch:
 
 def _overlaps(some: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
     """Count the links that each of some sets shares with each of the others."""
-    step = max(1, _ONE_THREAD // others.size)
-    return np.concatenate([some[i : i + step] @ others.T for i in range(0, len(some), step)])
+    shared = 0
+    if others.size > _MANY_ENTRIES:  # the sets of one beam differ in few links
+        common = some.min(axis=0)
+        varying = (some.max(axis=0) > common).nonzero()[0]
+        shared, some, others = others @ common, some[:, varying], others[:, varying]
+    step = max(1, _ONE_THREAD // max(others.size, 1))
+    found = np.concatenate([some[i : i + step] @ others.T for i in range(0, len(some), step)])
+    found += shared
+    return found

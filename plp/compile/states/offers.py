@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from math import inf
 
@@ -21,7 +20,6 @@ from plp.compile.states.shared_front import separate_weights
 from plp.ir.program import Literal
 from plp.limits import TooWideError, format_bytes
 
-_TRIED_SHARE = 0.05
 _BYTES_PER_PRODUCT = 30
 """A product of a block, with its share of the nodes' values and gradients."""
 
@@ -41,20 +39,6 @@ def _offers(job: Job) -> Iterator[Offer]:
     least, promise = context.costs.per_state_rule * part.rules, context.costs.states_promise
     run = partial(in_range, lambda semiring: _Compilation(job, semiring).run())
     yield Offer("states", run, least, is_guess=True, promise=promise)
-
-
-@dataclass
-class _Racer:
-    """One search for the answer to a question, and what it last reported."""
-
-    ledger: Ledger
-    search: Search
-    progress: Progress
-    spent: float = 0.0
-
-    def outlook(self) -> float:
-        """Return the forecast seconds, which are believed only after a share of them is spent."""
-        return min(self.progress.ahead, self.spent / _TRIED_SHARE)
 
 
 class _Compilation:
@@ -81,7 +65,7 @@ class _Compilation:
             each += len(kept) * first.seconds
         with suppress(TooWideError):
             if whole.least_to_derive() < (fronts := self._hoped(min(each, whole.seconds))):
-                return (yield from self._race(whole, kept, [None], fronts))
+                return (yield from self._attempt(whole, kept, None, fronts))
         yield from whole.plan(min(each, self._job.seconds()))
         first_result, *others = yield from self._in_turn(whole)
         # Each holds all the evidence, so only the first one's weight counts.
@@ -106,7 +90,7 @@ class _Compilation:
                 if shared == inf:
                     raise
             with suppress(TooWideError):
-                return [*results, (yield from self._race(whole, left, whole.orders(), inf))]
+                return [*results, (yield from self._attempt(whole, left, whole.order, inf))]
             shared = inf
         return results
 
@@ -120,14 +104,14 @@ class _Compilation:
         bound = min(front, rival * self._costs.forecast_error)
         try:
             if question.least_to_derive() < bound:
-                return (yield from self._race(question, kept, [None], bound, times))
+                return (yield from self._attempt(question, kept, None, bound, times))
         except TooWideError:
             if front == inf:
                 raise
         if front > rival:
             raise TooWideError("too wide to compile exactly")
         yield from question.plan(self._job.seconds() / times)
-        return (yield from self._race(question, kept, question.orders(), inf, times))
+        return (yield from self._attempt(question, kept, question.order, inf, times))
 
     def _hoped(self, seconds: float) -> float:
         return seconds if seconds < self._costs.longest_states * self._costs.forecast_error else inf
@@ -140,53 +124,50 @@ class _Compilation:
             )
         return self._questions[key]
 
-    def _race(
+    def _attempt(
         self,
         question: Question,
         kept: Sequence[Literal],
-        orders: Sequence[Order | None],
+        order: Order | None,
         rival: float,
         times: int = 1,
     ) -> Work:
-        """Always advance the search with the best forecast. Without an order it is a derivation."""
-        racers = []
-        for order in orders:
-            if order and question.apart:
-                ledger = self._ledger(())
-                asked = [self._named[literal] for literal in kept], self._evidence
-                search = separate_weights(order, *asked, ledger, self._costs)
-            else:
-                search = self._search(question, ledger := self._ledger(kept), order)
-            racers.append(_Racer(ledger, search, Progress(0.0)))
+        """Run a front or, without an order, a derivation, for as long as it may win."""
+        is_shared = order is not None and question.apart
+        if order and is_shared:
+            ledger = self._ledger(())
+            asked = [self._named[literal] for literal in kept], self._evidence
+            search = separate_weights(order, *asked, ledger, self._costs)
+        else:
+            search = self._search(question, ledger := self._ledger(kept), order)
+        spent = 0.0
         while True:
-            racer = min(racers, key=_Racer.outlook)
-            self._judge(racer, rival, times)
             try:
-                racer.progress = next(racer.search)
+                progress = next(search)
             except StopIteration as done:
-                self._stored += racer.ledger.products
-                if orders[0] and question.apart:
-                    return racer.ledger.separate(kept, done.value)
-                return racer.ledger.result(done.value)
-            racer.spent += racer.progress.seconds
-            seconds = racer.progress.seconds * self._slowdown(racer)
-            self._spent += seconds
+                self._stored += ledger.products
+                return ledger.separate(kept, done.value) if is_shared else ledger.result(done.value)
+            spent += progress.seconds
+            self._spent += (seconds := progress.seconds * self._slowdown(ledger))
             yield seconds
+            self._judge(ledger, progress, spent, rival, times)
 
-    def _slowdown(self, racer: _Racer) -> float:
-        return self._costs.recording if racer.ledger.products else 1
+    def _slowdown(self, ledger: Ledger) -> float:
+        return self._costs.recording if ledger.products else 1
 
-    def _judge(self, racer: _Racer, rival: float, times: int) -> None:
+    def _judge(
+        self, ledger: Ledger, progress: Progress, spent: float, rival: float, times: int
+    ) -> None:
         """Raise once `times` such searches cannot fit, or cannot beat a rival or a sure offer.
 
         A forecast is poor at first, and believing one late would waste all that has been done.
         """
-        costs, spent, (_, ahead, peak, held) = self._costs, racer.spent, racer.progress
-        best = min(rival, self._job.seconds() / self._slowdown(racer) / times)
+        costs, (_, ahead, peak, held) = self._costs, progress
+        best = min(rival, self._job.seconds() / self._slowdown(ledger) / times)
         if spent <= min(costs.states_trial, costs.states_trial_share * best * times):
             return
         is_early = self._spent < costs.states_patience or rival < inf
-        products = racer.ledger.products * (1 + ahead / spent if is_early else 1)
+        products = ledger.products * (1 + ahead / spent if is_early else 1)
         needs = (peak if is_early else held) + (self._stored + products) * _BYTES_PER_PRODUCT
         is_hopeless = is_early and ahead * times > costs.longest_states
         is_slow = is_hopeless or ahead > rival or max(ahead / costs.forecast_error, spent) > best

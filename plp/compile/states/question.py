@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import inf
-from operator import itemgetter
 
 from plp.compile.states.front import Cut, cut, sizes, two_way_share
 from plp.compile.states.front_order import Order, OrderSearch
@@ -35,10 +34,10 @@ class Question:
         self._evidence, self.apart = evidence, apart
         self.targets = list(dict.fromkeys(map(abs, (*literals, *evidence))))
         self.rules = reduced(rules, self.targets, variables)
+        self.order: Order | None = None
         self.seconds = inf
-        """Those predicted for the best front so far."""
+        """Those predicted for a front in that order, which is the best so far."""
         self._variables, self._costs = variables, costs
-        self._orders: dict[tuple[int, ...], tuple[float, Order]] = {}
         self._searches, self._given = 0, len(rules)
 
     @cached_property
@@ -74,13 +73,13 @@ class Question:
             per_link = costs.per_beam_step + costs.per_beam_link * beam * len(links)
             spent += len(links) * per_link
             stake = min(self.seconds, rival) if self.seconds < costs.hopeless_front else 0
-            if self._orders and spent > min(costs.beam_share * stake, costs.longest_beam):
+            if self._searches and spent > min(costs.beam_share * stake, costs.longest_beam):
                 return
             order = search.run(beam, biases[place])
             self._searches += 1
             for each in (order,) if share == 1 else (order, order.reversed()):
-                self._orders[tuple(each.widths)] = (price := self._price(each)), each
-                self.seconds = min(self.seconds, price)
+                if (price := self._price(each)) < self.seconds:
+                    self.order, self.seconds = each, price
             yield len(links) * per_link
 
     def _price(self, order: Order) -> float:
@@ -92,11 +91,3 @@ class Question:
         is_partition = fits_partitions(order, goals)
         per_state = self._costs.per_partition if is_partition else self._costs.per_front_state
         return len(order.links) * self._costs.per_front_step + states * per_state
-
-    def orders(self) -> list[Order]:
-        """Return the orders that are worth racing, as widths tell their states only roughly."""
-        costs = self._costs
-        near = [x for x in self._orders.values() if x[0] <= costs.near_front * self.seconds < inf]
-        near.sort(key=itemgetter(0))
-        most = 1 + int(min(self.seconds / costs.per_racer, costs.most_racers))
-        return [order for _, order in near[:most]]
