@@ -75,7 +75,8 @@ def offer(job: Job) -> Offer | None:
         log_weight = semiring.log(np.array(total)).item() if part.evidence else 0.0
         return Result(log_weight=log_weight, marginals=dict(zip(part.kept, marginals, strict=True)))
 
-    return Offer("subsets", partial(in_range, run), costs.per_subset * nodes * 3 ** (nodes - 1))
+    seconds, rows = costs.per_subset * nodes * 3 ** (nodes - 1), _BYTES_PER_STATE * widest / 8
+    return Offer("subsets", partial(in_range, run), seconds, rows=rows, width=widest.bit_length())
 
 
 def _network(
