@@ -318,6 +318,20 @@ class Costs(NamedTuple):
     """Seconds of numpy calls for one link of a front."""
     per_front_state: float = 1.7e-7
     """Seconds for one state of a front at one link."""
+    per_partition: float = 8e-8
+    """The same where all links work both ways."""
+    per_subset: float = 3e-9
+    """Seconds for each of the n 3^(n-1) products of a derivation in dense arrays."""
+    dense_cycle: tuple[int, int] = (7, 20)
+    """The least and the most atoms of such a derivation."""
+    dense_rules: float = 3
+    """Its least rules for each atom. With fewer, most states cannot occur."""
+    early_network: tuple[int, int] = (100, 600)
+    """The rules of a two-way network whose states get a trial before the tables are planned."""
+    narrow_network: int = 5
+    """The width up to which its tables are quick, although its front may be wide."""
+    cycle_plan: float = 0.03
+    """Seconds to load the planner and to plan the tables of a cycle."""
     one_way_growth: float = 2.4
     """The factor by which one more row or column multiplies the states of a front."""
     two_way_growth: float = 1.82
@@ -339,17 +353,12 @@ class Costs(NamedTuple):
     per_beam_step: float = 1.5e-4
     """Seconds of that search for each link, beside `per_beam_link` for each pair and order."""
     per_beam_link: float = 1.3e-7
-    beam_share: float = 0.6
+    beam_share: float = 0.5
     """The share of a front's seconds that the searches may take."""
     longest_beam: float = 1.2
     """Seconds of all the searches for one front."""
     hopeless_front: float = 1e5
     """Seconds of a front that no wider search will rescue."""
-    per_racer: float = 0.15
-    """Seconds of a front for each further order that races it, up to `most_racers`."""
-    most_racers: int = 7
-    near_front: float = 3
-    """The factor by which an order may be predicted to be worse than the best, and still race."""
     forecast_error: float = 3
     """The factor by which a forecast must exceed a sure offer's seconds to end a search."""
     recording: float = 2.5

@@ -36,6 +36,10 @@ def _narrow_plan_seconds(job: Job) -> float:
     return job.context.costs.narrow_plan * _planning(job)
 
 
+def _tables(job: Job) -> float:
+    return _planning(job) + job.context.costs.cycle_plan * bool(job.part.cycles)
+
+
 def _states(job: Job) -> float:
     return job.context.costs.worth_a_trial + _narrow_plan_seconds(job) if job.part.cycles else inf
 
@@ -64,8 +68,9 @@ COMPILERS = {
         _compiler("read-once", "plp.compile.read_once.offers:offers"),
         _compiler("choice", "plp.compile.lone_choice:offers"),
         _compiler("quickscore", "plp.compile.quickscore:offers", lambda job: _planning(job) / 2),
-        _compiler("unplanned bdd", "plp.compile.bdd.offers:unplanned"),
-        _compiler("tables", "plp.compile.tables.offers:planned", _planning),
+        _compiler("early bdd", "plp.compile.bdd.offers:unplanned"),
+        _compiler("early states", "plp.compile.states.early:offers"),
+        _compiler("tables", "plp.compile.tables.offers:planned", _tables),
         _compiler("observed", "plp.compile.observed:offers", _observing),
         _compiler("states", "plp.compile.states.offers:offers", _states),
         _compiler("bdd", "plp.compile.bdd.offers:offers", _diagram),
@@ -90,7 +95,7 @@ CHOICES: Mapping[str, Sequence[str]] = {
     "auto": tuple(COMPILERS),
     "sdd": ("choice", "sdd"),
     "bdd": ("choice", "bdd", "sdd"),
-    "states": ("choice", "states", "sdd"),
+    "states": ("choice", "early states", "states", "sdd"),
     "tables": ("read-once", "choice", "tables", "forward", "cones", "sdd"),
 }
 """The compilers behind each value of the user's `compiler`."""

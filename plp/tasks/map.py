@@ -23,6 +23,8 @@ from plp.theory.theory import Theory, literals_of
 
 _ALWAYS_NARROW = 16
 """So many linked queries fit one table. More may not, so a search is tried first."""
+_NARROW_ON_CYCLES = 22
+"""The states of a cycle hold only the joint values that can occur."""
 _MOST_ROWS_SEARCHED = 5e8
 _MOST_SEARCHED = 1000
 _ROWS_PER_QUERY = 50
@@ -48,7 +50,8 @@ def map(
     check_count("k", k)
     problem = subject.rewritten().asked(queries, evidence, compiler)
     is_few = len(problem.ground.queries) <= _MOST_SEARCHED
-    if is_few and _most_linked(problem.theory) > _ALWAYS_NARROW:
+    narrow = _NARROW_ON_CYCLES if problem.theory.cycles else _ALWAYS_NARROW
+    if is_few and _most_linked(problem.theory) > narrow:
         with suppress(_Spread):
             return ranking(problem.ground.queries, _searched(problem, int(k)), 0.0)
     return _planned(problem, int(k))

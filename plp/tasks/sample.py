@@ -6,6 +6,7 @@ values, is run one world at a time instead.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import starmap
 from math import inf
 from typing import Any, NamedTuple
@@ -28,8 +29,8 @@ from plp.inference.problem import Problem
 from plp.inference.simulation import unpack
 from plp.inference.single_worlds import whole_or_worlds
 from plp.inference.subject import Subject
+from plp.inference.turning import worlds_problem
 from plp.inference.world_samples import Numbers, sample_worlds
-from plp.inference.worlds import showing
 
 
 class _Table(NamedTuple):
@@ -92,17 +93,18 @@ def stream_samples(
     check_count("n", n)
     rng = np.random.default_rng(checked_seed(seed))
     asked, seen = atom_texts(queries), truth_values(evidence)
+    planned = subject if full else subject.rewritten()
     found = whole_or_worlds(
         subject,
         asked,
         seen,
-        lambda: (subject if full else subject.rewritten()).ground_whole(asked, seen),
+        lambda: worlds_problem(planned, asked, seen, full, compiler).ground,
         # Only a whole grounding knows every atom.
         lambda pilot, *_: inf if full or not pilot.queries else n,
         seed,
     )
     if not isinstance(found, WorldSampler):
-        return _blocks(showing(subject.problem(found, compiler), full), int(n), rng)
+        return _blocks(subject.problem(replace(found, observable={}), compiler), int(n), rng)
     if full or not found.queries:
         found.ask_everything()
     return starmap(Samples.of, sample_worlds(found, int(n)))

@@ -18,7 +18,7 @@ from plp.costs import Costs
 from plp.errors import InconsistentEvidenceError, LimitError
 
 WAYS = ["derivation", "front", "shared front"]
-SUBSETS = Router(("choice", "network", "sdd"), Costs(dense_cycle=(1, 20), dense_rules=0))
+SUBSETS = Router(("choice", "early states", "sdd"), Costs(dense_cycle=(1, 20), dense_rules=0))
 PATHS = "reach(1). reach(Y) :- reach(X), edge(X,Y)."
 
 
