@@ -17,6 +17,7 @@ from plp.compile.offers import Needs
 from plp.inference.problem import Posterior, Problem
 from plp.ir.builder import ProgramBuilder
 from plp.ir.program import Atom, Body, Choice, GroundProgram, Literal, Observation
+from plp.ir.rows import owners, ranges
 from plp.theory.split import beyond
 from plp.theory.theory import Theory
 
@@ -108,24 +109,29 @@ def compile_worlds(problem: Problem, *, runners_up: bool) -> Worlds:
 class Uses:
     """Turns a circuit's gradient into how often each outcome of some choices is chosen."""
 
-    def __init__(self, circuit: Circuit, choices: Sequence[Choice], idle: Collection[Atom] = ()):
-        """Index these choices. The `idle` ones among their outcomes must have the weight zero."""
-        row_of = {outcome: row for row, outcome in enumerate(circuit.outcomes.tolist())}
-        listed = [(row_of.get(x, -1), n) for n, c in enumerate(choices) for x in c.outcomes]
-        self.rows, self.choices = np.array(listed, np.intp).reshape(-1, 2).T
-        """For each outcome in turn, its row of the weights or else -1, and its choice's number."""
-        self._lasts = np.cumsum([len(choice.probabilities) for choice in choices], dtype=int) - 1
-        self._has_idle = np.array([choice.outcomes[-1] in idle for choice in choices], bool)
+    def __init__(self, circuit: Circuit, choices: Sequence[Choice], has_idle: Sequence[bool]):
+        """The last outcome of a choice that `has_idle` must be given the weight zero."""
+        sizes = np.array([len(choice.probabilities) for choice in choices], np.intp)
+        self._firsts, self._lasts = np.cumsum(sizes) - sizes, np.cumsum(sizes) - 1
+        self._has_idle = np.array(has_idle, bool).reshape(-1, 1)
+        self.owners, self.places = owners(sizes), ranges(np.zeros_like(sizes), sizes)
+        """For each outcome in turn, the number of its choice, and its own number in that."""
+        self.idle = self._lasts[self._has_idle[:, 0]]
+        outcomes = ranges(np.array([choice.first for choice in choices], np.intp), sizes)
+        self.present = np.isin(outcomes, circuit.outcomes)
+        self.rows = circuit.outcomes.searchsorted(outcomes[self.present])
+        """The row of the weights for each outcome that is `present` in the circuit."""
 
-    def rates(self, gradient: Values, weights: Values, cases: Values, made: Values) -> Values:
-        """Return for each outcome what its probability is multiplied by to give its expected uses.
+    def expected(self, gradient: Values, chances: Values, made: Values) -> Values:
+        """Return the expected uses of each outcome, from the gradient at those that are present.
 
-        The gradient has a column for each case, and `cases` says how often each counts for each
-        choice. `made` is how often each choice without an idle outcome is expected to be made.
-        Making a choice where it has no effect adds the same to the gradient of all its outcomes.
+        Each array has a column for each case. `made` is how often each choice without an idle
+        outcome is expected to be made. Making a choice where it has no effect adds the same to the
+        gradient of all its outcomes.
         """
-        gradient = np.where(self.rows[:, None] < 0, 0, gradient[self.rows])
-        own: Values = np.einsum("ij,ij->i", gradient, cases[self.choices])
-        unmade = made - np.bincount(self.choices, own * weights[self.rows], len(made))
-        rates: Values = own + np.where(self._has_idle, -own[self._lasts], unmade)[self.choices]
-        return np.where(rates > 1e-12 * own, rates, 0)
+        own = np.zeros(chances.shape)
+        own[self.present] = gradient
+        unmade = made - np.add.reduceat(own * chances, self._firsts)
+        rates = own + np.where(self._has_idle, -own[self._lasts], unmade)[self.owners]
+        uses: Values = chances * np.where(rates > 1e-12 * own, rates, 0)
+        return uses

@@ -122,13 +122,11 @@ class _Setting:
         if any(map(self._known.__getitem__, forbidden)):
             return math.inf
         terms = [other.log_evidence]
-        _, circuit, weights = self._posterior
         made = np.array([self._known[self.made[choice.first]] for choice in self.choices])
-        rates = Uses(circuit, self.choices).rates(
-            self._gradient, weights, np.ones((len(made), 1)), made
-        )
-        chances = (x for c, d in pairs for x in zip(c.probabilities, d.probabilities, strict=True))
-        terms += (-rate * p * math.log(q) for rate, (p, q) in zip(rates, chances, strict=True) if q)
+        uses = Uses(self._posterior.circuit, self.choices, [False] * len(made))
+        own, others = ([p for x in y.choices for p in x.probabilities] for y in (self, other))
+        expected = uses.expected(self._gradient[uses.rows], np.array(own)[:, None], made[:, None])
+        terms += (-n * math.log(q) for n, q in zip(expected[:, 0], others, strict=True) if q)
         for choice in other.noise:
             if likelihood := choice.probabilities[0]:
                 terms.append(-self._known[other.made[choice.first]] * math.log(likelihood))

@@ -16,7 +16,7 @@ from plp.compile.offers import Needs
 from plp.compile.router import Router
 from plp.inference.problem import Problem
 from plp.inference.simulation import Worlds, pack, unpack
-from plp.inference.unused_choices import reached_guards, with_idle_outcomes
+from plp.inference.unused_choices import Uses, reached_guards, with_idle_outcomes
 from plp.ir.program import TRUE, Atom, Body, Choice, GroundProgram, Literal, Observation, Rule
 from plp.ir.rows import ranges
 from plp.limits import current_monitor
@@ -38,7 +38,7 @@ class _Counting:
     ) -> None:
         program, changed = with_idle_outcomes(problem.ground, guards)
         self._choices = [changed.get(choice.first, choice) for choice in counted]
-        self._has_idle = np.array([choice.first in changed for choice in counted], bool)[:, None]
+        self._has_idle = [choice.first in changed for choice in counted]
         self._problem, self.observable = problem.about(program), program.observable
         needs = Needs(joint=program.observable.values(), adjustable=self._choices)
         self.route = self._problem.route(needs)
@@ -46,15 +46,8 @@ class _Counting:
     def compile(self) -> None:
         _, circuit, self._own_weights = self._problem.compile(self.route)
         self._evaluate = Evaluator(circuit, [])
-        sizes = np.array([len(choice.probabilities) for choice in self._choices], np.intp)
-        self._firsts, self._lasts = np.cumsum(sizes) - sizes, np.cumsum(sizes) - 1
-        self._owners = np.arange(len(sizes)).repeat(sizes)
-        self._places = ranges(np.zeros_like(sizes), sizes)[:, None]
-        self._idle = self._lasts[self._has_idle[:, 0]]
-        outcomes = ranges(np.array([choice.first for choice in self._choices], np.intp), sizes)
-        self._present = np.isin(outcomes, circuit.outcomes)
-        self._rows = circuit.outcomes.searchsorted(outcomes[self._present])
-        self.block = self._evaluate.cases_per_block(sum(circuit.sizes) + 4 * len(outcomes))
+        self._uses = uses = Uses(circuit, self._choices, self._has_idle)
+        self.block = self._evaluate.cases_per_block(sum(circuit.sizes) + 4 * len(uses.owners))
         del self.route, self._problem, self._choices
 
     def count(
@@ -64,26 +57,24 @@ class _Counting:
 
         `slots` and `times` have a row for each counted choice. One column of slots serves all.
         """
-        slots = slots[self._owners] + self._places
-        slots[self._idle] = IMPOSSIBLE
+        uses = self._uses
+        slots = slots[uses.owners] + uses.places[:, None]
+        slots[uses.idle] = IMPOSSIBLE
         chances, given = weights[slots], self._own_weights[:, None].repeat(slots.shape[1], 1)
-        given[self._rows] = chances[self._present]
+        given[uses.rows] = chances[uses.present]
         found = self._evaluate(given, seen, current_monitor(), gradient=True)
         logs = np.broadcast_to(found.log_evidence, times.shape[1])
         if not len(slots):
             return logs, np.zeros(len(weights))
-        gradient = np.where(logs > -np.inf, np.fmin(found.gradient[self._rows], 1 / LEAST_SHARE), 0)
-        own, counted = np.zeros(slots.shape), times[self._owners[self._present]]
+        gradient = np.where(logs > -np.inf, np.fmin(found.gradient[uses.rows], 1 / LEAST_SHARE), 0)
+        counted = times[uses.owners[uses.present]]
         if slots.shape[1] == 1:
-            own[self._present, 0] = np.einsum("ij,ij->i", gradient, counted)
+            gradient = np.einsum("ij,ij->i", gradient, counted)[:, None]
             times = times.sum(axis=1, keepdims=True)
         else:
-            own[self._present] = gradient * counted
-        # Making a choice where it has no effect adds the same to the gradient of all its outcomes.
-        unmade = times - np.add.reduceat(own * chances, self._firsts)
-        rates = own + np.where(self._has_idle, -own[self._lasts], unmade)[self._owners]
-        uses = chances * np.where(rates > 1e-12 * own, rates, 0)
-        return logs, np.bincount(slots.ravel(), uses.ravel(), len(weights)).astype(float)
+            gradient = gradient * counted
+        expected = uses.expected(gradient, chances, times)
+        return logs, np.bincount(slots.ravel(), expected.ravel(), len(weights)).astype(float)
 
 
 class ShapeCircuit:
