@@ -1,11 +1,12 @@
 """Ways to cut a theory into parts that can be dealt with one by one."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
 from plp.graphs import Partition, reachable
-from plp.ir.program import Atom, Literal
+from plp.ir.program import Atom, Body, Literal
+from plp.theory.rewrites.nested_gates import nested_disjunctions
 from plp.theory.theory import Node, Theory, literals_of
 
 
@@ -57,8 +58,8 @@ def cones(theory: Theory) -> Iterator[tuple[Collection[Node], list[Literal]]]:
             yield nodes, [literal for x in waiting.keys() & nodes for literal in waiting.pop(x)]
 
 
-def beyond(theory: Theory, literals: Iterable[Literal]) -> tuple[Theory, list[Atom]]:
-    """Return what these literals do not depend on, and the atoms that it reads of their cone."""
+def beyond(theory: Theory, literals: Sequence[Literal]) -> tuple[Theory, list[Atom]]:
+    """Return the part that can be run forward from these literals' cone, and the atoms it reads."""
     inner, names = theory.cone(literals), theory.ground.names
     # The other heads of a disjunction go along, so that its table stays in one piece.
     labels = {x for choice in theory.choices if choice[0] in inner for x in choice}
@@ -68,5 +69,14 @@ def beyond(theory: Theory, literals: Iterable[Literal]) -> tuple[Theory, list[At
         inner |= theory.cone(heads)
     outer = [x for x in chain(theory.bodies, (c[0] for c in theory.choices)) if x not in inner]
     rest = theory.restricted(outer, (), theory.kept)
-    read = sorted(set(map(abs, rest.literals())))
+    # A noisy-or that the rest read could not be merged into its reader. So the rest derives it.
+    nested = nested_disjunctions(theory.restricted(inner, literals, ())) & rest.atoms
+    if noisy := [x for x in nested if all(_has_label(theory, own) for own in theory.bodies[x])]:
+        inner.difference_update(noisy)
+        rest = theory.restricted([*outer, *noisy], (), theory.kept)
+    read = sorted(rest.atoms)
     return rest, [x for x, node in zip(read, theory.nodes(read), strict=True) if node in inner]
+
+
+def _has_label(theory: Theory, body: Body) -> bool:
+    return bool(body) and body[-1] in theory.choice_of

@@ -66,10 +66,15 @@ class Theory:
 
     @cached_property
     def coins(self) -> set[Atom]:
-        """The heads' outcomes of the two-way choices that are mentioned just once, as that."""
+        """The first outcomes of the two-way choices that one literal alone reads."""
         uses = self.uses
         pairs = (choice.first for choice in self.ground.choices if len(choice.probabilities) == 2)
         return {first for first in pairs if uses[first] == 1 and first + 1 not in uses}
+
+    @cached_property
+    def states(self) -> frozenset[Atom]:
+        """The outcomes of the choices with several heads, which are the states of one variable."""
+        return frozenset(x for own in self.ground.choices if own.heads[1:] for x in own.outcomes)
 
     def literals(self) -> Iterator[Literal]:
         """Yield every use of a literal: as evidence, as kept, or in a body."""

@@ -48,6 +48,15 @@ def test_a_long_conjunction_observed_false():
     assert model.query()["f(7)"] == pytest.approx(1 - 1e-4 / (1 - 0.9999**SIZE))
 
 
+def test_two_long_conjunctions_over_the_same_facts():
+    body = ", ".join(f"f({i})" for i in range(SIZE // 3))
+    model = plp.parse(f"0.999::f(I). 0.5::g. 0.5::h. a :- {body}, g. a :- {body}, h. query(g).")
+    every = 0.999 ** (SIZE // 3)
+    assert model.query((), "a")["g"] == pytest.approx(2 / 3)
+    expected = 0.5 * (1 - every) / (1 - 0.75 * every)
+    assert model.query((), "\\+a", compiler=PLANNED)["g"] == pytest.approx(expected)
+
+
 def test_a_counter_is_one_variable_for_each_step():
     model = plp.parse(
         "0.3::f(I). count(0,0)."

@@ -37,7 +37,7 @@ def equivalences(
 
 
 def _encoded(theory: Theory, monitor: Monitor) -> CnfBuilder:
-    """Without loop formulas there are more models, so what holds in all still holds in a world."""
+    """Return the completion. What holds in all its models holds in every world, loops or not."""
     observed = {abs(literal) for literal in theory.evidence} & theory.bodies.keys()
     cnf, choices = complete(theory, monitor, observed)
     for outcomes in choices:

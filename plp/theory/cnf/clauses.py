@@ -15,7 +15,7 @@ _LARGEST_PAIRWISE = 5
 
 
 class Cnf(NamedTuple):
-    """Variables that stand for no atom are functions of those that do."""
+    """Clauses over a theory's atoms, and over further variables that are functions of those."""
 
     size: int
     clauses: Sequence[Clause]
@@ -24,7 +24,7 @@ class Cnf(NamedTuple):
     exactly_one: Sequence[Clause] = ()
     """Constraints that `plain` has yet to write as clauses: those of the wider choices."""
     cycles: Sequence[Mapping[CnfLiteral, Sequence[Clause]]] = ()
-    """Likewise the rules of cycles with too many loops, whose heads are their least fixpoint."""
+    """The rules of the cycles with too many loops, which `plain` has yet to write as well."""
 
     def literal(self, literal: Literal) -> CnfLiteral:
         return self.atoms[literal] if literal > 0 else -self.atoms[-literal]

@@ -54,7 +54,7 @@ def plain(cnf: Cnf, monitor: Monitor) -> Cnf:
 
 
 def write_dimacs(formula: WeightedCnf) -> str:
-    """The CNF must be `plain`."""
+    """Return the text of a DIMACS file. The CNF must be `plain`."""
     lines = [f"p cnf {formula.cnf.size} {len(formula.cnf.clauses)}", "c t wmc", *comments(formula)]
     lines += (" ".join(map(str, (*clause, 0))) for clause in formula.cnf.clauses)
     return "\n".join(lines) + "\n"

@@ -12,7 +12,7 @@ from plp.limits import Monitor
 from plp.theory.cnf.clauses import CnfBuilder, CnfLiteral
 
 _Number: TypeAlias = list[CnfLiteral]
-"""The lowest bit comes first."""
+"""The bits of a number, the lowest first."""
 
 
 def add_ranking(
@@ -43,7 +43,7 @@ def add_ranking(
 
 
 def _increment(cnf: CnfBuilder, number: _Number) -> _Number:
-    """One bit longer."""
+    """Return the number plus one, which is one bit longer."""
     result, carry = [], cnf.true
     for bit in number:
         both = cnf.all_of((bit, carry))

@@ -58,7 +58,7 @@ class Solver:
         return Model(self.cnf, [*literals, *range(len(literals) + 1, self.cnf.size + 1)])
 
     def core(self) -> set[CnfLiteral]:
-        """After `model` found none: some of the assumptions that suffice for that."""
+        """Return assumptions that cannot hold together, after `model` has found no model."""
         return set(self._library.get_core() or ())
 
 

@@ -50,7 +50,7 @@ def levels(part: Theory) -> list[Level]:
 
 
 def untie(unit: Unit) -> Iterator[Unit]:
-    """A unit for each choice, whose atoms are its outcomes, and then one for each atom."""
+    """Yield a unit for each choice, whose atoms are its outcomes, and then one for each atom."""
     rules: list[list[Case]] = [[] for _ in unit.atoms]
     for guard, outcomes, effects in unit.cases:
         causes = [(guard, effects)] if isinstance(effects, int) else []
@@ -105,7 +105,7 @@ def _units(part: Theory) -> list[Unit]:
 
 
 def _draws_last(part: Theory) -> Theory:
-    """A fact that is read under one guard alone moves to the end, as if it were the rules' label.
+    """Move a fact that is read under one guard alone to the end, as if it were the rules' label.
 
     So `a :- g, f.` and `b :- g, \\+f.` become the two heads of one disjunction.
     """
@@ -117,15 +117,17 @@ def _draws_last(part: Theory) -> Theory:
     negated = positive.keys() & literals_of(rules)
     if not (odd := {*part.nodes(early | negated)} - {*part.nodes([*part.evidence, *part.kept])}):
         return part
-    readers: dict[Atom, tuple[Body, Literal]] = {}
+    readers: dict[Atom, tuple[Body, Literal, int]] = {}
     readings = {s * x: first for first in odd for x in part.choice_of[first] for s in (1, -1)}
     for body in rules:
+        total = sum(body)  # tells most guards apart, without reading a long body for each literal
         for literal in filter(readings.__contains__, body):
             if (first := readings[literal]) in odd:
-                other, its = readers.setdefault(first, (body, literal))
-                if positive.get(literal, literal) < 0 or (
-                    (other, its) != (body, literal) and {*body} - {literal} != {*other} - {its}
-                ):
+                other, its, guard = readers.setdefault(first, (body, literal, total - literal))
+                is_same = guard == total - literal and (
+                    other is body or {*body} - {literal} == {*other} - {its}
+                )
+                if not is_same or positive.get(literal, literal) < 0:
                     odd.remove(first)
 
     def moved(body: Body) -> Body:
@@ -133,7 +135,7 @@ def _draws_last(part: Theory) -> Theory:
             return body
         for x in reversed(body):
             if readings.get(x) in odd:
-                first, its = readers[readings[x]]
+                first, its, _ = readers[readings[x]]
                 return (*(y for y in first if y != its), positive.get(x, x))
         return body
 

@@ -36,6 +36,8 @@ class _Builder(Splitter):
     def define(self, family: Family) -> bool:
         self.monitor.check()
         parents, atoms = family.parents, [atom for unit in family.units for atom in unit.atoms]
+        if self._denies_apart(family, atoms):
+            return False
         if not (found := self._tabulate(family, atoms, boolean=False)):
             return False
         (table, weights), variable = found, CONSTANT
@@ -50,6 +52,16 @@ class _Builder(Splitter):
                 self.variables.record(atom, CONSTANT, -1 if mask else 0)
         self.factors.append([Factor(parents, table.layout, weights)])
         return True
+
+    def _denies_apart(self, family: Family, atoms: Sequence[Atom]) -> bool:
+        """Tell whether one atom is observed false, and no two of its rules share a parent.
+
+        Each rule is then a constraint of its own, and one table would tie their parents in vain.
+        """
+        if len(atoms) != 1 or self.observed.get(atoms[0]) is not False:
+            return False
+        sizes = [len(condition) for unit in family.units for condition in unit.conditions]
+        return len(sizes) > 1 and all(sizes) and sum(sizes) == len(family.parents)
 
     def can_define(self, piece: Guarded) -> bool:
         return bool(self._tabulate(Family(piece.parents, [piece]), (), boolean=True))

@@ -24,7 +24,7 @@ class Tabulated(NamedTuple):
 
 
 def covered(lengths: Sequence[int], masks: Sequence[Mask]) -> list[int]:
-    """The combinations of parent values that a guard allows, numbered in row-major order."""
+    """Return the combinations of parent values that a guard allows, in row-major order."""
     found = [0]
     for length, mask in zip(lengths, masks, strict=True):
         values = range(length) if mask < 0 else members(mask)
@@ -33,7 +33,7 @@ def covered(lengths: Sequence[int], masks: Sequence[Mask]) -> list[int]:
 
 
 def footprint(lengths: tuple[int, ...], patterns: tuple[Pattern, ...]) -> frozenset[int]:
-    """The combinations of parent values in which some case applies."""
+    """Return the combinations of parent values in which some case applies."""
     return frozenset().union(*(covered(lengths, masks) for masks, _ in patterns))
 
 
@@ -44,7 +44,7 @@ def tabulate(
     observed_true: Mask,
     boolean: bool,
 ) -> Tabulated | None:
-    """Return None if two choices are drawn at once. A `boolean` variable keeps both values."""
+    """Return the table, or None if two choices are drawn at once. `boolean` keeps both values."""
     certain: defaultdict[int, Mask] = defaultdict(int)
     drawn: dict[int, Sequence[tuple[int, Mask]]] = {}
     pick = 1
@@ -78,7 +78,7 @@ def tabulate(
 def implication(
     body: Layout, premises: tuple[int, ...], observed: tuple[int, ...]
 ) -> tuple[Layout, list[int]]:
-    """From the table of whether a body holds, to that of "if it does, so does the head".
+    """Turn the table of whether a body holds into that of "if it does, so does the head".
 
     The head takes the last column, and the `observed` columns must be true. Also returns the row
     of `body` that each row came from.

@@ -22,11 +22,11 @@ _SECONDS_BETWEEN_CHECKS = 0.05
 
 
 class TooManyCasesError(Exception):
-    """More than `MOST_CASES`."""
+    """A question has more than `MOST_CASES` settings."""
 
 
 class StableModels:
-    """Of the rules for `core`. The `inputs` are the other atoms that they read, all stratified.
+    """The stable models of the rules for `core`, whose `inputs` are all stratified.
 
     If `possible_only`, the inputs take only the settings that some world gives them.
     """

@@ -40,8 +40,8 @@ def factor_combinations(theory: Theory, monitor: Monitor, costs: Costs = COSTS) 
 
 
 def _states(theory: Theory) -> set[Literal]:
-    """Return what rests on a disjunction. Its rules may be the rows of a table, best left whole."""
-    states = {x for choice in theory.ground.choices if choice.heads[1:] for x in choice.outcomes}
+    """Return the atoms that rest on an annotated disjunction, as their rules may be one table."""
+    states = set(theory.states)
     for atom, bodies in theory.bodies.items() if states else ():
         if not states.isdisjoint(literals_of(bodies)):
             states.add(atom)

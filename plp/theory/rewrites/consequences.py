@@ -17,7 +17,7 @@ from plp.theory.theory import Theory, literals_of
 
 
 def propagate_evidence(theory: Theory, monitor: Monitor, costs: Costs = COSTS) -> Theory:
-    """Take a simplified theory, and return one."""
+    """Observe what the evidence entails. The theory must be simplified, and so is the result."""
     # Units go down the rules and constants up, in turns, while a turn settles enough.
     while theory.evidence:
         settled = len(implied(theory)) - len(theory.evidence)

@@ -6,23 +6,32 @@ grouped by their cause instead, and the plan carries a single partial result.
 
 from dataclasses import replace
 
-from plp.ir.program import Body
+from plp.ir.program import Atom, Body
 from plp.limits import Monitor
 from plp.theory.theory import Theory, literals_of
 
 
-def merge_nested_disjunctions(theory: Theory, monitor: Monitor) -> Theory:
-    bodies, cyclic = theory.bodies, theory.cycle_of
-    wide = {atom: own for atom, own in bodies.items() if len(own) > 1 and atom not in cyclic}
-    inner = {body[0] for own in wide.values() for body in own if len(body) == 1} & wide.keys()
+def nested_disjunctions(theory: Theory) -> set[Atom]:
+    """Return the atoms with several rules whose only use is as a whole body of another such."""
+    bodies, wide = theory.bodies, _disjunctions(theory)
+    inner = {body[0] for atom in wide for body in bodies[atom] if len(body) == 1} & wide
     if len(inner) < 2:
-        return theory
-    uses = theory.uses
+        return set()
     # The heads of an annotated disjunction stay, as the states of one variable.
-    states = {x for choice in theory.ground.choices if choice.heads[1:] for x in choice.outcomes}
-    inner = {x for x in inner if uses[x] == 1 and states.isdisjoint(literals_of(bodies[x]))}
+    uses, states = theory.uses, theory.states
+    return {x for x in inner if uses[x] == 1 and states.isdisjoint(literals_of(bodies[x]))}
+
+
+def _disjunctions(theory: Theory) -> set[Atom]:
+    return {atom for atom, own in theory.bodies.items() if len(own) > 1}.difference(theory.cycle_of)
+
+
+def merge_nested_disjunctions(theory: Theory, monitor: Monitor) -> Theory:
+    if not (inner := nested_disjunctions(theory)):
+        return theory
+    bodies = theory.bodies
     merged = {atom: own for atom, own in bodies.items() if atom not in inner}
-    for atom in wide.keys() - inner:
+    for atom in _disjunctions(theory) - inner:
         found: dict[Body, None] = {}
         pending = list(reversed(bodies[atom]))
         while pending:

@@ -37,7 +37,7 @@ class _Simplifier:
         self.evidence: list[Literal] = []
         self.replaced = {TRUE: TRUE, FALSE: FALSE}
         self.gates: dict[frozenset[frozenset[Literal]], Atom] = {}
-        self.states = {x for c in theory.ground.choices if c.heads[1:] for x in c.outcomes}
+        self.states = set(theory.states)
         """What rests on a disjunction may be one state of a many-valued variable. Merged with
         another atom, it would no longer be seen to exclude the other states."""
         self.known = implied(theory)
@@ -133,7 +133,7 @@ def implied(theory: Theory) -> dict[Literal, None]:
 def _in_all(bodies: Sequence[Body]) -> Sequence[Literal]:
     common = bodies[0]
     for body in bodies[1:]:
-        if not (common := tuple(filter(body.__contains__, common))):
+        if not (common := tuple(filter(set(body).__contains__, common))):
             break
     return common
 
