@@ -25,9 +25,9 @@ class Written(NamedTuple):
     text: bytes
     header: bytes = b""
     waiting: Results | None = None
-    """In place of the text, where the columns are only known once every scenario has been read."""
+    """The results stand in for the text while the columns are unknown: any scenario may add one."""
     results: Results | None = None
-    """Where they are to be drawn as well."""
+    """The results themselves, if they are to be plotted as well."""
 
 
 def keeping_results(writer: Callable[[Results], Written], results: Results) -> Written:

@@ -186,7 +186,7 @@ MODEL = together(
     PERMISSIONS,
 )
 ONE_MODEL = together(option("files", "MODEL", "the program", nargs=1), PERMISSIONS)
-"""For a command in which other operands follow."""
+"""The model as one file, for a command in which other operands follow."""
 COMPILER = option(
     "--compiler",
     None,

@@ -86,7 +86,7 @@ def _overview(only: Sequence[str]) -> str:
 
 
 def _summary(name: str) -> str:
-    """Read it from the source. Importing every command would load the whole library."""
+    """Read a command's summary from its source, as importing them all loads the whole library."""
     from importlib.util import find_spec
 
     with open(getattr(find_spec(COMMANDS[name]), "origin", ""), encoding="utf-8") as source:

@@ -33,7 +33,7 @@ class _Layout(NamedTuple):
     between: str
     brackets: tuple[str, str]
     separator: str = ""
-    """Between samples."""
+    """The text between two samples."""
     around: tuple[str, str] = "", ""
 
 

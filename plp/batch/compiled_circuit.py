@@ -5,12 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from plp.batch.labels import Formulas, outcomes_of
+from plp.batch.labels import ROUNDING, Formulas, outcomes_of
 from plp.batch.results import Results
-from plp.circuit.circuit import Circuit
+from plp.circuit.circuit import Circuit, missing_worlds
 from plp.circuit.cores import free_cores, on_all_cores, slices
 from plp.circuit.marginals import Evaluation, Evaluator
 from plp.compile.offers import Needs
@@ -33,8 +34,8 @@ from plp.syntax.terms import Real, Term, Terms, signature
 from plp.syntax.writer import write_term
 
 _EVALUATORS_KEPT = 16
-_ROUNDING = 1e-11
-"""How far the probabilities of a disjunction may miss 1 and still be meant to add up to it."""
+_LEAST_COMPLEMENT = 1e-7
+"""Below this, one minus a probability has fewer correct digits than plp prints."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class CompiledCircuit:
 
     circuit: Circuit
     weights: Numbers
-    """Of `circuit.outcomes`."""
+    """The probability of each of `circuit.outcomes`."""
     queries: Mapping[str, Literal]
     observable: Mapping[str, Literal]
     facts: Facts
@@ -51,7 +52,7 @@ class CompiledCircuit:
     """The choices, by first outcome, that have their outcomes of probability zero compiled in."""
     parameters: Parameters = NO_PARAMETERS
     lone: Collection[Atom] = ()
-    """The choices that are all there is to a fact, which so can be intervened on."""
+    """The choices that are the only cause of their fact, so that setting one is an intervention."""
     _evaluators: dict[tuple[str, ...], Evaluator] = field(default_factory=dict, init=False)
 
     @staticmethod
@@ -105,8 +106,9 @@ class CompiledCircuit:
         if (evaluator := self._evaluators.get(atoms)) is None:
             if len(self._evaluators) >= _EVALUATORS_KEPT:
                 self._evaluators.clear()
-            evaluator = Evaluator(self.circuit, list(map(self._literal, atoms)))
-            self._evaluators[atoms] = evaluator
+            literals = list(map(self._literal, atoms))
+            kind = Evaluator if all(map(self.circuit.has_view, literals)) else _Subtracting
+            self._evaluators[atoms] = evaluator = kind(self.circuit, literals)
         return evaluator
 
     def _literal(self, text: str) -> Literal:
@@ -213,10 +215,10 @@ class CompiledCircuit:
         given = np.array([chunk.probabilities[fact] for fact in facts.values()])
         values[list(facts)] = np.where(np.isnan(given), own[list(facts)], given)
         rest = 1 - values[:-1].sum(axis=0)
-        values[-1] = np.where(rest > _ROUNDING * (len(own) > 2), rest, 0)
+        values[-1] = np.where(rest > ROUNDING * (len(own) > 2), rest, 0)
         values = np.where(np.isnan(given).all(axis=0), own, values)
         fact = next(iter(facts.values()))
-        for row in np.flatnonzero(rest < -_ROUNDING).tolist():
+        for row in np.flatnonzero(rest < -ROUNDING).tolist():
             if is_rounding(-rest[row], values[:-1, row].tolist()):
                 values[:, row] /= 1 - rest[row]
                 continue
@@ -245,11 +247,29 @@ class CompiledCircuit:
 
     def conflict(self, scenario: Chunk, monitor: Monitor) -> list[str]:
         """Return observations of one scenario that are impossible together, with none to spare."""
-        for atom in list(scenario.evidence):
-            seen = scenario.evidence.pop(atom)
-            if self._evaluate(scenario, (), monitor).log_evidence.item() > -np.inf:
-                scenario.evidence[atom] = seen
+        # Ever shorter runs are dropped, so a few among thousands take few evaluations.
+        for power in reversed(range(len(scenario.evidence).bit_length())):
+            atoms = list(scenario.evidence)
+            for run in slices(len(atoms), 1 << power):
+                dropped = {atom: scenario.evidence.pop(atom) for atom in atoms[run]}
+                if self._evaluate(scenario, (), monitor).log_evidence.item() > -np.inf:
+                    scenario.evidence.update(dropped)
         return scenario.literals(0)
+
+
+class _Subtracting(Evaluator):
+    """Answers a literal whose worlds the circuit lacks as one minus its negation's probability."""
+
+    def __init__(self, circuit: Circuit, literals: Sequence[Literal]) -> None:
+        super().__init__(circuit, [x if circuit.has_view(x) else -x for x in literals])
+        self._rows = [row for row, x in enumerate(literals) if not circuit.has_view(x)]
+
+    def __call__(self, *args: Any, **settings: Any) -> Evaluation:
+        found = super().__call__(*args, **settings)
+        found.marginals[self._rows] = complements = 1 - found.marginals[self._rows]
+        if (complements < _LEAST_COMPLEMENT).any():
+            raise missing_worlds()
+        return found
 
 
 def _scaled(circuit: Circuit, weights: Numbers, ground: GroundProgram) -> tuple[Circuit, Numbers]:
@@ -265,4 +285,4 @@ def _scaled(circuit: Circuit, weights: Numbers, ground: GroundProgram) -> tuple[
 
 def without_excess(log_evidence: Numbers) -> Numbers:
     """Lower to 1 each probability that rounding has taken just above it."""
-    return np.where((log_evidence > 0) & (log_evidence < _ROUNDING), 0.0, log_evidence)
+    return np.where((log_evidence > 0) & (log_evidence < ROUNDING), 0.0, log_evidence)

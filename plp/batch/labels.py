@@ -29,7 +29,8 @@ _ON_ARRAYS: dict[Signature | None, Callable[..., Any]] = {
     ("sqrt", 1): np.sqrt,
 }
 """The usual functions. Any other is applied to one value at a time."""
-_ROUNDING = 1e-11
+ROUNDING = 1e-11
+"""How far the probabilities of a disjunction may miss 1 and still be meant to add up to it."""
 
 
 class Formulas:
@@ -119,8 +120,8 @@ def outcomes_of(heads: Numbers) -> tuple[Numbers, np.ndarray[Any, Any]]:
     values = np.empty((len(heads) + 1, heads.shape[1]))
     values[:-1] = heads
     rest = np.subtract(1, heads.sum(axis=0), out=values[-1])
-    is_wrong = ~((rest >= -_ROUNDING) & (heads >= 0).all(axis=0))
-    rest[rest <= _ROUNDING * (len(heads) > 1)] = 0
+    is_wrong = ~((rest >= -ROUNDING) & (heads >= 0).all(axis=0))
+    rest[rest <= ROUNDING * (len(heads) > 1)] = 0
     return values, is_wrong
 
 

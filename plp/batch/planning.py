@@ -26,7 +26,6 @@ Answerer: TypeAlias = "CompiledCircuit | Groups | Counted"
 """All that it takes to answer a chunk. It can be pickled."""
 
 _QUESTIONS_REMEMBERED = 32
-_LONG_CHUNK, _LONG_STREAM = 256, 2048
 
 
 class Question(NamedTuple):
@@ -90,7 +89,8 @@ class Groups:
         typical = sample.take(max(groups, key=len, default=[]))
         narrower = self._question(typical, common, fix=True)
         # A stream does not tell its length, but a long chunk is seldom all of it.
-        expected = max(len(sample), _LONG_STREAM * (len(sample) >= _LONG_CHUNK))
+        costs = self.router.costs
+        expected = max(len(sample), costs.long_stream * (len(sample) >= costs.long_chunk))
         shared = self._shared(everything, narrower, len(sample), len(groups), monitor, expected)
         return shared or self
 

@@ -29,9 +29,9 @@ class Results:
     """A row for each scenario and a column for each of `atoms`. NaN in a row with an error."""
     log_evidence: Numbers
     errors: dict[int, PlpError] = field(default_factory=dict)
-    """Of the scenarios that are malformed or impossible, by position."""
+    """The error of each scenario that is malformed or impossible, by its position."""
     own_answers: dict[int, dict[str, float]] | None = None
-    """To the scenarios' own queries, by position. None where their format allows none."""
+    """The answers to each scenario's own queries, or None if the format allows no such query."""
     settings: dict[str, Numbers] = field(default_factory=dict)
     """The values that the scenarios give to parameters and to facts, and NaN for none."""
 

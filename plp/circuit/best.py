@@ -146,7 +146,7 @@ class Halves(NamedTuple):
     upper: Circuit
     """What is maximised. Its leaves weigh one, and are to be scored from the lower half."""
     frontier: Sequence[Table]
-    """Those leaves."""
+    """The leaves of the upper half that are tables of the lower one."""
 
 
 def halves(circuit: Circuit, last: Collection[Literal]) -> Halves:

@@ -52,7 +52,7 @@ class Circuit:
     sizes: Sequence[int]
     """The number of rows of every table."""
     roots: Sequence[Table]
-    """Those of independent parts. Their sums multiply to the probability of the evidence."""
+    """Each independent part has one. Their sums multiply to the probability of the evidence."""
     side_roots: Sequence[Table]
     """They are there only for the views of literals that need no joint distribution."""
     views: Mapping[Literal, View]
@@ -85,14 +85,20 @@ class Circuit:
         by_atom[ONE], by_atom[atoms] = 1, np.fromiter(chain.from_iterable(rows), float)
         return by_atom[self.outcomes]
 
+    def has_view(self, literal: Literal) -> bool:
+        """Tell whether some rows hold the literal's worlds, and not only those of its negation."""
+        if literal in self.views:
+            return True
+        _, rows, among = self.views[-literal]
+        return not among or {*rows} <= {*among}
+
     def view(self, literal: Literal) -> View:
         """Return the view of a literal, which follows from that of its negation if need be."""
         if literal in self.views:
             return self.views[literal]
+        if not self.has_view(literal):
+            raise missing_worlds()
         table, rows, among = self.views[-literal]
-        if among and not {*rows} <= {*among}:
-            message = "this circuit holds only the worlds in which its query is true"
-            raise LimitError(message, hint="ask for the negation of the program itself")
         return View(table, tuple(sorted({*(among or range(self.sizes[table]))} - {*rows})), among)
 
     def truth(self, literal: Literal) -> Indices:
@@ -120,6 +126,11 @@ class Circuit:
         return f"<Circuit: {len(self.leaves)} leaves, {len(self.joins)} joins, {products} products>"
 
 
+def missing_worlds() -> LimitError:
+    message = "this circuit holds only the worlds in which its query is true"
+    return LimitError(message, hint="compile the program with the negation as a query too")
+
+
 class CircuitBuilder:
     """Collects the tables of a circuit."""
 
@@ -135,12 +146,12 @@ class CircuitBuilder:
         return table
 
     def join(self, left: Table, right: Table, wiring: Wiring) -> Table:
-        table = len(self.sizes)
-        self.joins[table] = (left, right), wiring
-        self.sizes.append(wiring.size)
-        return table
+        return self._add((left, right), wiring)
 
     def block(self, operands: tuple[Table, ...], wiring: Block) -> Table:
+        return self._add(operands, wiring)
+
+    def _add(self, operands: tuple[Table, ...], wiring: Wiring) -> Table:
         table = len(self.sizes)
         self.joins[table] = operands, wiring
         self.sizes.append(wiring.size)

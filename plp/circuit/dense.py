@@ -16,9 +16,9 @@ from plp.circuit.wiring import Axes, Dense, Indices, Values
 T = TypeVar("T", bound=np.generic)
 
 _SMALLEST_MATRIX_PRODUCT = 64
-"""Below this many products a matrix, calling BLAS for each costs more than it saves."""
+"""With fewer products in each matrix, calling BLAS for each costs more than it saves."""
 _PRODUCTS_PER_ENTRY = 32
-"""As many as BLAS does in the time that it takes to move one entry."""
+"""BLAS does so many products in the time that it takes to move one entry."""
 _ENTRIES_WORTH_THREADS = 1 << 21
 _PRODUCTS_ON_ONE_THREAD, _NARROWEST_STRIP = 1 << 18, 64
 _TERMS_AT_ONCE = 1 << 20
@@ -61,7 +61,7 @@ def contract_unchecked(wiring: Dense, left: Values, right: Values) -> Values:
 
 
 def _is_worth_unbatching(wiring: Dense, left: Values, right: Values) -> bool:
-    """Einsum runs along the batch, but loses to BLAS where it reads each entry many times."""
+    """Tell whether BLAS on each case beats einsum along the batch, as where entries are reread."""
     if wiring.pairs < _PRODUCTS_OF_A_LARGE_CASE:
         return False
     shared = _group(wiring.left, wiring.right, wiring.out).shared
@@ -144,14 +144,14 @@ def _group(left: Axes, right: Axes, out: Axes) -> _Groups:
 
 
 class _Recipe(NamedTuple):
-    """All that can be worked out before the numbers are there."""
+    """How a dense join is multiplied. It depends on the wiring alone, so it is cached."""
 
     left: list[int]
     right: list[int]
     out: list[int]
     """The shapes of the three arrays."""
     subscripts: str | None
-    """For einsum, unless a matrix product is the quicker."""
+    """The subscripts for einsum, or None where a matrix product is quicker."""
     entries: int
 
 
@@ -172,7 +172,7 @@ def _recipe(wiring: Dense) -> _Recipe:
 
 
 def _ends_with_long_shared_axis(wiring: Dense) -> bool:
-    """A batch does. Einsum then runs along it, while matrices would have to be pulled apart."""
+    """Tell whether all three tables end in one long axis, as a batch does, which suits einsum."""
     last = wiring.out[-1:]
     return (
         bool(last)
@@ -182,7 +182,7 @@ def _ends_with_long_shared_axis(wiring: Dense) -> bool:
 
 
 def _multiply(wiring: Dense, left: Values, right: Values) -> Values:
-    """The result has an array axis for each of `wiring.out`. Cores share the outermost ones."""
+    """Return the join with an array axis for each of `wiring.out`. Cores share the outer axes."""
     recipe = _recipe(wiring)
     left, right, out = left.reshape(recipe.left), right.reshape(recipe.right), np.empty(recipe.out)
     work = wiring.pairs // _PRODUCTS_PER_ENTRY + recipe.entries
@@ -255,14 +255,14 @@ def _matmul(ones: Values, others: Values, out: Values) -> Values:
 
 
 def _matrices(array: Values, axes: Axes, shared: Axes, rows: Axes, columns: Axes) -> Values:
-    """A stack of matrices. The innermost axis stays innermost, as BLAS transposes for free."""
+    """Return a stack of matrices. The last axis stays last, as BLAS transposes for free."""
     if axes and axes[-1] in rows:
         return _grouped(array, axes, (shared, columns, rows)).swapaxes(1, 2)
     return _grouped(array, axes, (shared, rows, columns))
 
 
 def _grouped(array: NDArray[T], axes: Axes, groups: Sequence[Axes]) -> NDArray[T]:
-    """One array axis for each group. Axes of `array` beyond `axes` stay at the end."""
+    """Merge each group into one array axis. Axes of `array` beyond `axes` stay at the end."""
     order = [axes.index(axis) for group in groups for axis in group]
     shape = [prod(array.shape[axes.index(axis)] for axis in group) for group in groups]
     rest = range(len(axes), array.ndim)
@@ -275,7 +275,7 @@ def _reorder(array: Values, lengths: Sequence[int], axes: Axes, wanted: Axes) ->
 
 
 def smallest(values: Values) -> float:
-    """The least entry above zero. Doubles that are not negative sort as their bits do."""
+    """Return the smallest positive entry, or 1 if none is. Doubles from 0 up sort as their bits."""
     below = (np.atleast_1d(values).view(np.uint64) - np.uint64(1)).min(keepdims=True)
     return float((below + np.uint64(1)).view(np.float64).item()) or 1.0
 

@@ -150,9 +150,9 @@ class SemiringFold(Fold[Values]):
         self._bundle_exponents: dict[int, tuple[Indices, Indices]] = {}
         self._exponents: dict[Table, Indices] = {}
         self._nodes: dict[Table, Values] = {}
-        """Those of each block, for the backward pass. A batch has too many to keep."""
+        """The values of each block's nodes, for the backward pass. A batch has too many to keep."""
         self._floors: dict[Table, float] = {}
-        """At most the least entry above zero, of a table and under `~table` of its gradient."""
+        """A lower bound on the positive entries of each table, and at `~table` of its gradient."""
 
     def join(self, table: Table, wiring: Wiring, operands: Sequence[Values]) -> Values:
         if self._has_floors(wiring):
@@ -196,7 +196,7 @@ class SemiringFold(Fold[Values]):
         return at_left, at_right
 
     def _factor(self, table: Table, key: Table) -> Values:
-        """Return what rescales a table or its gradient, and let the floor under `key` follow."""
+        """Return the factor that rescales a table or its gradient, and scale `_floors[key]` too."""
         factor: Values = np.ldexp(1.0, -self._exponents[table])
         self._floors[key] = self._floors.get(key, 0.0) * float(factor.min())
         return factor

@@ -17,7 +17,7 @@ Nodes: TypeAlias = NDArray[Any]
 """Numbers of nodes, as 32-bit integers."""
 
 _BYTES_PER_PRODUCT = 80
-"""This is the peak of collecting and sorting them."""
+"""The peak memory of collecting and sorting the products, for each of them."""
 _MOST_PRODUCTS = 1 << 29
 
 
@@ -54,7 +54,7 @@ class Gates(Semiring):
             self._set_sizes.append(len(nodes))
 
     def expect(self, products: int) -> None:
-        """Refuse early what cannot be listed."""
+        """Raise `LimitError` if so many products cannot be listed."""
         if products > _MOST_PRODUCTS or not self._monitor.fits(products * _BYTES_PER_PRODUCT):
             raise LimitError(
                 f"the circuit has {products:,} products, too many to list as layers",
@@ -166,6 +166,8 @@ class Gates(Semiring):
 class SingleGates:
     """Collects gates one at a time, in any order in which each reads only earlier nodes."""
 
+    zero, one = ZERO_NODE, ONE_NODE
+
     def __init__(self, sources: int) -> None:
         self._sources, self._depths = sources, [0] * sources
         self._lefts, self._rights, self._lengths = list[int](), list[int](), list[int]()
@@ -178,6 +180,16 @@ class SingleGates:
         depths = self._depths
         depths.append(1 + max(map(depths.__getitem__, (*lefts, *rights))))
         return len(depths) - 1
+
+    def both(self, one: tuple[int, int], other: tuple[int, int]) -> tuple[int, int]:
+        """Conjoin two independent events, each a node for where it holds and one for elsewhere."""
+        (true, false), (other_true, other_false), depths = one, other, self._depths
+        self._lefts += true, false, true
+        self._rights += other_true, ONE_NODE, other_false
+        self._lengths += 1, 2
+        depth = 1 + max(depths[true], depths[false], depths[other_true], depths[other_false])
+        depths += depth, depth
+        return len(depths) - 2, len(depths) - 1
 
     def block(self, outputs: Sequence[int]) -> Block:
         """Return the gates as a layer for each depth."""

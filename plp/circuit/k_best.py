@@ -27,7 +27,7 @@ class Detours:
         return bool(self._queue)
 
     def pop(self) -> tuple[float, dict[int, int]]:
-        """What the next one costs more than the first, and its ranks by step where not zero."""
+        """Return the next descent's cost above the best one's, and its non-zero ranks by step."""
         loss, _, path = self._latest = heappop(self._queue)
         return loss, dict(path)
 

@@ -27,7 +27,7 @@ class Evaluation(NamedTuple):
     marginals: Values
     """It has a row for each literal of the evaluator."""
     gradient: Values
-    """That of `log_evidence`, with a row for each of `Circuit.outcomes` if it was asked for.
+    """The gradient of `log_evidence`, if it was asked for, by `Circuit.outcomes`.
 
     Times a weight, it says how often the outcome is used. The first two rows mean nothing.
     """
@@ -144,7 +144,7 @@ class Evaluator:
 
     @cached_property
     def _pairs_per_call(self) -> float:
-        """Blocks do not count, as they share out their cases themselves."""
+        """The mean products of a call. Blocks do not count, as they use the cores themselves."""
         joins = [wiring for _, wiring in self.circuit.joins.values()]
         return sum(x.pairs for x in joins if not isinstance(x, Block)) / max(self._calls, 1)
 
@@ -160,7 +160,9 @@ class Evaluator:
         largest = max(
             (x.size + (x.sources if isinstance(x, Block) else 0) for x in wirings), default=0
         )
-        return sum(self.circuit.sizes[table] for table in self._read_backward) + 3 * largest
+        kept = sum(self.circuit.sizes[table] for table in self._read_backward)
+        # The pool of small tables is never freed. Usually half of it is among those that are kept.
+        return max(kept, self._schedule(self._costs.cases_per_call).pool_size // 2) + 3 * largest
 
     @cached_property
     def _wanted(self) -> set[Table]:

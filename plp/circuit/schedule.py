@@ -50,7 +50,7 @@ class Schedule:
     pool_size: int
     pooled_sources: Indices
     sources: dict[Table, Indices]
-    """The same for each leaf outside the pool."""
+    """For each leaf outside the pool, where its rows take their weights from."""
     single_pairs: int
     """The products of the joins that are not bundled: a measure of a pass, for progress."""
     readers: Sequence[int]

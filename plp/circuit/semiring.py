@@ -8,12 +8,11 @@ import numpy as np
 
 from plp.circuit.cores import free_cores, on_all_cores, slices
 from plp.circuit.dense import contract, contract_termwise
-from plp.circuit.tape import Step, backward_tape, forward_tape
+from plp.circuit.tape import TERMS_IN_CACHE, Step, backward_tape, forward_tape
 from plp.circuit.wiring import ONE_NODE, Block, Dense, Indices, Sparse, Values, Wiring
 
 T = TypeVar("T")
 
-_TERMS_IN_CACHE = 1 << 15
 _TERMS_WORTH_A_THREAD = 1 << 18
 _FEWEST_TERMS_IN_GRID = 1 << 11
 FEWEST_CASES_ON_TAPE = 4
@@ -181,7 +180,7 @@ class Numbers(Semiring):
                 return _case_by_case(lambda *case: self.join(wiring, case), operands)
             tape = forward_tape(wiring, list(map(len, operands)))
             return tape.run(self.plus, self.multiply, operands)
-        if isinstance(wiring, Block) or wiring.pairs <= _TERMS_IN_CACHE:
+        if isinstance(wiring, Block) or wiring.pairs <= TERMS_IN_CACHE:
             return super().join(wiring, operands)
 
         def summed(products: slice) -> Values:
@@ -205,7 +204,7 @@ class Numbers(Semiring):
         self, totals: Values, wiring: Sparse, products: slice, left: Values, right: Values
     ) -> None:
         lefts, rights, outs = wiring.left[products], wiring.right[products], wiring.out[products]
-        for run in slices(len(outs), _TERMS_IN_CACHE):
+        for run in slices(len(outs), TERMS_IN_CACHE):
             terms = left.take(lefts[run])
             self.multiply(terms, right.take(rights[run]), out=terms)
             self.plus.at(totals, outs[run], terms)
@@ -243,7 +242,7 @@ class Numbers(Semiring):
 
 def _runs(left: Indices, right: Indices) -> Iterator[tuple[slice, Indices, Indices]]:
     """Cut a grid into runs of rows, with indices as numpy reads them fastest."""
-    for run in slices(right.shape[1], _TERMS_IN_CACHE // len(right)):
+    for run in slices(right.shape[1], TERMS_IN_CACHE // len(right)):
         own = left if left.shape[1] == 1 else left[:, run]
         yield run, np.ascontiguousarray(own, np.intp), np.ascontiguousarray(right[:, run], np.intp)
 

@@ -17,9 +17,9 @@ from plp.circuit.wiring import ONE_NODE, ZERO_NODE, Block, Indices, Sparse, Valu
 from plp.limits import current_monitor
 
 _FIRST_INPUT = ONE_NODE + 1
-_TERMS_IN_CACHE = 1 << 15
+TERMS_IN_CACHE = 1 << 15
 _TERMS_WORTH_THREADS = 1 << 13
-"""The mean of a step, below which threads would mostly wait for the interpreter."""
+"""With fewer terms in an average step, threads would mostly wait for the interpreter."""
 _NARROWEST_TILE = 16
 """Cases that a gather must move at once to run at the speed of memory."""
 _MOST_VALUES = 1 << 24
@@ -55,12 +55,12 @@ class Tape(NamedTuple):
         """Return the outputs. The cases go in tiles as narrow as the cost of a call allows."""
         batch, monitor = max(values.shape[1] for values in inputs), current_monitor()
         terms = sum(step.right.size for step in self.steps) // max(len(self.steps), 1) + 1
-        width = max(_NARROWEST_TILE, _TERMS_IN_CACHE // terms)
+        width = max(_NARROWEST_TILE, TERMS_IN_CACHE // terms)
         width = max(1, min(width, batch, _MOST_VALUES // self.slots))
         pieces = [
             Step(left[:, rows], right[:, rows], out[rows])
             for left, right, out in self.steps
-            for rows in slices(len(out), _TERMS_IN_CACHE // (width * len(right)))
+            for rows in slices(len(out), TERMS_IN_CACHE // (width * len(right)))
         ]
         found = np.empty((len(self.outputs), batch))
 

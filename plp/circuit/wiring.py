@@ -69,7 +69,7 @@ class Sparse:
 
     @cached_property
     def _turned(self) -> dict[tuple[int, int], "Sparse"]:
-        """They are kept for the sake of what is derived from them."""
+        """The joins of the backward pass. They are kept so that their tapes are made only once."""
         return {}
 
 
@@ -112,7 +112,7 @@ class Dense:
 
     @property
     def sparse(self) -> Sparse:
-        """The same products, listed."""
+        """The same join as a sparse one, which lists its products."""
         return Sparse(self.size, *map(self._rows, (self.left, self.right, self.out)))
 
     def _rows(self, axes: Axes) -> Indices:

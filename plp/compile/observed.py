@@ -43,7 +43,7 @@ def _observed(job: Job) -> Result:
 
 
 def _beside_one(job: Job, circuit: Circuit) -> Result:
-    """Make one block of a circuit, whose rows are its weight and that of all worlds."""
+    """Turn a circuit into a block of two rows: its weight, and the weight one of all worlds."""
     builder, monitor, choices = job.context.builder, job.context.monitor, job.part.choices
     node_of = {outcome: node for node, outcome in enumerate(chain(*choices), ONE_NODE + 1)}
     node_of |= {ZERO: ZERO_NODE, ONE: ONE_NODE}

@@ -69,7 +69,7 @@ class _Triggers:
         return literal in self.below or (literal in self.row and self._add(literal, [(literal,)]))
 
     def define(self, atom: Literal, bodies: Sequence[Body]) -> bool:
-        """Return False if neither the atom nor its negation is of that kind."""
+        """Note the atom's triggers or its negation's, and return False if neither has any."""
         negation = len(bodies) == 1 and self._add(-atom, [(-x,) for x in bodies[0]])
         return self._add(atom, bodies) or negation
 

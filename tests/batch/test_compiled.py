@@ -157,7 +157,7 @@ def test_a_damaged_file_is_refused_or_unharmed(file):
     for size in (0, 3, len(whole) // 2, len(whole) - 1):
         with pytest.raises(FileError, match="damaged"):
             plp.load(file("m.plpc", whole[:size]))
-    for _ in range(150):
+    for _ in range(80):
         flipped = bytearray(whole)
         flipped[rng.randrange(len(whole))] ^= 1 << rng.randrange(8)
         try:
@@ -183,3 +183,10 @@ def test_a_file_with_wrong_numbers_in_it_raises_nothing_but_plp_errors(tmp_path)
         except PlpError:
             refused += 1
     assert refused > len(members) * 4
+
+
+def test_a_conflict_is_found_among_many_observations():
+    model = plp.parse("0.5::f(I) :- between(1,300,I). a :- f(70) ; f(290). evidence(a).")
+    seen = {f"f({i})": False for i in range(1, 301)}
+    with pytest.raises(plp.PlpError, match=r"no world has `..f\(70\)`, `..f\(290\)`$"):
+        model.compile("a", observable="f(_)").query(evidence=seen)

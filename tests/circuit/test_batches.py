@@ -20,10 +20,10 @@ from plp.costs import Costs
 def pieces(request, monkeypatch):
     """Small work is cut up and shared among threads, as large work is."""
     limits = {
-        "circuit.tape._TERMS_IN_CACHE": 8,
+        "circuit.tape.TERMS_IN_CACHE": 8,
         "circuit.tape._TERMS_WORTH_THREADS": 0,
         "circuit.tape._NARROWEST_TILE": 2,
-        "circuit.semiring._TERMS_IN_CACHE": 8,
+        "circuit.semiring.TERMS_IN_CACHE": 8,
         "circuit.semiring._TERMS_WORTH_A_THREAD": 2,
         "circuit.semiring._FEWEST_TERMS_IN_GRID": 0,
         "circuit.dense._ENTRIES_IN_CACHE": 8,
@@ -149,3 +149,13 @@ def test_blocks_of_cases_on_threads_keep_their_order_and_their_errors(monkeypatc
     expected = 2 * chances / (1 + chances)
     expected[20] = np.nan
     np.testing.assert_allclose(results["a"], expected)
+
+
+def test_a_block_of_cases_allows_for_the_small_tables_that_are_never_freed():
+    builder = CircuitBuilder()
+    step, table = Dense((2, 2), (0,), (0, 1), (1,)), builder.leaf((2, 3))
+    for _ in range(2000):
+        table = builder.join(table, builder.leaf((2, 3, 3, 2)), step)
+    circuit = builder.build([], [table], {5: View(table, (0,))})
+    costs = Costs(block_values=(1 << 20, 1 << 20))
+    assert Evaluator(circuit, [5], costs).cases_per_block() * sum(circuit.sizes) <= 1 << 21

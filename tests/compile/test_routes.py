@@ -9,8 +9,10 @@ from random_programs import STRATIFIED, acyclic, draw, monotone, tangle
 from routes import ROUTES, counting_routes
 
 import plp
+from plp.compile.router import Router
 from plp.compile.tables import packing
-from plp.errors import InconsistentEvidenceError
+from plp.costs import Costs
+from plp.errors import InconsistentEvidenceError, LimitError
 
 
 @pytest.fixture(scope="module")
@@ -104,6 +106,50 @@ def test_every_task_takes_a_wide_noisy_or(noisy_or):
         [{"any": True}] * 2 + [{"any": False}]
     )
     assert fit.log_likelihood == pytest.approx(np.log(4 / 27))
+
+
+@pytest.mark.parametrize("queries", [(), "any"], ids=["all atoms", "one query"])
+def test_the_best_world_of_a_wide_noisy_or(noisy_or, queries):
+    text, links = noisy_or
+    best = plp.parse(text).mpe(queries, "any")
+    one_finding = 0.01 * 0.99**149 * 0.1 * 0.9 ** (min(links) - 1)
+    assert best.probability == pytest.approx(
+        one_finding / (1 - prod(0.99 + 0.01 * 0.9**n for n in links))
+    )
+    true = sorted(atom[0] for atom, holds in best.assignment.items() if holds)
+    assert true == (["a"] if queries else ["a", "d", "f"])
+
+
+def test_the_findings_of_a_noisy_or_follow_from_its_coins():
+    model = plp.parse(
+        "0.3::a. 0.6::b. 0.9::f :- a. 0.2::f :- b. 0.4::g :- a. 0.7::g :- b. any :- f ; g."
+    )
+    best = model.mpe(["f", "g"], "any", k=2)
+    assert [world.assignment for world in best] == [
+        {"f": False, "g": True},
+        {"f": True, "g": False},
+    ]
+    weights = np.array([0.7 * 0.6 * 0.8 * 0.7, 0.3 * 0.4 * 0.9 * 0.6])
+    assert [world.probability for world in best] == pytest.approx(
+        weights / model.query("any")["any"]
+    )
+    shares = model.sample(["f", "g"], "any", n=20_000, seed=0).values.mean(axis=0)
+    assert shares == pytest.approx(list(model.query(["f", "g"], "any").values()), abs=0.02)
+
+
+def test_a_circuit_that_observes_its_query_answers_the_negation(tmp_path):
+    model = plp.parse(
+        r"0.5::f(I) :- between(0,40,I). bad :- between(1,40,I), f(0), f(I). ok :- \+bad."
+    )
+    with counting_routes() as taken:
+        router = Router(("choice", "observed", "tables"), Costs(long_plan=0))
+        model.compile("ok", compiler=router).save(tmp_path / "m.plpc")
+    assert taken["observed"]
+    stored = plp.load(tmp_path / "m.plpc")
+    rows = stored.batch([{"P(f(0))": 0.2}, {"P(f(0))": 0.9}], r"\+ok")
+    assert rows[r"\+ok"] == pytest.approx([0.2, 0.9])
+    with pytest.raises(LimitError, match="only the worlds"):  # one minus `ok` has no digits left
+        stored.query(r"\+ok", probabilities={"f(0)": 1e-15})
 
 
 def test_a_route_repeats(noisy_or):

@@ -89,7 +89,7 @@ class _Solver:
                 self._spend(sum(len(term.outcomes) for term in terms))
 
     def _disjunction(self, terms: list[_Conjunction]) -> _Conjunction:
-        """What all the terms have is pulled out."""
+        """Return the disjunction of the terms, with what they all have in common pulled out."""
         outcomes = frozenset.intersection(*(term.outcomes for term in terms))
         shared = frozenset.intersection(*(term.disjunctions for term in terms))
         terms = [_Conjunction(x.outcomes - outcomes, x.disjunctions - shared) for x in terms]

@@ -103,7 +103,7 @@ class _Finder:
         return formula
 
     def _union(self, literals: Iterable[Literal], *, apart: bool) -> _Support | None:
-        """Return the support of them all, or None if they must be `apart` and may not be."""
+        """Unite the literals' supports, or return None if they must be `apart` and may overlap."""
         supports = list(map(self._supports.__getitem__, self._part.nodes(literals)))
         if len(supports) == 1:
             return supports[0]
@@ -117,7 +117,7 @@ class _Finder:
         return _Support(min(lows), max(highs), shared, any(private))
 
     def _united(self, sets: tuple[frozenset[Node], ...]) -> frozenset[Node] | None:
-        """Equal sets are one object, so the states of one step cost no more than one of them."""
+        """Return the union, or None once the budget is spent. Equal unions are one object."""
         if len(sets) < 2:
             return sets[0] if sets else _NOTHING
         if sets not in self._unions and self._budget > 0:

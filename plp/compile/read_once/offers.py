@@ -1,11 +1,11 @@
 """Weighs read-once formulas, as plain numbers or as the gates of a block."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, count
 from operator import mul
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from plp.compile.offers import Job, Offer, Result, at_once
 from plp.compile.read_once.formulas import (
@@ -41,7 +41,7 @@ def _compile(job: Job, formulas: dict[Atom, Formula], queries: Sequence[Literal]
             needed.update(map(abs, literals_in(formulas[atom])))
     formulas = {atom: formula for atom, formula in formulas.items() if atom in needed}
     if context.needs.once:
-        chances = _Weigher(job, part.ground.probabilities, 0.0, 1.0, _dot).run(formulas)
+        chances = _Weigher(job, part.ground.probabilities, _Numbers()).run(formulas)
         return Result(marginals={x: chances[x] / (chances[x] + chances[-x]) for x in queries})
     from plp.circuit.circuit import View
     from plp.circuit.gates import SingleGates
@@ -49,37 +49,49 @@ def _compile(job: Job, formulas: dict[Atom, Formula], queries: Sequence[Literal]
     choices = [choice for choice in part.choices if not needed.isdisjoint(choice)]
     nodes = dict(zip(chain(*choices), count(2), strict=False))
     gates = SingleGates(2 + len(nodes))
-    found = _Weigher(job, nodes, 0, 1, gates.dot).run(formulas)
+    found = _Weigher(job, nodes, gates).run(formulas)
     block = gates.block([found[x] for query in queries for x in (query, -query)])
     table = context.builder.block(tuple(map(context.builder.leaf, choices)), block)
     views = {x: View(table, (2 * i,), (2 * i, 2 * i + 1)) for i, x in enumerate(queries)}
     return Result((), [table], views)
 
 
-def _dot(lefts: Sequence[float], rights: Sequence[float]) -> float:
-    found: float = sum(map(mul, lefts, rights))
-    return found
+class _Arithmetic(Protocol[T]):
+    """What weights are made with: `SingleGates` records the operations that `_Numbers` does."""
+
+    zero: T
+    one: T
+
+    def dot(self, lefts: Sequence[T], rights: Sequence[T]) -> T: ...
+
+    def both(self, one: tuple[T, T], other: tuple[T, T]) -> tuple[T, T]: ...
+
+
+class _Numbers:
+    zero, one = 0.0, 1.0
+
+    def dot(self, lefts: Sequence[float], rights: Sequence[float]) -> float:
+        found: float = sum(map(mul, lefts, rights))
+        return found
+
+    def both(self, one: tuple[float, float], other: tuple[float, float]) -> tuple[float, float]:
+        return one[0] * other[0], one[1] + one[0] * other[1]
 
 
 class _Weigher(dict[Literal, T], Generic[T]):
     """The weight of each literal. A negation has its own, as `1 - p` would lose a rare event."""
 
-    def __init__(
-        self,
-        job: Job,
-        outcomes: Mapping[Atom, T],
-        zero: T,
-        one: T,
-        dot: Callable[[Sequence[T], Sequence[T]], T],
-    ) -> None:
-        self._job, self._outcomes, self._dot = job, outcomes, dot
-        self._zero, self._one = zero, one
+    def __init__(self, job: Job, outcomes: Mapping[Atom, T], arithmetic: _Arithmetic[T]) -> None:
+        super().__init__(outcomes)
+        self._job, self._dot, self._both = job, arithmetic.dot, arithmetic.both
+        self._zero, self._one = arithmetic.zero, arithmetic.one
         self._sums: dict[tuple[Atom, int, int], T] = {}
 
     def __missing__(self, literal: Literal) -> T:
-        if literal > 0:
-            return self._outcomes[literal]
-        self[literal] = weight = self._beside([-literal])
+        """Weigh a negated outcome when it is first read."""
+        choice = self._job.part.choice_of[-literal]
+        other = choice[choice[0] == -literal]
+        self[literal] = weight = self[other] if len(choice) == 2 else self._beside([-literal])
         return weight
 
     def run(self, formulas: Mapping[Atom, Formula]) -> "_Weigher[T]":
@@ -100,13 +112,10 @@ class _Weigher(dict[Literal, T], Generic[T]):
         return self._all(operands) if operands else (self._one, self._zero)
 
     def _all(self, operands: list[tuple[T, T]]) -> tuple[T, T]:
-        """Make a balanced tree of conjunctions."""
-        queue, dot, one = iter(operands), self._dot, self._one
-        for true, false in queue:
-            if not (other := next(queue, None)):
-                break
-            operands.append((dot((true,), other[:1]), dot((false, true), (one, other[1]))))
-        return true, false
+        """Conjoin the operands in a balanced tree."""
+        for place in range(0, 2 * len(operands) - 2, 2):
+            operands.append(self._both(operands[place], operands[place + 1]))
+        return operands[-1]
 
     def _decided(self, decision: Decision) -> tuple[T, T]:
         trues, falses = zip(*map(self._weights, decision.values()), strict=True)

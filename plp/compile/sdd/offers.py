@@ -22,8 +22,7 @@ from plp.theory.theory import Contradiction, Theory
 _STACK_BYTES_PER_LEVEL = 1 << 16
 """The library keeps 48 KB of arrays on the stack for each level of the vtree."""
 _DEEPEST_IN_PROCESS = 40
-_WORST_OVERESTIMATE = 1e4
-_MEMORY_OF_A_TRIAL = 1 << 29
+"""A deeper vtree could overflow the stack of this process."""
 
 
 def offers(job: Job) -> Iterator[Offer]:
@@ -66,10 +65,10 @@ class Sdd:
         )
         allowance, fits = Allowance(), monitor.allows(self.memory)
         if not fits:
-            allowance = Allowance(costs.sdd_trial, _MEMORY_OF_A_TRIAL)
+            allowance = Allowance(costs.sdd_trial, costs.sdd_trial_bytes)
         elif self.cnf.cycles:
             allowance = Allowance(costs.sdd_patience + 3 * costs.per_sdd_entry * plan.entries)
-        if monitor.allows(self.memory / _WORST_OVERESTIMATE):
+        if monitor.allows(self.memory / costs.sdd_overestimate):
             schedule = plan.schedule()
             task, stack = (
                 partial(worker.run, schedule),
@@ -112,7 +111,7 @@ class Sdd:
         body. Told nothing, it would provide for all 2^k combinations of k states, and not for k.
         """
         part, groups = self._job.part, []
-        if all(len(choice.heads) == 1 for choice in part.ground.choices):
+        if all(len(part.ground.choice_of[first].heads) == 1 for first, *_ in part.choices):
             return []
         with suppress(Contradiction, TooWideError):
             graph = self._job.factors

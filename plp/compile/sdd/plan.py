@@ -14,7 +14,7 @@ from plp.limits import Monitor
 from plp.theory.cnf.clauses import Cnf, CnfLiteral
 
 _STATES_OF_CYCLIC_ATOM = 4
-"""This is a guess: true or false, and then the ways in which the atom is supported so far."""
+"""A guess at the values of such an atom: false, or true with the support that it has so far."""
 
 
 class SddPlan:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from plp.circuit.circuit import UNIT, CircuitBuilder, Table
 from plp.circuit.wiring import Sparse
 from plp.compile.sdd.vtree import Vtree
+from plp.ir.rows import owners, ranges
 from plp.limits import Monitor
 
 _Array: TypeAlias = NDArray[np.int64]
@@ -49,10 +50,10 @@ def _read_nodes(text: str) -> Nodes:
     lengths, lines = np.append(np.diff(lines)[by_number], 2), np.append(lines[by_number], lines[-1])
     position = np.where(lengths > 2, words[lines + 2], -1)
     literal = np.where(lengths == 4, words.take(lines + 3, mode="clip"), 0)
-    owners, nth = _expand(np.maximum(lengths - 4, 0) // 2)
-    primes = lines[owners] + 4 + 2 * nth
+    decisions, nth = _expand(np.maximum(lengths - 4, 0) // 2)
+    primes = lines[decisions] + 4 + 2 * nth
     alive = words[primes + 1] != named.get("F", -1)
-    start = np.searchsorted(owners[alive], np.arange(len(lines) + 1))
+    start = np.searchsorted(decisions[alive], np.arange(len(lines) + 1))
     elements = words[primes[alive]], words[primes[alive] + 1]
     return Nodes(
         None if root == named.get("F") else root, true, position, literal, start, *elements
@@ -151,5 +152,4 @@ class _Wirer:
 
 def _expand(counts: _Array) -> tuple[_Array, _Array]:
     """Return each index as often as its count, and beside it 0, 1, 2 and so on."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+    return owners(counts), ranges(np.zeros_like(counts), counts)

@@ -17,7 +17,7 @@ def offers(job: Job) -> Iterator[Offer]:
     part, costs = job.part, job.context.costs
     if not job.context.needs.once or max(len(part.bodies), len(part.choices)) > costs.tiny_rules:
         return
-    if part.rules > costs.tiny_rules or len(part.choice_of) > 1.25 * costs.tiny_rules:
+    if part.rules > costs.tiny_rules or len(part.choice_of) > costs.tiny_outcomes:
         return
     chance = part.ground.probabilities
     if prod(min(map(chance.__getitem__, choice)) for choice in part.choices) < _LEAST_WORLD:

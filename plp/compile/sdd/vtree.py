@@ -18,7 +18,7 @@ def pairwise_reduce(combine: Callable[[_T, _T], _T], items: Sequence[_T]) -> _T:
 
 
 class Vtree(NamedTuple):
-    """The last node is the root."""
+    """A binary tree over the variables of a CNF. Its last node is the root."""
 
     children: Sequence[tuple[Node, Node] | None]
     positions: Sequence[int]
@@ -62,7 +62,7 @@ class VtreeBuilder:
         return pairwise_reduce(self.join, nodes)
 
     def beside(self, nodes: Sequence[Node]) -> Node:
-        """The largest goes right, since the library also builds the negation of what goes left."""
+        """Join subtrees with the largest on the right, as the library also negates what is left."""
         largest = max(reversed(nodes), key=self.sizes.__getitem__)
         if 2 * self.sizes[largest] < sum(map(self.sizes.__getitem__, nodes)) or len(nodes) == 1:
             return self.balanced(nodes)
