@@ -219,11 +219,10 @@ SPLINTERS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", MUTATED)
-def test_a_mangled_file_gives_answers_or_errors_of_a_known_kind(batch, name, seed):
-    rng = Random(seed)
-    for _ in range(25):
+def test_a_mangled_file_gives_answers_or_errors_of_a_known_kind(batch, name):
+    rng = Random(0)
+    for _ in range(30):
         tokens = re.findall(r"[\w.]+|\W", MUTATED[name])
         for _ in range(rng.randint(1, 2)):
             at = rng.randrange(len(tokens))

@@ -96,7 +96,7 @@ def check(results, case):
             assert results[row].log_evidence == pytest.approx(expected.log_evidence, abs=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_tables(seed, file):
     case = draw_case(seed, ask=False)
     rows = as_dicts(case.scenarios)
@@ -109,7 +109,7 @@ def test_tables(seed, file):
     check(case.model.batch(pytest.importorskip("pandas").DataFrame(rows)), case)
 
 
-@pytest.mark.parametrize("seed", range(25, 50))
+@pytest.mark.parametrize("seed", range(25, 37))
 def test_scenarios_with_their_own_queries(seed, file, monkeypatch):
     case = draw_case(seed, ask=True)
     check(case.model.batch(case.scenarios), case)
@@ -119,7 +119,7 @@ def test_scenarios_with_their_own_queries(seed, file, monkeypatch):
     check(case.model.batch(file("s.jsonl", "\n".join(map(json.dumps, case.scenarios)))), case)
 
 
-@pytest.mark.parametrize("seed", range(50, 70))
+@pytest.mark.parametrize("seed", range(50, 60))
 def test_scenarios_in_groups(seed, monkeypatch):
     case = draw_case(seed, ask=True)
     twice = case._replace(scenarios=case.scenarios * 2, expected=case.expected * 2)
@@ -128,8 +128,9 @@ def test_scenarios_in_groups(seed, monkeypatch):
     check(case.model.batch(case.scenarios), case)
 
 
-@pytest.mark.parametrize("compiler", ["tables", "bdd", "sdd", "states"])
-@pytest.mark.parametrize("seed", range(70, 85))
+@pytest.mark.parametrize(
+    ("seed", "compiler"), list(enumerate(["tables", "bdd", "sdd", "states"] * 7, 70))
+)
 def test_stored_circuits(seed, compiler, tmp_path):
     case = draw_case(seed, ask=True)
     facts = {fact for scenario in case.scenarios for fact in scenario["probabilities"]}

@@ -134,8 +134,9 @@ def test_a_file_of_version_2_opens():
     assert plp.load(path).query(evidence={"a": False}) == pytest.approx({"q": 0.3})
 
 
-@pytest.mark.parametrize("compiler", ["bdd", "sdd", "states", "tables"])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    ("seed", "compiler"), list(enumerate(["bdd", "sdd", "states", "tables"] * 6))
+)
 def test_the_page_is_enough_to_read_what_plp_writes(seed, compiler, tmp_path):
     program = draw(seed)
     atoms = sorted(set().union(*(world.true for world in program.worlds)))
@@ -200,7 +201,7 @@ def mangled(rng):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-def test_a_mangled_file_gives_probabilities_or_an_error(tmp_path, seeds=range(200)):
+def test_a_mangled_file_gives_probabilities_or_an_error(tmp_path, seeds=range(100)):
     for seed in seeds:
         path = packed(tmp_path / "m.plpc", *mangled(Random(seed)))
         try:

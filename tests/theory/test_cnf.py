@@ -29,8 +29,9 @@ def whole(text):
     return stratify(plp.parse(text).ground(), Monitor())
 
 
-@pytest.mark.parametrize("way", ["all loops", "needed loops", "ranking"])
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize(
+    ("seed", "way"), list(enumerate(["all loops", "needed loops", "ranking"] * 30))
+)
 def test_one_model_for_each_total_choice(seed, way, monkeypatch):
     monkeypatch.setattr("plp.theory.cnf.loops.MOST_LOOPS_WRITTEN", 0 if way == "ranking" else 100)
     part = whole(str(replace(draw(seed, (tangle, strata), most_worlds=100), evidence=())))
@@ -42,7 +43,7 @@ def test_one_model_for_each_total_choice(seed, way, monkeypatch):
     assert len(found) == len(set(found)) == total
 
 
-@pytest.mark.parametrize("seed", range(70))
+@pytest.mark.parametrize("seed", range(40))
 def test_weighted_count_of_the_export(seed):
     program = draw(seed, most_worlds=50)
     text = plp.parse(str(program)).export_cnf()

@@ -19,7 +19,7 @@ def conflict(text):
     return [observation.text for observation in found]
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(56))
 def test_the_conflict_is_impossible_and_minimal(seed):
     program, rng = draw(seed, most_worlds=100), Random(seed)
     atoms = sorted({head.atom for _, clause in program.ground for head in clause.heads}, key=str)

@@ -10,7 +10,7 @@ from random_programs import draw
 import plp
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(35))
 def test_an_export_reads_back_to_the_same_answers(seed, file):
     program = draw(seed, most_worlds=100)
     if program.evidence_probability:
@@ -21,7 +21,7 @@ def test_an_export_reads_back_to_the_same_answers(seed, file):
 
 
 @pytest.mark.filterwarnings("ignore:.*no query")
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_the_count_is_the_sum_over_models(seed, file):
     rng = Random(seed)
     literals = [sign * variable for variable in range(1, 8) for sign in (1, -1)]

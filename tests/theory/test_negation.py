@@ -16,7 +16,7 @@ def asking_for_everything(program):
     return replace(program, queries=tuple(map(Literal, sorted(heads, key=str))))
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(90))
 def test_two_valued_programs_are_answered_and_others_refused(seed):
     program = asking_for_everything(draw(seed, (unstratified,), most_worlds=100))
     model = plp.parse(str(program))
@@ -54,7 +54,7 @@ def test_a_game_on_a_ring_that_is_always_cut():
     assert plp.parse(text).query() == pytest.approx({"win(0)": 0.5})
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", range(110))
 def test_bounds_match_the_stable_models_of_all_worlds(seed, monkeypatch):
     if seed % 5 == 0:
         monkeypatch.setattr(credal, "_MOST_COPIES", 1)

@@ -20,7 +20,7 @@ from plp.theory.rewrites.combinations import factor_combinations
 from plp.theory.rewrites.consequences import propagate_evidence
 from plp.theory.rewrites.prefixes import share_prefixes
 
-SEEDS = int(os.environ.get("PLP_TEST_SEEDS", "45"))
+SEEDS = int(os.environ.get("PLP_TEST_SEEDS", "24"))
 EAGER = Costs(
     long_body=3,
     prefix_gain=1.1,

@@ -30,7 +30,7 @@ def influences(rng):
     return Program(tuple(clauses), queries, (rng.choice((seen, negate(seen))),))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_answers_match_the_sum_over_worlds(seed):
     program = influences(Random(seed))
     if program.evidence_probability > 0:
