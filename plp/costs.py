@@ -378,7 +378,9 @@ class Costs(NamedTuple):
 
     # The SDD compiler
     tiny_rules: int = 120
-    """Rules, and outcomes, that the SDD library counts in less time than numpy takes to load."""
+    """Rules that the SDD library counts in less time than numpy takes to load."""
+    tiny_outcomes: int = 150
+    """The same for the outcomes of all choices."""
     tiny_entries: int = 20_000
     """Entries of all bags of such a program's plan."""
     tiny_bits: float = 26
@@ -395,6 +397,10 @@ class Costs(NamedTuple):
     """Processor seconds for a fixpoint, beyond the plan's: it can exceed that by any factor."""
     sdd_trial: float = 4
     """Processor seconds for an SDD that is predicted not to fit. The plan misses determinism."""
+    sdd_trial_bytes: int = 1 << 29
+    """Bytes that such a trial may use."""
+    sdd_overestimate: float = 1e4
+    """The factor by which the predicted memory must pass the limit for no trial to be made."""
 
     # Estimates and bounds
     cheap: float = 1.0
@@ -448,6 +454,10 @@ class Costs(NamedTuple):
     per_circuit: float = 3e-3
     """Seconds to compile a case's own circuit, beside `per_rule` for each ground rule."""
     per_rule: float = 2e-5
+    long_chunk: int = 256
+    """Scenarios of a first chunk from which more are expected to follow."""
+    long_stream: int = 2048
+    """Scenarios that a circuit is then planned for."""
     much_wider: float = 4
     """The factor by which one circuit for all cases may be slower than a case's own."""
     expected_iterations: int = 10

@@ -49,8 +49,9 @@ def with_idle_outcomes(
         renamed |= {
             s * x: s * y for x, y in zip(choice.outcomes, outcomes, strict=True) for s in (1, -1)
         }
-        probabilities, heads = (*choice.probabilities, 1.0), (*choice.heads, "none")
-        changed[first] = Choice(outcomes[0], probabilities, heads, choice.clause)
+        # Idle gets no head, or the rewrites would take a lone head for the state of a disjunction.
+        probabilities = (*choice.probabilities, 1.0)
+        changed[first] = choice._replace(first=outcomes[0], probabilities=probabilities)
         head = min(filter(None, map(caused.get, choice.outcomes)), default=first)
         if head not in broken:
             broken[head] = program.atom()
