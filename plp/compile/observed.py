@@ -33,7 +33,11 @@ def _observed(job: Job) -> Result:
     part, context, once = job.part, job.context, job.context.needs.once
     router = Router([x.name for x in context.compilers], context.costs, monitor=context.monitor)
     route = router.route(part.asking(part.kept, ()), Needs(fixed_weights=once, once=once))
-    circuit = route.circuit(result := route.finish())
+    try:
+        circuit = route.circuit(result := route.finish())
+    except TooWideError:
+        job.is_hopeless = True
+        raise
     if not once:
         return _beside_one(job, circuit)
     weights = circuit.weights(part.ground.choices)

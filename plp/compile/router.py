@@ -67,7 +67,9 @@ COMPILERS = {
         _compiler("sdd count", "plp.compile.sdd.tiny:offers"),
         _compiler("read-once", "plp.compile.read_once.offers:offers"),
         _compiler("choice", "plp.compile.lone_choice:offers"),
-        _compiler("quickscore", "plp.compile.quickscore:offers", lambda job: _planning(job) / 2),
+        _compiler(
+            "quickscore", "plp.compile.quickscore.offers:offers", lambda job: _planning(job) / 2
+        ),
         _compiler("early bdd", "plp.compile.bdd.offers:unplanned"),
         _compiler("early states", "plp.compile.states.early:offers"),
         _compiler("tables", "plp.compile.tables.offers:planned", _tables),

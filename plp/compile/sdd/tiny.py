@@ -19,6 +19,9 @@ def offers(job: Job) -> Iterator[Offer]:
         return
     if part.rules > costs.tiny_rules or len(part.choice_of) > costs.tiny_outcomes:
         return
+    spare_rules = sum(len(part.bodies[atom]) - 2 for atom in part.cycle_of)
+    if spare_rules > 2 * costs.most_loops and len(part.choices) >= costs.tiny_bits:
+        return  # so dense a cycle needs its fixpoint, and planning that takes long
     chance = part.ground.probabilities
     if prod(min(map(chance.__getitem__, choice)) for choice in part.choices) < _LEAST_WORLD:
         return

@@ -1,13 +1,6 @@
-"""The polynomial classes of Cozman and Mauá (2016), however wide the program's graph.
+"""Weigh sets of triggers, as numbers or as the gates of a circuit."""
 
-In a noisy-or network with negative findings, and with one rule per atom and positive findings, each
-finding says that none of some *triggers* fires. A trigger is a value of a probabilistic fact, its
-*cause*, perhaps with a coin of its own. So the causes stay independent given the findings, and each
-query is a product over causes (Heckerman's Quickscore). Nothing is subtracted on the way.
-"""
-
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from itertools import chain
 from math import inf
@@ -19,10 +12,9 @@ from plp.circuit.circuit import UNIT, View
 from plp.circuit.gates import Gates
 from plp.circuit.semiring import Semiring, without_underflow
 from plp.circuit.wiring import ONE_NODE, ZERO_NODE, Indices, Sparse, Values
-from plp.compile.offers import Job, Offer, Result, Work
-from plp.graphs import reachable
-from plp.ir.program import Body, Literal
-from plp.theory.theory import Theory
+from plp.compile.offers import Job, Result, Work
+from plp.compile.quickscore.triggers import Triggers
+from plp.ir.program import Literal
 
 _Pair: TypeAlias = tuple[Values, Values]
 """For some sets of triggers, the weights with which none fires and with which one does."""
@@ -32,104 +24,10 @@ _NODES_PER_STEP = 5
 """A step of a walk in Python costs as much as so many triggers do in numpy."""
 
 
-def offers(job: Job) -> Iterator[Offer]:
-    part, needs = job.part, job.context.needs
-    if part.cycles or needs.structured or job.maximised or len(job.joint) == len(part.kept):
-        return
-    if len(part.choices) < job.context.costs.quickscore_choices:
-        return
-    triggers = _Triggers(part)
-    if all(map(triggers.define, part.bodies, part.bodies.values())):
-        asked = [literal for literal in part.kept if literal not in needs.joint]
-        sides = [-x if triggers.covers(-x) else x for x in asked]
-        silent = [-literal for literal in part.evidence]
-        if all(map(triggers.covers, [*sides, *silent, *job.joint])) and triggers.sort(
-            [*sides, *silent], job.joint
-        ):
-            run = partial(_run, job, triggers, asked, sides, silent)
-            yield Offer("quickscore", run, 0.0, is_guess=True)
-
-
-class _Triggers:
-    """The literals that hold just where one of their triggers fires."""
-
-    def __init__(self, part: Theory) -> None:
-        self.facts = [choice for choice in part.choices if len(choice) == 2]
-        self.row: dict[Literal, int] = {}
-        """For a literal of a fact, the row of the facts' leaves in which it holds."""
-        for number, (first, second) in enumerate(self.facts):
-            self.row[first] = self.row[-second] = 2 * number
-            self.row[second] = self.row[-first] = 2 * number + 1
-        self.below: dict[Literal, tuple[list[Literal], list[int]]] = {}
-        """For a derived literal, those that it is the disjunction of, and its own triggers."""
-        self._numbers: dict[tuple[int, ...], int] = {}
-        self._position: dict[Literal, int] = {}
-
-    def covers(self, literal: Literal) -> bool:
-        return literal in self.below or (literal in self.row and self._add(literal, [(literal,)]))
-
-    def define(self, atom: Literal, bodies: Sequence[Body]) -> bool:
-        """Note the atom's triggers or its negation's, and return False if neither has any."""
-        negation = len(bodies) == 1 and self._add(-atom, [(-x,) for x in bodies[0]])
-        return self._add(atom, bodies) or negation
-
-    def _add(self, literal: Literal, bodies: Iterable[Body]) -> bool:
-        others, own = list[Literal](), list[int]()
-        for body in bodies:
-            if len(body) in (1, 2) and all(map(self.row.__contains__, body)):
-                rows = tuple(sorted(set(map(self.row.__getitem__, body))))
-                own.append(self._numbers.setdefault(rows, len(self._numbers)))
-            elif len(body) == 1 and body[0] in self.below:
-                others += body
-            else:
-                return False
-        self._position[literal], self.below[literal] = len(self.below), (others, own)
-        return True
-
-    def sort(self, literals: Sequence[Literal], joint: Sequence[Literal]) -> bool:
-        """Tell each trigger's cause from its coin, or return False if one shares its coin."""
-        listed = list(self._numbers)
-        used = {x for literal in self._reached(literals) for x in self.below[literal][1]}
-        readers = Counter(row // 2 for trigger in used for row in listed[trigger])
-        readers.update(2 * [self.row[literal] // 2 for literal in joint if literal in self.row])
-        self.causes, self.coins = np.zeros(len(listed), np.intp), np.full(len(listed), -1)
-        for trigger in used:
-            self.causes[trigger], *coin = sorted(listed[trigger], key=lambda x: -readers[x // 2])
-            if coin:
-                self.coins[trigger] = coin[0]
-                if readers[coin[0] // 2] > 1:
-                    return False
-        return all(map(self.row.__contains__, joint))
-
-    def pairs(self, sets: Sequence[Sequence[Literal]]) -> tuple[Indices, Indices, int]:
-        """Return each set's number with each of its triggers, and the literals that this walked."""
-        masks = dict.fromkeys(reached := self._reached(chain(*sets)), 0)
-        for number, literals in enumerate(sets):
-            masks |= {literal: masks[literal] | 1 << number for literal in literals}
-        found: dict[int, int] = {}
-        for literal in sorted(reached, key=self._position.__getitem__, reverse=True):
-            (others, own), mask = self.below[literal], masks[literal]
-            for other in others:
-                masks[other] |= mask
-            for trigger in own:
-                found[trigger] = found.get(trigger, 0) | mask
-        size = (len(sets) + 7) // 8
-        packed = np.frombuffer(
-            b"".join(x.to_bytes(size, "little") for x in found.values()), np.uint8
-        )
-        filled = np.flatnonzero(packed)
-        places, bits = np.unpackbits(packed[filled, None], axis=1, bitorder="little").nonzero()
-        triggers, sets_of = np.divmod(filled[places], size)
-        return 8 * sets_of + bits, np.array(list(found), np.intp)[triggers], len(reached)
-
-    def _reached(self, literals: Iterable[Literal]) -> set[Literal]:
-        return reachable(literals, lambda literal: self.below[literal][0])
-
-
 class _Scorer:
     """Works in any semiring, given the values of zero, one and the rows of the facts' leaves."""
 
-    def __init__(self, triggers: _Triggers, silent: Indices, semiring: Semiring, values: Values):
+    def __init__(self, triggers: Triggers, silent: Indices, semiring: Semiring, values: Values):
         self._triggers, self._semiring, self._values = triggers, semiring, values
         self.rows = values[ONE_NODE + 1 :].copy()
         """The weight of each row together with the silence of the evidence's triggers."""
@@ -185,9 +83,9 @@ def _both_rows(facts: Indices) -> Indices:
     return np.stack([2 * facts, 2 * facts + 1], axis=1).ravel()
 
 
-def _run(
+def scored(
     job: Job,
-    triggers: _Triggers,
+    triggers: Triggers,
     asked: Sequence[Literal],
     sides: Sequence[Literal],
     findings: Sequence[Literal],
