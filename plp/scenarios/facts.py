@@ -24,8 +24,7 @@ class Facts(NamedTuple):
 
     @classmethod
     def of(cls, ground: GroundProgram) -> "Facts":
-        # Not `ground.guards`, which also has those of rules that were dropped as redundant.
-        guarded = {body[-1] for _, body, clause in ground.rules if clause.labels and len(body) > 1}
+        guarded = ground.conditional
         outcomes: defaultdict[str, list[tuple[Atom, int]]] = defaultdict(list)
         choices = {}
         for choice in ground.choices:
