@@ -83,6 +83,7 @@ def summarised_cases(
             return
     for run in runs:
         none = -formula.any_of((literal for _, literal in run), clause)
+        run = list(_equal_together(run, formula, clause))
         chains: dict[tuple[Hashable, ...], _Chain] = {}
         bodies: defaultdict[tuple[Hashable, ...], list[Body]] = defaultdict(list)
         for summary, (chain, before) in states.items():
@@ -113,13 +114,21 @@ def _best_first(
 ) -> Iterator[Case]:
     """Yield each solution alone, in the worlds where it holds and no better one does."""
     none_better = TRUE
-    for term, equal in groupby(sorted(solutions, key=lambda s: rank(s[0])), itemgetter(0)):
-        holds = formula.any_of((literal for _, literal in equal), clause)
+    ranked = sorted(solutions, key=lambda solution: rank(solution[0]))
+    for term, holds in _equal_together(ranked, formula, clause):
         yield [term], body_of(none_better, holds)
         if holds == TRUE:
             return
         none_better = formula.either([body_of(none_better, -holds)], clause)
     yield [], body_of(none_better)
+
+
+def _equal_together(
+    solutions: Sequence[Solution], formula: Formula, clause: Clause
+) -> Iterator[Solution]:
+    """Make one solution of each row of equal ones, which holds where any of them does."""
+    for term, equal in groupby(solutions, itemgetter(0)):
+        yield term, formula.any_of((literal for _, literal in equal), clause)
 
 
 def _alternatives_together(solutions: Sequence[Solution], formula: Formula) -> list[Solution]:
