@@ -10,9 +10,10 @@ from typing import Any, TypeAlias
 from plp.ground.arithmetic import Number, as_term, evaluate
 from plp.ground.budget import Budget
 from plp.ground.formula import Formula
+from plp.ground.goals import MAYBE
 from plp.ir.program import FALSE, TRUE, Body, Literal
 from plp.syntax.program import Clause
-from plp.syntax.terms import Term, arguments
+from plp.syntax.terms import Term, arguments, struct
 
 Solution: TypeAlias = tuple[Term, Literal]
 Case: TypeAlias = tuple[list[Term], Body]
@@ -82,8 +83,8 @@ def summarised_cases(
             yield from _best_first(solutions, _RANKS[deciding], formula, clause)
             return
     for run in runs:
-        none = -formula.any_of((literal for _, literal in run), clause)
-        run = list(_equal_together(run, formula, clause))
+        run = list(equal_together(run, formula, clause))
+        none = [-literal for _, literal in run]  # a gate would hide that these exclude the others
         chains: dict[tuple[Hashable, ...], _Chain] = {}
         bodies: defaultdict[tuple[Hashable, ...], list[Body]] = defaultdict(list)
         for summary, (chain, before) in states.items():
@@ -91,11 +92,13 @@ def summarised_cases(
                 tuple([f(v, term) for f, v in zip(steps, summary, strict=True)]) for term, _ in run
             ]
             is_unmoved = grown.count(summary) == len(run)
-            if is_unmoved or none != FALSE:
-                bodies[summary].append(body_of(before, TRUE if is_unmoved else none))
+            if is_unmoved or FALSE not in none:
+                bodies[summary].append(body_of(before) if is_unmoved else body_of(before, *none))
                 chains.setdefault(summary, chain)
             for after, (term, literal) in () if is_unmoved else zip(grown, run, strict=True):
-                bodies[after].append(body_of(before, literal))
+                # The first states all get rules, and so have one depth, as a variable's values do.
+                rivals = [x for x in none if x != -literal] if before == TRUE else []
+                bodies[after].append(body_of(before, literal, *rivals[:_MOST_LITERALS]))
                 chains.setdefault(after, (term, chain))
         states = {key: (chains[key], formula.either(bodies[key], clause)) for key in bodies}
         budget.spend(len(states))
@@ -115,7 +118,7 @@ def _best_first(
     """Yield each solution alone, in the worlds where it holds and no better one does."""
     none_better = TRUE
     ranked = sorted(solutions, key=lambda solution: rank(solution[0]))
-    for term, holds in _equal_together(ranked, formula, clause):
+    for term, holds in equal_together(ranked, formula, clause):
         yield [term], body_of(none_better, holds)
         if holds == TRUE:
             return
@@ -123,7 +126,7 @@ def _best_first(
     yield [], body_of(none_better)
 
 
-def _equal_together(
+def equal_together(
     solutions: Sequence[Solution], formula: Formula, clause: Clause
 ) -> Iterator[Solution]:
     """Make one solution of each row of equal ones, which holds where any of them does."""
@@ -155,7 +158,8 @@ def _exclusive_runs(solutions: Sequence[Solution], formula: Formula) -> Iterator
     for solution in solutions:
         own = _families(solution[1], formula)
         taken = {key: atoms for key, atoms in taken.items() if key in own and own[key] not in atoms}
-        if run and not taken:
+        if run and not (taken and _is_alternative(solution, run, formula)):
+            taken = {}
             yield run
             run = []
         for key in taken if run else own:
@@ -163,6 +167,17 @@ def _exclusive_runs(solutions: Sequence[Solution], formula: Formula) -> Iterator
         run.append(solution)
     if run:
         yield run
+
+
+def _is_alternative(new: Solution, run: list[Solution], formula: Formula) -> bool:
+    """Return whether a compiler will see a run as one variable: one item, or one draw's values."""
+    differences = _conjuncts(new[1], formula) ^ _conjuncts(run[-1][1], formula)
+    return new[0] == run[0][0] == run[-1][0] or len(differences) == 2
+
+
+def maybe_items(solutions: Sequence[Solution]) -> list[Term]:
+    """Return the items of a lazy list, each of which is there where its literal holds."""
+    return [struct(MAYBE, solution) for solution in solutions]
 
 
 def body_of(*literals: Literal) -> Body:
