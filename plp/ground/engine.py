@@ -41,7 +41,7 @@ from plp.syntax.terms import (
 )
 from plp.syntax.writer import show
 
-REWRITES = ("recursion", "order", "projection", "sums")
+REWRITES = ("recursion", "order", "projection", "sums", "lists")
 """The rewrites of rules, which keep each answer's function of the choices but not its proofs."""
 
 _UNITS_PER_OPEN_SUBTERM = 4

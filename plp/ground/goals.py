@@ -32,6 +32,8 @@ PICKED = "selected"
 """The head of each outcome of a pick. It takes the identifier, the list and a position."""
 UNUSED = "$unused"
 """This last argument tells one of `PICKS` that the list of the other items is not wanted."""
+MAYBE, LATER, SKIP = "$maybe", "$later", "$skip"
+"""The terms of lazy lists, which `builtins/lazy.py` explains."""
 
 # Which arguments are goals, each with the number of arguments that it is given when called.
 _CALLED: dict[Signature, dict[int, int]] = {
@@ -77,6 +79,13 @@ def called_by(goals: Iterable[Term]) -> Iterator[Signature | None]:
 def goal_arguments(key: Signature) -> Mapping[int, int]:
     """Return the places of the arguments that are goals, and how many arguments each is given."""
     return _CALLED.get(key, {})
+
+
+def unequal_terms(goal: Term) -> Terms:
+    """Return the two terms of a test that they differ, and nothing for any other goal."""
+    if is_negation(goal) and signature(goal.args[0]) in (("=", 2), ("==", 2)):
+        return arguments(goal.args[0])
+    return arguments(goal) if signature(goal) in (("\\=", 2), ("\\==", 2)) else ()
 
 
 @lru_cache(maxsize=4096)

@@ -1,18 +1,26 @@
 """Rewrites procedures into ones that mean the same and are simpler or cheaper to ground."""
 
+from collections.abc import Iterator
+from itertools import chain
+
 from plp.errors import Span
-from plp.ground.bindings import freeze
 from plp.ground.database import LIBRARY, Database
-from plp.ground.goals import COLLECTORS, PICKS, called_by, last_cut
+from plp.ground.goals import COLLECTORS, PICKS, called_by, last_cut, unequal_terms
 from plp.ground.procedures import Entry, Procedure, entries_of
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
+    Term,
+    Terms,
+    Var,
     arguments,
     compound,
+    is_a,
     is_negation,
+    operands,
     signature,
     struct,
     variable,
+    variables,
 )
 
 
@@ -70,26 +78,93 @@ def _separate_inhibitors(procedure: Procedure, database: Database) -> None:
 
 
 def _linearise_closure(procedure: Procedure, database: Database) -> None:
-    """Turn `p(X,Z) :- p(X,Y), p(Y,Z)` into `p(X,Z) :- p(X,Y), step(Y,Z)` over the other rules."""
-    doubling = next((c for c in procedure.clauses() if _is_transitivity(c)), None)
-    if doubling is None:
+    """Turn `p(X,Z) :- p(X,Y), p(Y,Z)` into `p(X,Z) :- p(X,Y), step(Y,Z)` over the other rules.
+
+    With `p(X,Y) :- p(Y,X)`, a step goes either way. With `X \\= Z`, only a step gives `p(X,X)`.
+    """
+    key = procedure.name, 2
+    if procedure.arity != 2 or key not in called_by(procedure.goals()):
         return
-    steps = [entry for entry in procedure.entries if not _is_transitivity(entry[2])]
+    laws: dict[str, Clause] = {}
+    steps = []
+    for entry in alternatives(procedure):
+        if law := _law(entry[2]):
+            laws[law] = entry[2]
+        else:
+            steps.append(entry)
+    mirror = laws.get("symmetric")
+    doubling = [law for law in laws if law != "symmetric"]
     goals = [goal for _, _, clause, _ in steps for goal in clause.body]
-    if (procedure.name, 2) in called_by(goals) or last_cut(tuple(goals)) >= 0:
+    if not doubling or key in called_by(goals) or last_cut(tuple(goals)) >= 0:
         return
+    if not mirror and any("euclidean" in law for law in doubling):
+        return
+    is_guarded = all("guarded" in law for law in doubling)
+    has_tests = any(unequal_terms(goal) for law in laws.values() for goal in law.body)
+    if has_tests and not all(map(_binds_its_head, steps)):
+        return  # a test of a free variable means something else
+    x, y, z = map(variable, range(3))
+
+    def rule(head: Terms, *body: Term, source: Clause = laws[doubling[0]]) -> Clause:
+        atom = struct(procedure.name, head)
+        return source._replace(heads=(atom,), body=body, variables=("X", "Y", "Z"))
+
+    def closure(name: str) -> list[Entry]:
+        return entries_of([base, rule((x, z), struct(name, (x, y)), struct(step, (y, z)))])
+
     step = split_off(procedure, "step", steps, database)
-    first, second = doubling.body
-    base = doubling._replace(body=(struct(step, arguments(doubling.heads[0])),))
-    further = doubling._replace(body=(first, struct(step, arguments(second))))
-    procedure.redefine(entries_of([base, further]))
+    base = rule((x, y), struct(step, (x, y)))
+    if mirror:
+        back = rule((x, y), struct(step, (y, x)), source=mirror)
+        step = split_off(procedure, "link", entries_of([base, back]), database)
+        base = rule((x, y), struct(step, (x, y)))
+    if is_guarded:
+        walk = split_off(procedure, "walk", closure(f"$walk {procedure.name}"), database)
+        apart = rule((x, y), struct(walk, (x, y)), struct("\\==", (x, y)))
+        procedure.redefine(entries_of([rule((x, x), struct(step, (x, x))), apart]))
+    else:
+        procedure.redefine(closure(procedure.name))
 
 
-def _is_transitivity(clause: Clause) -> bool:
-    key = signature(clause.heads[0])
-    if key is None or len(clause.variables) != 3 or len(clause.body) != 2 or clause.labels:
-        return False
-    x, z, y = map(variable, range(3))
-    head, first, second = (struct(key[0], args) for args in ((x, z), (x, y), (y, z)))
-    variants = (head, first, second), (head, second, first)
-    return freeze([*clause.heads, *clause.body])[0] in variants
+def alternatives(procedure: Procedure) -> Iterator[Entry]:
+    """Yield the entries, with one for each branch of a body that is a disjunction."""
+    for entry in procedure.entries:
+        rank, head, clause, place = entry
+        branches = operands(";", clause.body[0]) if len(clause.body) == 1 else ()
+        is_conditional = any(is_a(x, "->", 2) or is_a(x, "*->", 2) for x in branches)
+        if len(branches) > 1 and not is_conditional and not clause.labels:
+            for branch in branches:
+                yield rank, head, clause._replace(body=tuple(operands(",", branch))), place
+        else:
+            yield entry
+
+
+def _law(clause: Clause) -> str | None:
+    """Return which law of equivalence a clause states, if it does."""
+    head, pairs, apart = clause.heads[0], list[Terms](), list[set[Term]]()
+    for goal in clause.body:
+        tested = set(unequal_terms(goal))
+        if signature(goal) == signature(head):
+            pairs.append(arguments(goal))
+        elif len(tested) == 2 and tested <= set(chain(*pairs)):
+            apart.append(tested)
+        else:
+            return None
+    ends, terms = arguments(head), set(chain(arguments(head), *pairs))
+    if clause.labels or len(set(ends)) != 2 or any(type(term) is not Var for term in terms):
+        return None
+    if pairs == [ends[::-1]]:
+        return "symmetric"
+    if len(pairs) != 2 or len(terms) != 3:
+        return None
+    (x, z), (y,) = ends, terms.difference(ends)
+    if set(map(frozenset, pairs)) != {frozenset((x, y)), frozenset((y, z))}:
+        return None
+    law = "transitive" if set(pairs) == {(x, y), (y, z)} else "euclidean"
+    return f"guarded {law}" if {x, z} in apart else law
+
+
+def _binds_its_head(entry: Entry) -> bool:
+    """Return whether a clause is reflexive, or its body has all the variables of its head."""
+    _, head, clause, _ = entry
+    return len(set(arguments(head))) == 1 or set(variables([head])) <= set(variables(clause.body))

@@ -321,7 +321,7 @@ class Scheduler:
             name = struct(procedure.name, args) if args else procedure.name
             atom = len(names)
             if pattern.shares_atoms and not table.changed_clauses:
-                atom, table.has_shared = procedure.atoms.setdefault(name, atom), True
+                atom, table.has_shared = pattern.planned.atoms.setdefault(name, atom), True
             if atom == len(names):
                 names.append(None if procedure.hidden else name)
         table.answers[answer] = atom
@@ -335,7 +335,7 @@ class Scheduler:
         for pattern in self.warm:
             pattern.done.clear()
             pattern.exists.clear()
-            pattern.procedure.atoms.clear()
+            pattern.planned.atoms.clear()
             for key in [key for key, table in pattern.tables.items() if table.complete]:
                 del pattern.tables[key]
         self.warm.clear()

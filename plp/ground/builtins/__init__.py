@@ -24,6 +24,7 @@ _MODULES = (
     "subquery",
     "values",
     "items",
+    "lazy",
 )
 
 

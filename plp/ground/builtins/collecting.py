@@ -1,16 +1,25 @@
 """`findall/3` and its kin. Each world has its own list of solutions."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from plp.ground.bindings import resolve, thaw, undo, unify_all
 from plp.ground.builtins import builtin
 from plp.ground.builtins.checks import atom, expected, items, partial_items
 from plp.ground.builtins.core import sorted_set
-from plp.ground.goals import COLLECTORS, goal_arguments
+from plp.ground.goals import COLLECTORS, MAYBE, goal_arguments
 from plp.ground.machine import PROOFS, SETS, Frame, Gather, Machine, Scope
 from plp.ground.summaries import DISTINCT, needs_of
-from plp.ground.worlds import SUMMARIES, Case, Solution, every_case, summarised_cases
+from plp.ground.worlds import (
+    SUMMARIES,
+    Case,
+    Solution,
+    body_of,
+    every_case,
+    maybe_items,
+    summarised_cases,
+)
 from plp.ir.program import TRUE, Body
 from plp.syntax.terms import (
     NIL,
@@ -28,6 +37,10 @@ from plp.syntax.terms import (
 
 Outcomes: TypeAlias = Iterable[tuple[Terms, Body]]
 """Values for the results of a goal, each with the literals of the worlds in which it has them."""
+
+_KINDS = {DISTINCT, MAYBE, *SUMMARIES}
+_FEW_LISTS, _LISTS_PER_SOLUTION = 16, 1
+"""So many lists are built in place of a lazy one, which does not see what excludes what."""
 
 
 class Collection(NamedTuple):
@@ -79,6 +92,14 @@ class Collection(NamedTuple):
         solutions = [(_fresh(term), literal) for term, literal in solutions]
         if all(literal == TRUE for _, literal in solutions):
             return [([term for term, _ in solutions], ())]
+        if MAYBE in self.kinds:
+            most = _FEW_LISTS + _LISTS_PER_SOLUTION * len(solutions)
+            few = list(islice(every_case(solutions, engine.formula, engine.budget), most))
+            if len(few) < most:
+                return few
+            literals = (literal for _, literal in solutions) if "any" in self.kinds else [TRUE]
+            some = engine.formula.any_of(literals, self.scope.clause)
+            return [(maybe_items(solutions), body_of(some))]
         if not self.kinds:
             return every_case(solutions, engine.formula, engine.budget)
         kinds = [kind for kind in self.kinds if kind != DISTINCT]
@@ -114,7 +135,7 @@ def start(machine: Machine, frame: Frame, kinds: Sequence[str] = ()) -> tuple[Co
 def _summarised(machine: Machine, frame: Frame) -> Frame | None:
     goal, env, scope, rest = frame
     inner, kinds = goal.args
-    if signature(inner) not in COLLECTORS or not set(items(kinds)) <= {DISTINCT, *SUMMARIES}:
+    if signature(inner) not in COLLECTORS or not set(items(kinds)) <= _KINDS:
         raise expected("a collecting goal and its summaries", goal)
     collector = _findall if inner.name in ("findall", "all", "all_or_none") else _bagof
     return collector(machine, (inner, env, scope, rest), list(map(atom, items(kinds))))

@@ -54,8 +54,11 @@ scanl(_, [], [], [], [], _, []).
 scanl(G, [A|As], [B|Bs], [C|Cs], [D|Ds], V0, [V|Vs]) :-
     call(G, A, B, C, D, V0, V), scanl(G, As, Bs, Cs, Ds, V, Vs).
 
-include(G, Xs, Kept) :- partition(G, Xs, Kept, _).
-exclude(G, Xs, Kept) :- partition(G, Xs, _, Kept).
+include(_, [], []).
+include(G, [X|Xs], Kept) :- ( call(G, X) -> Kept = [X|More] ; Kept = More ), include(G, Xs, More).
+
+exclude(_, [], []).
+exclude(G, [X|Xs], Kept) :- ( call(G, X) -> Kept = More ; Kept = [X|More] ), exclude(G, Xs, More).
 
 partition(_, [], [], []).
 partition(G, [X|Xs], Yes, No) :-

@@ -19,3 +19,28 @@ cut(Goal, [First|Others], Used) :-
     copy_term(Voter-Goal, Last-Vote),
     call(Vote),
     ( K =:= 1 -> true ; Before @< Last ).
+
+% These stand in for the built-ins of the same names where a list is lazy (planning/lists.py).
+'$length'(Xs, N) :- count(Xs, 0, N).
+count([], N, N).
+count([_|Xs], A, N) :- B is A + 1, count(Xs, B, N).
+
+'$sumlist'(Xs, Sum) :- add(Xs, 0, Sum).
+'$sum_list'(Xs, Sum) :- add(Xs, 0, Sum).
+add([], Sum, Sum).
+add([X|Xs], A, Sum) :- B is A + X, add(Xs, B, Sum).
+
+'$max_list'(Xs, Max) :- best(Xs, max, none, Max).
+'$min_list'(Xs, Min) :- best(Xs, min, none, Min).
+best([], _, Best, Best) :- Best \== none.
+best([X|Xs], Which, A, Best) :-
+    ( A == none -> B is X ; Which == max -> B is max(A, X) ; B is min(A, X) ),
+    best(Xs, Which, B, Best).
+
+'$member'(X, [X|_]).
+'$member'(X, [_|Xs]) :- '$member'(X, Xs).
+
+'$memberchk'(X, [Y|Ys]) :- ( X = Y -> true ; '$memberchk'(X, Ys) ).
+
+'$last'([X], X).
+'$last'([_|Xs], X) :- '$last'(Xs, X).

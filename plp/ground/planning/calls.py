@@ -1,25 +1,31 @@
 """Which procedures call which, and where the order of their answers can be seen."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from plp.ground.analysis import EFFECT
 from plp.ground.builtins import Builtin
 from plp.ground.database import LIBRARY, Namespace
 from plp.ground.engine import Engine
-from plp.ground.goals import called_by, goal_arguments, last_cut
-from plp.ground.procedures import Entry, Procedure
+from plp.ground.goals import CONNECTIVES, called_by, goal_arguments, last_cut
+from plp.ground.procedures import Procedure
 from plp.syntax.clause import QUESTION_NAMES
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
+    NIL,
+    Struct,
     Term,
     Terms,
+    Var,
     arguments,
     compound,
     is_a,
     is_ground,
     is_negation,
+    operands,
     signature,
+    struct,
+    variable,
 )
 
 _QUESTIONS = QUESTION_NAMES | {"utility"}
@@ -45,13 +51,12 @@ class CallGraph:
         target = key and self.namespace(clause)[key]
         return target if type(target) is Builtin else None
 
-    def define(self, like: Procedure, arity: int, entries: Iterable[Entry] = ()) -> Procedure:
+    def define(self, like: Procedure, arity: int, module: str | None = None) -> Procedure:
         """Make a hidden procedure, which messages call by the name of the one that it serves."""
-        database = self.engine.database
-        name = f"$part {len(database.namespace(like.module).own)}"
-        procedure = database.define(like.module, (name, arity), shown_as=like.name)
+        database, module = self.engine.database, like.module if module is None else module
+        name = f"$part {len(database.namespace(module).own)}"
+        procedure = database.define(module, (name, arity), shown_as=like.name.lstrip("$"))
         procedure.key = name
-        procedure.entries.extend(entries)
         return procedure
 
     @cached_property
@@ -102,8 +107,16 @@ class CallGraph:
                     pending.append(goal.args[1])
                     if not is_ground(goal.args[0]):
                         yield goal.args[0]
+                elif self.procedure(self.parsing(goal, clause), clause):
+                    continue
                 elif (key := signature(goal)) and key[0] != "call" and goal_arguments(key):
                     yield goal
+
+    def parsing(self, goal: Term, clause: Clause) -> Term:
+        """Return the call that `phrase` makes of a nonterminal, on empty lists, or else `true`."""
+        is_phrase = signature(goal) in (("phrase", 2), ("phrase", 3)) and self.builtin(goal, clause)
+        key = is_phrase and signature(rule := arguments(goal)[0])
+        return compound(key[0], *arguments(rule), NIL, NIL) if key else "true"
 
 
 def _likeness(clause: Clause) -> object:
@@ -117,7 +130,29 @@ def call_to(procedure: Procedure, args: Iterable[Term]) -> Term:
     return compound(procedure.key, *args)
 
 
-def add_rule(procedure: Procedure, head: Terms, body: Terms, source: Clause) -> None:
+class Draft:
+    """A clause that is being rewritten, and may need more variables."""
+
+    def __init__(self, source: Clause) -> None:
+        self.source, self._names = source, list(source.variables)
+
+    def fresh(self) -> Var:
+        self._names.append("_")
+        return variable(len(self._names) - 1)
+
+    def clause(self, *goals: Term) -> Clause:
+        body = tuple(part for goal in goals for part in operands(",", goal))
+        return self.source._replace(body=body, variables=tuple(self._names))
+
+
+def mapped(function: Callable[[Term], Term], goal: Term) -> Term:
+    """Apply a function to each goal inside the connectives."""
+    if type(goal) is Struct and signature(goal) in CONNECTIVES:
+        return struct(goal.name, tuple(mapped(function, arg) for arg in goal.args))
+    return function(goal)
+
+
+def add_rule(procedure: Procedure, head: Terms, body: Iterable[Term], source: Clause) -> None:
     """Give a hidden procedure a rule over the variables of the clause that it comes from."""
     atom = call_to(procedure, head)
-    procedure.add(atom, source._replace(heads=(atom,), labels=(), body=body), 0)
+    procedure.add(atom, source._replace(heads=(atom,), labels=(), body=tuple(body)), 0)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 from plp.ground import arithmetic
+from plp.ground.analysis import META, OPEN
 from plp.ground.planning.calls import CallGraph
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.stored import column_samples
@@ -118,6 +119,29 @@ class Modes:
             result = _builtin(goal, types, bound) if self.graph.builtin(goal, clause) else None
         return None if result is None else with_types(bound, args, result)
 
+    def after_impure(self, goal: Term, bound: Bound, clause: Clause) -> Bound | None:
+        """Return what is bound after a goal that keeps its place, or None if that is unknown."""
+        args = arguments(goal)
+        if self.graph.engine.goal_traits(goal, self.graph.namespace(clause)) & META:
+            return None
+        if is_negation(goal):
+            return bound
+        if procedure := self.graph.procedure(goal, clause):
+            is_given = type_of(goal, bound) != FREE
+            grounds = is_given or not self.graph.engine.traits(procedure) & OPEN
+        else:
+            builtin = self.graph.builtin(goal, clause)
+            inputs = builtin.inputs if builtin else None
+            grounds = inputs is not None and all(type_of(args[i], bound) != FREE for i in inputs)
+        return with_types(bound, args, [GROUND] * len(args)) if grounds else None
+
+    def grounded(self, goals: Iterable[Term], bound: Bound, clause: Clause) -> Bound:
+        """Return what is surely ground after any goals. Other variables need not be free."""
+        for goal in goals:
+            pure = self.after(goal, bound, clause)
+            bound = pure or self.after_impure(goal, bound, clause) or bound
+        return bound
+
     def _is_test(self, negation: Struct, bound: Bound, clause: Clause) -> bool:
         """Return whether a negation is pure: a variable that it leaves free is its own."""
         others = (goal for goal in clause.body if goal is not negation)
@@ -212,6 +236,10 @@ def _builtin(goal: Term, types: _Types, bound: Bound) -> _Types | None:
         return (min(types),) * 2
     if key == ("is", 2) and (kind := _value_type(args[1], bound)) <= NUMBER:
         return kind, types[1]
+    if key == ("member", 2) and types[1] != FREE:
+        return GROUND, GROUND
+    if key == ("memberchk", 2) and FREE not in types:
+        return types
     if key == ("between", 3) and types[:2] == (INTEGER, INTEGER) and is_flat(args):
         return (INTEGER,) * 3 if types[2] in (INTEGER, FREE) else None
     return None

@@ -1,11 +1,13 @@
 """Chooses the clauses that answer a pattern of calls, and the goals that each of them runs."""
 
-from plp.ground.analysis import CHANCE, EFFECT, META, OPEN
+from plp.ground.analysis import CHANCE, EFFECT
 from plp.ground.database import LIBRARY
 from plp.ground.engine import Engine
 from plp.ground.goals import last_cut
 from plp.ground.planning.calls import CallGraph, add_rule, call_to
-from plp.ground.planning.modes import FREE, GROUND, Bound, Modes, type_of, with_types
+from plp.ground.planning.history import History
+from plp.ground.planning.lists import LazyLists
+from plp.ground.planning.modes import GROUND, Bound, Modes
 from plp.ground.planning.ordering import Ordering
 from plp.ground.planning.projection import Projection
 from plp.ground.planning.recursion import Turning
@@ -15,7 +17,7 @@ from plp.ground.procedures import Procedure
 from plp.ground.shapes import Parts, flat_shape
 from plp.ground.tables import Pattern
 from plp.syntax.program import Clause
-from plp.syntax.terms import Term, Terms, Var, arguments, is_negation, variables
+from plp.syntax.terms import Term, Terms, Var, variables
 
 _MOST_GOALS = 200
 
@@ -29,16 +31,22 @@ class Planner:
         self.modes, self.sizes = Modes(self.graph), Sizes(self.graph)
         self._turning = Turning(self.modes, self.sizes)
         self._projection = Projection(self.modes, self.sizes)
+        self._history, self._lists = History(self.modes), LazyLists(self.modes)
         self._summed: set[Procedure] = set()
         self._kept: set[Procedure] = set()
 
     def procedure(self, pattern: Pattern) -> Procedure:
         """Return the procedure whose clauses answer the calls."""
         procedure, shape = pattern.procedure, pattern.shape
-        may_turn = "recursion" in self.rewrites and shape.flat and procedure.arity > 1
-        if not may_turn or not self.graph.cycle(procedure) or not self._may_rewrite(pattern):
+        if not shape.flat or procedure.arity < 2 or not self.graph.cycle(procedure):
             return procedure
-        best = self._turning.best(procedure, [type(x) is Var and x.index < 0 for x in shape.args])
+        if not self._may_rewrite(pattern):
+            return procedure
+        best, given = procedure, [type(x) is Var and x.index < 0 for x in shape.args]
+        if "lists" in self.rewrites:
+            best = self._history.dropped(best, given)
+        if "recursion" in self.rewrites:
+            best = self._turning.best(best, given, procedure)
         if best is not procedure:
             self._keep_facts([procedure])
         return best
@@ -54,23 +62,31 @@ class Planner:
         read = set(variables([*parts.inputs, *parts.outputs]))
         # Each instance of a probabilistic clause is a choice, so it keeps all its variables.
         projects = "projection" in self.rewrites and not clause.labels
+        lists = "lists" in self.rewrites and not clause.labels
+        if lists and (lazy := self._lists.rewritten(clause, given, read)):
+            return (self._call_to(lazy, parts, owner),)
         sums = projects and "sums" in self.rewrites and owner not in self._summed
         summed = with_partial_sums(self.modes, clause, given) if sums else None
         if summed and read <= {*given, *variables(summed.body)}:
-            shared = tuple(variables([*parts.inputs, *parts.outputs]))
-            self._summed.add(procedure := self.graph.define(owner, len(shared)))
-            add_rule(procedure, shared, summed.body, summed)
-            return (call_to(procedure, shared),)
-        goals, states, rest = self._ordered(clause, given)
+            call = self._call_to(summed, parts, owner)
+            self._summed.update(self.graph.namespace(clause).called([call]))
+            return (call,)
+        goals, states, rest = self._ordered(clause, given, owner)
         if (*goals, *rest) != body:
             self._keep_facts(self.graph.namespace(clause).called(goals))
         if projects:
-            read.update(variables(rest))
-            for place, goal in enumerate(goals):
-                others = {*read, *variables([*goals[:place], *goals[place + 1 :]])}
-                goals[place] = self._projection.narrowed(goal, others, states[place], clause)
-            goals = self._projection.grouped(goals, states, read, owner, clause)
+            narrowed = self._projection.narrowed([*goals, *rest], states, read, clause)
+            goals, rest = narrowed[: len(goals)], tuple(narrowed[len(goals) :])
+            goals = self._projection.grouped(
+                goals, states, {*read, *variables(rest)}, owner, clause
+            )
         return (*goals, *rest)
+
+    def _call_to(self, rule: Clause, parts: Parts, owner: Procedure) -> Term:
+        """Return a call to a rewritten body, which has more variables than its clause."""
+        shared = tuple(variables([*parts.inputs, *parts.outputs]))
+        add_rule(procedure := self.graph.define(owner, len(shared)), shared, rule.body, rule)
+        return call_to(procedure, shared)
 
     def _keep_facts(self, procedures: list[Procedure]) -> None:
         """Ground the uncertain facts that these procedures reach, if the options ask for that."""
@@ -89,12 +105,15 @@ class Planner:
             return False
         return not self.engine.traits(procedure) & EFFECT and not self.graph.shows_order(procedure)
 
-    def _ordered(self, clause: Clause, given: Bound) -> tuple[list[Term], list[Bound], Terms]:
+    def _ordered(
+        self, clause: Clause, given: Bound, owner: Procedure
+    ) -> tuple[list[Term], list[Bound], Terms]:
         """Order each run of pure goals. No goal passes one that is not pure.
 
         Return the goals for as long as it is known what is bound, that before each, and the rest.
         """
         ordering, body = Ordering(self.modes, self.sizes, clause), clause.body
+        cycle = self.graph.cycle(owner) if self.engine.traits(owner) & CHANCE else ()
         goals: list[Term] = []
         states = [given]
         while len(goals) < len(body):
@@ -104,28 +123,16 @@ class Planner:
                 if bound is None or (bound := self.modes.after(goal, bound, clause)) is None:
                     break
                 run.append(goal)
+            if not goals and not given and self.graph.procedure(body[0], clause) in cycle:
+                run = run[:1]  # with more given, it would tie the cycles of other tables to its own
             run = list(ordering.best(run, states[-1])) if "order" in self.rewrites else run
             for goal in run or [body[len(goals)]]:
                 after = self.modes.after(goal, states[-1], clause)
-                after = self._after_impure(goal, states[-1], clause) if after is None else after
+                after = (
+                    self.modes.after_impure(goal, states[-1], clause) if after is None else after
+                )
                 if after is None:
                     return goals, states, body[len(goals) :]
                 goals.append(goal)
                 states.append(after)
         return goals, states, ()
-
-    def _after_impure(self, goal: Term, bound: Bound, clause: Clause) -> Bound | None:
-        """Return what is bound after a goal that keeps its place, or None if that is unknown."""
-        args = arguments(goal)
-        if self.engine.goal_traits(goal, self.graph.namespace(clause)) & META:
-            return None
-        if is_negation(goal):
-            return bound
-        if procedure := self.graph.procedure(goal, clause):
-            is_given = type_of(goal, bound) != FREE
-            grounds = is_given or not self.engine.traits(procedure) & OPEN
-        else:
-            builtin = self.graph.builtin(goal, clause)
-            inputs = builtin.inputs if builtin else None
-            grounds = inputs is not None and all(type_of(args[i], bound) != FREE for i in inputs)
-        return with_types(bound, args, [GROUND] * len(args)) if grounds else None

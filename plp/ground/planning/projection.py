@@ -1,43 +1,97 @@
 """Drops variables as soon as nothing reads them, so that their values are not multiplied out."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from typing import TypeAlias
 
 from plp.ground.analysis import CHANCE, EFFECT, META
 from plp.ground.planning.calls import add_rule, call_to
 from plp.ground.planning.modes import Bound, Modes
 from plp.ground.planning.sizes import Sizes
-from plp.ground.procedures import Procedure
+from plp.ground.procedures import Entry, Procedure
 from plp.syntax.program import Clause
-from plp.syntax.terms import Term, Terms, Var, arguments, compound, is_negation, variables
+from plp.syntax.terms import (
+    NIL,
+    Struct,
+    Term,
+    Terms,
+    Var,
+    arguments,
+    compound,
+    is_a,
+    is_negation,
+    signature,
+    struct,
+    variables,
+)
 
 _SEVERAL = 1.5
 """A goal's variables are worth dropping if it has more answers than this."""
+
+_Key: TypeAlias = tuple[Procedure, tuple[int, ...], int | None]
+"""A procedure, the places that nobody reads, and the one of them that stays with a constant."""
 
 
 class Projection:
     def __init__(self, modes: Modes, sizes: Sizes) -> None:
         self.modes, self.sizes, self.graph = modes, sizes, modes.graph
-        self._narrowed: dict[tuple[Procedure, tuple[int, ...]], Procedure] = {}
+        self._narrowed: dict[_Key, Procedure] = {}
         self._groups: dict[tuple[Terms, Terms, str], Procedure] = {}
 
-    def narrowed(self, goal: Term, read: Collection[Var], bound: Bound, clause: Clause) -> Term:
-        """Return a call to a copy of the procedure without the arguments that nobody reads.
+    def narrowed(
+        self, goals: Sequence[Term], states: Sequence[Bound], read: Collection[Var], clause: Clause
+    ) -> list[Term]:
+        """Return the goals without the arguments that nobody reads.
 
-        The copy has the same clauses, and so the same choices. Only their heads are shorter.
+        `states` has what is bound before each goal, as far as that is known.
         """
+        goals = _without_unread(goals, read)
+        for place, goal in enumerate(goals):
+            others = {*read, *variables([*goals[:place], *goals[place + 1 :]])}
+            bound = states[place] if place < len(states) else None
+            narrow = partial(self._narrowed_call, bound=bound, clause=clause)
+            goals[place] = _rewritten(goal, others, narrow)
+        return goals
+
+    def _narrowed_call(
+        self, goal: Term, read: Collection[Var], bound: Bound | None, clause: Clause
+    ) -> Term:
+        """Return a call to a copy of the procedure whose heads are shorter."""
+        if self.graph.procedure(parsing := self.graph.parsing(goal, clause), clause):
+            assert type(goal) is Struct
+            call = self._narrowed_call(parsing, {*read, *variables(goal.args[1:])}, None, clause)
+            assert type(call) is Struct
+            return struct(goal.name, (compound(call.name, *call.args[:-2]), *goal.args[1:]))
         procedure, args = self.graph.procedure(goal, clause), arguments(goal)
-        if procedure is None or procedure.module != clause.module or not self._joins(procedure):
+        unread = tuple(i for i in range(len(args)) if _is_unread(i, args, read))
+        if not unread or not procedure or procedure.module != clause.module:
             return goal
-        kept = tuple(i for i, arg in enumerate(args) if not _is_unread(i, args, read))
-        if len(kept) == len(args) or not self._runs_as_far([goal], read, bound, clause):
+        if procedure in self._narrowed.values() or not self._joins(procedure):
             return goal
-        if (procedure, kept) not in self._narrowed:
-            entries = (
-                (rank, compound(procedure.name, *(arguments(head)[i] for i in kept)), own, place)
-                for rank, head, own, place in procedure.entries
-            )
-            self._narrowed[procedure, kept] = self.graph.define(procedure, len(kept), entries)
-        return call_to(self._narrowed[procedure, kept], (args[i] for i in kept))
+        # A ground call stops at its first proof, which may hide an error. So one argument stays.
+        is_pure = bound is not None and self.modes.after(goal, bound, clause) is not None
+        stub = None if is_pure else unread[0]
+        kept = [i for i in range(len(args)) if i not in unread or i == stub]
+        if (key := (procedure, unread, stub)) not in self._narrowed:
+            copy = self._narrowed[key] = self.graph.define(procedure, len(kept))
+            for entry in procedure.entries:
+                self._add_narrowed(copy, entry, key, kept)
+        return call_to(self._narrowed[key], (args[i] for i in kept))
+
+    def _add_narrowed(self, copy: Procedure, entry: Entry, key: _Key, kept: list[int]) -> None:
+        """Give the copy a clause. One with a label stays itself, and so has the same choices."""
+        (procedure, unread, stub), (_, head, clause, position) = key, entry
+        args = [NIL if i in unread else arg for i, arg in enumerate(arguments(head))]
+        if stub is not None and not clause.labels and self.graph.cycle(procedure):
+            # Other rewrites can only see the recursion if the copy calls itself.
+            body = _without_unread(clause.body, read := variables(args))
+            for place, goal in enumerate(body):
+                others, own = {*read, *variables(body[:place] + body[place + 1 :])}, arguments(goal)
+                is_own = self.graph.procedure(goal, clause) is procedure
+                if is_own and all(_is_unread(i, own, others) for i in unread):
+                    body[place], args[stub] = call_to(copy, (own[i] for i in kept)), own[stub]
+            clause = clause._replace(body=tuple(goal for goal in body if goal != "true"))
+        copy.add(call_to(copy, (args[i] for i in kept)), clause, position)
 
     def _joins(self, procedure: Procedure) -> bool:
         """Return whether a procedure has a rule that may do less for a shorter head."""
@@ -134,3 +188,32 @@ def _length(span: tuple[int, int]) -> int:
 def _is_unread(place: int, args: Terms, read: Collection[Var]) -> bool:
     arg, others = args[place], (*args[:place], *args[place + 1 :])
     return type(arg) is Var and arg not in read and arg not in variables(others)
+
+
+def _rewritten(
+    goal: Term, read: Collection[Var], rewrite: Callable[[Term, Collection[Var]], Term]
+) -> Term:
+    """Rewrite each goal inside the connectives, given the variables that are read outside it."""
+    if type(goal) is not Struct or goal.ground:
+        return goal
+    if is_negation(goal) or is_a(goal, ";", 2):
+        return struct(goal.name, tuple(_rewritten(arg, read, rewrite) for arg in goal.args))
+    if signature(goal) not in ((",", 2), ("->", 2)):
+        return rewrite(goal, read)
+    pairs = goal.args, goal.args[::-1]
+    return struct(
+        goal.name, tuple(_rewritten(x, {*read, *variables([y])}, rewrite) for x, y in pairs)
+    )
+
+
+def _without_unread(goals: Sequence[Term], read: Collection[Var]) -> list[Term]:
+    """Put `true` in place of each equation that only gives a value which nobody reads."""
+
+    def dropped(goal: Term, read: Collection[Var]) -> Term:
+        return "true" if is_a(goal, "=", 2) and _is_unread(0, goal.args, read) else goal
+
+    fewer = [
+        _rewritten(goal, {*read, *variables([*goals[:place], *goals[place + 1 :]])}, dropped)
+        for place, goal in enumerate(goals)
+    ]
+    return fewer if fewer == list(goals) else _without_unread(fewer, read)

@@ -5,17 +5,20 @@ table, and one cycle, for each value of `Y`. Turned round, it makes one for each
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
+from plp.ground.analysis import CHANCE
 from plp.ground.bindings import freeze
-from plp.ground.planning.calls import add_rule, call_to
+from plp.ground.goals import last_cut
+from plp.ground.planning.calls import CallGraph, Draft, add_rule, call_to
 from plp.ground.planning.modes import FREE, GROUND, Modes
 from plp.ground.planning.sizes import Sizes
 from plp.ground.predicates import calls
 from plp.ground.procedures import Entry, Procedure
+from plp.ground.rewrite import alternatives
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     Struct,
@@ -23,9 +26,7 @@ from plp.syntax.terms import (
     Terms,
     Var,
     arguments,
-    is_a,
     is_ground,
-    operands,
     signature,
     struct,
     variable,
@@ -42,6 +43,8 @@ class Step(NamedTuple):
     head: Terms
     call: Terms
     goals: Terms
+    place: int
+    """How many of the goals come before the call."""
     clause: Clause
 
 
@@ -63,21 +66,49 @@ class Turning:
         self.modes, self.sizes, self.graph = modes, sizes, modes.graph
         self._turned: dict[Procedure, Procedure] = {}
 
-    def best(self, procedure: Procedure, given: list[bool]) -> Procedure:
-        """Return the procedure whose clauses should answer the calls that give these arguments."""
-        found = self._recursion(procedure) if self.graph.cycle(procedure) == {procedure} else None
-        if found is None or not all(given[i] for i in found.moving):
+    def best(self, procedure: Procedure, given: list[bool], called: Procedure) -> Procedure:
+        """Return the procedure whose clauses should answer the calls that give these arguments.
+
+        The calls name `called`, for which the procedure stands in.
+        """
+        if (found := self._recursion(procedure)) is None:
             return procedure
+        is_uncertain = self.graph.engine.traits(procedure) & CHANCE
+        is_whole = is_uncertain and found.is_closure and not any(given)
+        if not is_whole and not all(given[i] for i in found.moving):
+            return procedure
+        if is_uncertain and self._accumulates(called, found, given):
+            return self._turned_copy(procedure, found)
         types = tuple(GROUND if is_given else FREE for is_given in given)
         # `\==` lets a free end through, and so changes nothing there either.
         checked = [found.guards == {"\\=="} and i in found.passed for i in range(len(given))]
         written = tuple(GROUND if c else t for c, t in zip(checked, types, strict=True))
-        if not self._pays(procedure, found, given) or not self.modes.result(procedure, written):
+        if not self._pays(called, found, given) or not self.modes.result(procedure, written):
             return procedure
+        turned = self._turned_copy(procedure, found)
+        return turned if self.modes.result(turned, types) else procedure
+
+    def _turned_copy(self, procedure: Procedure, found: Recursion) -> Procedure:
         if procedure not in self._turned:
             self._turned[procedure] = self._turn(procedure, found)
-        turned = self._turned[procedure]
-        return turned if self.modes.result(turned, types) else procedure
+        return self._turned[procedure]
+
+    def _accumulates(self, called: Procedure, found: Recursion, given: list[bool]) -> bool:
+        """Return whether last calls carry a result along, from few starts.
+
+        Turning then runs the same goals in the same order, so they need not be pure.
+        """
+        if found.is_closure or any(known == (i in found.passed) for i, known in enumerate(given)):
+            return False
+        clauses = [*(step.clause for step in found.steps), *(entry[2] for entry in found.bases)]
+        if any(step.goals[step.place :] for step in found.steps) or self.graph.engine.options.fill:
+            return False
+        if any(last_cut(clause.body) >= 0 for clause in clauses):
+            return False
+        heads = [arguments(entry[1]) for entry in found.bases]
+        carried = [i for i in found.moving for x in heads if x[i] in (x[j] for j in found.passed)]
+        starts = (self._values(called, i) for i in carried)
+        return bool(carried) and (called.hidden or max(starts) < _FEW_STARTS)
 
     def _pays(self, procedure: Procedure, found: Recursion, given: list[bool]) -> bool:
         is_open = not any(given[i] for i in found.passed)
@@ -88,19 +119,7 @@ class Turning:
         return starts < (_FEW_STARTS if ends == inf else ends)
 
     def _recursion(self, procedure: Procedure) -> Recursion | None:
-        steps, bases = [], []
-        for entry in self._alternatives(procedure):
-            _, head, clause, _ = entry
-            own = [goal for goal in clause.body if self.graph.procedure(goal, clause) is procedure]
-            others = tuple(goal for goal in clause.body if goal not in own)
-            if len(own) > 1 or (own and clause.labels):
-                return None
-            if procedure in self.graph.namespace(clause).called(others):
-                return None
-            if own:
-                steps.append(Step(arguments(head), arguments(own[0]), others, clause))
-            else:
-                bases.append(entry)
+        steps, bases = linear_steps(procedure, self.graph) or ([], [])
         places = range(procedure.arity)
         moving = [i for i in places if any(step.head[i] != step.call[i] for step in steps)]
         unguarded = [_without_guards(step, moving) for step in steps]
@@ -117,16 +136,6 @@ class Turning:
                 return found if tried is steps else None
         return None
 
-    def _alternatives(self, procedure: Procedure) -> Iterator[Entry]:
-        """Yield the entries, with one for each branch of a body that is a disjunction."""
-        for entry in procedure.entries:
-            rank, head, clause, place = entry
-            if len(clause.body) == 1 and is_a(clause.body[0], ";", 2) and not clause.labels:
-                for branch in operands(";", clause.body[0]):
-                    yield rank, head, clause._replace(body=tuple(operands(",", branch))), place
-            else:
-                yield entry
-
     def _turn(self, procedure: Procedure, found: Recursion) -> Procedure:
         """Return a procedure that first walks from the moving end, and takes the last step last."""
         arity, define, moving = procedure.arity, self.graph.define, found.moving
@@ -138,9 +147,10 @@ class Turning:
         walk = turned if found.is_closure else define(procedure, 2 * len(moving) + len(context))
         # Without its other end, a procedure with a guard means something else than its closure.
         recursive = turned if found.guards else procedure
-        for head, call, goals, clause in found.steps:
-            start = {i: variable(len(clause.variables) + n) for n, i in enumerate(moving)}
-            clause = clause._replace(variables=(*clause.variables, *"_" * len(moving)))
+        for head, call, goals, _, clause in found.steps:
+            draft = Draft(clause)
+            start, last = ({i: draft.fresh() for i in moving} for _ in range(2))
+            clause = draft.clause()
             if found.is_closure:
                 (i,), (j,) = moving, found.passed
                 before = call_to(recursive, _put(head, {i: start[i], j: head[i]}))
@@ -148,19 +158,22 @@ class Turning:
                 continue
             here, there = (tuple(args[i] for i in (*moving, *context)) for args in (head, call))
             add_rule(walk, (*here[: len(moving)], *there), goals, clause)
-            before = call_to(walk, (*start.values(), *here))
-            add_rule(walk, (*start.values(), *there), (before, *goals), clause)
+            # With one pattern of calls, all the steps read one table.
+            tests = {i: struct("=", (last[i], head[i])) for i in moving if type(head[i]) is not Var}
+            free = (last[i] if i in tests else head[i] for i in (*moving, *context))
+            before = call_to(walk, (*start.values(), *free))
+            add_rule(walk, (*start.values(), *there), (before, *tests.values(), *goals), clause)
         args = tuple(map(variable, range(arity)))
         source = found.steps[0].clause._replace(variables=("_",) * (arity + len(moving)))
         if found.guards:
             add_rule(outer := define(procedure, arity), args, (call_to(turned, args),), source)
             return outer
         if not found.is_closure:
-            last = _put(args, {i: variable(arity + n) for n, i in enumerate(moving)})
+            end = _put(args, {i: variable(arity + n) for n, i in enumerate(moving)})
             reached = call_to(
-                walk, [*(args[i] for i in moving), *(last[i] for i in moving + context)]
+                walk, [*(args[i] for i in moving), *(end[i] for i in moving + context)]
             )
-            add_rule(turned, args, (reached, call_to(base, last)), source)
+            add_rule(turned, args, (reached, call_to(base, end)), source)
         return turned
 
     @cached_property
@@ -201,6 +214,27 @@ class Turning:
             if relation and relation.is_relation and arg in arguments(goal):
                 sizes.append(self.sizes.distinct(relation, arguments(goal).index(arg)))
         return min(sizes)
+
+
+def linear_steps(procedure: Procedure, graph: CallGraph) -> tuple[list[Step], list[Entry]] | None:
+    """Return the recursive clauses and the others, if each calls the procedure once at most."""
+    if graph.cycle(procedure) != {procedure}:
+        return None
+    steps, bases = [], []
+    for entry in alternatives(procedure):
+        _, head, clause, _ = entry
+        own = [goal for goal in clause.body if graph.procedure(goal, clause) is procedure]
+        others = tuple(goal for goal in clause.body if goal not in own)
+        if len(own) > 1 or (own and clause.labels):
+            return None
+        if procedure in graph.namespace(clause).called(others):
+            return None
+        if own:
+            place = clause.body.index(own[0])
+            steps.append(Step(arguments(head), arguments(own[0]), others, place, clause))
+        else:
+            bases.append(entry)
+    return steps, bases
 
 
 def _put(args: Terms, changes: Mapping[int, Term]) -> Terms:
