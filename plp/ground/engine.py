@@ -106,6 +106,8 @@ class Engine:
         self.allows_effects = True
         """Effects are refused once the goals come from scenarios, which are data."""
         self.subqueried: set[Term] = set()
+        self.counting: tuple[Table | None, range, bool] | None = None
+        """The table whose clause counts without an end, its numbers, and whether all are needed."""
         self.planner: Planner | None = None
         self.faults = Faults(self.formula, options.infer, options.keeps_facts)
         self._shapes: dict[Terms, Shape] = {}
@@ -267,9 +269,12 @@ class Engine:
         return clause.span if goal is None else locate(clause, goal, self.operators)
 
     def _is_endless(self) -> bool:
-        from plp.ground.growth import answers_grow, calls_grow
+        from plp.ground.growth import answers_grow, calls_grow, count_goes_on
 
         stack = [table for table, _ in self.scheduler.stack]
+        table, numbers, needs_all = self.counting or (None, range(0), False)
+        if needs_all or (table and count_goes_on(table, numbers, self.database)):
+            return True
         leader = max(stack, key=lambda table: table.rounds, default=None)
         cycle = self.scheduler.incomplete[leader.position :] if leader and leader.rounds else []
         if cycle and answers_grow(cycle, self.database):

@@ -4,8 +4,9 @@ The calls or answers so far show which arguments grow, and `GrowthFlow` finds wh
 compare those with. A recursion with any other test of them is left to the bound on grounding.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from math import lcm
 from typing import Any
 
 from plp.errors import PlpError
@@ -13,7 +14,18 @@ from plp.ground.arithmetic import FAILURES, evaluate
 from plp.ground.database import Database
 from plp.ground.growth_flow import DERIVED, FIXED, FREE, GROWING, KNOWN, GrowthFlow
 from plp.ground.tables import Table
-from plp.syntax.terms import CONS, Real, Struct, Term, Terms, Var, arguments
+from plp.syntax.terms import (
+    CONS,
+    Real,
+    String,
+    Struct,
+    Term,
+    Terms,
+    Var,
+    arguments,
+    is_ground,
+    split_list,
+)
 
 _LEAST_DEPTH = 200
 _LEAST_ROUNDS_PAST_A_TEST = 8
@@ -36,7 +48,7 @@ def calls_grow(stack: Sequence[Table], database: Database) -> bool:
     if GROWING not in kinds or not flow.follows(pattern, kinds):
         return False
     flow.limits.update(*(column.early for column in columns if column.kind == KNOWN))
-    return all(column.is_past(flow) for column in columns if column.kind == GROWING)
+    return _are_past((column for column in columns if column.kind == GROWING), [columns], flow)
 
 
 def answers_grow(cycle: Sequence[Table], database: Database) -> bool:
@@ -50,8 +62,9 @@ def answers_grow(cycle: Sequence[Table], database: Database) -> bool:
     rows = {table: list(map(table.atom_arguments, table.answers)) for table in tables}
     kinds = {x.pattern.procedure: [FIXED] * x.pattern.procedure.arity for x in cycle}
     growing: list[_Column] = []
-    for table in tables:
-        for place, column in enumerate(_columns(rows[table], (*table.history, 0)[0])):
+    columns = [_columns(rows[table], (*table.history, 0)[0]) for table in tables]
+    for table, own in zip(tables, columns, strict=True):
+        for place, column in enumerate(own):
             if column.kind == GROWING:
                 kinds[table.pattern.procedure][place] = GROWING
                 growing.append(column)
@@ -68,13 +81,41 @@ def answers_grow(cycle: Sequence[Table], database: Database) -> bool:
     for table in tables:
         places = [i for i, kind in enumerate(kinds[table.pattern.procedure]) if kind == FIXED]
         spare -= len({tuple([row[i] for i in places]) for row in rows[table]})
-    return width <= spare + 1 and all(column.is_past(flow) for column in growing)
+    return width <= spare + 1 and _are_past(growing, filter(None, columns), flow)
+
+
+def count_goes_on(table: Table, numbers: range, database: Database) -> bool:
+    """Tell whether nothing will stop the `between(1, inf, N)` or `length(L, N)` of a clause."""
+    if len(numbers) < _LEAST_DEPTH // 2:
+        return False
+    args = table.atom_arguments()
+    flow = GrowthFlow(database, {}, descends=False)
+    if not flow.follows(table.pattern, [KNOWN if is_ground(x) else FREE for x in args]):
+        return False
+    flow.limits.update(args)
+    columns = [_Column(numbers, len(numbers) // 2)]
+    return flow.counts and _are_past(columns, [columns], flow)
+
+
+def _are_past(
+    growing: Iterable["_Column"], tables: Iterable[Sequence["_Column"]], flow: GrowthFlow
+) -> bool:
+    """Tell whether the values are past their limits, and their remainders only repeat."""
+    divisors = flow.divisors | (flow.limits if Var in map(type, flow.divisors) else set())
+    period = lcm(*(x for x in divisors if type(x) is int and x))
+    for columns in tables if flow.divisors else ():
+        own = [x.remainders(period) for x in columns if x.kind != DERIVED]
+        rows, middle = list(zip(*own, strict=True)), columns[0].middle
+        if not set(rows[:middle]).issuperset(rows[middle:]):
+            return False
+    return all(column.is_past(flow) for column in growing)
 
 
 class _Column:
     """The values that an argument had early on, and those that it has only had since."""
 
     def __init__(self, values: Sequence[Term], middle: int) -> None:
+        self._values, self.middle = values, middle
         self.early: set[Any] = set(values[:middle])
         self.new: set[Any] = set(values[middle:]) - self.early
         self._first, self._last = (values[0], values[middle - 1]), values[-1]
@@ -90,9 +131,18 @@ class _Column:
             grows = bool(self.early) and _depth([self._last]) > _depth(self._first)
         return GROWING if grows else DERIVED
 
+    def remainders(self, period: int) -> Sequence[object]:
+        if self.kind != GROWING:
+            return self._values
+        return [x % period if type(x) is int else _length(x) % period for x in self._values]
+
     def is_past(self, flow: GrowthFlow) -> bool:
         """Tell whether all new values have left the limits behind, and cannot converge."""
         if not self.is_numeric:
+            if flow.tests and flow.measures:
+                longest = max(map(_length, flow.limits))
+                if _length(self._first[1]) <= max([longest, *_numbers(flow.limits)]):
+                    return False
             return not flow.tests or _depth(self._first[1:]) > _depth(flow.limits)
         if flow.multiplies and Real in map(type, self.new):
             return False
@@ -112,8 +162,15 @@ def _levels(terms: Iterable[Term]) -> Iterator[set[Term]]:
         level = {arg for term in level for arg in arguments(term)}
 
 
-def _depth(terms: Iterable[Term]) -> int:
-    return sum(1 for _ in _levels(terms))
+def _depth(terms: Collection[Term]) -> int:
+    """Return how deep terms are, as if text were a list."""
+    texts = (_length(term) for term in terms if type(term) in (str, String))
+    return max(sum(1 for _ in _levels(terms)), max(texts, default=0))
+
+
+def _length(term: Term) -> int:
+    text = term.text if type(term) is String else term
+    return len(text if type(text) is str else split_list(term)[0])
 
 
 def _numbers(terms: Iterable[Term]) -> Iterator[float]:

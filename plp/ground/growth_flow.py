@@ -11,6 +11,7 @@ from plp.ground.procedures import Procedure
 from plp.ground.stored import Stored
 from plp.ground.tables import Pattern
 from plp.syntax.terms import (
+    Struct,
     Term,
     Terms,
     Var,
@@ -31,6 +32,17 @@ _Kinds: TypeAlias = dict[Var, int]
 _TESTS = {(name, 2) for name in (*COMPARISONS, "==", "\\==", "\\=")}
 _SUMS = {("+", 2), ("-", 2)}
 _POLYNOMIAL = {*_SUMS, ("*", 2), ("-", 1)}
+_REMAINDERS = {("mod", 2), ("rem", 2)}
+_LENGTHS = {("length", 2), ("atom_length", 2), ("string_length", 2)}
+_JOINS = {("atomic_list_concat", 2)} | {
+    (name, 3) for name in ("append", "plus", "atom_concat", "string_concat", "atomic_list_concat")
+}
+
+
+def _is_counter(goal: Term) -> bool:
+    """Tell whether a goal may count up without an end."""
+    is_unbounded = is_a(goal, "between", 3) and goal.args[1] in ("inf", "infinite")
+    return is_unbounded or is_a(goal, "length", 2)
 
 
 class _MayStop(Exception):
@@ -50,7 +62,9 @@ class GrowthFlow:
         self._results: dict[tuple[Procedure, tuple[int, ...]], list[int] | None] = {}
         self.limits: set[Term] = set()
         """The arguments of the heads and goals that growing values meet."""
-        self.tests = self.multiplies = False
+        self.divisors: set[Term] = set()
+        """What growing values are divided by, for their remainders."""
+        self.tests = self.multiplies = self.measures = self.counts = False
         self._recursive_calls = 0
 
     def follows(self, pattern: Pattern, given: Sequence[int]) -> bool:
@@ -100,8 +114,15 @@ class GrowthFlow:
 
     def _goal(self, goal: Term, kinds: _Kinds, namespace: Namespace) -> None:
         key, args = signature(goal) or ("", 0), arguments(goal)
+        if key in _TESTS or key == ("is", 2):
+            args = arguments(goal := self._without_remainders(goal, kinds))
         given, callee = tuple(_kind(arg, kinds) for arg in args), namespace[key]
-        if key == (";", 2):
+        is_open = given[-1:] == (FREE,) and (key[0] != "length" or given[0] == FREE)
+        if type(callee) is not Procedure and _is_counter(goal) and is_open and not self._recursion:
+            self.counts = True
+            self._bind(args[-1], GROWING, kinds)
+            kinds.update({var: DERIVED for var in variables(args) if var not in kinds})
+        elif key == (";", 2):
             branches = dict(kinds), dict(kinds)
             for arg, own in zip(args, branches, strict=True):
                 self._goal(arg, own, namespace)
@@ -132,6 +153,22 @@ class GrowthFlow:
                 for var in variables([arg]):
                     kinds.setdefault(var, kind if var is arg or kind < GROWING else DERIVED)
 
+    def _without_remainders(self, term: Term, kinds: _Kinds) -> Term:
+        """Put a value that does not grow in place of each remainder of one that does."""
+        if type(term) is not Struct or term.ground:
+            return term
+        args = tuple(self._without_remainders(arg, kinds) for arg in term.args)
+        if signature(term) not in _REMAINDERS or _kind(args[0], kinds) < GROWING:
+            return struct(term.name, args)
+        is_polynomial = self._value(args[:1], kinds) and DERIVED not in map(
+            kinds.get, variables(args)
+        )
+        if not is_polynomial or type(args[1]) not in (int, Var) or _kind(args[1], kinds) != KNOWN:
+            raise _MayStop
+        self.divisors.add(args[1])
+        kinds[remainder := Var()] = FIXED
+        return remainder
+
     def _check_source(self, procedure: Procedure, found: Sequence[int]) -> None:
         """Make sure that what grows is made of what grew before, and is not read from facts."""
         pairs = zip(self._recursion[procedure], found, strict=True)
@@ -157,7 +194,10 @@ class GrowthFlow:
             self._bind(args[0], self._value(args[1:], kinds), kinds)
         elif key == ("succ", 2) and given[1] == FREE:
             self._bind(args[1], self._value((struct("+", (args[0], 1)),), kinds), kinds)
-        elif key not in (("append", 3), ("plus", 3)) or given[2] != FREE:
+        elif key in _LENGTHS and given[0] == GROWING:
+            self.measures = True
+            self._bind(args[1], GROWING, kinds)
+        elif key not in _JOINS or given[-1] != FREE:
             raise _MayStop
         return [DERIVED] * len(args)
 

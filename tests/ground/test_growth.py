@@ -99,10 +99,24 @@ def early_looks(monkeypatch):
         "0.4::s(_). t(X) :- s(X). t(X) :- \\+s(X), t(l(X)), t(r(X)). query(t(r)).",
         "p(N,L) :- M is N + 1, findall(X, p(M,X), L). query(p(0,_)).",
         "d(a,0). d(Y,N) :- d(X,M), s(X,M,Y,N). s(X,M,X,N) :- N is M + 1. query(d(_,_)).",
+        "p(N) :- (N mod 2 =:= 0, M is N + 3 ; N mod 2 > 0, M is N + 1), p(M). query(p(0)).",
+        "p(N,K) :- R is N mod K, R > 0, M is N + K, p(M,K). query(p(1,7)).",
+        "0.5::n(0). n(Y) :- n(X), X mod 3 =\\= 1, Y is X + 3. query(n(_)).",
+        "0.5::c(_). p(N,N) :- c(N). p(N,R) :- \\+c(N), M is N + 1, p(M,R). query(p(0,_)).",
+        "0.5::c(_). p(_,[]). p(N,[N|T]) :- c(N), M is N+1, p(M,T). q :- p(0,L), L=[_]. query(q).",
+        "l(L) :- length(L,_). query(l(_)).",
+        "q :- length(L,N), N < 0. query(q).",
+        "p(L) :- length(L,N), N > 0, p([a|L]). query(p([a])).",
+        "n(N) :- between(1,inf,N). query(n(_)).",
+        "0.5::c(_). n(1). query(c(N)) :- n(K), between(K,inf,N).",
+        "0.5::c(_). q :- between(1,inf,N), c(N). query(q).",
+        "n(N) :- between(1,inf,N), N mod 4 =:= 5, !. query(n(_)).",
+        "w(a). w(Y) :- w(X), atom_concat(X,b,Y). query(w(_)).",
+        "0.5::c(_). w(X) :- c(X), atom_length(X,N), N > 0, atom_concat(X,b,Y), w(Y). query(w(a)).",
     ],
 )
 def test_an_endless_recursion_is_refused_long_before_the_bound(text):
-    with pytest.raises(LimitError, match=r"does not seem to end: .* keeps growing"):
+    with pytest.raises(LimitError, match=r"does not seem to end"):
         plp.parse(text).query()
 
 
@@ -123,6 +137,14 @@ def test_an_endless_recursion_is_refused_long_before_the_bound(text):
         "p(X,Y) :- between(1,3000,X), Y is X * X. p(Y,Z) :- p(X,Y), Z is -X. q :- p(X,_), X < 0.",
         "c(X) :- between(1,300,X). p(_) :- c(Y), p(Y). q :- \\+ p(0).",
         "p(0,0). p(Y,Z) :- p(_,Y), Z is Y + 1, Z < 3000. q :- p(X,_), X =:= 2000.",
+        "p(N) :- N mod 9000 =:= 0. p(N) :- M is N + 1, p(M). q :- p(1).",
+        "p(N,K) :- N mod 97 =:= 0, N mod K =:= 0. p(N,K) :- M is N + 1, p(M,K). q :- p(1,89).",
+        "p(L) :- length(L,700). p(L) :- p([a|L]). q :- p([]).",
+        "w(X) :- atom_length(X,N), N > 900. w(X) :- atom_concat(X,b,Y), w(Y). q :- w(a).",
+        "n(K,N) :- between(1,inf,N), N > K, !. q :- n(30000,_).",
+        "q :- between(1,inf,N), N * N > 900000000.",
+        "q :- between(1,inf,N), N mod 211 =:= 0, N mod 101 =:= 0.",
+        "n(M) :- length([],_), once((between(1,inf,M), M > 9000)), numlist(1,9000,_). q :- n(_).",
         pytest.param(
             "".join(f"e({i},{i + 1}). " for i in range(4000))
             + "p(X,Y) :- e(X,Y). p(X,Y) :- e(X,Z), p(Z,Y). q :- p(0,Y), Y =:= 4000.",

@@ -9,7 +9,7 @@ from plp.ground.bindings import Trail, freeze, instantiate, resolve, thaw, undo,
 from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import atom, expected, integer, items, natural, partial_items
 from plp.ground.builtins.order import compare, order_key
-from plp.ground.machine import Frame, Machine, Scope
+from plp.ground.machine import FIRST, Frame, Machine, Scope
 from plp.syntax.terms import (
     NIL,
     Real,
@@ -105,12 +105,28 @@ def _compare(order: Term, left: Term, right: Term) -> Solutions:
     return "=><"[compare(left, right)], left, right
 
 
-@builtin("between", 3, inputs=(), logical=True)
-def _between(low: Term, high: Term, value: Term) -> Solutions:
+@builtin("between", 3, inputs=(), logical=True, contextual=True)
+def _between(machine: Machine, scope: Scope, low: Term, high: Term, value: Term) -> Solutions:
     first, last = integer(low), None if high in ("inf", "infinite") else integer(high)
     if type(value) is not Var:
         return first <= integer(value) and (last is None or integer(value) <= last)
-    return ((low, high, n) for n in (count(first) if last is None else range(first, last + 1)))
+    numbers = _endless(machine, scope, first) if last is None else range(first, last + 1)
+    return ((low, high, n) for n in numbers)
+
+
+def _endless(machine: Machine, scope: Scope | None, first: int) -> Iterator[int]:
+    """Count for ever, and show the search for endless growth how far that has come."""
+    engine, table = machine.engine, machine.table
+    is_outermost = scope is None or (scope.barrier == (-1 if table else 0) and scope.mode != FIRST)
+    is_endless = is_outermost and (table is None or table.pattern.shape.free > 0)
+    if table and scope and scope.clause is not table.clause:
+        table = None
+    try:
+        for number in count(first):
+            engine.counting = table, range(first, number + 1), is_endless
+            yield number
+    finally:
+        engine.counting = None
 
 
 @builtin("succ", 2, inputs=(), logical=True)
@@ -180,7 +196,7 @@ def _length(machine: Machine, scope: Scope, whole: Term, length: Term) -> Soluti
             yield make_list(known + fresh_variables(machine, size - len(known))), size
 
     if type(length) is Var:
-        return padded(count(len(known)))
+        return padded(_endless(machine, scope, len(known)))
     return integer(length) >= len(known) and padded(iter([integer(length)]))
 
 
