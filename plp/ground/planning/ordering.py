@@ -6,10 +6,12 @@ from plp.ground.analysis import CHANCE
 from plp.ground.planning.modes import Bound, Modes
 from plp.ground.planning.sizes import Sizes
 from plp.syntax.program import Clause
-from plp.syntax.terms import Term
+from plp.syntax.terms import Term, variables
 
 _CLEAR_GAIN = 2.0
 """How many times cheaper an order must seem than the written one, as sizes are only estimates."""
+_TABLE = 8.0
+"""A call that rules answer costs about as much as so many partial solutions."""
 _MOST_STARTS = 8
 _MOST_GOALS = 32
 
@@ -68,11 +70,15 @@ class Ordering:
         return order
 
     def _cost(self, goals: Sequence[Term], bound: Bound) -> float:
-        """Return the number of partial solutions that an order goes through."""
-        cost, size = 0.0, 1.0
+        """Return the number of partial solutions that an order goes through, and of its tables."""
+        cost, size, given = 0.0, 1.0, bound
         for goal in goals:
             answers = self.sizes.of(goal, bound, self.clause)
             cost += size * max(answers, 1.0)
+            procedure = self.modes.graph.procedure(goal, self.clause)
+            if procedure and not procedure.is_relation:
+                varies = any(var in bound and var not in given for var in variables([goal]))
+                cost += _TABLE * (size if varies else 1.0)
             size *= answers
             bound = self.modes.after(goal, bound, self.clause) or bound
         return cost

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from math import sqrt
+from math import inf, prod, sqrt
 
 from plp.ground.planning.calls import CallGraph
 from plp.ground.procedures import Procedure
 from plp.syntax.program import Clause
-from plp.syntax.terms import Term, Var, arguments, is_a, operands, variables
+from plp.syntax.terms import Term, Var, arguments, is_a, is_ground, operands, signature, variables
 
 TEST = 0.5
 """The share of the solutions that are taken to pass a goal that binds nothing."""
@@ -49,7 +49,8 @@ class Sizes:
                 self._answers[key] = _facts(procedure, given)
             elif cycle := self.graph.cycle(procedure):
                 start = 1.0 if any(given) else self._largest_input(cycle)
-                self._answers[key] *= start * _UNKNOWN
+                free = (_constants(procedure, i) for i, known in enumerate(given) if not known)
+                self._answers[key] = min(self._answers[key] * start * _UNKNOWN, prod(free))
             elif self._depth < _DEEPEST:
                 self._depth += 1
                 self._answers[key] = self._rules(procedure, given)
@@ -89,6 +90,18 @@ class Sizes:
         """Return about how many values a column has."""
         given = tuple(i == position for i in range(relation.arity))
         return len(relation.entries) / self.of_call(relation, given)
+
+
+def _constants(procedure: Procedure, place: int) -> float:
+    """Return how many values an argument has, if the heads name them and the rules pass them on."""
+    found = set()
+    for _, head, clause, _ in procedure.entries:
+        calls = (goal for goal in clause.body if signature(goal) == signature(head))
+        if is_ground(arg := arguments(head)[place]):
+            found.add(arg)
+        elif not any(arguments(goal)[place] is arg for goal in calls):
+            return inf
+    return len(found) or inf
 
 
 def _facts(relation: Procedure, given: tuple[bool, ...]) -> float:
