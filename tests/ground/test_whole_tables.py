@@ -85,6 +85,8 @@ def test_functions_of_dice_match_enumeration(seed):
         "row(_,Z), member(Z,[1,2,2,a,5.0])",
         "member(Z,[3,1,1]), row(_,Z)",
         "near(2,Z)",
+        "row(X,Z) ; row(Z,X) ; row(X,Z), X > 2",
+        "(row(Z,Y) ; row(Y,Z), \\+ row(Z,1)), (Y > 2 ; row(Y,Y))",
         "row(X,Z), between(X,Z,_), \\+ row(Z,X)",
     ],
 )

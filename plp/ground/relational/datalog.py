@@ -7,6 +7,7 @@ from typing import NamedTuple
 from plp.graphs import strongly_connected
 from plp.ground.builtins import Builtin
 from plp.ground.database import Database
+from plp.ground.goals import choice_variables
 from plp.ground.procedures import Entry, Procedure
 from plp.ground.relational.bindings import BUILTINS, GENERATORS, Unsuited
 from plp.ground.stored import has_labels, parts_of
@@ -116,10 +117,10 @@ class Datalog:
                 continue
             _check_flat(head)
             for branch, terms in enumerate(_branches(clause.body)):
+                if clause.labels and not _binds_all(terms, clause):
+                    raise Unsuited
                 self._rules += 1
                 if self._rules > _MOST_RULES or len(terms) > _MOST_GOALS:
-                    raise Unsuited
-                if branch and clause.labels:  # the branches would have to share a choice
                     raise Unsuited
                 self._needs_a_table |= branch > 0
                 body = list(map(self._goal, terms))
@@ -155,6 +156,13 @@ def _branches(goals: Terms) -> Iterator[Terms]:
                 yield from _branches((*goals[:place], *inner, *goals[place + 1 :]))
             return
     yield goals
+
+
+def _binds_all(branch: Terms, clause: Clause) -> bool:
+    """Tell whether a branch has all the variables that tell the choices of its clause apart."""
+    required, optional = choice_variables(clause)
+    own = variables([*clause.heads, *(goal for goal in branch if not is_negation(goal))])
+    return not optional and set(required) <= set(own)
 
 
 def _check_flat(atom: Term) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from plp.errors import PlpError
 from plp.ground.formula import Resolver, outcome_probabilities
+from plp.ground.goals import called_by
 from plp.ground.procedures import Entry
 from plp.ground.relational import codes
 from plp.ground.relational.bindings import Bindings, Unsuited
@@ -38,8 +39,11 @@ class Choices:
         return literals
 
     def of_instances(self, clause: Clause, solutions: Bindings) -> Array:
-        """Return the first outcome for each solution of a body. All heads share a choice."""
-        if len(clause.heads) == 1:
+        """Return the first outcome for each solution of a body.
+
+        All heads share a choice, and so do all branches.
+        """
+        if len(clause.heads) == 1 and (";", 2) not in called_by(clause.body):
             return self.choose(clause, solutions)
         if not all(map(solutions.knows, variables(clause.heads))):
             raise Unsuited
