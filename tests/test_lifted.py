@@ -181,6 +181,17 @@ def test_a_batch_counts_each_scenario(jobs):
     assert isinstance(results.errors[3], InconsistentEvidenceError)
 
 
+def test_a_counted_batch_changes_parameters_and_says_why_not_facts():
+    text = PEOPLE.format(n=60) + "parameter(p, 0.01). p::f(X) :- person(X). 0.2::c(X) :- person(X)."
+    text += " 0.01::m(X,Y) :- person(X), person(Y). o :- c(X), m(X,Y), f(Y). query(o)."
+    model = plp.parse(text)
+    results = model.batch([{"p": 0.05}, {"f(1)": True}])
+    assert results[0] == pytest.approx(plp.parse(text.replace("p, 0.01", "p, 0.05")).query())
+    assert results[1] == pytest.approx(model.query(evidence={"f(1)": True}))
+    with pytest.raises(plp.PlpError, match="counted as interchangeable"):
+        model.batch([{"P(f(1))": 0.5}])
+
+
 def test_evidence_on_a_pattern_without_instances_is_impossible():
     with pytest.raises(InconsistentEvidenceError):
         plp.parse(CONTACTS + " evidence(m(_,0)).").query(compiler=FORCED)

@@ -2,23 +2,43 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import inf
+from io import StringIO
+from math import inf, isnan
 
 from plp.batch.results import Results
 from plp.compile.router import Router
 from plp.costs import COSTS
-from plp.errors import InconsistentEvidenceError
+from plp.errors import InconsistentEvidenceError, InvalidProbabilityError, TermTypeError
+from plp.ground.grounder import Grounder
 from plp.inference.answers import Answers
+from plp.inference.changes import changed
 from plp.inference.subject import Subject
 from plp.ir.program import FALSE, TRUE, GroundProgram
 from plp.limits import Monitor, TooWideError
+from plp.scenarios.atoms import Pattern
 from plp.scenarios.chunk import Chunk
+from plp.scenarios.vocabulary import ProgramVocabulary
+from plp.syntax.writer import write_term
 
 _UNCERTAIN = TRUE + 1
 
 
 class Outline(GroundProgram):
     """The names of the queries and the observable atoms, in place of a ground program."""
+
+
+class BatchVocabulary(ProgramVocabulary):
+    """Knows that an outline has no facts of its own."""
+
+    def changed(self, pattern: Pattern) -> list[str]:
+        if isinstance(self.ground, Outline):
+            raise TermTypeError(
+                f"the probability of `{pattern.literal}` cannot change from row to row: the"
+                " individuals are too many to compile, and are counted as interchangeable",
+                hint="name the probability, as in `parameter(p, 0.1). p::a(X) :- ...`, and give"
+                " `p` a column",
+            )
+        return super().changed(pattern)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +57,11 @@ class Counted:
         plan = self.subject.lifted_plan([*self.queries, *asked], evidence, router)
         if plan is None or plan.width <= COSTS.widest_for_a_batch:
             return None
+        silent = self.subject.options._replace(output=StringIO())
         queries = dict.fromkeys(plan.queries, _UNCERTAIN)
         observable = {x: _UNCERTAIN if may else FALSE for x, may in plan.observed.items()}
-        return Outline([None] * 3, (), (), queries, (), observable)
+        parameters = Grounder(self.subject.program, router.monitor, silent).finish().parameters
+        return Outline([None] * 3, (), (), queries, (), observable, parameters=parameters)
 
     def answer(self, chunk: Chunk, common: Sequence[str], monitor: Monitor) -> Results:
         results = Results.empty(chunk.ids, common, chunk.may_ask)
@@ -48,10 +70,13 @@ class Counted:
             own, literals = chunk.queries.get(row, ()), chunk.literals(row)
             pairs = chunk.take([row]).virtual_evidence.items()
             noisy = {atom: (float(pair[1, 0]), float(pair[0, 0])) for atom, pair in pairs}
+            given = ((name, float(column[row])) for name, column in chunk.parameters.items())
+            values = {write_term(name): value for name, value in given if not isnan(value)}
             try:
-                if (key := (own, *literals, *noisy.items())) not in known:
-                    known[key] = self._ask([*self.queries, *own], literals, noisy)
-            except (InconsistentEvidenceError, TooWideError) as error:
+                if (key := (own, *literals, *noisy.items(), *values.items())) not in known:
+                    subject = changed(self.subject, parameters=values)
+                    known[key] = self._ask(subject, [*self.queries, *own], literals, noisy)
+            except (InconsistentEvidenceError, InvalidProbabilityError, TooWideError) as error:
                 results.fail(row, chunk.located(row, error))
                 continue
             answers = known[key]
@@ -64,7 +89,11 @@ class Counted:
         return results
 
     def _ask(
-        self, queries: list[str], literals: list[str], noisy: dict[str, tuple[float, float]]
+        self,
+        subject: Subject,
+        queries: list[str],
+        literals: list[str],
+        noisy: dict[str, tuple[float, float]],
     ) -> Answers:
         fixed = [atom if holds else f"\\+{atom}" for atom, holds in self.evidence.items()]
-        return self.query(self.subject, queries, [*fixed, *literals], virtual_evidence=noisy)
+        return self.query(subject, queries, [*fixed, *literals], virtual_evidence=noisy)
