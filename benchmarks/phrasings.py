@@ -1,4 +1,4 @@
-"""Times five problems, each written in several natural ways. No way should be much the slowest.
+"""Times seven problems, each written in several natural ways. No way should be much the slowest.
 
 example: python benchmarks/phrasings.py
 """
@@ -88,7 +88,34 @@ def dice(rng: Random) -> Ways:
     }
 
 
-PROBLEMS = ferries, recalls, referees, shelves, dice
+def baskets(rng: Random) -> Ways:
+    """What does a shopper pay, whose mood sways every purchase?"""
+    data = "0.4::mood(good); 0.6::mood(bad).\nquery(bill(_)).\n"
+    for item in range(30):
+        data += f"price({item},{rng.randint(1, 9)}). 0.6::buys({item}) :- mood(good).\n"
+        data += f"{rng.uniform(0.1, 0.5):.2f}::buys({item}) :- mood(bad).\n"
+    prices = "findall(P, (price(I,P), buys(I)), L)"
+    return {
+        "sum_list": data + f"bill(S) :- {prices}, sum_list(L,S).",
+        "with a helper": data + f"paid(L) :- {prices}.\nbill(S) :- paid(L), sum_list(L,S).",
+        "by recursion": data + "sum([],0).\nsum([X|Xs],S) :- sum(Xs,R), S is X+R.\n"
+        f"bill(S) :- {prices}, sum(L,S).",
+    }
+
+
+def trails(rng: Random) -> Ways:
+    """Can a hiker get from the first hut to the last, if trails may be closed?"""
+    pairs = [(a, b) for a in range(200) for b in (a + 1, a + 2) if b < 200]
+    data = "".join(f"{rng.uniform(0.8, 0.99):.2f}::trail({a},{b}).\n" for a, b in pairs)
+    data += "link(X,Y) :- trail(X,Y) ; trail(Y,X).\nquery(arrives).\n"
+    return {
+        "tabled": data + "way(X,X).\nway(X,Y) :- link(X,Z), way(Z,Y).\narrives :- way(0,199).",
+        "visited list": data + "way(X,X,V,V).\narrives :- way(0,199,[0],_).\n"
+        "way(X,Y,V,P) :- link(X,Z), \\+ member(Z,V), way(Z,Y,[Z|V],P).",
+    }
+
+
+PROBLEMS = ferries, recalls, referees, shelves, dice, baskets, trails
 
 
 def timed(text: str, repeats: int) -> tuple[float, dict[str, float]]:

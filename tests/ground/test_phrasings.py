@@ -52,6 +52,9 @@ size(L,N) :- ( L = [] -> N = 0 ; L = [_|T], size(T,M), N is M+1 ).
 heads(L,N) :- ( L = [] ; L = [_|T], heads(T,M), N is M+1 ), ( var(N) -> N = 0 ; true ).
 first([X|_],X) :- !.
 first(_,9).
+large([X|_],X) :- X > 2, !.
+large([_|T],X) :- !, large(T,X).
+large(_,0).
 small(X) :- X < 3, ( c(0) ; \\+c(0) ).
 add(X,A,B) :- B is A+X, ( c(0) ; \\+c(0) ).
 """
@@ -61,6 +64,7 @@ PRODUCERS = {
     "items(L)": lambda held, _: [[v for _, v in held]],
     "bagof(V, item(V), L)": lambda held, _: [[v for _, v in held]] * bool(held),
     "setof(V, item(V), L)": lambda held, _: [sorted({v for _, v in held})] * bool(held),
+    "aggregate_all(set(V), item(V), L)": lambda held, _: [sorted({v for _, v in held})],
     f"kept({ALL}, L)": lambda held, _: [[v for _, v in held]],
     f"include(held, {ALL}, L)": lambda held, _: [[i for i, _ in held]],
     f"maplist(value, {ALL}, L)": lambda _, values: [values],
@@ -78,6 +82,10 @@ READERS = {
     "member(R,L)": lambda xs: xs,
     "memberchk(R,L)": lambda xs: xs[:1],
     "last(L,R)": lambda xs: xs[-1:],
+    "max_member(R,L)": lambda xs: sorted(xs)[-1:],
+    "nth1(R,L,2)": lambda xs: [place for place, x in enumerate(xs, 1) if x == 2],
+    "nth0(2,L,R)": lambda xs: xs[2:3],
+    "large(L,R)": lambda xs: [*(x for x in xs if x > 2), 0][:1],
     "L = [_,R|_]": lambda xs: xs[1:2],
     "L \\= [], member(R,L), length(L,N), R < N": lambda xs: [x for x in xs if x < len(xs)],
     "( member(X,L), X > 1 -> R = X ; R = 0 )": lambda xs: [*(x for x in xs if x > 1), 0][:1],
@@ -171,6 +179,11 @@ def test_an_argument_that_nobody_reads_hides_no_error():
         plp.parse("p(1,[]) :- true, true. p(N,[N]) :- N > a, true. q :- p(1,_).").query("q")
 
 
+def test_an_unread_reverse_still_needs_a_list():
+    text = "0.5::c(1). 0.5::c(2). p([a]) :- c(1). p(b) :- c(2). q :- p(L), reverse(L,_)."
+    assert possible(text, "q") == {"q": 0.5}
+
+
 def graph(rng):
     edges = rng.sample(list(product(range(4), repeat=2)), 6)
     return edges, [rng.randint(1, 9) / 10 for _ in edges]
@@ -234,9 +247,12 @@ def test_a_visited_list_forbids_the_same_walks(seed):
     assert possible(text, "q(_,_)") == over_worlds(chances, true_in)
 
 
-def test_a_visited_list_does_not_list_the_paths():
+@pytest.mark.parametrize("test", ["\\+member(Z,V)", "not(on(Z,V))", "off(Z,V)"])
+def test_a_visited_list_does_not_list_the_paths(test):
     text = "".join(f"0.5::e({a},{b}). " for a, b in permutations(range(30), 2) if abs(a - b) < 3)
     plain = text + "p(X,X). p(X,Y) :- e(X,Z), p(Z,Y). q :- p(0,29)."
-    text += "w(X,X,P,P). w(X,Y,V,P) :- e(X,Z), \\+member(Z,V), w(Z,Y,[Z|V],P). q :- w(0,29,[0],_)."
+    text += f"w(X,X,P,P). w(X,Y,V,P) :- e(X,Z), {test}, w(Z,Y,[Z|V],P). q :- path(0,29,_)."
+    text += " path(X,Y,P) :- w(X,Y,[X],Q), reverse(Q,P). on(X,[X|_]). on(X,[_|T]) :- on(X,T)."
+    text += " off(_,[]). off(X,[H|T]) :- X \\== H, off(X,T)."
     with plp.limited(max_grounding=50_000):
         assert possible(text, "q") == pytest.approx(possible(plain, "q"))

@@ -135,6 +135,8 @@ def start(machine: Machine, frame: Frame, kinds: Sequence[str] = ()) -> tuple[Co
 def _summarised(machine: Machine, frame: Frame) -> Frame | None:
     goal, env, scope, rest = frame
     inner, kinds = goal.args
+    if is_a(inner, "aggregate_all", 3) and items(kinds) == [MAYBE]:
+        return _aggregate_all(machine, (inner, env, scope, rest), [MAYBE])
     if signature(inner) not in COLLECTORS or not set(items(kinds)) <= _KINDS:
         raise expected("a collecting goal and its summaries", goal)
     collector = _findall if inner.name in ("findall", "all", "all_or_none") else _bagof
@@ -226,7 +228,7 @@ _OPERATIONS = {
 
 
 @builtin("aggregate_all", 3, control=True)
-def _aggregate_all(machine: Machine, frame: Frame) -> Frame | None:
+def _aggregate_all(machine: Machine, frame: Frame, kinds: Sequence[str] = ()) -> Frame | None:
     collection, (operation, goal, result) = start(machine, frame)
     key, values, scope = signature(operation), Var(), collection.scope
     if key is None or key not in _OPERATIONS:
@@ -234,7 +236,7 @@ def _aggregate_all(machine: Machine, frame: Frame) -> Frame | None:
     kind, apply = _OPERATIONS[key]
     inner = machine.enclosed(scope, scope.mode, machine.engine.database.built_in)
     rest: Frame = struct(apply, (values, result)), None, inner, collection.rest
-    collection = collection._replace(rest=rest, kinds=(kind,) if kind else ())
+    collection = collection._replace(rest=rest, kinds=(kind,) if kind else kinds)
 
     def lists(solutions: list[Solution]) -> Outcomes:
         return (((make_list(terms),), body) for terms, body in collection.cases(solutions))

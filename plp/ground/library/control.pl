@@ -44,3 +44,16 @@ best([X|Xs], Which, A, Best) :-
 
 '$last'([X], X).
 '$last'([_|Xs], X) :- '$last'(Xs, X).
+
+'$max_member'(X, Xs) :- msort(Xs, Sorted), reverse(Sorted, [X|_]).
+'$min_member'(X, Xs) :- msort(Xs, [X|_]).
+
+% On the empty list, the built-in only checks the index.
+'$nth0'(I, Xs, X) :- \+ nth0(I, [], _), nth(Xs, 0, I, X).
+'$nth1'(I, Xs, X) :- \+ nth1(I, [], _), nth(Xs, 1, I, X).
+nth([X|_], I, I, X).
+nth([_|Xs], Here, I, X) :- Here \== I, Next is Here + 1, nth(Xs, Next, I, X).
+
+% The usual way to say that an item is not on a list, which planning/history.py looks for.
+'$absent'(_, []).
+'$absent'(X, [Y|Ys]) :- X \= Y, '$absent'(X, Ys).

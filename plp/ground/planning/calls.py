@@ -54,7 +54,7 @@ class CallGraph:
     def define(self, like: Procedure, arity: int, module: str | None = None) -> Procedure:
         """Make a hidden procedure, which messages call by the name of the one that it serves."""
         database, module = self.engine.database, like.module if module is None else module
-        name = f"$part {len(database.namespace(module).own)}"
+        name = f"$part {sum(len(namespace.own) for namespace in database.namespaces.values())}"
         procedure = database.define(module, (name, arity), shown_as=like.name.lstrip("$"))
         procedure.key = name
         return procedure

@@ -4,6 +4,7 @@ Tables end a cycle anyway, and any walk can be cut short to one that comes nowhe
 list stays as the caller gave it, and the recursion has a table for each place, not for each path.
 """
 
+from plp.ground.bindings import freeze
 from plp.ground.goals import last_cut, unequal_terms
 from plp.ground.planning.calls import add_rule, call_to
 from plp.ground.planning.modes import FREE, GROUND, Bound, Modes, type_of
@@ -14,8 +15,8 @@ from plp.syntax.terms import (
     Terms,
     Var,
     arguments,
-    is_negation,
     signature,
+    signed,
     split_list,
     substitute,
     variable,
@@ -62,7 +63,7 @@ class History:
             tests = [goal for goal in step.goals[: step.place] if self._avoids(goal, whole, step)]
             goals = [goal for goal in step.goals if goal not in tests]
             rest = [*goals, *items, *(step.call[i] for i in places)]
-            nodes = [arguments(arguments(test)[0])[0] for test in tests]
+            nodes = [arguments(signed(test)[0])[0] for test in tests]
             if tail is not whole or not _is_alone(step.head, at, (*rest, *nodes)):
                 return False
             inputs = variables(arg for arg, known in zip(step.head, given, strict=True) if known)
@@ -86,9 +87,28 @@ class History:
         return None not in added | tested and len({x for _, x in found}) == 1 and not blocks_itself
 
     def _avoids(self, goal: Term, whole: Term, step: Step) -> bool:
-        test = goal.args[0] if is_negation(goal) else "true"
-        is_ours = signature(test) in _MEMBERSHIP and self.graph.builtin(test, step.clause)
-        return bool(is_ours) and arguments(test)[1] is whole
+        """Return whether a goal says that its first argument is not on the list."""
+        test, is_positive = signed(goal)
+        if arguments(test)[1:] != (whole,):
+            return False
+        if procedure := self.graph.procedure(test, step.clause):
+            library = self.graph.engine.database.library("control")
+            usual = library.own["$absent" if is_positive else "$member", 2]
+            return not procedure.dynamic and _form(procedure) == _form(usual)
+        return not is_positive and signature(test) in _MEMBERSHIP
+
+
+def _form(procedure: Procedure) -> set[Terms]:
+    """Return the clauses without the names of the procedure, its variables and its `\\=`."""
+    forms = set()
+    for _, head, clause, _ in procedure.entries:
+        parts = [*clause.labels]
+        for goal in (head, *clause.body):
+            own = arguments(goal) if signature(goal) == signature(head) else ()
+            parts += own or unequal_terms(goal) or [goal]
+            parts.append("own" if own else "other")
+        forms.add(freeze(parts)[0])
+    return forms
 
 
 def _is_alone(head: Terms, at: int, others: Terms) -> bool:

@@ -7,7 +7,8 @@ open each cell first. They then have a table for each place in it, and not for e
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from typing import TypeAlias
+from functools import partial
+from typing import TypeAlias, TypeGuard
 
 from plp.ground.analysis import CHANCE, EFFECT
 from plp.ground.database import LIBRARY
@@ -41,6 +42,7 @@ PLAIN, SHARED, ONCE, SPENT = range(4)
 two readers would not agree; or it is such a one, and cannot be read here."""
 
 _Kinds: TypeAlias = dict[Var, int]
+_AGGREGATES = ("bag", 1), ("set", 1)
 _SORTS = frozenset((name, 2) for name in ("sort", "msort", "keysort", "reverse"))
 
 
@@ -83,7 +85,15 @@ class LazyLists:
         if not key or key[0] == ":" or traits & EFFECT or not traits & CHANCE:
             return goal
 
-        def direct(goal: Term) -> Term:
+        def fill(copy: Procedure) -> None:
+            for _, head, own, _ in like.entries:
+                draft = Draft(own._replace(module=USER))
+                closure = compound(key[0], *(draft.fresh() for _ in range(key[1])))
+                head, *body = _substituted((head, *own.body), arguments(head)[0], closure)
+                goals = [mapped(partial(direct, copy), goal) for goal in body]
+                add_rule(copy, arguments(head), goals, draft.clause())
+
+        def direct(copy: Procedure, goal: Term) -> Term:
             name, own = signature(goal), arguments(goal)
             if name and name[0] == "call":
                 return compound(key[0], *arguments(own[0]), *own[1:])
@@ -91,14 +101,7 @@ class LazyLists:
 
         if self.graph.callees(like) != [like]:
             return goal
-        if not (copy := self._copies.get((like, USER, key))):
-            copy = self._copies[like, USER, key] = self.graph.define(like, like.arity, module=USER)
-            for _, head, own, _ in like.entries:
-                draft = Draft(own._replace(module=USER))
-                closure = compound(key[0], *(draft.fresh() for _ in range(key[1])))
-                head, *body = _substituted((head, *own.body), arguments(head)[0], closure)
-                add_rule(copy, arguments(head), [mapped(direct, x) for x in body], draft.clause())
-        return call_to(copy, args)
+        return call_to(self._copy(like, USER, key, fill), args)
 
     def _traits(self, goal: Term, clause: Clause) -> int:
         return self.graph.engine.goal_traits(goal, self.graph.namespace(clause))
@@ -106,7 +109,7 @@ class LazyLists:
     def _outputs(self, goal: Term, seen: set[Var], later: Terms, clause: Clause) -> list[int]:
         """Return the places of the arguments that may be lists which an uncertain goal makes."""
         procedure, places = self.graph.procedure(goal, clause), []
-        if signature(goal) in COLLECTORS:
+        if _gives_a_list(goal):
             places = [2]
         elif procedure and not procedure.is_relation and procedure not in self._kinds:
             new = set(variables(later)) - seen
@@ -119,8 +122,8 @@ class LazyLists:
         procedure = self.graph.procedure(goal, clause)
         if whole in variables(others) or not self._traits(goal, clause) & CHANCE:
             return goal, PLAIN
-        if signature(goal) in COLLECTORS and at == 2 and self.graph.builtin(goal, clause):
-            may_be_empty = signature(goal) in (("findall", 3), ("all_or_none", 3))
+        if at == 2 and _gives_a_list(goal) and self.graph.builtin(goal, clause):
+            may_be_empty = goal.name not in ("all", "bagof", "setof")
             kinds = make_list([MAYBE] if may_be_empty else [MAYBE, "any"])
             return compound("$summarised", goal, kinds), SHARED
         if not procedure or procedure.module != clause.module or not self._may_copy(procedure):
@@ -196,15 +199,19 @@ class LazyLists:
         """Return a copy that takes a lazy list for an argument."""
 
         def fill(copy: Procedure) -> None:
-            if any(type(arguments(entry[1])[at]) is not Var for entry in procedure.entries):
+            opens = any(type(arguments(entry[1])[at]) is not Var for entry in procedure.entries)
+            if opens:
                 self._add_skip(copy, at, procedure.entries[0][2])
             for _, head, clause, _ in procedure.entries:
-                if clause.labels or last_cut(clause.body) >= 0:
-                    raise _Unsuited
+                if clause.labels or (kind == ONCE and last_cut(clause.body) >= 0):
+                    raise _Unsuited  # the list tells choices apart; a cut would drop other lists
                 args, draft = arguments(head), Draft(clause)
                 reading = _Reading(self, draft, set(variables(_without(args, at))), module)
                 kinds = {(whole := draft.fresh()): kind}
                 goals = [reading.matched(whole, args[at], kinds, skips=False)]
+                if opens and kind == SHARED and type(args[at]) is Var:  # it waits for the others
+                    step = whole, compound(SKIP, draft.fresh())
+                    goals.append(compound("\\+", call_to(self.opener(clause, module, False), step)))
                 goals += (reading.goal(goal, kinds) for goal in clause.body)
                 rule = draft.clause(*goals)._replace(module=module)
                 add_rule(copy, arguments(_with(head, at, whole)), rule.body, rule)
@@ -324,6 +331,11 @@ class _Reading:
             raise _Unsuited
         opener = self.lists.opener(self.draft.source, self.module, skips)
         return join(",", [call_to(opener, (whole, first)), *rest])
+
+
+def _gives_a_list(goal: Term) -> TypeGuard[Struct]:
+    is_aggregate = is_a(goal, "aggregate_all", 3) and signature(goal.args[0]) in _AGGREGATES
+    return is_aggregate or signature(goal) in COLLECTORS
 
 
 def _used(whole: Var, kinds: _Kinds) -> int:

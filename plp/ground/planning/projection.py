@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from itertools import compress
 from typing import TypeAlias
 
 from plp.ground.analysis import CHANCE, EFFECT, META
@@ -21,6 +22,7 @@ from plp.syntax.terms import (
     is_a,
     is_negation,
     signature,
+    split_list,
     struct,
     variables,
 )
@@ -46,12 +48,45 @@ class Projection:
         `states` has what is bound before each goal, as far as that is known.
         """
         goals = _without_unread(goals, read)
-        for place, goal in enumerate(goals):
+        for place, goal in reversed(list(enumerate(goals))):
             others = {*read, *variables([*goals[:place], *goals[place + 1 :]])}
+            if self._only_reverses(goal, goals[:place], others, clause):
+                goal = "true"
             bound = states[place] if place < len(states) else None
             narrow = partial(self._narrowed_call, bound=bound, clause=clause)
             goals[place] = _rewritten(goal, others, narrow)
         return goals
+
+    def _only_reverses(
+        self, goal: Term, before: Sequence[Term], read: Collection[Var], clause: Clause
+    ) -> bool:
+        """Return whether a goal reverses what is surely a list, and nobody reads the result."""
+        if not is_a(goal, "reverse", 2) or not self.graph.builtin(goal, clause):
+            return False
+        is_list = self._is_list(goal.args[0], before, {NIL}, clause, set())
+        return is_list and _is_unread(1, goal.args, read)
+
+    def _is_list(
+        self, term: Term, goals: Sequence[Term], lists: set[Term], clause: Clause, seen: set[object]
+    ) -> bool:
+        """Return whether some goals leave a term a list, if `lists` and the calls `seen` are."""
+        if (tail := split_list(term)[1]) in lists:
+            return True
+        goal = next((goal for goal in goals if tail in arguments(goal)), "true")
+        if (procedure := self.graph.procedure(goal, clause)) is None or procedure.dynamic:
+            return False
+        at, given = (
+            arguments(goal).index(tail),
+            [split_list(x)[1] in lists for x in arguments(goal)],
+        )
+        if (key := (procedure, at, *given)) in seen:
+            return True
+        seen.add(key)
+        for _, head, own, _ in procedure.entries:
+            tails = {split_list(arg)[1] for arg in compress(arguments(head), given)}
+            if not self._is_list(arguments(head)[at], own.body, {NIL, *tails}, own, seen):
+                return False
+        return True
 
     def _narrowed_call(
         self, goal: Term, read: Collection[Var], bound: Bound | None, clause: Clause
