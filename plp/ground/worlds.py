@@ -175,9 +175,10 @@ def _is_alternative(new: Solution, run: list[Solution], formula: Formula) -> boo
     return new[0] == run[0][0] == run[-1][0] or len(differences) == 2
 
 
-def maybe_items(solutions: Sequence[Solution]) -> list[Term]:
+def maybe_items(solutions: Sequence[Solution], formula: Formula, clause: Clause) -> list[Term]:
     """Return the items of a lazy list, each of which is there where its literal holds."""
-    return [struct(MAYBE, solution) for solution in solutions]
+    runs = _exclusive_runs(solutions, formula)
+    return [struct(MAYBE, item) for run in runs for item in equal_together(run, formula, clause)]
 
 
 def body_of(*literals: Literal) -> Body:

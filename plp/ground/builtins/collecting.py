@@ -99,7 +99,7 @@ class Collection(NamedTuple):
                 return few
             literals = (literal for _, literal in solutions) if "any" in self.kinds else [TRUE]
             some = engine.formula.any_of(literals, self.scope.clause)
-            return [(maybe_items(solutions), body_of(some))]
+            return [(maybe_items(solutions, engine.formula, self.scope.clause), body_of(some))]
         if not self.kinds:
             return every_case(solutions, engine.formula, engine.budget)
         kinds = [kind for kind in self.kinds if kind != DISTINCT]

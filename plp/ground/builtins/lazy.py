@@ -44,7 +44,7 @@ def _sorted(machine: Machine, scope: Scope, how: Term, whole: Term, result: Term
     ordered = solutions[::-1] if how == "reverse" else [solutions[place] for place in places]
     if how == "sort":
         ordered = list(equal_together(ordered, machine.engine.formula, scope.clause))
-    return how, whole, make_list(maybe_items(ordered))
+    return how, whole, make_list(maybe_items(ordered, machine.engine.formula, scope.clause))
 
 
 def _solution(item: Term) -> Solution:
