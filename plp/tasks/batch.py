@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from plp.batch.counted import Counted
+from plp.batch.counted import BatchVocabulary, Counted
 from plp.batch.planning import planned
 from plp.batch.results import Results, gathered, unchanged
 from plp.batch.workers import answer_all
@@ -15,7 +15,6 @@ from plp.ir.program import GroundProgram
 from plp.ir.switches import is_switch, switched
 from plp.limits import collector_paused, current_monitor
 from plp.scenarios.reader import Scenarios, read_scenarios
-from plp.scenarios.vocabulary import ProgramVocabulary
 from plp.tasks.query import query
 
 T = TypeVar("T")
@@ -64,7 +63,7 @@ def stream(
         grounder = kept_open(subject, done).grounder(seen, queries=common, own_queries=True)
         return finished(subject.with_scenarios(grounder, asked, observed))
 
-    vocabulary = ProgramVocabulary(ground, subject.predicates())
+    vocabulary = BatchVocabulary(ground, subject.predicates())
     chunks = read_scenarios(scenarios, vocabulary, columns)
     plan = planned(chunks, vocabulary, Router.named(compiler), counted)
     return answer_all(plan, vocabulary.common_queries, finish, monitor, jobs, scheduler)
