@@ -13,6 +13,9 @@ from plp.limits import TooWideError
 from plp.theory.split import independent_parts
 from plp.theory.theory import Theory
 
+_GUESS_SHARE = 0.3
+"""The share of the allowance that one trial gets. There are several, and each overshoots."""
+
 
 @dataclass(frozen=True)
 class _ThriftyRouter(Router):
@@ -34,15 +37,22 @@ class _ThriftyRouter(Router):
         seconds = self.seconds + self.costs.linear_allowance * job.part.rules
         for offer in compiler.offers(job):
             if offer.seconds <= seconds:
-                offer.patience = min(offer.patience, 2 * seconds)
+                share = _GUESS_SHARE if offer.is_guess else 2
+                offer.patience = min(offer.patience, share * seconds)
                 yield offer
 
 
 def thrifty(router: Router, seconds: float) -> Router:
     """Return a router that refuses what would take more than about so many nominal seconds."""
-    costs = router.costs._replace(
-        most_nodes=min(router.costs.most_nodes, int(seconds / router.costs.per_node)),
-        hopeless_search=min(router.costs.hopeless_search, seconds * router.costs.search_share),
+    given, trial = router.costs, seconds * _GUESS_SHARE
+    costs = given._replace(
+        most_nodes=min(given.most_nodes, int(seconds / given.per_node)),
+        hopeless_search=min(given.hopeless_search, seconds * given.search_share),
+        # A search for states is given up on its forecast, long before the allowance is spent.
+        states_trial=min(given.states_trial, trial / 4),
+        states_patience=max(given.states_patience, trial),
+        longest_states=min(given.longest_states, seconds * given.forecast_error),
+        longest_beam=min(given.longest_beam, trial),
     )
     return _ThriftyRouter(router.compilers, costs, router.rewrites, router.monitor, seconds)
 

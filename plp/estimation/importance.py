@@ -1,249 +1,218 @@
-"""Adaptive importance sampling, from a mixture in each component of which choices are independent.
+"""Adaptive importance sampling: learns a mixture for the worlds that agree with the evidence.
 
-There are three kinds of component. A *ladder* pushes all choices towards the target ever harder,
-which finds its worlds however rare they are, and goes on guarding against those that the others
-miss. The likeliest *reasons* that were seen each force a few outcomes, which serves a target with
-several separate causes. One component is *fitted* to the weighted worlds (the cross-entropy
-method), which serves a target with many small ones.
+It has three kinds of component. A *ladder* of tilts pushes all choices towards the evidence ever
+harder, which finds its worlds however rare they are, and goes on guarding against those that the
+others miss. The likeliest *reasons* that were seen serve evidence with separate causes. One tilt is
+*fitted* to the weighted worlds (the cross-entropy method), which serves many small causes.
+
+Samples cannot tell what their proposal misses. The reasons that were seen just once can, as they
+stand for those that were never seen (Good and Turing).
 """
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import accumulate, takewhile
+from math import inf
 
 import numpy as np
-from numpy.typing import NDArray
 
 from plp.circuit.sampling import Truths
-from plp.circuit.wiring import Values
-from plp.estimation.reasons import helpful, reasons
-from plp.inference.simulation import Batch, Simulator, Worlds, pack, unpack
-from plp.ir.program import Literal
-from plp.theory.theory import Outcomes
+from plp.circuit.wiring import Indices, Values
+from plp.estimation.mixture import NO_REASONS, Drawn, Mixture, Reasons, Space
+from plp.estimation.reasons import Preference, reasons
+from plp.estimation.tally import Blind
+from plp.inference.simulation import pack, unpack
 
 _LADDER = np.array([1, 0.85, 0.7, 0.55, 0.42, 0.3, 0.2, 0.13, 0.08, 0.04, 0.01, 0.001])
 """The powers to which the probability of a choice's helpful outcomes is raised."""
-_CELLS_PER_BATCH = 1 << 23
-_WORLDS_PER_ROUND = (256, 4096)
-_ROUNDS = (3, 16)
-_GOOD_EFFICIENCY = 0.15
+_WORLDS_PER_ROUND = 4096
+_ROUNDS = (5, 32)
+_PATIENCE = 12
+"""The rounds after which a poor efficiency is put up with."""
+_GOOD_EFFICIENCY = 0.3
 """The share of a round's worlds that their weights must be worth for learning to end early."""
-_MOST_REASONS = 2048
-_IDLE_REASONS, _FEW_REASONS = 0.12, 32
-"""Reasons that earn less than this share are cut to a few, which is quicker."""
-_NEW_REASONS = 0.01
-"""The share of all reasons' probability that a round may add, for learning to end early."""
-_LEAST_REASON = np.log(1e-4)
+_MOST_FORCED = 100_000
+"""Outcomes of all the reasons of a mixture."""
+_LEAST_REASON = np.log(1e-7)
 """The probability of a reason that is kept, relative to the likeliest."""
 _EVEN_SHARE = 0.25
 """The share of the worlds that is spread over the components, whatever they have achieved."""
+_SHARE_STEPS = 30
 _SIGNIFICANT = 6.0
 """The squared standard deviations of a frequency below which it is taken for noise."""
-_FAINT = -60
-"""The logarithm of a share that counts for nothing. Smaller ones are slow to work with."""
-_NEVER = -1e4
-"""The logarithm of zero, in a form that a product with zero can bear."""
+_PROBES = 1024
+_NEGLIGIBLE, _PLANNED_SAMPLES = 0.01, 100_000
+"""Learning goes on while so many samples may miss more than this share of the probability."""
 
 
-class Mixture(NamedTuple):
-    components: Values
-    """A row for each component, with the probability of each outcome."""
-    shares: Values
-
-    def beside(self, other: "Mixture") -> "Mixture":
-        """Return the mixture that draws half of its worlds from each."""
-        shares = np.concatenate([self.shares, other.shares]) / 2
-        return Mixture(np.vstack([self.components, other.components]), shares)
-
-
-class _Drawn(NamedTuple):
-    batch: Batch
-    log_likelihoods: Values
-    """The part of each world's weight that comes from the evidence."""
-    outcomes: NDArray[np.float32]
-    """A row for each outcome, which is 1 in the worlds that have it and read its choice."""
-    origins: Values
-    """A row for each component, with the chance that each world came from it."""
-
-
-class Proposals:
-    """Learns and draws mixtures over the choices that the simulator does not steer."""
-
-    def __init__(self, simulator: Simulator) -> None:
-        self.simulator, self._choices = simulator, _unsteered(simulator)
-        self._outcomes = [x for choice in self._choices for x in choice]
-        sizes = np.array([len(choice) for choice in self._choices], int)
-        self._starts, self._choice = sizes.cumsum() - sizes, np.arange(len(sizes)).repeat(sizes)
-        self._place = np.arange(len(self._outcomes)) - self._starts[self._choice]
-        chances = [p for choice in self._choices for p in simulator.chances[choice[0]]]
-        self._prior = self._normalised(np.array(chances, float))
-        self.prior = Mixture(self._prior[None], np.ones(1))
-        self._most_reasons = min(_MOST_REASONS, _CELLS_PER_BATCH // 8 // (len(chances) + 1) + 1)
-        fitting = _CELLS_PER_BATCH // (len(chances) + self._most_reasons + 1)
-        self.batch = min(max(fitting, _WORLDS_PER_ROUND[0]), simulator.batch)
-        """How many worlds to run at once."""
+class Learning:
+    def __init__(self, space: Space, rng: np.random.Generator) -> None:
+        self._space, self._rng = space, rng
+        self._ladder, self._preference = _ladder(space), Preference(space.weigher.whole, rng)
+        self._scores: dict[bytes, float] = {}
+        """By the outcomes of each reason, the logarithm of its probability with the evidence."""
+        self._sightings = Counter[bytes]()
+        self._finds = np.zeros(len(self._ladder))
+        """The probability of the new reasons that a world of each rung has lately shown."""
         self.spent = 0
-        """How many worlds learning has drawn."""
+        """How many worlds it has drawn."""
 
-    def _totals(self, values: Values) -> Values:
-        """Return for each outcome the sum over its choice."""
-        return np.asarray(np.add.reduceat(values, self._starts, axis=-1)[..., self._choice])
-
-    def _normalised(self, values: Values) -> Values:
-        return values / self._totals(values)
-
-    def run(self, mixture: Mixture, count: int, rng: np.random.Generator) -> Batch:
-        """Draw worlds, whose weights make up for the mixture."""
-        return self._draw(mixture, count, rng).batch
-
-    def _draw(self, mixture: Mixture, count: int, rng: np.random.Generator) -> _Drawn:
-        components, shares = mixture
-        low = np.zeros_like(components)
-        for place in range(1, self._place.max(initial=0) + 1):
-            later = np.flatnonzero(self._place == place)
-            low[:, later] = low[:, later - 1] + components[:, later - 1]
-        drawn: Truths = np.empty((len(self._outcomes), count), bool)
-        firsts, others = np.flatnonzero(self._place == 0), np.flatnonzero(self._place)
-        ends = rng.multinomial(count, shares / shares.sum()).cumsum()
-        for own, start, end in zip(low, [0, *ends], ends, strict=False):
-            if start == end:
-                continue
-            chance = rng.random((len(self._choices), end - start))
-            drawn[firsts, start:end] = True
-            drawn[others, start:end] = chance.take(self._choice[others], 0) >= own[others, None]
-        drawn[others - 1] &= ~drawn[others]
-        given = dict(zip(self._outcomes, map(pack, drawn), strict=True))
-        batch = self.simulator.run(count, rng, given)
-        for choice, start in zip(self._choices, self._starts, strict=True):
-            if guard := self.simulator.guards.get(choice[0]):  # where unread, it needs no weight
-                drawn[start : start + len(choice)] &= unpack([batch.all_of(guard)], count)
-        outcomes = drawn.astype(np.float32)
-        with np.errstate(divide="ignore"):
-            tilts = np.log(components / np.where(self._prior > 0, self._prior, 1)).clip(_NEVER)
-            ratios = tilts.astype(np.float32) @ outcomes
-            ratios += np.log(shares).astype(np.float32)[:, None]
-        largest = ratios.max(axis=0)
-        origins = np.exp((ratios - largest).clip(_FAINT))
-        total = origins.sum(axis=0)
-        likelihoods, batch.log_weights = (
-            batch.log_weights,
-            batch.log_weights - largest - np.log(total),
-        )
-        return _Drawn(batch, likelihoods, outcomes, origins / total)
-
-    def learn(self, query: Sequence[Literal], rng: np.random.Generator) -> Mixture | None:
-        """Return a mixture for the worlds with the evidence and the query, if any is found."""
-        part, count = self.simulator.part, min(self.batch, _WORLDS_PER_ROUND[1])
-        target = [*part.evidence, *query]
-        ladder, found = self._ladder(target), dict[bytes, float]()
-        trial = mixture = Mixture(ladder, np.full(len(ladder), 1 / len(ladder)))
+    def run(self) -> tuple[Mixture, Blind] | None:
+        """Return a mixture and what it may miss, if any world with the evidence is found."""
+        space, rungs, learnt = self._space, len(self._ladder), None
+        trial = Mixture(self._ladder, NO_REASONS, np.append(np.full(rungs, 1 / rungs), 0))
+        count, explored = min(space.batch, _WORLDS_PER_ROUND), 1.0
         for number in range(1, _ROUNDS[1] + 1):
-            batch, _, outcomes, origins = drawn = self._draw(trial, count, rng)
+            drawn = space.draw(trial, count, self._rng)
             self.spent += count
-            logs = np.where(unpack([batch.all_of(query)], count)[0], batch.log_weights, -np.inf)
-            if not (hits := int((logs > -np.inf).sum())):
+            if (logs := drawn.batch.log_weights).max() == -inf:
                 continue
+            self._collect(drawn, logs > -inf)
             weights = np.exp(logs - logs.max())
-            is_good = weights.sum() ** 2 > _GOOD_EFFICIENCY * count * (weights @ weights)
-            # Clipped, so that a few lucky worlds do not decide everything.
-            ceiling = np.sort(logs)[-int(hits**0.5)]
-            weights = np.exp(np.minimum(logs - ceiling, 0))
-            likeliest, gains = self._reasons(found, target, drawn, logs > -np.inf)
-            merit = origins @ weights / weights.sum()
-            # The fitted component and the reasons each count as one kind beside the rungs.
-            kinds = np.array([*merit[: len(ladder)], 0, 0])
-            kinds[-2:] = (
-                (merit[len(ladder)], merit[len(ladder) + 1 :].sum())
-                if len(merit) > len(ladder)
-                else (1, 1)
-            )
-            even = np.array([*np.full(len(ladder), 2 / len(ladder)), 1, 1]) / 4
-            kinds = (1 - _EVEN_SHARE) * kinds / kinds.sum() + _EVEN_SHARE * even
-            mixture = Mixture(
-                np.vstack([ladder, self._fitted(outcomes, weights), likeliest.components]),
-                np.concatenate([kinds[:-1], kinds[-1] * likeliest.shares]),
-            )
-            is_growing = gains.sum() > _NEW_REASONS and len(likeliest.shares) < self._most_reasons
-            if is_good and not is_growing and number >= _ROUNDS[0]:
+            efficiency = weights.mean() ** 2 / (weights**2).mean()
+            is_good = efficiency > _GOOD_EFFICIENCY * (1 - explored)
+            tilts, shares = self._fit(trial, drawn)
+            kept = self._likeliest(list(self._scores))
+            mixture = self._mixture(tilts, kept, shares)
+            learnt = mixture, (blind := self._blind(mixture, kept))
+            log_total = logs.max() + np.log(weights.mean() * _PLANNED_SAMPLES)
+            is_blind = blind.share(log_total, _PLANNED_SAMPLES) > _NEGLIGIBLE
+            if not is_blind and number >= (_ROUNDS[0] if is_good else _PATIENCE):
                 break
-            trial = mixture
-            if is_growing and number > 1:  # most of the next round goes where new ones came from
-                finds = origins[: len(ladder)] @ gains / origins[: len(ladder)].sum(axis=1).clip(1)
-                shares = mixture.shares * _EVEN_SHARE
-                shares[: len(ladder)] += (1 - _EVEN_SHARE) * finds**2 / (finds @ finds or 1)
-                trial = Mixture(mixture.components, shares / shares.sum())
-        if not found:
-            return None
-        if kinds[-1] < _IDLE_REASONS:
-            rows = len(ladder) + 1 + _FEW_REASONS
-            return Mixture(mixture.components[:rows], (few := mixture.shares[:rows]) / few.sum())
-        return mixture
+            trial = self._exploring(mixture, explored := 0.7 if is_blind else 0.25)
+        return learnt
 
-    def _ladder(self, target: Sequence[Literal]) -> Values:
-        wanted, prior = helpful(self.simulator.part, target), self._prior
-        harms = np.array([-x in wanted for x in self._outcomes], float)
-        helps = np.array([x in wanted for x in self._outcomes], bool)
-        helps |= self._totals(harms) > harms
-        good, bad = self._totals(prior * helps), self._totals(prior * ~helps)
-        powers, is_split = _LADDER[:, None], (good > 0) & (bad > 0)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            pushed = prior * np.where(helps, good ** (powers - 1), (1 - good**powers) / bad)
-        # A choice that may help whichever way it goes is evened out instead.
-        ladder = np.where(is_split, pushed.clip(0), np.where(good > 0, prior**powers, prior))
-        ladder[0] = prior
-        return self._normalised(ladder)
+    def _exploring(self, mixture: Mixture, share: float) -> Mixture:
+        """Give a share of the worlds to the rungs, most of it to those that find new reasons."""
+        rungs = np.full(len(self._ladder), 1 / len(self._ladder))
+        if self._finds.any():
+            finds = (self._finds / self._finds.max()) ** 2
+            rungs = (rungs + 2 * finds / finds.sum()) / 3
+        return mixture._replace(shares=(1 - share) * mixture.shares + share * np.pad(rungs, (0, 2)))
 
-    def _fitted(self, outcomes: NDArray[np.float32], weights: Values) -> Values:
-        prior = self._prior
-        sums, squares = (outcomes @ np.array([weights, weights**2], np.float32).T).T.astype(float)
-        total = self._totals(sums).clip(1e-30)
-        change, worth = sums / total - prior, total**2 / self._totals(squares).clip(1e-30)
+    def _fit(self, trial: Mixture, drawn: Drawn) -> tuple[Values, Values]:
+        """Return the tilts and the shares that suit these worlds."""
+        weights = _tempered(drawn.batch.log_weights)
+        tilts = np.vstack([self._ladder, self._fitted(drawn.outcomes, weights)])
+        return tilts, _best_shares(len(self._ladder), trial.shares, drawn.origins, weights)
+
+    def _mixture(self, tilts: Values, keys: Sequence[bytes], shares: Values) -> Mixture:
+        shares = np.append(shares[:-1], shares[-1] if keys else 0)
+        if not keys:
+            return Mixture(tilts, NO_REASONS, shares / shares.sum())
+        scores = np.array([self._scores[key] for key in keys])
+        own = np.exp(scores - scores.max())
+        return Mixture(tilts, Reasons(*_forced(keys), own / own.sum()), shares / shares.sum())
+
+    def _fitted(self, outcomes: Truths, weights: Values) -> Values:
+        space, prior = self._space, self._space.prior
+        powers = np.array([weights, weights**2], np.float32)
+        sums, squares = (powers @ outcomes.astype(np.float32).T).astype(float)
+        total = space.totals(sums).clip(1e-30)
+        change, worth = sums / total - prior, total**2 / space.totals(squares).clip(1e-30)
         noise = _SIGNIFICANT * prior * (1 - prior) / (worth * change**2).clip(1e-300)
         trust = (1 - noise).clip(0) * worth / (worth + 1)
-        return self._normalised(prior + trust * change)
+        return space.normalised(prior + trust * change)
 
-    def _reasons(
-        self, found: dict[bytes, float], target: Sequence[Literal], drawn: _Drawn, hits: Truths
-    ) -> tuple[Mixture, Values]:
-        """Add these worlds' reasons to those found, and return the likeliest as components.
+    def _collect(self, drawn: Drawn, hits: Truths) -> None:
+        """Note the reasons of these worlds, and the rungs that new ones came from."""
+        space, scores, batch, worlds = self._space, self._scores, drawn.batch, pack(hits)
+        target, proved = space.weigher.explain(batch, worlds, self._preference)
+        needed = reasons(space.weigher.part, target, batch, worlds, self._preference, space.guards)
+        choice_of = space.weigher.choice_of
+        settled = dict.fromkeys(choice_of.values(), 0)
+        for x in space.outcomes:
+            settled[choice_of[x]] |= needed[x] | needed[-x]
+        forced = unpack((settled[choice_of[x]] & batch[x] for x in space.outcomes), len(hits))
+        columns, outcomes = np.nonzero(np.ascontiguousarray(forced.T))
+        shown, starts, sizes = np.unique(columns, return_index=True, return_counts=True)
+        news, text = np.zeros(len(hits)), outcomes.astype(np.int32).tobytes()
+        if not len(shown):
+            return
+        logs = space.log_chances(outcomes, sizes) + (drawn.log_likelihoods + proved)[shown]
+        climbed = drawn.ends[len(self._ladder) - 1]  # only the ladder treats all reasons alike
+        best = max(logs.max(), max(scores.values(), default=-inf))
+        rows = zip(shown.tolist(), starts.tolist(), sizes.tolist(), logs.tolist(), strict=True)
+        for world, start, size, score in rows:
+            key = text[4 * start : 4 * (start + size)]
+            if score > best + _LEAST_REASON and (world < climbed or key not in scores):
+                scores.setdefault(key, score)
+                self._sightings[key] += 1
+                news[world] = np.exp(score - best) * (self._sightings[key] <= 2)
+        origins = drawn.origins[: len(self._ladder), :climbed]
+        finds = origins @ news[:climbed] / origins.sum(axis=1).clip(1)
+        self._finds = self._finds / 2 + finds
 
-        Also return for each world the share of the reason that it was the first to show.
-        """
-        needed = reasons(self.simulator.part, target, drawn.batch, pack(hits))
-        barred: list[Worlds] = []
-        for choice in self._choices:
-            settled = sum(needed[x] for x in choice)
-            barred += (settled & ~needed[x] | needed[-x] for x in choice)
-        worlds = np.flatnonzero(hits)
-        rows = np.packbits(unpack(barred, len(hits)).T[worlds], axis=1)
-        shown = zip(map(bytes, rows), worlds.tolist(), strict=True)
-        new = {key: world for key, world in shown if key not in found}
-        masses = np.add.reduceat(self._allowed(list(new)), self._starts, axis=1)
-        scores = np.log(masses).sum(axis=1) + drawn.log_likelihoods[list(new.values())]
-        found.update(zip(new, scores.tolist(), strict=True))
-        keys = sorted(found, key=found.__getitem__, reverse=True)[: self._most_reasons]
-        keys = [key for key in keys if found[key] > found[keys[0]] + _LEAST_REASON]
-        shares = np.exp(np.array([found[key] for key in keys]) - found[keys[0]])
-        gains = np.zeros(len(hits))
-        gains[list(new.values())] = np.exp(scores - found[keys[0]]) / shares.sum()
-        return Mixture(self._normalised(self._allowed(keys)), shares / shares.sum()), gains
+    def _likeliest(self, keys: Sequence[bytes]) -> list[bytes]:
+        """Return as many of these reasons as a mixture has room for."""
+        scores = self._scores
+        keys = sorted(keys, key=scores.__getitem__, reverse=True)
+        keys = list(takewhile(lambda x: scores[x] > scores[keys[0]] + _LEAST_REASON, keys))
+        fitting = sum(size <= 4 * _MOST_FORCED for size in accumulate(map(len, keys)))
+        return keys[: max(fitting, 1)]
 
-    def _allowed(self, keys: Sequence[bytes]) -> Values:
-        """Return for each reason the probabilities of the outcomes that it does not bar."""
-        size = len(self._outcomes)
-        rows = np.frombuffer(b"".join(keys), np.uint8).reshape(len(keys), (size + 7) // 8)
-        return np.where(np.unpackbits(rows, 1, size), 0.0, self._prior)
+    def _blind(self, mixture: Mixture, kept: Sequence[bytes]) -> Blind:
+        """Draw from the reasons that are left out or seen once, and weigh them as unknown."""
+        space, scores, sightings = self._space, self._scores, self._sightings
+        known = [key for key in kept if sightings[key] > 1]
+        if not (doubtful := list(scores.keys() - set(known))):
+            return Blind()
+        probed = self._likeliest(sorted(doubtful))
+        chances = np.exp(np.array(list(scores.values())) - max(scores.values()))
+        times = np.array([sightings[key] for key in scores])
+        once, twice = chances[times == 1], chances[times == 2]
+        # Chao's estimate of what is never seen, over what is seen once.
+        unseen = once.sum() / (2 * (twice.sum() + once.max(initial=0)) or 1)
+        logs = [np.logaddexp.reduce([scores[key] for key in x]) for x in (doubtful, probed)]
+        probe = self._mixture(space.prior[None], probed, np.array([0.0, 1.0]))
+        drawn = space.draw(probe, count := min(_PROBES, space.batch), self._rng)
+        without = self._mixture(mixture.tilts, known, mixture.shares)
+        log_masses = drawn.batch.log_weights + logs[0] - logs[1] + np.log(max(unseen, 0.5) / count)
+        return Blind(log_masses, drawn.log_likelihoods - space.density(without, drawn.outcomes)[0])
 
 
-def _unsteered(simulator: Simulator) -> list[Outcomes]:
-    """Return all choices but those that one observed atom alone reads, and steers by itself."""
-    part = simulator.part
-    readers = Counter(node for atom in part.bodies for node in part.reads(atom))
-    causes = (
-        simulator.cause(body)
-        for atom in simulator.observed
-        if atom not in part.cycle_of
-        for body in part.bodies.get(atom, ())
-    )
-    steered = {node for node in part.nodes(causes) if readers[node] == 1}
-    return [choice for choice in part.choices if choice[0] not in steered]
+def _tempered(logs: Values) -> Values:
+    """Return weights that are flattened until a few lucky worlds no longer decide everything."""
+    logs, least = logs - logs.max(), (logs > -inf).sum() ** 0.5
+    while (weights := np.exp(logs)).sum() ** 2 < 0.99 * least * (weights @ weights):
+        logs *= 0.8
+    return np.asarray(weights)
+
+
+def _forced(keys: Sequence[bytes]) -> tuple[Indices, Indices]:
+    outcomes = np.frombuffer(b"".join(keys), np.int32).astype(int)
+    return outcomes, np.array([len(key) // 4 for key in keys])
+
+
+def _ladder(space: Space) -> Values:
+    """Return the rungs. A choice that may help either way is evened out, and pushed both ways."""
+    prior, powers = space.prior, _LADDER[1:, None]
+    harms = np.array([-x in space.wanted for x in space.outcomes], float)
+    proves = np.array([x in space.wanted for x in space.outcomes], bool)
+    refutes = space.totals(harms) > harms
+    either = proves | refutes
+    is_torn = (space.totals(prior * ~either) == 0) & (prior < 1)
+    ways = [either, *(np.where(is_torn, x, either) for x in (proves, refutes) if is_torn.any())]
+    rungs = [prior[None]]
+    for helps in ways:
+        good, bad = space.totals(prior * helps), space.totals(prior * ~helps)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            pushed = prior * np.where(helps, good ** (powers - 1), (1 - good**powers) / bad)
+        evened = np.where(good > 0, prior**powers, prior)
+        rungs.append(np.where((good > 0) & (bad > 0), pushed.clip(0), evened))
+    return space.normalised(np.vstack(rungs))
+
+
+def _best_shares(rungs: int, shares: Values, origins: Values, weights: Values) -> Values:
+    """Return the shares of the rungs, the fitted tilt and the reasons, for the least variance."""
+    even = np.array([*np.full(rungs, 2 / rungs), 1, 1]) / 4
+    tried = np.flatnonzero(shares)
+    densities = origins[tried][:, weights > 0] / shares[tried, None]
+    squares, free = weights[weights > 0] ** 2, np.full(len(tried), 1 / len(tried))
+    for _ in range(_SHARE_STEPS):
+        mixed = ((1 - _EVEN_SHARE) * free + _EVEN_SHARE * even[tried]) @ densities
+        free *= np.sqrt(densities @ (squares / mixed**2))
+        free = (free / free.sum()).clip(1e-9)
+    best = np.ones(len(even))  # what has not been tried is hoped to be as good as all the rest
+    best[tried] = free
+    return (1 - _EVEN_SHARE) * best / best.sum() + _EVEN_SHARE * even

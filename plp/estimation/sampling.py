@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
-from math import log
+from functools import partial
+from math import exp, hypot, log, log1p
 from typing import NamedTuple
 
 import numpy as np
 
-from plp.errors import LimitError, PlpError
+from plp.circuit.sampling import Truths
+from plp.circuit.wiring import Values
+from plp.errors import InconsistentEvidenceError, LimitError, PlpError
 from plp.estimation.cheap import thrifty
 from plp.estimation.goal import Goal
-from plp.estimation.importance import Mixture, Proposals
-from plp.estimation.tally import Tally
+from plp.estimation.importance import Learning
+from plp.estimation.mixture import Space
+from plp.estimation.noise import Weigher
+from plp.estimation.tally import Interval, Tally, shortfall
 from plp.hints import Hint
 from plp.inference.exact_worlds import ExactWorlds
 from plp.inference.problem import Problem
-from plp.inference.simulation import Batch, Simulator
+from plp.inference.simulation import Batch
 from plp.ir.program import FALSE, TRUE, Literal, Observation
 from plp.theory.rewrites import Preserves, rewritten
 from plp.theory.theory import Contradiction
@@ -26,21 +30,24 @@ _GROWTH = 8
 """The most by which the samples grow on one prediction."""
 _HOPELESS = 100
 """Sampling stops once the goal is predicted to take this many times the samples allowed."""
-
-
-class Interval(NamedTuple):
-    estimate: float
-    low: float
-    high: float
+_DIVISOR_SHARE = 0.4
+"""The share of a rare query's error that the evidence's probability may have."""
 
 
 class _Source(NamedTuple):
+    """A way to draw worlds given some evidence, and the tally of those that it has drawn."""
+
     run: Callable[[int, np.random.Generator], Batch]
     batch: int
     literals: Sequence[Literal]
     """What each query is in those worlds."""
     log_factor: float
     """Of the part of the evidence's probability that is left out of every world's weight."""
+    tally: Tally
+
+    @property
+    def log_evidence(self) -> float:
+        return self.tally.log_mean_weight + self.log_factor
 
 
 class Sampling:
@@ -50,108 +57,128 @@ class Sampling:
         self._problem, self._goal, self._most, self._rng = problem, goal, most, rng
         self._costs = problem.router.costs
         self.samples, self.effective_samples = 0, 0.0
-        try:
-            simple = rewritten(problem.theory, Preserves.DISTRIBUTION, problem.monitor)
-        except Contradiction:
-            raise problem.impossible() from None
-        kept = list(dict.fromkeys(x for x in simple.kept if x not in (TRUE, FALSE)))
-        part = simple.restricted(simple.cone([*simple.evidence, *kept]), simple.evidence, kept)
-        self._simulator = simulator = Simulator(part, problem.monitor)
-        observed = (choice for choice in part.choices if simulator.observed.keys() & choice)
-        if not all(masses := [simulator.chances[choice[0]].sum() for choice in observed]):
-            raise problem.impossible()
-        self._plain = _Source(simulator.run, simulator.batch, simple.kept, sum(map(log, masses)))
 
     def run(self) -> tuple[dict[str, Interval], float]:
         """Return the intervals, and the logarithm of the evidence's probability."""
-        source, tally = self._given_evidence()
-        self._sample(source, tally, leaves_rare=True)
+        weigher, plain = _likelihood_weighting(self._problem)
+        source = plain if self._serves(plain) else self._exact() or self._learnt(weigher, plain)
+        tally, texts = source.tally, list(self._problem.ground.queries)
+        uncertain = np.array([x not in (TRUE, FALSE) for x in plain.literals], bool)
+
+        def worst_shortfall() -> float:
+            shortfalls, are_rare = self._outlook(tally)
+            # Each has to be seen rare in many samples, or a few would mislead.
+            shortfalls[are_rare] = self._costs.worth_adapting / _GROWTH / tally.samples
+            return float(shortfalls[uncertain].max(initial=0))
+
+        self._sample(source, worst_shortfall)
         if not tally.weight:
             raise self._no_sample_agrees()
-        self.effective_samples += tally.effective_samples
-        queries, intervals = self._problem.ground.queries, {}
-        rows = zip(tally.answers().T.tolist(), self._are_rare(tally), strict=True)
-        for text, literal, (row, is_rare) in zip(queries, self._plain.literals, rows, strict=True):
+        intervals = dict(zip(texts, map(Interval._make, tally.answers().T.tolist()), strict=True))
+        rows = zip(texts, plain.literals, self._outlook(tally)[1], strict=True)
+        for text, literal, is_rare in rows:
             if literal in (TRUE, FALSE):
-                row = [float(literal == TRUE)] * 3
+                intervals[text] = Interval(*[float(literal == TRUE)] * 3)
             elif is_rare:
-                row = self._rare(text, literal) or row
-            intervals[text] = Interval(*row)
-        return intervals, tally.log_mean_weight + source.log_factor
+                intervals[text] = self._rare(text, source) or intervals[text]
+        self.effective_samples += tally.effective_samples
+        return intervals, source.log_evidence
 
-    def _given_evidence(self) -> tuple[_Source, Tally]:
-        """Try likelihood weighting, then exact samples, and then a proposal that is learnt."""
-        source, queries = self._plain, list(self._problem.ground.queries.values())
-        tally = Tally(len(queries), self._simulator.log_weight_limit())
-        self._draw(source, tally, _FIRST_SAMPLES)
-        is_efficient = tally.assured_samples >= self._costs.least_efficiency * tally.samples
-        if is_efficient or self.samples >= self._most:
-            return source, tally
+    def _serves(self, plain: _Source) -> bool:
+        self._draw(plain, _FIRST_SAMPLES)
+        least = self._costs.least_efficiency * plain.tally.samples
+        return plain.tally.assured_samples >= least or self.samples >= self._most
+
+    def _exact(self) -> _Source | None:
+        theory = self._problem.theory
+        # If the queries add nothing to the evidence's cone, compiling that has already failed.
+        has_failed = self._costs.cheap and theory.given.issuperset(theory.nodes(theory.kept))
+        if has_failed or self._costs.rows_for_exact_samples < 0:
+            return None
         router = thrifty(self._problem.router, self._costs.for_exact_samples)
         exact = ExactWorlds(replace(self._problem, router=router))
-        if exact.route.rows() <= self._costs.rows_for_exact_samples:
-            source = _Source(exact.run, exact.batch, queries, exact.sampler.log_evidence)
-            return source, Tally(len(queries), 0.0)
-        if self._for_evidence:
-            return self._from(self._for_evidence, source.literals), Tally(len(queries))
-        return source, tally
-
-    @cached_property
-    def _proposals(self) -> Proposals:
-        return Proposals(self._simulator)
-
-    @cached_property
-    def _for_evidence(self) -> Mixture | None:
-        return self._learn([]) if self._simulator.observed else self._proposals.prior
-
-    def _learn(self, query: Sequence[Literal]) -> Mixture | None:
-        with self._problem.monitor.stage("adapt") as stage:
-            mixture = self._proposals.learn(query, self._rng)
-            stage.figures["samples"] = self._proposals.spent
-        return mixture
-
-    def _from(self, mixture: Mixture, literals: Sequence[Literal]) -> _Source:
-        run = partial(self._proposals.run, mixture)
-        return _Source(run, self._proposals.batch, literals, self._plain.log_factor)
-
-    def _rare(self, text: str, literal: Literal) -> list[float] | None:
-        """Estimate one query from worlds of which half are drawn to make it true."""
-        if self._most - self.samples < _FIRST_SAMPLES or not self._for_evidence:
+        if exact.route.rows() > self._costs.rows_for_exact_samples:
             return None
-        if not (mixture := self._learn([literal])):
-            query = Observation(self._problem.ground.queries[text], text, None)
-            return [0.0] * 3 if self._is_impossible(query) else None
-        tally = Tally(1)
-        self._sample(self._from(mixture.beside(self._for_evidence), [literal]), tally)
-        self.effective_samples += tally.effective_samples
-        return list(tally.answers()[:, 0].tolist())
+        queries = list(self._problem.ground.queries.values())
+        tally = Tally(len(queries), 0.0)
+        return _Source(exact.run, exact.batch, queries, exact.sampler.log_evidence, tally)
 
-    def _are_rare(self, tally: Tally) -> list[bool]:
-        """Tell for which queries a proposal of their own is the quicker way to the goal."""
-        needed, estimates = tally.samples * tally.shortfalls(self._goal), tally.answers()[0]
-        return [
-            self._goal.reach(p) < self._goal.tolerance
-            and n > max(self._costs.worth_adapting, tally.samples)
-            for p, n in zip(estimates.tolist(), needed.tolist(), strict=True)
-        ]
+    def _learnt(self, weigher: Weigher, plain: _Source) -> _Source:
+        """Return a source with a proposal that is learnt, or the plain one if none is found."""
+        if not (space := Space(weigher)).outcomes:
+            return plain
+        with self._problem.monitor.stage("adapt") as stage:
+            found = (learning := Learning(space, self._rng)).run()
+            stage.figures["samples"] = int(stage.figures.get("samples", 0)) + learning.spent
+        if not found:
+            return plain
+        tally = Tally(len(plain.literals), None, found[1])
+        return plain._replace(run=partial(space.run, found[0]), batch=space.batch, tally=tally)
 
-    def _sample(self, source: _Source, tally: Tally, leaves_rare: bool = False) -> None:
-        """Add to the tally until it has the goal, or that is out of reach."""
-        uncertain = np.array([x not in (TRUE, FALSE) for x in source.literals], bool)
-        self._draw(source, tally, _FIRST_SAMPLES)
+    def _outlook(self, tally: Tally) -> tuple[Values, Truths]:
+        """Return each query's shortfall, and whether observing it is a quicker way to the goal."""
+        allowed = np.array([self._goal.reach(p) for p in tally.answers()[0].tolist()])
+        shortfalls = tally.shortfalls(allowed)
+        is_slow = tally.samples * shortfalls > max(self._costs.worth_adapting, tally.samples)
+        return shortfalls, is_slow & (allowed < self._goal.tolerance)
+
+    def _rare(self, text: str, given: _Source) -> Interval | None:
+        """Observe a query too, and divide the probability of all that by the evidence's."""
+        if self._most - self.samples < 2 * _FIRST_SAMPLES:
+            return None
+        ground = self._problem.ground
+        evidence = [*ground.evidence, Observation(ground.queries[text], text, None)]
+        problem = self._problem.about(replace(ground, queries={}, evidence=evidence))
+        try:
+            weigher, both = _likelihood_weighting(problem)
+        except InconsistentEvidenceError:
+            return Interval(0.0, 0.0, 0.0)
+        if not self._serves(both):
+            plain, both = both, self._learnt(weigher, both)
+            self._draw(both, _FIRST_SAMPLES)
+            if both is plain and not both.tally.weight and _is_impossible(problem):
+                return Interval(0.0, 0.0, 0.0)
+        if not both.tally.weight:
+            return None
+        above, below = both.tally, given.tally
+
+        def estimate() -> float:
+            return exp(min(both.log_evidence - given.log_evidence, 0))
+
+        def allowed() -> float:
+            return log1p(self._goal.reach(p) / p) if (p := estimate()) else 1.0
+
+        def for_divisor() -> float:
+            return float(shortfall(below.mean_error, below.unseen, _DIVISOR_SHARE * allowed()))
+
+        def for_ratio() -> float:
+            whole = allowed()
+            other = min(below.mean_error, _DIVISOR_SHARE * whole)
+            if hypot(above.mean_error, other) + above.unseen <= whole:
+                return 0.0
+            left = (whole**2 - other**2) ** 0.5
+            return max(float(shortfall(above.mean_error, above.unseen, left)), 1.01)
+
+        self._sample(given, for_divisor)
+        self._sample(both, for_ratio)
+        self.effective_samples += above.effective_samples
+        p, spread = estimate(), exp(hypot(above.mean_error, below.mean_error))
+        high = p * spread * (1 + above.unseen) if p else 0.0
+        return Interval(p, p / spread / (1 + below.unseen), min(high, 1.0))
+
+    def _sample(self, source: _Source, predicted: Callable[[], float]) -> None:
+        """Draw until no shortfall is predicted, or the goal is out of reach."""
+        tally = source.tally
+        self._draw(source, _FIRST_SAMPLES)
         while self.samples < self._most:
-            shortfalls = tally.shortfalls(self._goal)
-            if leaves_rare:  # each has to be seen rare in many samples, or a few would mislead
-                enough = self._costs.worth_adapting / _GROWTH / tally.samples
-                shortfalls[np.array(self._are_rare(tally), bool)] = enough
-            shortfall = max(shortfalls[uncertain].max(initial=0), tally.least_shortfall)
-            is_hopeless = tally.samples * shortfall > _HOPELESS * self._most
-            if shortfall <= 1 or (is_hopeless and tally.samples >= 16 * _FIRST_SAMPLES):
+            factor = tally.least_shortfall if tally.least_shortfall > 1 else predicted()
+            is_hopeless = tally.samples * factor > _HOPELESS * self._most
+            if factor <= 1 or (is_hopeless and tally.samples >= 16 * _FIRST_SAMPLES):
                 return
-            self._draw(source, tally, int(tally.samples * min(shortfall * 1.05, _GROWTH)) + 1)
+            self._draw(source, int(tally.samples * min(factor * 1.05, _GROWTH)) + 1)
 
-    def _draw(self, source: _Source, tally: Tally, wanted: int) -> None:
-        monitor = self._problem.monitor
+    def _draw(self, source: _Source, wanted: int) -> None:
+        monitor, tally = self._problem.monitor, source.tally
         with monitor.stage("sample") as stage:
             while (count := min(wanted - tally.samples, self._most - self.samples)) > 0:
                 stage.done, stage.total = tally.samples, wanted
@@ -161,15 +188,29 @@ class Sampling:
                 self.samples += count
             stage.figures |= {"samples": self.samples, "effective": tally.effective_samples}
 
-    def _is_impossible(self, *further: Observation) -> bool:
-        from plp.theory.cnf.conflict import minimal_conflict
-
-        ground = self._problem.ground
-        problem = self._problem.about(replace(ground, evidence=[*ground.evidence, *further]))
-        return bool(minimal_conflict(problem.theory, problem.monitor))
-
     def _no_sample_agrees(self) -> PlpError:
-        if self._is_impossible():
+        if _is_impossible(self._problem):
             return self._problem.impossible()
         message = f"none of {self.samples:,} samples agrees with the evidence"
         return LimitError(message, hint=Hint("it is possible but rare: raise {samples}"))
+
+
+def _likelihood_weighting(problem: Problem) -> tuple[Weigher, _Source]:
+    try:
+        simple = rewritten(problem.theory, Preserves.DISTRIBUTION, problem.monitor)
+    except Contradiction:
+        raise problem.impossible() from None
+    kept = list(dict.fromkeys(x for x in simple.kept if x not in (TRUE, FALSE)))
+    part = simple.restricted(simple.cone([*simple.evidence, *kept]), simple.evidence, kept)
+    weigher = Weigher(part, problem.monitor)
+    observed = (choice for choice in weigher.part.choices if weigher.observed.keys() & choice)
+    if not all(masses := [weigher.chances[choice[0]].sum() for choice in observed]):
+        raise problem.impossible()
+    tally = Tally(len(simple.kept), weigher.log_weight_limit())
+    return weigher, _Source(weigher.run, weigher.batch, simple.kept, sum(map(log, masses)), tally)
+
+
+def _is_impossible(problem: Problem) -> bool:
+    from plp.theory.cnf.conflict import minimal_conflict
+
+    return bool(minimal_conflict(problem.theory, problem.monitor))

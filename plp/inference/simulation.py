@@ -105,7 +105,7 @@ class Simulator:
                 continue
             others = (abs(x) for body in bodies[atom] for x in body if x != self.cause(body))
             early = {choice_of[x][0] for x in others if x in choice_of}
-            limit = sum(max(map(chance, run)) for run in _exclusive_runs(bodies[atom]))
+            limit = sum(max(map(chance, run)) for run in exclusive_runs(bodies[atom]))
             total += log(min(limit, 1.0) or 1.0)
         return total
 
@@ -163,22 +163,27 @@ class Batch(dict[Literal, Worlds]):
     def close(self, cycle: Sequence[Atom]) -> None:
         """Find the least model of a cycle. Worlds in which it misses the evidence get no weight."""
         bodies, observed = self._simulator.part.bodies, self._simulator.observed
-        readers: dict[Atom, list[tuple[Atom, Body]]] = {atom: [] for atom in cycle}
+        readers: dict[Atom, list[tuple[Atom, Worlds, list[Atom]]]] = {atom: [] for atom in cycle}
+        derived = dict.fromkeys(cycle, 0)
         for atom in cycle:
             for body in bodies[atom]:
-                for premise in filter(readers.__contains__, body):
-                    readers[premise].append((atom, body))
-        self.update(dict.fromkeys(cycle, 0))
-        for atom in cycle:
-            self[atom] = self.any_of(bodies[atom])
-        grown = dict.fromkeys(filter(self.__getitem__, cycle))
+                premises = [x for x in body if x in readers]
+                if enabled := self.all_of([x for x in body if x not in readers]):
+                    derived[atom] |= 0 if premises else enabled
+                    for premise in premises:
+                        readers[premise].append((atom, enabled, premises if premises[1:] else []))
+        grown = dict.fromkeys(filter(derived.__getitem__, cycle))
         while grown:
             self._simulator.monitor.check()
-            earlier, grown = grown, {}
-            for premise in earlier:
-                for head, body in readers[premise]:
-                    if (worlds := self[head] | self.all_of(body)) != self[head]:
-                        self[head], grown[head] = worlds, None
+            for premise in list(grown):
+                del grown[premise]
+                holds = derived[premise]
+                for head, worlds, premises in readers[premise]:
+                    for other in premises:
+                        worlds &= derived[other]
+                    if (worlds := worlds & holds | derived[head]) != derived[head]:
+                        derived[head], grown[head] = worlds, None
+        self.update(derived)
         for atom in filter(observed.__contains__, cycle):
             self.log_weights[self._rows(self[-atom if observed[atom] else atom])] = -np.inf
 
@@ -260,7 +265,7 @@ class Batch(dict[Literal, Worlds]):
             self.log_weights[rows] += np.log(likelihoods)
 
 
-def _exclusive_runs(bodies: Iterable[Body]) -> list[list[Body]]:
+def exclusive_runs(bodies: Iterable[Body]) -> list[list[Body]]:
     """Return neighbouring bodies that contradict each other, as the rows of a table do."""
     runs: list[list[Body]] = []
     for body in bodies:

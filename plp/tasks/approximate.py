@@ -8,7 +8,8 @@ import numpy as np
 from plp.errors import warn
 from plp.estimation.cheap import exact_where_cheap
 from plp.estimation.goal import Goal
-from plp.estimation.sampling import Interval, Sampling
+from plp.estimation.sampling import Sampling
+from plp.estimation.tally import Interval
 from plp.estimation.world_estimates import Sampled, estimate_by_worlds, worlds_wanted
 from plp.ground.one_world import WorldSampler
 from plp.hints import Hint
