@@ -71,13 +71,15 @@ class Deepening:
                 self._follows_calls = True
                 return self._ground(depth)
             opened = grounder.instances(OPEN).get(OPEN, FALSE) if limit.unlisted else FALSE
-            if opened != FALSE:
-                grounder.add_observable(OPEN)  # which is about the real world, as evidence is
-        engine = grounder.engine
+        engine, lacks_answers = grounder.engine, limit.unlisted or limit.withheld
+        if lacks_answers:
+            causes = sorted({opened, *limit.withheld} - {FALSE})
+            opened = engine.formula.any_of(causes, marker(OPEN))
+            grounder.add_real(write_term(OPEN), opened)  # as the evidence is about that world
         steps, ground = engine.budget.used + len(engine.formula.rules), finished(grounder)
-        is_monotone = not limit.unlisted or self._recursion.is_monotone()
+        is_monotone = not lacks_answers or self._recursion.is_monotone()
         if UNKNOWN in ground.subqueried or (
-            limit.unlisted and (grounder.has_changed_itself or ground.subqueried)
+            lacks_answers and (grounder.has_changed_itself or ground.subqueried)
         ):
             opened, is_monotone = TRUE, False
         elif not all(limit.unlisted.values()):

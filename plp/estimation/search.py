@@ -6,10 +6,13 @@ that is still undecided and may still matter. Equal states merge. What is droppe
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
+from functools import cache
+from itertools import count, groupby, repeat
 from math import prod
+from operator import itemgetter
 from typing import NamedTuple, TypeAlias, TypeVar
 
+from plp.estimation.symmetry import Item, Rule, symmetry
 from plp.graphs import strongly_connected
 from plp.ir.program import Atom, Body, Literal
 from plp.limits import Monitor
@@ -62,6 +65,7 @@ class Search:
             self._cycle_bits |= dict.fromkeys((first, *others), own)
             read = sum(self._readers.get(atom, 0) for atom in (first, *others))
             self._premises |= read & own
+        self._symmetry = symmetry(self._described(), self._cycle_of) if self._cycle_of else None
         self._known: dict[State, list[tuple[float, State]]] = {}
         """The successors of the first states, which every later run meets again."""
         self.expanded = 0
@@ -75,6 +79,32 @@ class Search:
         for place, literal in enumerate(body, start):
             self._uses[literal] |= 1 << place
             self._places.append((literal, head, rule))
+
+    def _described(self) -> list[tuple[Rule, Item]]:
+        """Return each bit's rule and literal, with the coins of single links left nameless."""
+
+        def link(bit: int) -> tuple[Atom, Literal] | None:
+            """Return the head and the other literal of a rule that has two."""
+            _, head, rule = self._places[bit]
+            is_pair = rule.bit_count() == 2
+            return (head, self._places[(rule ^ 1 << bit).bit_length() - 1][0]) if is_pair else None
+
+        @cache
+        def item(x: Literal) -> Item:
+            ways, uses = self._branches.get(abs(x), ()), self._uses[x]
+            chances = {literals[0]: p for p, literals in ways if len(literals) == 1}
+            if not chances or uses != self._readers[abs(x)] or (times := uses.bit_count()) > 2:
+                return x
+            there, back = link(uses.bit_length() - 1), link((uses & -uses).bit_length() - 1)
+            if times == 2 and not (there and there[::-1] == back):
+                return x
+            return chances.get(x, 0.0), chances.get(-x, 0.0), times
+
+        places: list[tuple[Rule, Item]] = []
+        for (head, _), own in groupby(self._places, itemgetter(1, 2)):
+            body = [item(x) for x, _, _ in own]
+            places += zip(repeat(Rule(head, frozenset(body))), body)
+        return places
 
     def run(self, least: float) -> Masses:
         """Follow every state of at least this probability."""
@@ -97,6 +127,8 @@ class Search:
 
     def _successors(self, state: State) -> list[tuple[float, State]]:
         found = [(p, self._assume(state, list(literals))) for p, literals in self._next(state)]
+        if self._symmetry:
+            found = [(p, x if x < 0 else self._symmetry.canonical(x)) for p, x in found]
         if len(self._known) * (len(self._places) // 4 + _BYTES_PER_ENTRY) < _BYTES_REMEMBERED:
             self._known[state] = found
         return found
@@ -118,6 +150,8 @@ class Search:
         waiting = own & self._premises
         # A sum that carries into each rule's last bit tells which rules have any bit left.
         ready = ((own & inner) + inner | own) & ~((waiting & inner) + inner | waiting) & last
+        if ready and self._symmetry:  # to finish with one atom's readers keeps the others alike
+            ready = next(filter(None, map(ready.__and__, self._symmetry.sources)))
         return ready and state & self._places[ready.bit_length() - 1][2]
 
     def _assume(self, state: State, known: list[Literal]) -> State:

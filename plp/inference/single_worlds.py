@@ -55,17 +55,25 @@ def whole_or_worlds(
         if whole := _within(min(COSTS.grounding_trial, limit), ground):
             return whole[0]
         try:
-            steps = _predicted_steps(sampler(np.random.default_rng(0), StringIO()), wanted)
+            pilot = sampler(np.random.default_rng(0), StringIO())
+            steps = _allowance(_predicted_steps(pilot, wanted), pilot)
         except LimitError:
             raise
         except PlpError:  # what single worlds cannot do, a whole grounding may
             steps = inf
-        allowance = int(min(steps * COSTS.grounding_share, limit))
+        allowance = int(min(steps, limit))
         if allowance > COSTS.grounding_trial and (whole := _within(allowance, ground)):
             return whole[0]
     except DistributionLabelError:
         pass
     return sampler(np.random.default_rng(checked_seed(seed)), sys.stdout)
+
+
+def _allowance(predicted: float, pilot: WorldSampler) -> float:
+    steps = predicted * COSTS.grounding_share
+    if steps > COSTS.endless_trial and pilot.invents_terms:
+        return max(COSTS.endless_trial, predicted * COSTS.endless_share)
+    return steps
 
 
 def _within(steps: int, ground: Callable[[], _Whole]) -> tuple[_Whole] | None:

@@ -28,6 +28,8 @@ TOSSES = r"""
     late :- first(0,X), X > 2.
     early :- \+late.
 """
+CLIMB = "0.7::up(_). high(0). high(X) :- high(Y), up(Y), X is Y + 1. "
+NUMBERS = "0.3::hit(_). n(0). n(X) :- n(Y), X is Y + 1. "
 
 
 def with_costs(monkeypatch, **costs):
@@ -77,6 +79,11 @@ def test_bounds_always_hold(costs, gap, monkeypatch):
         (TOSSES + "query(even). evidence(late).", {"even": 0.7 / 1.7}),
         (TOSSES + "query(first(0,_)).", {"first(0,0)": 0.3, "first(0,2)": 0.147}),
         (TOSSES + "query(first(0,5)). query(first(4,_)).", {"first(0,5)": 0.3 * 0.7**5}),
+        (CLIMB + "query(high(9)).", {"high(9)": 0.7**9}),
+        (CLIMB + "query(high(_)).", {"high(2)": 0.49}),
+        (CLIMB + "query(up(0)). evidence(high(7), false).", {"up(0)": 1 - 0.3 / (1 - 0.7**7)}),
+        (CLIMB + r"odd :- high(X), \+up(X), X mod 2 =:= 1. query(odd).", {"odd": 0.7 / 1.7}),
+        (NUMBERS + "some :- n(X), hit(X). query(some).", {"some": 1}),
     ],
 )
 def test_endless_programs_are_bracketed(text, answers, costs, monkeypatch):
@@ -100,6 +107,55 @@ def test_changed_endless_programs_are_bracketed(changes, expected, monkeypatch):
     steps = plp.parse(TOSSES + text).with_changes(**changes).anytime(tolerance=1e-3)
     with plp.limited(max_grounding=20_000):
         check(list(steps), {"other": expected}, 1e-3)
+
+
+def test_withheld_answers_count_in_both_worlds_of_a_counterfactual(monkeypatch):
+    with_costs(monkeypatch, first_grounding=1)
+    text = """0.5::go. 0.7::up(_). high(0) :- go. high(X) :- high(Y), up(Y), X is Y + 1.
+    evidence(high(6), false). query(high(9))."""
+    steps = plp.parse(text).with_changes(what_if={"go": True}).anytime(tolerance=1e-3)
+    check(list(steps), {"high(9)": 0.5 * 0.7**9 / (1 - 0.5 * 0.7**6)}, 1e-3)
+
+
+def test_a_long_recursion_that_lists_the_evidence_is_not_cut_off():
+    text = """n(0). n(X) :- n(Y), Y < 300, X is Y + 1. 0.5::a. b(X) :- X < 300 ; a.
+    evidence(b(X)) :- n(X). query(a)."""
+    check(list(plp.parse(text).anytime()), {"a": 1}, 1e-9)
+
+
+def network(stations, chance="0.15"):
+    return f"""
+        s(X) :- between(1,{stations},X). P::hears(X,Y) :- s(X), s(Y), X \\= Y, P is {chance}.
+        informed(1). informed(X) :- informed(Y), hears(X,Y).
+    """
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        network(7),
+        network(7).replace("hears(X,Y).", "(hears(X,Y), X < Y ; hears(Y,X), Y < X)."),
+        network(8, "0.1 + 0.1 * (X // 5) + 0.3 * (Y // 5)"),
+        network(7) + "evidence(informed(2), false).",
+        network(7) + r"0.5::leak :- informed(X), X < 7. evidence(leak).",
+        network(7) + "0.1::informed(X) :- s(X), storm. 0.5::storm.",
+        network(7) + "0.1::informed(X) :- s(X), informed(X).",
+        network(7) + r"0.2::gap :- s(X), \+informed(X). evidence(gap).",
+    ],
+)
+def test_interchangeable_atoms_change_no_bound(text, monkeypatch):
+    model = plp.parse(text + " query(informed(7)).")
+    exact = dict(model.query())
+    with_costs(monkeypatch, **SEARCH_ALONE)
+    check(list(model.anytime(tolerance=1e-9)), exact, 1e-9)
+
+
+def test_a_uniform_network_has_few_states(monkeypatch):
+    with_costs(monkeypatch, **SEARCH_ALONE)
+    with plp.limited() as monitor:
+        *_, last = plp.parse(network(20)).anytime("informed(20)")
+    assert last["informed(20)"].upper - last["informed(20)"].lower < 0.005
+    assert monitor.stages["search"].figures["states"] < 20**3
 
 
 def test_a_search_that_never_ends_keeps_its_gap():
