@@ -13,7 +13,7 @@ from plp.limits import TooWideError
 from plp.theory.split import independent_parts
 from plp.theory.theory import Theory
 
-_GUESS_SHARE = 0.3
+_GUESS_SHARE = 0.25
 """The share of the allowance that one trial gets. There are several, and each overshoots."""
 
 

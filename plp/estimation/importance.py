@@ -124,14 +124,16 @@ class Learning:
         for x in space.outcomes:
             settled[choice_of[x]] |= needed[x] | needed[-x]
         forced = unpack((settled[choice_of[x]] & batch[x] for x in space.outcomes), len(hits))
-        columns, outcomes = np.nonzero(np.ascontiguousarray(forced.T))
-        shown, starts, sizes = np.unique(columns, return_index=True, return_counts=True)
+        outcomes, columns = np.divmod(np.flatnonzero(forced), len(hits))
+        outcomes = outcomes[columns.argsort(kind="stable")]
+        shown, sizes = np.unique(columns, return_counts=True)
         news, text = np.zeros(len(hits)), outcomes.astype(np.int32).tobytes()
         if not len(shown):
             return
         logs = space.log_chances(outcomes, sizes) + (drawn.log_likelihoods + proved)[shown]
         climbed = drawn.ends[len(self._ladder) - 1]  # only the ladder treats all reasons alike
         best = max(logs.max(), max(scores.values(), default=-inf))
+        starts = sizes.cumsum() - sizes
         rows = zip(shown.tolist(), starts.tolist(), sizes.tolist(), logs.tolist(), strict=True)
         for world, start, size, score in rows:
             key = text[4 * start : 4 * (start + size)]
@@ -196,10 +198,13 @@ def _ladder(space: Space) -> Values:
     rungs = [prior[None]]
     for helps in ways:
         good, bad = space.totals(prior * helps), space.totals(prior * ~helps)
+        evened = prior**powers * helps  # or a likely helpful outcome would hide a rare one
         with np.errstate(divide="ignore", invalid="ignore"):
-            pushed = prior * np.where(helps, good ** (powers - 1), (1 - good**powers) / bad)
-        evened = np.where(good > 0, prior**powers, prior)
-        rungs.append(np.where((good > 0) & (bad > 0), pushed.clip(0), evened))
+            share = np.where(bad > 0, good.clip(0, 1) ** powers, 1)
+            pushed = np.where(
+                helps, share * evened / space.totals(evened), (1 - share) * prior / bad
+            )
+        rungs.append(np.where((good > 0) & (prior > 0), pushed, prior))
     return space.normalised(np.vstack(rungs))
 
 

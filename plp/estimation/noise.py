@@ -21,6 +21,8 @@ from plp.limits import Monitor
 from plp.theory.theory import Node, Theory, literals_of
 
 _CELLS_PER_BATCH = 1 << 23
+_SMALL = -18.0
+"""The logarithm of a probability p below which that of 1 - p is taken to be -p."""
 _TINY = -600.0
 """The logarithm below which probabilities are added, as their complements are all 1."""
 _NEVER = -1e30
@@ -40,7 +42,7 @@ class Weigher(Simulator):
 
     def __init__(self, whole: Theory, monitor: Monitor) -> None:
         self.whole = whole = _grouped(whole, noise := _noise(whole))
-        self._findings = [x for x in whole.evidence if abs(x) in noise and abs(x) in whole.bodies]
+        self._findings = {abs(x): x for x in whole.evidence if abs(x) in noise}
         self._constants = _log_chances(whole, noise)
         self._rules: dict[Atom, list[_Rule]] = {}
         for atom in filter(noise.__contains__, whole.bodies):
@@ -50,10 +52,11 @@ class Weigher(Simulator):
                 self._constants |= {atom: float(holds[0]), -atom: float(fails[0])}
         guards = (rule.guard for rules in self._rules.values() for rule in rules)
         kept = list(dict.fromkeys([*whole.kept, *literals_of(guards)]))
-        evidence = [x for x in whole.evidence if x not in self._constants]
-        evidence = [x for x in evidence if abs(x) not in self._rules]
+        evidence = [x for x in whole.evidence if abs(x) not in noise]
+        self._log_constant = sum(self._constants.get(x, 0.0) for x in self._findings.values())
         super().__init__(whole.restricted(whole.cone([*evidence, *kept]), evidence, kept), monitor)
-        rows = 2 * len(self._rules) + max(map(len, self._rules.values()), default=1)
+        inner = len(self._rules.keys() - self._findings.keys())
+        rows = 2 * inner + max(map(len, self._rules.values()), default=1)
         self.batch = min(self.batch, _CELLS_PER_BATCH // rows + 1)
 
     def _rule(self, body: Body) -> _Rule:
@@ -70,31 +73,37 @@ class Weigher(Simulator):
             runs = exclusive_runs(self.whole.bodies[atom])
             most = [max(sum(limits[x] for x in body) for body in run) for run in runs]
             limits[atom] = min(float(np.logaddexp.reduce(most)), 0.0)
-        return super().log_weight_limit() + sum(limits[x] for x in self._findings)
+        return super().log_weight_limit() + sum(limits[x] for x in self._findings.values())
 
     def run(
         self, count: int, rng: np.random.Generator, given: Mapping[Atom, Worlds] | None = None
     ) -> Batch:
         batch = super().run(count, rng, given)
-        logs = self._logs(batch)
-        for literal in self._findings:
-            batch.log_weights += logs[literal] if literal in logs else self._constants[literal]
+        batch.log_weights += self._logs(batch)[1].sum(axis=0) + self._log_constant
         batch.log_weights[batch.log_weights < _NEVER / 2] = -inf
         return batch
 
-    def _logs(self, batch: Batch) -> dict[Literal, Values]:
-        """Return the logarithm of each noisy literal's probability in each world."""
-        logs: dict[Literal, Values] = {}
+    def _logs(self, batch: Batch) -> tuple[dict[Literal, Values], Values]:
+        """Return the logarithm of each inner noisy literal's probability in each world.
+
+        The findings' are only summed, in a row for the true ones and a row for the false.
+        """
+        logs, sums = dict[Literal, Values](), np.zeros((2, count := len(batch.log_weights)))
         for atom, rules in self._rules.items():
             self.monitor.check()
             chances = np.array([rule.log_chance for rule in rules])
+            finding = self._findings.get(atom, 0)
             if chances.min() < _TINY or any(rule.noisy for rule in rules):
-                logs[atom], logs[-atom] = _any(_bodies(rules, batch, logs))
+                holds, fails = _any(_bodies(rules, batch, logs))
             else:  # a noisy-or, which is one product
-                guards = unpack((batch.all_of(x.guard) for x in rules), len(batch.log_weights))
-                logs[-atom] = np.einsum("r,rw->w", _complement(chances), guards)
-                logs[atom] = _complement(logs[-atom])
-        return logs
+                guards = unpack((batch.all_of(rule.guard) for rule in rules), count)
+                fails = np.einsum("r,rw->w", _complement(chances), guards)
+                holds = fails if finding < 0 else _complement(fails)
+            if finding:
+                sums[int(finding < 0)] += fails if finding < 0 else holds
+            else:
+                logs[atom], logs[-atom] = holds, fails
+        return logs, sums
 
     def explain(
         self, batch: Batch, worlds: Worlds, preference: Preference
@@ -104,15 +113,15 @@ class Weigher(Simulator):
         Also return the logarithm of that proof's share of each world's weight.
         """
         needed = defaultdict(int, dict.fromkeys(self.whole.evidence, worlds))
-        logs, count = self._logs(batch), len(batch.log_weights)
-        shares = np.zeros(count)
+        (logs, sums), count = self._logs(batch), len(batch.log_weights)
+        shares = -sums[0]
         for atom, rules in reversed(self._rules.items()):
             if holding := needed.pop(atom, 0):
                 bodies = _bodies(rules, batch, logs)
                 orders = preference.orders(atom, [rule.guard for rule in rules])
                 best = _preferred(bodies, orders)
                 own = bodies[best, np.arange(count)]
-                shares += np.where(unpack([holding], count)[0], own - logs[atom], 0)
+                shares += np.where(unpack([holding], count)[0], own - logs.get(atom, 0.0), 0)
                 for index in np.flatnonzero(np.bincount(best)).tolist():
                     for literal in (*rules[index].guard, *rules[index].noisy):
                         needed[literal] |= holding & pack(best == index)
@@ -197,5 +206,7 @@ def _any(events: Values) -> tuple[Values, Values]:
 
 def _complement(logs: Values) -> Values:
     with np.errstate(divide="ignore", under="ignore"):
-        found = np.where(logs > -log(2), np.log(-np.expm1(logs)), np.log1p(-np.exp(logs)))
-    return found.clip(_NEVER)
+        found = np.log(-np.expm1(logs))
+        small = logs < _SMALL
+        found[small] = -np.exp(logs[small])
+    return np.asarray(found.clip(_NEVER))

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from math import exp, sqrt
+from math import exp, log, sqrt
 
 import pytest
 from random_programs import draw
@@ -222,6 +222,52 @@ def test_rare_events_get_the_relative_tolerance(text, sampled):
     assert exact < 1e-7
     assert found["q"] == pytest.approx(exact, rel=0.1, abs=0)
     assert found.intervals["q"] == pytest.approx((found["q"],) * 2, rel=0.05, abs=0)
+
+
+SIGNS = "1e-4::ill(D) :- between(1,5,D). 0.001::sign(_). 0.3::sign(F) :- ill(D). "
+CUT = "0.9::e(X,Y) :- between(1,5,X), between(1,5,Y). r(1). r(Y) :- r(X), e(X,Y). "
+TRIANGLES = (
+    "1e-3::t(X,Y) :- between(1,6,X), between(X,6,Y), X < Y. three :- t(X,Y), t(Y,Z), t(X,Z). "
+)
+FOUR = "four :- sign(1), sign(2), sign(3), sign(4). "
+SEVERAL_CAUSES = [
+    SIGNS + FOUR + "q :- four.",
+    SIGNS + FOUR + "1e-3::bad(_). q :- four. q :- between(1,4,F), sign(F), bad(F).",
+    CUT.replace("0.9", "0.99") + TRIANGLES + r"q :- three ; \+r(5).",
+    CUT + r"q :- \+r(2), r(3). evidence(\+r(5)).",
+    "1e-9::a; 0.01::b. 1e-7::c. 1e-7::d. q :- a. q :- b, c. q :- b, d. q :- a, c, d.",
+    CUT.replace("0.9", "0.2") + "1e-6::q. 0.9::alarm :- q, r(5). 1e-6::alarm. evidence(alarm).",
+]
+
+
+@pytest.mark.parametrize("text", SEVERAL_CAUSES)
+def test_no_rare_cause_hides_another(text, sampled):
+    model = plp.parse(text)
+    exact = model.query("q")["q"]
+    sampled(rows_for_exact_samples=-1)
+    for seed in range(2):
+        low, high = model.approximate("q", tolerance=0.02, seed=seed).intervals["q"]
+        assert 0.8 * exact < low < exact < high < 1.2 * exact
+
+
+def test_reasons_that_a_proposal_lacks_widen_the_interval(sampled, monkeypatch):
+    monkeypatch.setattr("plp.estimation.importance._MOST_FORCED", 12)
+    monkeypatch.setattr("plp.estimation.importance._ROUNDS", (2, 3))
+    padding = "1e-5::x(_). q :- between(1,60,I), x(I), x(I+1), x(I+2), x(I+3)."
+    text = TRIANGLES.replace("1e-3", "1e-5").replace("6", "12") + "q :- three. " + padding
+    with pytest.warns(plp.PlpWarning, match="is not reached"):
+        low, high = plp.parse(text).approximate("q", samples=55_000).intervals["q"]
+    assert low < 220e-15 < high
+
+
+def test_noise_is_summed_out_however_small(sampled):
+    text = """0.5::a. 0.5::b. 0.1::s(N) :- a. 0.1::s(N) :- b.
+    all(0). all(N) :- N > 0, s(N), M is N - 1, all(M). 1e-300::x. 1e-300::y.
+    e :- all(450). e :- x, y, a. evidence(e). query(a)."""
+    sampled(rows_for_exact_samples=-1)
+    found, exact = plp.parse(text).approximate(), log(0.19) * 450 - log(4)
+    assert found["a"] == pytest.approx(1)
+    assert found.log_evidence == pytest.approx(exact, abs=0.05)
 
 
 def test_an_impossible_query_is_exactly_zero(sampled):
