@@ -27,6 +27,7 @@ _LADDER = np.array([1, 0.85, 0.7, 0.55, 0.42, 0.3, 0.2, 0.13, 0.08, 0.04, 0.01, 
 """The powers to which the probability of a choice's helpful outcomes is raised."""
 _WORLDS_PER_ROUND = 4096
 _ROUNDS = (5, 32)
+"""The least and the most."""
 _PATIENCE = 12
 """The rounds after which a poor efficiency is put up with."""
 _GOOD_EFFICIENCY = 0.3
@@ -157,9 +158,9 @@ class Learning:
         """Draw from the reasons that are left out or seen once, and weigh them as unknown."""
         space, scores, sightings = self._space, self._scores, self._sightings
         known = [key for key in kept if sightings[key] > 1]
-        if not (doubtful := list(scores.keys() - set(known))):
+        if not (doubtful := sorted(scores.keys() - set(known))):
             return Blind()
-        probed = self._likeliest(sorted(doubtful))
+        probed = self._likeliest(doubtful)
         chances = np.exp(np.array(list(scores.values())) - max(scores.values()))
         times = np.array([sightings[key] for key in scores])
         once, twice = chances[times == 1], chances[times == 2]
@@ -182,6 +183,7 @@ def _tempered(logs: Values) -> Values:
 
 
 def _forced(keys: Sequence[bytes]) -> tuple[Indices, Indices]:
+    """Return the outcomes and the sizes of reasons, each given as the bytes of its outcomes."""
     outcomes = np.frombuffer(b"".join(keys), np.int32).astype(int)
     return outcomes, np.array([len(key) // 4 for key in keys])
 
@@ -220,4 +222,4 @@ def _best_shares(rungs: int, shares: Values, origins: Values, weights: Values) -
         free = (free / free.sum()).clip(1e-9)
     best = np.ones(len(even))  # what has not been tried is hoped to be as good as all the rest
     best[tried] = free
-    return (1 - _EVEN_SHARE) * best / best.sum() + _EVEN_SHARE * even
+    return np.asarray((1 - _EVEN_SHARE) * best / best.sum() + _EVEN_SHARE * even)

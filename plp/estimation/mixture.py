@@ -37,7 +37,7 @@ class Reasons(NamedTuple):
 
     @property
     def starts(self) -> Indices:
-        return self.sizes.cumsum() - self.sizes
+        return np.asarray(self.sizes.cumsum() - self.sizes)
 
 
 NO_REASONS = Reasons(np.zeros(0, int), np.zeros(0, int), np.zeros(0))

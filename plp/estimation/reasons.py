@@ -13,6 +13,7 @@ from plp.ir.program import Atom, Body, Literal
 from plp.theory.theory import Bodies, Theory, literals_of
 
 SLICES = 3
+"""The parts of a round's worlds, each of which is explained in an order of its own."""
 _CLASS_WIDTH = 4.0
 """Bodies count as alike if the logarithms of their probabilities differ by about this much."""
 _LEAST = -1e6

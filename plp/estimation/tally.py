@@ -169,7 +169,8 @@ class Tally:
         if self.least_shortfall > 1:
             return np.full(len(allowed), self.least_shortfall)
         (p, *ends), (_, *wider) = self._wilson(), self.answers()
-        return np.asarray(shortfall(abs(ends - p), abs(np.subtract(wider, ends)), allowed).max(0))
+        errors = abs(ends - p)
+        return np.asarray(shortfall(errors, abs(wider - p) - errors, allowed).max(axis=0))
 
     @property
     def least_shortfall(self) -> float:

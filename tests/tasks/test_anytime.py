@@ -123,6 +123,12 @@ def test_a_long_recursion_that_lists_the_evidence_is_not_cut_off():
     check(list(plp.parse(text).anytime()), {"a": 1}, 1e-9)
 
 
+def test_a_long_recursion_that_is_counted_is_not_cut_off():
+    text = """n(1). n(X) :- n(Y), Y < 300, X is Y + 1.
+    P::a :- findall(X, n(X), L), length(L, N), P is 150 / N. query(a)."""
+    check(list(plp.parse(text).anytime()), {"a": 0.5}, 1e-9)
+
+
 def network(stations, chance="0.15"):
     return f"""
         s(X) :- between(1,{stations},X). P::hears(X,Y) :- s(X), s(Y), X \\= Y, P is {chance}.
