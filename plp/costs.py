@@ -30,6 +30,10 @@ class Costs(NamedTuple):
     """Steps that a whole grounding gets before worlds are tried one at a time."""
     grounding_share: float = 0.05
     """The share of the steps predicted for those worlds that a whole grounding then gets."""
+    endless_trial: int = 150_000
+    """The most steps that this gives to a recursion that may have no end."""
+    endless_share: float = 0.01
+    """The share that such a recursion still gets, where the worlds would take very long."""
 
     # The router
     many_constraints: int = 32

@@ -2,20 +2,22 @@
 
 A ground call that is cut off holds if an *unknown* outcome does. A call with variables has answers
 that cannot even be listed. It gets none, and further clauses derive `OPEN` in the worlds that make
-such a call.
+such a call. A call that keeps making answers from its own has the latest *withheld* from it, which
+changes only the worlds in which one of those holds.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
 
 from plp.graphs import reachable
-from plp.ground.analysis import CHANCE, META
+from plp.ground.analysis import CHANCE, INVENTIVE, META
 from plp.ground.engine import Engine
 from plp.ground.goals import called_by, last_cut
 from plp.ground.predicates import PredicateGraph, atom_of, calls
 from plp.ground.resolution import fill
-from plp.ground.tables import Table, Work
-from plp.ir.program import TRUE, Atom
+from plp.ground.tables import Answers, Table, Work
+from plp.ir.program import TRUE, Atom, Literal
 from plp.syntax.clause import QUESTIONS
 from plp.syntax.program import USER, Clause, Program
 from plp.syntax.terms import (
@@ -36,6 +38,8 @@ OPEN = "$open"
 UNKNOWN = "$unknown"
 """The head of the choices whose outcomes are unknown."""
 _PREFIX = OPEN + " "
+_CERTAIN_ROUNDS = 16
+"""The rounds that a certain recursion gets for each level of depth, as most of them do end."""
 
 
 class Recursion:
@@ -60,6 +64,12 @@ class Recursion:
                 callers[called].add(signature(atom_of(head)))
         self._deep = reachable([None, *self.recursive], callers.__getitem__)
         """The predicates that may lead to a recursion. None stands for a goal that is unknown."""
+        posing = (
+            x for x in program.clauses if any(signature(head) in QUESTIONS for head in x.heads)
+        )
+        goals_run = (goal for clause in (*posing, *program.directives) for goal in clause.body)
+        self.poses_questions = not self._deep.isdisjoint(called_by(goals_run))
+        """Whether a recursion may decide what is asked or observed, or serve a directive."""
 
     def is_monotone(self) -> bool:
         """Tell whether further answers of a recursion can only make more questions hold."""
@@ -124,8 +134,30 @@ class DepthLimit:
         self.unknown: list[Atom] = []
         self.unlisted: dict[Term, bool] = {}
         """The calls with variables that were cut off, and whether `OPEN` accounts for each."""
+        self.withheld: set[Literal] = set()
+
+    @cached_property
+    def _needs_all_certain(self) -> bool:
+        """Tell whether a missing certain answer could do worse than leave a question unproved."""
+        return self._recursion.poses_questions or not self._recursion.is_monotone()
+
+    def _withholds(self, engine: Engine, table: Table, rounds: int, new: Answers) -> bool:
+        procedure, recursion = table.pattern.procedure, self._recursion
+        if rounds < self._depth or table.pattern.ordered or not recursion.is_plain:
+            return False
+        traits = engine.traits(procedure)
+        if not traits & INVENTIVE or (procedure.name, procedure.arity) not in recursion.recursive:
+            return False
+        if TRUE in new.values() and (
+            rounds < _CERTAIN_ROUNDS * self._depth or self._needs_all_certain
+        ):
+            return False
+        self.withheld.update(new.values())
+        return True
 
     def fill(self, engine: Engine, table: Table) -> Work:
+        if not engine.scheduler.withholds:
+            engine.scheduler.withholds = partial(self._withholds, engine)
         pattern = table.pattern
         procedure, free = pattern.procedure, tuple(map(variable, range(pattern.shape.free)))
         name = procedure.name.removeprefix(_PREFIX)

@@ -130,6 +130,11 @@ class Grounder:
         with self._grounding():
             self._reserve(*self._read(goal))
 
+    def add_real(self, text: str, literal: Literal) -> None:
+        """Make a literal observable under this name, in the real world of a counterfactual."""
+        self.observable[text] = literal
+        self._reserved.add(text)
+
     def add_observables(self, goals: Iterable[Term]) -> None:
         """Add many ground atoms at once. An error does not tell which of them it is about."""
         span = Span(Source("<observable>", ""), 0)

@@ -5,13 +5,14 @@ from math import inf, log
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from plp.errors import NonGroundError, Source, TermTypeError
-from plp.ground.analysis import CHANCE, EFFECT, META
+from plp.ground.analysis import CHANCE, EFFECT, INVENTIVE, META
 from plp.ground.builtins import Builtin
 from plp.ground.drawing_clauses import DrawingClauses
 from plp.ground.draws import VALUE, DrawnTooSoon, Draws
 from plp.ground.engine import Options
 from plp.ground.goals import called_by
 from plp.ground.grounder import Grounder
+from plp.ground.predicates import PredicateGraph
 from plp.ground.solver import Solver
 from plp.ground.tables import Pattern
 from plp.ground.virtual import likelihood_of
@@ -103,6 +104,17 @@ class WorldSampler:
     def log_weight_limit(self) -> float:
         """Return the most that a world can weigh, unless evidence sets a number in it."""
         return sum(max(finding.log_likelihoods) for finding in self.findings)
+
+    @property
+    def invents_terms(self) -> bool:
+        """Tell whether the worlds so far have run an uncertain recursion that makes new terms."""
+        recursive = set(PredicateGraph(self._program).recursive())
+        return any(
+            (procedure.name, procedure.arity) in recursive
+            and self._engine.traits(procedure) & INVENTIVE
+            and self._engine.traits(procedure) & (CHANCE | META)
+            for procedure, _, _ in self._engine.patterns
+        )
 
     def hold_to(self, steps: int) -> None:
         """Lower the bound on the steps of one world."""

@@ -129,6 +129,8 @@ class Scheduler:
         self.agenda: list[_Consumer] = []
         self.warm: set[Pattern] = set()
         """The patterns with tables that a change to the clauses would make stale."""
+        self.withholds: Callable[[Table, int, Answers], bool] | None = None
+        """Tells whether a table goes without some new answers, in this round of a fixpoint."""
 
     def run(self, root: Iterator[Request]) -> None:
         """Do some work that belongs to no table."""
@@ -265,6 +267,8 @@ class Scheduler:
                 answers, seen = consumer.table.answers, consumer.seen
                 consumer.seen, consumer.queued = len(answers), False
                 new = _after(answers, seen) if seen else answers.copy()
+                if self.withholds and self.withholds(consumer.owner, leader.rounds, new):
+                    continue
                 yield from consumer.resume(new)
                 self.account(consumer.owner)
                 if (fed := fed + len(new)) > _ANSWERS_BETWEEN_CHECKS:  # repeats are not charged
