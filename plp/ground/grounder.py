@@ -73,7 +73,7 @@ class Grounder:
                 self._run(directive)
             before = self.engine.changes
             self._change(program, changes)
-            self._imposed = self.engine.changes - before
+            self._imposed, self._loaded = self.engine.changes - before, self.engine.changes
         self._needs_planner = bool(self.engine.options.rewrites)
 
     def expect(self, goals: Iterable[Source], in_order: Iterable[Source] = ()) -> None:
@@ -92,6 +92,11 @@ class Grounder:
     def has_changed_itself(self) -> bool:
         """Tell whether the program has added or removed clauses. Interventions do not count."""
         return self.engine.changes > self._imposed
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Tell whether a goal that is grounded anew means what it meant in a finished program."""
+        return self.engine.changes == self._loaded and not self._interventions
 
     def predicates(self) -> list[Signature]:
         """Return the predicates that the program defines outside modules, less its questions."""

@@ -75,8 +75,8 @@ def _standing_in(ground: GroundProgram, twins: dict[Atom, Literal]) -> GroundPro
 
 
 def _recursions(grounder: Grounder) -> list[Procedure]:
-    """Return those that have two ends, and can be run again: no clause has changed."""
-    own = () if grounder.engine.changes else grounder.engine.database.user.own.values()
+    """Return those that have two ends, and can be run again."""
+    own = grounder.engine.database.user.own.values() if grounder.is_repeatable else ()
     graph = CallGraph(grounder.engine, [])
     return [x for x in own if x.arity > 1 and x.atoms and not x.hidden and x in graph.callees(x)]
 
