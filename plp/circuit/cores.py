@@ -3,7 +3,9 @@
 import os
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
-from typing import TypeVar
+from functools import cached_property
+from threading import Lock
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -34,6 +36,38 @@ def on_all_cores(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
         return list(pool.map(lambda piece: context.copy().run(work, piece), pieces))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+class _OneBlasThread:
+    """Holds BLAS to one thread while any of plp's threads is inside.
+
+    The cores are shared out here already, and the threads of BLAS spin while they wait for each
+    other. On a busy machine that made a large join four times as slow.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = Lock(), 0
+
+    @cached_property
+    def _libraries(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._libraries.limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def slices(count: int, longest: int, multiple: int = 1) -> list[slice]:

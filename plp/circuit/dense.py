@@ -1,6 +1,7 @@
 """A dense join as a batched matrix product."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from itertools import product
 from math import prod
@@ -10,7 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.circuit.cores import free_cores, on_all_cores, slices
+from plp.circuit.cores import free_cores, on_all_cores, one_blas_thread, slices
 from plp.circuit.wiring import Axes, Dense, Indices, Values
 
 T = TypeVar("T", bound=np.generic)
@@ -20,7 +21,8 @@ _SMALLEST_MATRIX_PRODUCT = 64
 _PRODUCTS_PER_ENTRY = 32
 """BLAS does so many products in the time that it takes to move one entry."""
 _ENTRIES_WORTH_THREADS = 1 << 21
-_PRODUCTS_ON_ONE_THREAD, _NARROWEST_STRIP = 1 << 18, 64
+_PRODUCTS_ON_ONE_THREAD = 1 << 18
+"""BLAS starts no threads for a smaller product of matrices."""
 _TERMS_AT_ONCE = 1 << 20
 _LONG_AXIS, _PRODUCTS_WORTH_TRANSPOSING = 8, 2
 _PRODUCTS_OF_A_LARGE_CASE = 1 << 11
@@ -42,7 +44,7 @@ class _Groups(NamedTuple):
 def contract(wiring: Dense, left: Values, right: Values) -> Values:
     """Join plain numbers. An underflow raises `FloatingPointError`."""
     out = contract_unchecked(wiring, left, right)
-    # Neither einsum nor the threads of BLAS report an underflow.
+    # Neither einsum nor BLAS reports an underflow.
     if out.min() < SAFE_PRODUCT and smallest(left) * smallest(right) < SAFE_PRODUCT:
         raise FloatingPointError("underflow in a dense join")
     return out
@@ -86,7 +88,7 @@ def _multiply_each_case(wiring: Dense, left: Values, right: Values) -> Values:
     others = _stacked(right, wiring.lengths, right_axes, (shared, summed, other))
     back = _permutation(wiring.lengths, shared + own + other, wiring.out)
     out = np.empty((max(left.shape[1], right.shape[1]), wiring.size))
-    multiply = np.matmul if summed else np.multiply
+    multiply: Callable[..., Values] = _matmul if summed else np.multiply
     with np.errstate(under="ignore"):
         for cases in slices(len(out), _ENTRIES_IN_CACHE // _recipe(wiring).entries):
             a, b = ones(cases), others(cases)
@@ -240,18 +242,14 @@ def _multiply_into(
             _matmul(ones, others, out.reshape(len(ones), ones.shape[1], -1))
         else:
             target = out.transpose([wiring.out.index(axis) for axis in shared + own + other])
-            stack = np.empty((*ones.shape[:2], others.shape[2]))
-            target[...] = _matmul(ones, others, stack).reshape(target.shape)
+            target[...] = _matmul(ones, others).reshape(target.shape)
 
 
-def _matmul(ones: Values, others: Values, out: Values) -> Values:
-    """A long, thin product goes in strips: BLAS would wake threads for it, and wait for them."""
-    step = _PRODUCTS_ON_ONE_THREAD // (ones.shape[1] * ones.shape[2])
-    if not _NARROWEST_STRIP <= step < others.shape[2]:
-        return np.matmul(ones, others, out=out)
-    for start in range(0, others.shape[2], step):
-        np.matmul(ones, others[..., start : start + step], out=out[..., start : start + step])
-    return out
+def _matmul(ones: Values, others: Values, out: Values | None = None) -> Values:
+    is_large = prod(ones.shape[-2:]) * others.shape[-1] > _PRODUCTS_ON_ONE_THREAD
+    with one_blas_thread if is_large else nullcontext():
+        found: Values = np.matmul(ones, others, out=out)
+    return found
 
 
 def _matrices(array: Values, axes: Axes, shared: Axes, rows: Axes, columns: Axes) -> Values:
