@@ -2,27 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 Node = TypeVar("Node")
 
 
-class Partition:
-    """Disjoint sets of integers (union-find)."""
+class Partition(Generic[Node]):
+    """Disjoint sets (union-find)."""
 
     def __init__(self) -> None:
-        self._parent: dict[int, int] = {}
+        self._parent: dict[Node, Node] = {}
 
-    def find(self, member: int) -> int:
+    def find(self, member: Node) -> Node:
+        """Return the member that stands for this one's set."""
         parent = self._parent
         while (above := parent.get(member)) is not None:
             parent[member] = member = parent.get(above, above)
         return member
 
-    def unite(self, one: int, other: int) -> None:
-        one, other = self.find(one), self.find(other)
-        if one != other:
-            self._parent[other] = one
+    def unite(self, *members: Node) -> None:
+        for other in members[1:]:
+            if (root := self.find(other)) != (first := self.find(members[0])):
+                self._parent[root] = first
 
 
 def reachable(roots: Iterable[Node], successors: Callable[[Node], Iterable[Node]]) -> set[Node]:

@@ -179,7 +179,7 @@ class ChainGraph:
         return sorted({edge for _, atoms in self._sides for edge in combinations(atoms, 2)})
 
     def _components(self) -> list[list[int]]:
-        connected = Partition()
+        connected = Partition[int]()
         for _, (first, *others) in self._sides:
             for other in others:
                 connected.unite(first, other)

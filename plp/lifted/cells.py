@@ -12,6 +12,7 @@ from itertools import islice, product
 from math import prod
 from typing import NamedTuple, TypeAlias
 
+from plp.graphs import Partition
 from plp.lifted.counting import Census, Kind, Product
 from plp.lifted.formulas import (
     Formula,
@@ -22,7 +23,6 @@ from plp.lifted.formulas import (
     restricted,
     variables_of,
 )
-from plp.lifted.partition import Partition
 from plp.lifted.representatives import Representatives, Scope
 
 _COVERS_TRIED = 64
@@ -82,14 +82,14 @@ def _settled(scope: Scope, given: Mapping[Variable, int]) -> Scope:
 
 def _independent_groups(scopes: list[Scope], links: Links) -> list[tuple[list[Scope], Links]]:
     """Split the bits into groups that no link, coin or constraint joins."""
-    joined = Partition()
+    joined = Partition[Hashable]()
     for scope in scopes:
         for name, formula in scope.bits.items():
-            joined.join([name, *variables_of(formula)])
+            joined.unite(name, *variables_of(formula))
         for formula in scope.constraints:
-            joined.join(variables_of(formula))
+            joined.unite(*variables_of(formula))
     for link in (link for found in links.values() for link in found):
-        joined.join(link.reads[0] | link.reads[1])
+        joined.unite(*link.reads[0], *link.reads[1])
     names = {joined.find(name) for scope in scopes for name in scope.bits}
     groups: dict[Hashable, tuple[list[Scope], Links]] = {}
 

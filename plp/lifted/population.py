@@ -8,10 +8,10 @@ from math import prod
 from typing import NamedTuple, TypeAlias
 
 from plp.costs import Costs
+from plp.graphs import Partition
 from plp.ground.grounder import Grounder
 from plp.ground.predicates import atom_of
 from plp.ir.program import TRUE
-from plp.lifted.partition import Partition
 from plp.lifted.rules import DIFFERENT, SAME, NotLiftable, Rule, Rules, is_test, key_of
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
@@ -56,7 +56,7 @@ class Population:
         costs: Costs,
     ):
         self._grounder, self._costs = grounder, costs
-        self._sorts = Partition()
+        self._sorts = Partition[Hashable]()
         self._known_weights: dict[Terms, Weights] = {(): CERTAIN}
         facts = [(fact.heads[0], self._weights(fact.labels, fact)) for fact in read.facts]
         facts += ((atom, CERTAIN) for atom in domains)
@@ -107,7 +107,7 @@ class Population:
         for atom in _atoms(rule):
             for place, arg in enumerate(arguments(atom)):
                 if type(arg) is Var:
-                    self._sorts.join([(number, arg), (key_of(atom), place)])
+                    self._sorts.unite((number, arg), (key_of(atom), place))
 
     def _enrol(self, atoms: Iterable[Term]) -> None:
         for atom in atoms:

@@ -59,7 +59,7 @@ def map(
 
 def _most_linked(part: Theory) -> int:
     """Count the most queries that are linked through atoms neither queried nor observed."""
-    linked = Partition()
+    linked = Partition[int]()
     queried = {abs(literal) for literal in part.kept}
     known = queried.union(abs(literal) for literal in part.evidence)
     families = [

@@ -13,7 +13,7 @@ from plp.theory.theory import Node, Theory, literals_of
 def independent_parts(theory: Theory) -> list[Theory]:
     """Return the connected pieces of what the evidence and the kept literals depend on."""
     evidence, kept = theory.evidence, theory.kept
-    pieces, bodies, reads = Partition(), theory.bodies, theory.reads
+    pieces, bodies, reads = Partition[int](), theory.bodies, theory.reads
     reached_from: dict[Node, Node] = {}
     for root in theory.nodes([*evidence, *kept]):
         queue, met = [root], set()

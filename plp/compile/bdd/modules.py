@@ -123,7 +123,7 @@ def inseparable(part: Theory) -> int:
 
     What a rule reads is in that rule's diagram if anything else reads it too.
     """
-    uses, tied = Counter(part.nodes(part.literals())), Partition()
+    uses, tied = Counter(part.nodes(part.literals())), Partition[int]()
     for body in chain(*part.bodies.values()):
         for one, other in pairwise(node for node in part.nodes(body) if uses[node] > 1):
             tied.unite(one, other)

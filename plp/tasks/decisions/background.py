@@ -58,7 +58,7 @@ def _readers(
 ) -> list[tuple[list[Atom], Body]]:
     """Return the connected sets of affected atoms that read a few of the background, and those."""
     reads = {atom: set(map(abs, literals_of(program.bodies[atom]))) for atom in sorted(affected)}
-    linked, members = Partition(), defaultdict(list)
+    linked, members = Partition[int](), defaultdict(list)
     for atom, read in reads.items():
         for other in read & affected:
             linked.unite(other, atom)

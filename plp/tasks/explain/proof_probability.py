@@ -106,7 +106,7 @@ class Chances:
 
         A leaf that would link two groups is free.
         """
-        linked = Partition()
+        linked = Partition[int]()
 
         def choices(literal: Literal) -> set[Atom]:
             self._monitor.check()

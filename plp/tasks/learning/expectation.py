@@ -200,7 +200,7 @@ class Likelihood:
     @cached_property
     def blocks(self) -> Indices:
         """For each share, the number of its block. No piece has parameters of two blocks."""
-        family_of, sets = self._weights.parameters.family_of, Partition()
+        family_of, sets = self._weights.parameters.family_of, Partition[int]()
         by_slot, count = np.array(self._weights.family_of), len(self._weights.parameters.families)
         for factor in self._factors:
             families = by_slot[factor.slots]

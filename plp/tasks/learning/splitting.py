@@ -164,7 +164,7 @@ class _Case:
         constraints, rules, choice_of = self._constraints, self._rules, self._choice_of
         if len(constraints) == 1:
             return [constraints]
-        groups, owner = Partition(), dict[Atom, int]()
+        groups, owner = Partition[int](), dict[Atom, int]()
         for number, (literal, bodies) in enumerate(constraints):
             queue = list(literals_of(bodies)) if bodies else [literal]
             for atom in map(abs, queue):

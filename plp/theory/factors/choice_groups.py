@@ -73,7 +73,7 @@ def _units(part: Theory) -> list[Unit]:
     choice_of = part.first_outcome
     part = _draws_last(part)
     guards, readers, read = private_choices(part)
-    tied = Partition()
+    tied = Partition[int]()
     for heads in {tuple(heads) for heads in readers.values() if len(heads) > 1}:
         for head in heads:
             tied.unite(heads[0], head)

@@ -111,7 +111,7 @@ class CredalProgram:
 
     def _pieces(self, odd: Sequence[Atom]) -> dict[Atom, _Piece]:
         observed = [seen for seen in self._ground.evidence if self.varies(seen.literal)]
-        atoms, linked = self._cone([*odd, *(seen.literal for seen in observed)]), Partition()
+        atoms, linked = self._cone([*odd, *(seen.literal for seen in observed)]), Partition[int]()
         for atom in atoms:
             for other in self._varying.intersection(self._reads([atom])):
                 linked.unite(atom, other)
