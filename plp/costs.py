@@ -34,6 +34,10 @@ class Costs(NamedTuple):
     """The most steps that this gives to a recursion that may have no end."""
     endless_share: float = 0.01
     """The share that such a recursion still gets, where the worlds would take very long."""
+    least_agreeing: float = 0.02
+    """The share of single worlds below which the evidence's choices are drawn from its circuit."""
+    steps_per_finding: int = 1000
+    """Steps that grounding that evidence gets for each finding, and for forty more."""
 
     # The router
     many_constraints: int = 32

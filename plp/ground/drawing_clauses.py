@@ -3,7 +3,7 @@
 So within one world every goal is certain, and the grounder is a tabled Prolog.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from plp.distributions import ANNOTATIONS, LABELS, Distribution
@@ -103,6 +103,12 @@ class DrawingClauses:
                     for rank, (_, old, c, _) in enumerate(values)
                 )
         self._engine.procedures_changed()
+
+    def key(self, clause: Clause, values: Terms) -> Hashable | None:
+        """Return what an instance's choice is drawn under, unless the clause is not one of ours."""
+        number = self._site_numbers.get(id(clause))
+        is_alike = number is not None and len(self._sites[number].variables) == len(values)
+        return (number, *values) if is_alike else None
 
     def _choice(self, clause: Clause) -> int:
         """Return the number of a clause's site, which all its heads share."""

@@ -1,7 +1,7 @@
 """The choices and random numbers of one world, each drawn when it is first met."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import accumulate
 from math import exp, inf, log
 from random import Random
@@ -61,6 +61,9 @@ class Draws:
         """The outcome or the number of each choice so far."""
         self.fresh: list[tuple[Hashable, Odds | None]] = []
         """These choices were drawn in this world, in this order. A number has no odds."""
+        self.settled: Mapping[Hashable, int] = {}
+        """For each choice that has been drawn given some evidence, its place in `outcomes`."""
+        self.outcomes: Sequence[int] = ()
         self.is_observing = False
         """Whether the goal being proved is observed to be true."""
         self.sets_counts = True
@@ -83,7 +86,9 @@ class Draws:
 
     def outcome(self, key: Hashable, odds: Odds) -> int:
         found: int | None = self.made.get(key)
-        if found is None:
+        if found is None and key in self.settled:
+            found = self.made[key] = self.outcomes[self.settled[key]]
+        elif found is None:
             found = self.made[key] = bisect_right(odds.ends, self._random())
             self.fresh.append((key, odds))
             if not len(self.made) % _DRAWS_BETWEEN_CHECKS:

@@ -1,6 +1,6 @@
 """Runs a program in one world at a time, and grounds only what that world reaches."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from math import inf, log
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
@@ -52,11 +52,22 @@ class DrawnWorld(NamedTuple):
     """How many factors of its weight are densities. A world with fewer is infinitely heavier."""
 
 
-class _Finding(NamedTuple):
+class Finding(NamedTuple):
     goal: Term
     clause: Clause
     log_likelihoods: tuple[float, float]
     """If the goal holds, and if it does not."""
+
+
+class Settled(NamedTuple):
+    """Choices that are drawn exactly given some findings, which the worlds then need not prove."""
+
+    findings: Collection[Finding]
+    choices: Sequence[tuple[Clause, Terms]]
+    """Each is a clause with the values of its variables."""
+    draw: Callable[[int], Iterable[Sequence[int]]]
+    """It yields the outcomes of those choices in each of so many worlds."""
+    log_probability: float
 
 
 class _Reordered(Exception):
@@ -80,8 +91,9 @@ class WorldSampler:
         self.steps = 0
         """The grounding steps of all worlds so far."""
         self.queries: dict[Term, Clause] = {}
-        self.findings: list[_Finding] = []
+        self.findings: list[Finding] = []
         self._reorderings = 0
+        self._settled = Settled((), (), lambda _: (), 0.0)
         self._load()
         for (goal,), clause in self._stated("query", 1):
             self._ask(goal, clause)
@@ -103,7 +115,7 @@ class WorldSampler:
     @property
     def log_weight_limit(self) -> float:
         """Return the most that a world can weigh, unless evidence sets a number in it."""
-        return sum(max(finding.log_likelihoods) for finding in self.findings)
+        return self._settled.log_probability + sum(max(x.log_likelihoods) for x in self.findings)
 
     @property
     def invents_terms(self) -> bool:
@@ -115,6 +127,16 @@ class WorldSampler:
             and self._engine.traits(procedure) & (CHANCE | META)
             for procedure, _, _ in self._engine.patterns
         )
+
+    def settle(self, settled: Settled) -> None:
+        """Take these choices from now on, if each is one that a world draws in the same way."""
+        keys = [self._clauses.key(*choice) for choice in settled.choices]
+        if None not in keys and not self._has_effects:
+            self.draws.settled = {key: place for place, key in enumerate(keys)}
+            (self.draws.outcomes,) = settled.draw(1)
+            known = set(map(id, settled.findings))
+            self.findings = [x for x in self.findings if id(x) not in known]
+            self._settled = settled
 
     def hold_to(self, steps: int) -> None:
         """Lower the bound on the steps of one world."""
@@ -147,11 +169,17 @@ class WorldSampler:
         """Draw so many worlds. Return those that agree with the evidence, each with its number."""
         while True:
             try:
-                found = [(world, times) for world, times in self._worlds(count) if world]
+                worlds = self._settled_worlds if self._settled.findings else self._worlds
+                found = [(world, times) for world, times in worlds(count) if world]
             except _Reordered:
                 continue
             self._charge()
             return found
+
+    def _settled_worlds(self, count: int) -> Iterator[tuple[DrawnWorld | None, int]]:
+        for outcomes in self._settled.draw(count):
+            self.draws.outcomes = outcomes
+            yield self._run({}), 1
 
     def _worlds(self, count: int) -> Iterator[tuple[DrawnWorld | None, int]]:
         """Run one world for all that make the same choices: the others part from it at each."""
@@ -180,7 +208,7 @@ class WorldSampler:
 
     def _run(self, given: dict[Hashable, Any]) -> DrawnWorld | None:
         self._begin(given)
-        draws, log_weight = self.draws, 0.0
+        draws, log_weight = self.draws, self._settled.log_probability
         for place, (goal, clause, (if_true, if_false)) in enumerate(self.findings):
             draws.is_observing = if_false == -inf
             try:
@@ -242,7 +270,8 @@ class WorldSampler:
             engine.traits(p) & EFFECT for p in procedures if p.module == database.user.name
         )
         self.draws.attach(engine)
-        DrawingClauses(engine, self.draws).install(keep_written=not self._has_effects)
+        self._clauses = DrawingClauses(engine, self.draws)
+        self._clauses.install(keep_written=not self._has_effects)
         engine.formula.choices.clear()  # those of directives
         engine.formula.rules.clear()
         for key in _ABOUT_ALL_WORLDS:
@@ -314,7 +343,7 @@ class WorldSampler:
         if if_true:
             _require_ground(goal, clause)
         logs = log(if_true) if if_true else -inf, log(if_false) if if_false else -inf
-        self.findings.append(_Finding(goal, clause, logs))
+        self.findings.append(Finding(goal, clause, logs))
 
 
 def _require_ground(goal: Term, clause: Clause) -> None:

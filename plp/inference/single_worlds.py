@@ -16,6 +16,7 @@ import numpy as np
 from plp.costs import COSTS
 from plp.distributions import DistributionLabelError
 from plp.errors import LimitError, PlpError
+from plp.ground.engine import Options
 from plp.ground.one_world import DrawnWorld, WorldSampler
 from plp.hints import Hint
 from plp.inference.arguments import Atoms, Evidence, checked_seed
@@ -45,10 +46,14 @@ def whole_or_worlds(
 ) -> _Whole | WorldSampler:
     """Return what `ground` does, or else a sampler. The question is read repeatedly."""
 
+    def options(output: TextIO) -> Options:
+        return subject.options._replace(output=output, infer=infer_exactly, rewrites=())
+
     def sampler(rng: np.random.Generator, output: TextIO) -> WorldSampler:
-        options = subject.options._replace(output=output, infer=infer_exactly, rewrites=())
         goals, observed = subject.goals(subject.or_all_nodes(queries)), subject.observed(evidence)
-        return WorldSampler(subject.program, current_monitor(), options, goals, observed, rng)
+        return WorldSampler(
+            subject.program, current_monitor(), options(output), goals, observed, rng
+        )
 
     limit = current_monitor().limits.max_grounding
     try:
@@ -66,7 +71,18 @@ def whole_or_worlds(
             return whole[0]
     except DistributionLabelError:
         pass
-    return sampler(np.random.default_rng(checked_seed(seed)), sys.stdout)
+    found = sampler(rng := np.random.default_rng(checked_seed(seed)), sys.stdout)
+    if found.findings and _seldom_agrees(sampler(np.random.default_rng(0), StringIO())):
+        from plp.inference.settled import settled
+
+        if choices := settled(subject.program, options(StringIO()), found.findings, rng):
+            found.settle(choices)
+    return found
+
+
+def _seldom_agrees(pilot: WorldSampler) -> bool:
+    count = round(2 / COSTS.least_agreeing)
+    return all(sum(times for _, times in draw(pilot, n)) < 2 for n in (count // 16, count))
 
 
 def _allowance(predicted: float, pilot: WorldSampler) -> float:

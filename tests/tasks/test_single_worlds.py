@@ -1,7 +1,9 @@
 """Programs that are run one world at a time, against closed forms and exact answers."""
 
 import json
+import math
 from math import erfc, exp, factorial, log, pi, sqrt
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -137,6 +139,15 @@ def test_single_worlds_agree_with_exact_answers(always):
         assert {x: shares.get(x, 0) for x in exact} == pytest.approx(exact, abs=0.02), seed
 
 
+def test_choices_from_the_circuit_of_the_evidence_agree_with_all_worlds(always, monkeypatch):
+    monkeypatch.setattr("plp.inference.single_worlds._seldom_agrees", lambda _: True)
+    programs = (draw(seed, most_worlds=100) for seed in range(60))
+    for program in (x for x in programs if 0 < x.evidence_probability < 0.9):
+        samples, exact = plp.parse(str(program)).sample(n=1000, seed=0), program.answers()
+        shares = dict(zip(samples.atoms, samples.values.mean(axis=0), strict=True))
+        assert {x: shares.get(x, 0) for x in exact} == pytest.approx(exact, abs=0.06), str(program)
+
+
 def test_a_cycle_through_negation_is_judged_in_each_world(always):
     rules = "win(X) :- move(X,Y), \\+win(Y). query(win(a)). "
     found = plp.parse(rules + "move(a,b). move(b,a). move(b,c).").sample(n=3)
@@ -223,3 +234,31 @@ def test_every_format_writes_numbers(cli, file):
         {"c": True, "k": 3}
     ]
     assert "evidence(value(k,3),true).\n" in cli("sample", path, "--format", "examples").out
+
+
+SIGNS = """0.3::kind(a); 0.7::kind(b). 1.0::sure. 0.4::leans(I) :- between(1,40,I).
+    0.45::sign(I) :- kind(a), leans(I), sure. 0.15::sign(I) :- kind(b), between(1,40,I).
+    normal(0,1)::level. high :- kind(a), sample(level,X), X > 0. above :- sample(level,X), X > -1.
+    0.5::stops(_). ends(T) :- stops(T). ends(T) :- \\+stops(T), U is T+1, ends(U).
+    evidence(sign(I)) :- between(1,10,I). evidence(sign(I),false) :- between(11,40,I)."""
+
+
+@pytest.mark.parametrize("more", [{}, {"above": True}, {"ends(0)": True}])
+def test_unlikely_evidence_beside_random_numbers_is_drawn_from_its_circuit(more):
+    a, b = 0.3 * 0.18**10 * 0.82**30, 0.7 * 0.15**10 * 0.85**30
+    above = NormalDist().cdf(1) if "above" in more else 1
+    leans = 0.4 * 0.55 / 0.82
+    expected = {"high": a / (a + b) / 2 / above, "leans(20)": (a * leans + b * 0.4) / (a + b)}
+    model = plp.parse(SIGNS)
+    found = model.approximate(list(expected), more, tolerance=0.02)
+    assert found == pytest.approx(expected, abs=0.03)
+    assert found.log_evidence == pytest.approx(math.log((a + b) * above), abs=0.05)
+    samples = model.sample(["high", "sign(1)"], more, n=1500, seed=0)
+    assert samples.values.mean(axis=0) == pytest.approx([expected["high"], 1], abs=0.04)
+
+
+def test_all_atoms_are_sampled_under_unlikely_evidence():
+    model = plp.parse("normal(0,1)::x. 0.0001::a. 0.5::b. c :- a, b. evidence(c).")
+    samples = model.sample(n=20, seed=0)
+    assert samples.atoms == ["a", "b", "c"]
+    assert samples.values.all()
