@@ -51,7 +51,7 @@ def test_no_exception_shows_a_traceback(cli, file, monkeypatch, error, kind):
 
 @pytest.mark.parametrize("limit", ["--max-grounding=1000", "--timeout=0.2", "--max-memory=1M"])
 def test_endless_grounding_stops_at_a_limit(cli, file, limit):
-    model = file("m.pl", "n(0). n(Y) :- n(X), Y is X + 1, Y mod 7 < 7. query(n(_)).")
+    model = file("m.pl", "n(0). n(Y) :- n(X), Y is X + 1, sin(Y) < 2. query(n(_)).")
     error = cli("query", model, limit, "--format", "json").json["error"]
     assert error["kind"] == "limit"
     assert limit.partition("=")[0] in error["hint"]

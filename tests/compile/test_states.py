@@ -205,8 +205,8 @@ def test_a_lone_query_that_forbids_much_is_observed(tmp_path):
         model.compile(compiler=router).save(tmp_path / "good.plpc")
     assert taken["observed"] == 2
     assert plp.load(tmp_path / "good.plpc").query()["good"] == pytest.approx(expected)
-    with pytest.raises(LimitError, match="only the worlds"):
-        plp.load(tmp_path / "good.plpc").query("\\+good")
+    negation = plp.load(tmp_path / "good.plpc").query("\\+good")["\\+good"]
+    assert negation == pytest.approx(1 - expected)
 
 
 def complete(size, chance):

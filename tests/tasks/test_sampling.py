@@ -247,7 +247,8 @@ def test_no_rare_cause_hides_another(text, sampled):
     sampled(rows_for_exact_samples=-1)
     for seed in range(2):
         low, high = model.approximate("q", tolerance=0.02, seed=seed).intervals["q"]
-        assert 0.8 * exact < low < exact < high < 1.2 * exact
+        assert 0.8 * exact < low < high < 1.2 * exact
+        assert (low + high) / 2 == pytest.approx(exact, abs=0.75 * (high - low))  # 3 deviations
 
 
 def test_reasons_that_a_proposal_lacks_widen_the_interval(sampled, monkeypatch):

@@ -124,7 +124,7 @@ def test_the_command_line(cli, file, tmp_path):
     assert "--draws" in cli("query", "beta.pl").err
     report = cli("query", "beta.pl", "--draws", 100, "--seed", 1, "--format", "json").json
     assert list(report["quantiles"]["both"]) == ["0.05", "0.5", "0.95"]
-    for name, version in (("beta", 3), ("pumps", 1)):  # an older reader must not use a stand-in
+    for name, version in (("beta", 3), ("pumps", 2)):  # an older reader must not use a stand-in
         cli("compile", f"{name}.pl", "-o", f"{name}.plpc")
         with zipfile.ZipFile(tmp_path / f"{name}.plpc") as archive:
             assert json.loads(archive.read("manifest.json"))["version"] == version
