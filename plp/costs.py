@@ -446,7 +446,7 @@ class Costs(NamedTuple):
     """The least and the most values that one block of cases holds at once."""
     fewest_cases: int = 8
     """Cases of a block. Fewer go one by one, as so short an innermost axis slows every loop."""
-    threaded_products: int = 1 << 15
+    threaded_products: int = 1 << 16
     """Mean products of a call, batch included, from which the cores share the blocks of cases."""
     cases_per_call: int = 64
     """Cases of a batch that share one call of numpy, at the least."""

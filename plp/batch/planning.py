@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -170,7 +171,7 @@ def _grouped(chunk: Chunk) -> list[list[int]]:
     used += [(pair != 1).any(axis=0) for pair in chunk.virtual_evidence.values()]
     masks = np.packbits(np.array(used, bool).reshape(len(used), len(chunk)).T, axis=1)
     groups: defaultdict[object, list[int]] = defaultdict(list)
-    for row, mask in enumerate(masks):
-        if row not in chunk.errors:
-            groups[mask.tobytes(), chunk.queries.get(row)].append(row)
+    packed, width = masks.tobytes(), masks.shape[1]
+    for row in filterfalse(chunk.errors.__contains__, range(len(chunk))):
+        groups[packed[row * width : (row + 1) * width], chunk.queries.get(row)].append(row)
     return list(groups.values())
