@@ -14,7 +14,7 @@ from plp.batch.counted import Counted, Outline
 from plp.batch.results import Results
 from plp.compile.router import Route, Router
 from plp.errors import Source, Span
-from plp.inference.cases import is_worth_sharing, observations
+from plp.inference.cases import compiling_seconds, is_worth_sharing, observations
 from plp.inference.problem import Problem
 from plp.ir.program import Atom, GroundProgram, Observation
 from plp.limits import Monitor, TooWideError
@@ -132,8 +132,9 @@ class Groups:
         """
         if wide not in self._circuits:
             problem, route = self._route(wide, monitor, expected or scenarios)
-            own = lambda: self._route(narrow, monitor)[1]  # noqa: E731
-            if not is_worth_sharing(problem, route, own, scenarios, circuits):
+            own = lambda: self._route(narrow, monitor)[1].rows()  # noqa: E731
+            apart = max(circuits, 1) * compiling_seconds(problem)
+            if not is_worth_sharing(route, scenarios, apart, own):
                 return None
             if len(self._circuits) >= _QUESTIONS_REMEMBERED:
                 self._circuits.clear()

@@ -9,14 +9,22 @@ from plp.ir.program import Literal, Observation
 from plp.scenarios.chunk import SEEN_FALSE, SEEN_TRUE, Chunk
 
 
-def is_worth_sharing(
-    problem: Problem, shared: Route, own: Callable[[], Route], evaluations: int, circuits: int
-) -> bool:
-    """Tell whether one circuit that keeps the evidence open beats so many that are like `own`."""
+def compiling_seconds(problem: Problem) -> float:
+    """Predict the seconds to compile a narrow circuit for one case."""
     costs = problem.router.costs
-    compiling = max(circuits, 1) * (costs.per_circuit + costs.per_rule * len(problem.ground.rules))
-    excess = shared.rows() - compiling / costs.per_row / max(evaluations, 1)
-    return excess <= 0 or excess <= costs.much_wider * own().rows()
+    return costs.per_circuit + costs.per_rule * len(problem.ground.rules)
+
+
+def is_worth_sharing(
+    shared: Route, evaluations: float, apart: float, own_rows: Callable[[], float] = float
+) -> bool:
+    """Tell whether one circuit that keeps the evidence open beats a circuit for each case.
+
+    Those take `apart` seconds to make, and `own_rows` predicts the size of one.
+    """
+    costs = shared.context.costs
+    excess = shared.rows() - apart / costs.per_row / max(evaluations, 1)
+    return excess <= 0 or excess <= costs.much_wider * own_rows()
 
 
 def observations(case: Chunk, observable: Mapping[str, Literal]) -> tuple[Observation, ...]:

@@ -1,6 +1,5 @@
 """The solutions of some goals, as a column for each variable, and the built-ins on them."""
 
-import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from plp.errors import PlpError
-from plp.ground.arithmetic import FAILURES, as_term, comparable, evaluate
+from plp.ground.arithmetic import COMPARISONS, FAILURES, as_term, comparable, evaluate
 from plp.ground.relational import codes
 from plp.ground.relational.codes import Codes
 from plp.ir.program import TRUE
@@ -29,17 +28,9 @@ from plp.syntax.terms import (
 
 T = TypeVar("T")
 
-_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    "<": operator.lt,
-    ">": operator.gt,
-    "=<": operator.le,
-    ">=": operator.ge,
-    "=:=": operator.eq,
-    "=\\=": operator.ne,
-}
 _IS_EQUALITY = {"=": True, "==": True, "\\=": False, "\\==": False}
 BETWEEN, MEMBER = GENERATORS = ("between", 3), ("member", 2)
-BUILTINS = frozenset([*((name, 2) for name in (*_COMPARISONS, *_IS_EQUALITY, "is")), *GENERATORS])
+BUILTINS = frozenset([*((name, 2) for name in (*COMPARISONS, *_IS_EQUALITY, "is")), *GENERATORS])
 
 _ON_NUMBERS: dict[object, Callable[..., Array]] = {
     ("+", 2): np.add,
@@ -114,8 +105,8 @@ class Bindings(NamedTuple):
         left, right = goal.args
         if goal.name == "is":
             return self.unified([left], [self._result(right)])
-        if goal.name in _COMPARISONS:
-            return self.where(self._compared(_COMPARISONS[goal.name], goal.args))
+        if goal.name in COMPARISONS:
+            return self.where(self._compared(COMPARISONS[goal.name], goal.args))
         if goal.name == "=":
             left, right = (left, right) if self.knows(right) else (right, left)
             return self.unified([left], [self.column(right)])

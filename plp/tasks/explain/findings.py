@@ -11,6 +11,7 @@ import numpy as np
 
 from plp.circuit.marginals import Evaluator
 from plp.compile.offers import Needs
+from plp.inference.cases import compiling_seconds, is_worth_sharing
 from plp.inference.problem import Problem
 from plp.ir.program import TRUE, Literal
 from plp.limits import TooWideError
@@ -20,6 +21,8 @@ from plp.theory.theory import Theory
 
 _FEW = 3
 """So many observations are left out one by one, without a look at a circuit for all."""
+_PASSES = 4
+"""That circuit is run forward and backward, twice."""
 _SLIP = 1e-100
 """The weight of a world in which one observation fails. Those with two failures vanish."""
 _MOST_ODDS = 1e40
@@ -68,10 +71,10 @@ def _together(
     """
     (problem, own, _), goal = sensitivity.posterior, sensitivity.goal
     costs, problem = problem.router.costs, _given(problem, linked.difference(literals))
-    apart = costs.per_circuit + costs.per_rule * len(problem.ground.rules)
-    apart += costs.per_row * sum(wiring.scratch for _, wiring in own.joins.values())
+    rows = sum(wiring.scratch for _, wiring in own.joins.values())
+    apart = len(literals) * (compiling_seconds(problem) + costs.per_row * rows)
     route = problem.route(Needs(joint=[goal, *literals], fixed_weights=True))
-    if route.rows() * costs.per_row * costs.much_wider > len(literals) * apart:
+    if not is_worth_sharing(route, _PASSES, apart):
         return {}
     _, circuit, weights = problem.compile(route)
     evaluate = Evaluator(circuit, [-x for x in literals])

@@ -12,6 +12,7 @@ from plp.circuit.sampling import Truths
 from plp.circuit.wiring import Indices, Values
 from plp.compile.router import Router
 from plp.graphs import Partition
+from plp.inference.cases import is_worth_sharing
 from plp.inference.problem import Problem
 from plp.limits import TooWideError, collector_paused
 from plp.tasks.learning.cases import Cases, distinct_cases
@@ -125,14 +126,17 @@ class Likelihood:
         compiling = sum(costs.per_circuit + costs.per_shape_atom * shape.end for shape in fresh)
         observations = np.diff(cases.starts)[rest].sum()
         apart = compiling * 2 * len(rest) / len(sample) + observations * costs.per_observation
-        per_row = len(rest) * costs.expected_iterations * costs.per_row
-        if theory.rules * (costs.per_rule + costs.much_wider * per_row) > apart:
+        evaluations = len(rest) * costs.expected_iterations
+        if theory.rules * (costs.per_rule + costs.much_wider * evaluations * costs.per_row) > apart:
             return None
         shared = SharedCircuit(problem, theory, cases, rest, self._weights)
-        if (excess := shared.route.rows() - apart / per_row) > 0:
+
+        def own_rows() -> float:
             some = [x for x, _ in pieces(sample[0]) if isinstance(x, Rules)]
-            if not some or excess > costs.much_wider * self._circuit(*some).route.rows():
-                return None
+            return self._circuit(*some).route.rows() if some else 0
+
+        if not is_worth_sharing(shared.route, evaluations, apart, own_rows):
+            return None
         with suppress(TooWideError):
             shared.compile()
             return shared
