@@ -33,7 +33,8 @@ def _planning(job: Job) -> float:
 
 def _narrow_plan_seconds(job: Job) -> float:
     """Return the seconds below which a plan is long but not wide, so that nothing beats it."""
-    return job.context.costs.narrow_plan * _planning(job)
+    costs = job.context.costs
+    return costs.narrow_plan * (_planning(job) + costs.per_factor * len(job.part.choices))
 
 
 def _tables(job: Job) -> float:

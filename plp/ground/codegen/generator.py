@@ -12,6 +12,7 @@ from typing import Any
 from plp.errors import PlpError
 from plp.ground.analysis import CHANCE, META
 from plp.ground.arithmetic import FAILURES, comparable, evaluate
+from plp.ground.bindings import freeze, instantiate_all
 from plp.ground.builtins import Builtin
 from plp.ground.codegen.runtime import Join
 from plp.ground.codegen.terms import Snippets, is_small, tuple_of
@@ -28,7 +29,6 @@ from plp.syntax.terms import (
     Terms,
     Var,
     arguments,
-    is_ground,
     is_negation,
     rounded,
     signature,
@@ -305,9 +305,11 @@ class _Writer(Snippets):
 
     def choice(self, own: str) -> str:
         heads, labels = self.clause.heads, self.clause.labels
-        terms = [*heads, *labels]
+        fixed = {*variables(labels)}.isdisjoint(variables([*heads, *self.clause.body]))
+        terms = heads if fixed else [*heads, *labels]
         if len(heads) > _MOST_HEADS or not all(is_small(t) and self.is_given(t) for t in terms):
             return f"{self.constant(self.engine.choose)}({own}, {self.env()})"
-        fixed = all(map(is_ground, labels))
+        if fixed:  # as `t(_)` is
+            labels = freeze(instantiate_all(labels, [None] * len(self.clause.variables)))[0]
         made = f"{self.values(heads)}, {self.constant(labels) if fixed else self.values(labels)}"
         return f"{self.constant(self.engine.formula.choose)}({own}, {made})"

@@ -109,14 +109,13 @@ def _draws_last(part: Theory) -> Theory:
 
     So `a :- g, f.` and `b :- g, \\+f.` become the two heads of one disjunction.
     """
-    pairs = (choice for choice in part.choices if len(choice) == 2)
-    positive = {-x: y for choice in pairs for x, y in (choice, choice[::-1])}
-    choice_of = part.first_outcome
-    rules = list(chain.from_iterable(part.bodies.values()))
+    choice_of, rules = part.first_outcome, list(chain.from_iterable(part.bodies.values()))
     early = choice_of.keys() & literals_of(map(itemgetter(slice(-1)), rules))
-    negated = positive.keys() & literals_of(rules)
+    negated = choice_of.keys() & [-x for x in literals_of(rules) if x < 0]
     if not (odd := {*part.nodes(early | negated)} - {*part.nodes([*part.evidence, *part.kept])}):
         return part
+    pairs = (choice for first in odd if len(choice := part.choice_of[first]) == 2)
+    positive = {-x: y for choice in pairs for x, y in (choice, choice[::-1])}
     readers: dict[Atom, tuple[Body, Literal, int]] = {}
     readings = {s * x: first for first in odd for x in part.choice_of[first] for s in (1, -1)}
     for body in rules:
