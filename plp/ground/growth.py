@@ -45,7 +45,9 @@ def calls_grow(stack: Sequence[Table], database: Database) -> bool:
     columns = _columns(calls, len(calls) // 2)
     kinds = [column.kind for column in columns]
     flow = GrowthFlow(database, {procedure: kinds}, descends=True)
-    if GROWING not in kinds or not flow.follows(pattern, kinds):
+    if GROWING not in kinds or not flow.follows({pattern: kinds}):
+        return False
+    if not _repeats(columns, 1):  # the other arguments may be counters that wrap
         return False
     flow.limits.update(*(column.early for column in columns if column.kind == KNOWN))
     return _are_past((column for column in columns if column.kind == GROWING), [columns], flow)
@@ -69,13 +71,15 @@ def answers_grow(cycle: Sequence[Table], database: Database) -> bool:
                 kinds[table.pattern.procedure][place] = GROWING
                 growing.append(column)
     flow = GrowthFlow(database, kinds, descends=False)
-    for pattern in {table.pattern for table in cycle} if growing else ():
-        given = [FREE if type(x) is Var and x.index >= 0 else FIXED for x in pattern.shape.args]
-        if not flow.follows(pattern, given):
-            return False
+    calls = {
+        pattern: [FREE if type(x) is Var and x.index >= 0 else FIXED for x in pattern.shape.args]
+        for pattern in {table.pattern for table in cycle}
+    }
+    if not growing or not flow.follows(calls):
+        return False
     width = max((own.count(GROWING) for own in kinds.values()), default=0)
     least = _LEAST_ROUNDS_PER_NUMBER * width * any(column.is_numeric for column in growing)
-    if not growing or rounds < max(least, _LEAST_ROUNDS_PAST_A_TEST * flow.tests):
+    if rounds < max(least, _LEAST_ROUNDS_PAST_A_TEST * flow.tests):
         return False
     spare = rounds
     for table in tables:
@@ -90,7 +94,7 @@ def count_goes_on(table: Table, numbers: range, database: Database) -> bool:
         return False
     args = table.atom_arguments()
     flow = GrowthFlow(database, {}, descends=False)
-    if not flow.follows(table.pattern, [KNOWN if is_ground(x) else FREE for x in args]):
+    if not flow.follows({table.pattern: [KNOWN if is_ground(x) else FREE for x in args]}):
         return False
     flow.limits.update(args)
     columns = [_Column(numbers, len(numbers) // 2)]
@@ -103,12 +107,16 @@ def _are_past(
     """Tell whether the values are past their limits, and their remainders only repeat."""
     divisors = flow.divisors | (flow.limits if Var in map(type, flow.divisors) else set())
     period = lcm(*(x for x in divisors if type(x) is int and x))
-    for columns in tables if flow.divisors else ():
-        own = [x.remainders(period) for x in columns if x.kind != DERIVED]
-        rows, middle = list(zip(*own, strict=True)), columns[0].middle
-        if not set(rows[:middle]).issuperset(rows[middle:]):
-            return False
+    if flow.divisors and not all(_repeats(columns, period) for columns in tables):
+        return False
     return all(column.is_past(flow) for column in growing)
+
+
+def _repeats(columns: Sequence["_Column"], period: int) -> bool:
+    """Tell whether the later rows are earlier ones, if what grows counts only by its remainder."""
+    own = [x.remainders(period) for x in columns if x.kind != DERIVED]
+    rows, middle = list(zip(*own, strict=True)), columns[0].middle
+    return set(rows[:middle]).issuperset(rows[middle:])
 
 
 class _Column:
@@ -134,19 +142,23 @@ class _Column:
     def remainders(self, period: int) -> Sequence[object]:
         if self.kind != GROWING:
             return self._values
+        if period == 1:
+            return [0] * len(self._values)
         return [x % period if type(x) is int else _length(x) % period for x in self._values]
 
     def is_past(self, flow: GrowthFlow) -> bool:
         """Tell whether all new values have left the limits behind, and cannot converge."""
+        reach = sum(map(abs, (x for shift in flow.shifts for x in _numbers([shift]))))
+        limits = [x + sign * reach for x in _numbers(flow.limits) for sign in (1, -1)]
         if not self.is_numeric:
             if flow.tests and flow.measures:
                 longest = max(map(_length, flow.limits))
-                if _length(self._first[1]) <= max([longest, *_numbers(flow.limits)]):
+                if _length(self._first[1]) <= max([longest, *limits]):
                     return False
             return not flow.tests or _depth(self._first[1:]) > _depth(flow.limits)
-        if flow.multiplies and Real in map(type, self.new):
+        if flow.spells or (flow.multiplies and Real in map(type, self.new)):
             return False
-        ahead = [*self.early, *_numbers(flow.limits)]
+        ahead = [*self.early, *limits]
         low, high = min(ahead), max(ahead)
         return not flow.tests or not any(low <= value <= high for value in self.new)
 

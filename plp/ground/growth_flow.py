@@ -58,24 +58,39 @@ class GrowthFlow:
     def __init__(
         self, database: Database, recursion: Mapping[Procedure, Sequence[int]], descends: bool
     ) -> None:
-        self._database, self._recursion, self._descends = database, recursion, descends
+        self._database, self._descends = database, descends
+        self._recursion = {procedure: list(kinds) for procedure, kinds in recursion.items()}
         self._results: dict[tuple[Procedure, tuple[int, ...]], list[int] | None] = {}
         self.limits: set[Term] = set()
         """The arguments of the heads and goals that growing values meet."""
         self.divisors: set[Term] = set()
         """What growing values are divided by, for their remainders."""
-        self.tests = self.multiplies = self.measures = self.counts = False
+        self.shifts: list[Term] = []
+        """What is added to growing values or taken from them, which moves the limits as far."""
+        self.tests = self.multiplies = self.measures = self.spells = self.counts = False
+        self._mixes = False
+        """Whether a number is made in a way that may slow it down and turn it round."""
+        self._derived: set[tuple[Procedure, int]] = set()
         self._recursive_calls = 0
 
-    def follows(self, pattern: Pattern, given: Sequence[int]) -> bool:
-        """Tell whether a call's clauses compare growing values with nothing but the `limits`."""
-        if traits_of(pattern.procedure, self._database) & (EFFECT | META):
+    def follows(self, calls: Mapping[Pattern, Sequence[int]]) -> bool:
+        """Tell whether the calls' clauses compare growing values with nothing but the `limits`."""
+        if any(traits_of(x.procedure, self._database) & (EFFECT | META) for x in calls):
             return False
         try:
-            self._clauses(pattern.planned, tuple(given), pattern)
+            for pattern, given in calls.items():
+                self._clauses(pattern.planned, tuple(given), pattern)
         except (_MayStop, RecursionError):
             return False
-        return True
+        if not (self._mixes and self._derived):
+            return True
+        # What grows only by such numbers need not go on growing, so nothing may test it.
+        while self._derived:
+            procedure, place = self._derived.pop()
+            self._recursion[procedure][place] = DERIVED
+        return self.follows(
+            {x: self._recursion[x.procedure] for x in calls} if self._descends else calls
+        )
 
     def _call(self, procedure: Procedure, given: tuple[int, ...]) -> list[int]:
         """Return the kinds of a call's arguments once it has succeeded."""
@@ -101,7 +116,8 @@ class GrowthFlow:
                 self._bind(arg, kind, kinds)
             body = own.bodies.get(rank, clause.body) if own else clause.body
             if own and self._descends:
-                calls = [i for i, x in enumerate(body) if namespace.called([x]) == [own.procedure]]
+                cycle = self._database.cycle(procedure) | {own.procedure}
+                calls = [i for i, x in enumerate(body) if cycle.intersection(namespace.called([x]))]
                 body = body[: calls[-1] + 1] if calls else body
             before = self._recursive_calls
             for goal in body:
@@ -166,14 +182,19 @@ class GrowthFlow:
         if not is_polynomial or type(args[1]) not in (int, Var) or _kind(args[1], kinds) != KNOWN:
             raise _MayStop
         self.divisors.add(args[1])
+        if term.name == "rem":  # it changes with the sign
+            self.limits.add(0)
+            self.tests = True
         kinds[remainder := Var()] = FIXED
         return remainder
 
     def _check_source(self, procedure: Procedure, found: Sequence[int]) -> None:
         """Make sure that what grows is made of what grew before, and is not read from facts."""
-        pairs = zip(self._recursion[procedure], found, strict=True)
-        if any(seen == GROWING and kind < GROWING for seen, kind in pairs):
-            raise _MayStop
+        for place, (seen, kind) in enumerate(zip(self._recursion[procedure], found, strict=True)):
+            if seen == GROWING and kind < GROWING:
+                raise _MayStop
+            if seen == GROWING and kind == DERIVED:
+                self._derived.add((procedure, place))
 
     def _builtin(
         self, goal: Term, given: tuple[int, ...], kinds: _Kinds, namespace: Namespace
@@ -196,9 +217,11 @@ class GrowthFlow:
             self._bind(args[1], self._value((struct("+", (args[0], 1)),), kinds), kinds)
         elif key in _LENGTHS and given[0] == GROWING:
             self.measures = True
+            self.spells |= key[0] != "length"
             self._bind(args[1], GROWING, kinds)
         elif key not in _JOINS or given[-1] != FREE:
             raise _MayStop
+        self._mixes |= key[0] == "plus" and sum(kind >= GROWING for kind in given) > 1
         return [DERIVED] * len(args)
 
     def _value(self, formula: Terms, kinds: _Kinds) -> int:
@@ -210,8 +233,17 @@ class GrowthFlow:
         if not operations <= _POLYNOMIAL:
             raise _MayStop
         self.multiplies |= ("*", 2) in operations
-        is_shift = len(parts) <= 2 and not is_a(formula[0], "-", 1) and operations <= _SUMS
-        return operands[0] if is_shift else DERIVED
+        whole = formula[0]
+        first, second = (*arguments(whole), whole, 0)[:2]
+        if is_a(whole, "+", 2) and _kind(first, kinds) < GROWING:
+            first, second = second, first
+        is_sum = type(whole) is Var or signature(whole) in _SUMS
+        if not (is_sum and type(first) is Var and _kind(second, kinds) < GROWING):
+            self._mixes = True
+        elif is_ground(second):
+            self.shifts.append(second)
+            return kinds[first]
+        return DERIVED
 
     def _bind(self, term: Term, kind: int, kinds: _Kinds) -> None:
         if kind == FREE:

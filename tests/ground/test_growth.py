@@ -145,6 +145,14 @@ def test_an_endless_recursion_is_refused_long_before_the_bound(text):
         "q :- between(1,inf,N), N * N > 900000000.",
         "q :- between(1,inf,N), N mod 211 =:= 0, N mod 101 =:= 0.",
         "n(M) :- length([],_), once((between(1,inf,M), M > 9000)), numlist(1,9000,_). q :- n(_).",
+        "p(I) :- J is I + 3000, J =:= 0. p(I) :- K is I - 1, p(K). q :- p(0).",
+        "p(I) :- J is 0 - I, J < -3000. p(I) :- K is I + 1, p(K). q :- p(0).",
+        "d(0). d(K) :- d(I), J is I + 3000, J > 0, K is I - 1. q :- d(Y), Y < -2999.",
+        "p(0,0,_). p(A,B,I) :- C is (A+1) mod 59, D is (B+1) mod 61, p(C,D,s(I)). q :- p(1,1,0).",
+        "s(3000). p(Y,_) :- Y < 0. p(Y,T) :- s(S), Z is Y + S - T, U is T+1, p(Z,U). q :- p(0,0).",
+        "s(3000). d(0,0). d(Z,U) :- d(Y,T), Y >= 0, s(S), Z is Y+S-T, U is T+1. q :- d(Y,_), Y<0.",
+        "p(I) :- I rem 7 =:= 3. p(I) :- J is I + 1, p(J). q :- p(-3000).",
+        "p(N) :- atom_length(N,L), L > 4. p(N) :- M is N + 1, p(M). q :- p(0).",
         pytest.param(
             "".join(f"e({i},{i + 1}). " for i in range(4000))
             + "p(X,Y) :- e(X,Y). p(X,Y) :- e(X,Z), p(Z,Y). q :- p(0,Y), Y =:= 4000.",
