@@ -104,7 +104,7 @@ def test_samples_of_all_atoms_match_enumeration(full, turns):
     for atom, share in zip(atoms, values.mean(axis=0), strict=True):
         weight = sum(x.probability for x in program.worlds_with_evidence if atom in x.true)
         assert share == pytest.approx(weight / program.evidence_probability, abs=0.035)
-    assert turns
+    assert turns or not full  # otherwise the planner has turned the recursion itself
 
 
 @pytest.mark.parametrize("count", [3, 40])
@@ -141,6 +141,29 @@ def test_the_rows_of_a_table_are_the_same_choices_both_times(is_csv, tmp_path, m
     model = plp.load(tmp_path / "m.pl")
     assert model.mpe().probability == pytest.approx(as_written(model.mpe).probability)
     assert turns
+
+
+@pytest.mark.parametrize(
+    ("rule", "is_turned"),
+    [
+        ("P::edge(X,Y) :- road(X,Y,P).", True),
+        ("P/2::edge(X,Y) :- road(X,Y,P).", True),
+        ("P::edge(X,Y) :- road(X,Y,W), P is 1 - W/2.", True),
+        ("P::edge(X,Y) :- road(X,Y,W), P is W*W.", False),
+        ("P::edge(X,Y) :- road(X,Y,P). road(far,away,7).", False),
+    ],
+)
+@pytest.mark.parametrize("is_csv", [True, False])
+def test_labels_may_come_from_a_column(rule, is_turned, is_csv, tmp_path, monkeypatch, turns):
+    monkeypatch.setattr(files, "COSTS", Costs(bytes_of_a_table=100, rows_of_a_table=0))
+    rows = [f"{a},{b},0.{i % 8 + 1}" for i, (a, b) in enumerate(permutations(NODES, 2))]
+    (tmp_path / "roads.csv").write_text("\n".join(["a,b,c", *rows]), "utf-8")
+    lines = [":- csv_load('roads.csv', road)."] if is_csv else [f"road({row})." for row in rows]
+    lines += [rule, *map(str, PATHS), "evidence(path(a,b)). evidence(path(a,c)). query(path(a,d))."]
+    (tmp_path / "m.pl").write_text("\n".join(lines), "utf-8")
+    model = plp.load(tmp_path / "m.pl")
+    assert model.mpe().probability == pytest.approx(as_written(model.mpe).probability)
+    assert bool(turns) == is_turned
 
 
 def test_a_recursion_with_an_effect_runs_once(capsys):

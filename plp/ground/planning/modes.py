@@ -6,13 +6,16 @@ logic. So two orders of a body have the same answers if every goal is pure in bo
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from contextlib import suppress
+from typing import Any, TypeAlias
 
+from plp.errors import PlpError
 from plp.ground import arithmetic
 from plp.ground.analysis import META, OPEN
 from plp.ground.planning.calls import CallGraph
 from plp.ground.procedures import Entry, Procedure
-from plp.ground.stored import column_samples
+from plp.ground.stored import column_samples, parts_of
+from plp.syntax.columns import FactTable
 from plp.syntax.program import Clause
 from plp.syntax.terms import (
     Real,
@@ -26,6 +29,7 @@ from plp.syntax.terms import (
     is_negation,
     operands,
     signature,
+    substitute,
     variables,
 )
 
@@ -40,6 +44,7 @@ _Call: TypeAlias = tuple[Procedure, _Types]
 COMPARISONS = frozenset((name, 2) for name in arithmetic.COMPARISONS)
 _IDENTITIES = frozenset((name, 2) for name in ("==", "\\==", "\\=", "@<", "@>", "@=<", "@>="))
 _TOTAL = frozenset((("+", 2), ("-", 2), ("*", 2), ("-", 1), ("abs", 1), ("min", 2), ("max", 2)))
+_LINEAR = frozenset((name, 2) for name in "+-*/")
 _GIVEN = ("nn", "t")
 """Labels whose values come from a network or from learning."""
 _DEEPEST = 40
@@ -59,10 +64,11 @@ def _value_type(term: Term, bound: Bound, depth: int = 0) -> int:
         return type_of(term, bound)
     key = signature(term)
     divides = key in (("//", 2), ("mod", 2)) and type(term.args[1]) is int and term.args[1] != 0
-    if depth > _DEEPEST or not (key in _TOTAL or divides):
+    scales = key == ("/", 2) and isinstance(term.args[1], int | Real) and abs(term.args[1]) >= 1
+    if depth > _DEEPEST or not (key in _TOTAL or divides or scales):
         return GROUND
     kind = max(_value_type(arg, bound, depth + 1) for arg in term.args)
-    return GROUND if divides and kind != INTEGER else kind
+    return GROUND if divides and kind != INTEGER else max(kind, NUMBER * scales)
 
 
 def with_types(bound: Bound, terms: Iterable[Term], types: Iterable[int]) -> dict[Var, int]:
@@ -189,10 +195,34 @@ class Modes:
         if (cycle := self.graph.cycle(procedure)) and not self._is_finite(head, clause, cycle):
             return None
         bound = self.after_all(clause.body, with_types({}, arguments(head), given), clause)
-        if bound is None or (clause.labels and not _has_plain_choice(clause, bound)):
+        if bound is None or (clause.labels and not self._has_plain_choice(clause, bound)):
             return None
         types = tuple(map(min, given, (type_of(arg, bound) for arg in arguments(head))))
         return None if FREE in types else types
+
+    def _has_plain_choice(self, clause: Clause, bound: Bound) -> bool:
+        """Return whether a clause's instances are ground, and computing a label cannot fail."""
+        labels = clause.labels
+        is_fixed = all(is_ground(x) or (type(x) is Struct and x.name in _GIVEN) for x in labels)
+        is_valid = is_fixed or (len(labels) == 1 and self._is_probability(labels[0], bound, clause))
+        return is_valid and all(var in bound for var in variables(clause.heads))
+
+    def _is_probability(self, label: Term, bound: Bound, clause: Clause) -> bool:
+        """Return whether a label is read from a column of facts, and is in range for all rows."""
+        for goal in reversed(clause.body):
+            if not _is_linear(label) or _value_type(label, bound) > NUMBER:
+                break
+            (var,), args = variables([label]), arguments(goal)
+            relation = self.graph.procedure(goal, clause)
+            if is_a(goal, "is", 2) and args[0] is var:
+                label = _at(label, args[1])
+            elif relation and relation.is_relation and var in args:
+                if self._column_types(relation)[place := args.index(var)] > NUMBER:
+                    continue
+                ends = map(arithmetic.as_term, _extremes(relation, place))
+                with suppress(PlpError, *arithmetic.FAILURES):
+                    return all(0 <= arithmetic.evaluate(_at(label, x)) <= 1 for x in ends)
+        return False
 
     def _is_finite(self, head: Term, clause: Clause, cycle: frozenset[Procedure]) -> bool:
         """Return whether a clause on a cycle makes no new term, and negates nothing on it."""
@@ -218,10 +248,27 @@ def _column_type(values: Iterable[Term]) -> int:
     return INTEGER if types <= {int} else NUMBER if types <= {int, Real} else GROUND
 
 
-def _has_plain_choice(clause: Clause, bound: Bound) -> bool:
-    """Return whether a clause's instances are ground, and its labels are not computed."""
-    is_fixed = all(is_ground(x) or (type(x) is Struct and x.name in _GIVEN) for x in clause.labels)
-    return is_fixed and all(var in bound for var in variables(clause.heads))
+def _extremes(relation: Procedure, place: int) -> tuple[float, float]:
+    """Return the least and the greatest number in a column of numbers."""
+    values: list[Any] = column_samples(relation, place)
+    for part in parts_of(relation):
+        if isinstance(part, FactTable) and (column := part.columns[place]).terms is None:
+            values += column.values.min().item(), column.values.max().item()
+    return min(values), max(values)
+
+
+def _is_linear(formula: Term) -> bool:
+    """Return whether a formula has one variable, once, and only adds to it and scales it."""
+    while type(formula) is Struct and signature(formula) in _LINEAR:
+        left, right = formula.args
+        if not is_ground(right) and (formula.name == "/" or not is_ground(left)):
+            return False
+        formula = left if is_ground(right) else right
+    return type(formula) is Var
+
+
+def _at(formula: Term, value: Term) -> Term:
+    return substitute(formula, lambda _: value)
 
 
 def _builtin(goal: Term, types: _Types, bound: Bound) -> _Types | None:
