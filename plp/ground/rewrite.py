@@ -104,14 +104,19 @@ def _linearise_closure(procedure: Procedure, database: Database) -> None:
     if has_tests and not all(map(_binds_its_head, steps)):
         return  # a test of a free variable means something else
     x, y, z = map(variable, range(3))
+    written = laws[doubling[0]]
+    # The other rules may need the end from which the written one starts.
+    is_backward = not mirror and arguments(written.heads[0])[1] in arguments(written.body[0])
 
-    def rule(head: Terms, *body: Term, source: Clause = laws[doubling[0]]) -> Clause:
+    def rule(head: Terms, *body: Term, source: Clause = written) -> Clause:
         atom = struct(procedure.name, head)
         return source._replace(heads=(atom,), body=body, variables=("X", "Y", "Z"))
 
     def closure(name: str) -> list[Entry]:
-        return entries_of([base, rule((x, z), struct(name, (x, y)), struct(step, (y, z)))])
+        far, near = ((y, z), (x, y)) if is_backward else ((x, y), (y, z))
+        return entries_of([base, rule((x, z), struct(name, far), struct(step, near))])
 
+    procedure.has_endless_proofs = True
     step = split_off(procedure, "step", steps, database)
     base = rule((x, y), struct(step, (x, y)))
     if mirror:
@@ -120,8 +125,9 @@ def _linearise_closure(procedure: Procedure, database: Database) -> None:
         base = rule((x, y), struct(step, (x, y)))
     if is_guarded:
         walk = split_off(procedure, "walk", closure(f"$walk {procedure.name}"), database)
-        apart = rule((x, y), struct(walk, (x, y)), struct("\\==", (x, y)))
-        procedure.redefine(entries_of([rule((x, x), struct(step, (x, x))), apart]))
+        loop = compound(",", struct("==", (x, y)), struct(step, (x, x)))
+        allowed = compound(";", struct("\\==", (x, y)), loop)
+        procedure.redefine(entries_of([rule((x, y), struct(walk, (x, y)), allowed)]))
     else:
         procedure.redefine(closure(procedure.name))
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
+from math import prod
 from operator import itemgetter
 from typing import Any, TypeAlias
 
@@ -151,6 +152,12 @@ def _families(literal: Literal, formula: Formula) -> dict[int, Literal]:
     return members
 
 
+def exclude_each_other(first: Literal, second: Literal, formula: Formula) -> bool:
+    """Return whether two literals are known to imply different members of one family."""
+    own, other = _families(first, formula), _families(second, formula)
+    return any(other.get(family, member) != member for family, member in own.items())
+
+
 def _exclusive_runs(solutions: Sequence[Solution], formula: Formula) -> Iterator[list[Solution]]:
     """Split the solutions into runs, in each of which at most one can hold."""
     run: list[Solution] = []
@@ -183,6 +190,13 @@ def maybe_items(solutions: Sequence[Solution], formula: Formula, clause: Clause)
 
 def body_of(*literals: Literal) -> Body:
     return tuple([literal for literal in literals if literal != TRUE])
+
+
+def most_cases(solutions: Sequence[Solution], formula: Formula) -> int:
+    """Return a bound on the number of cases, from the values of the atoms that they depend on."""
+    atoms = {abs(atom) for _, literal in solutions for atom in _conjuncts(literal, formula)}
+    sizes = Counter(_family(atom, formula) or -atom for atom in atoms)
+    return prod(size + 1 for size in sizes.values())
 
 
 def every_case(solutions: Sequence[Solution], formula: Formula, budget: Budget) -> Iterator[Case]:

@@ -104,9 +104,15 @@ READERS = {
 }
 
 
+@pytest.fixture
+def always_lazy(monkeypatch):
+    for name in ("_FEW_LISTS", "_LISTS_PER_SOLUTION", "_FEW_DEPENDENT_LISTS"):
+        monkeypatch.setattr(collecting, name, 0)
+
+
+@pytest.mark.usefixtures("always_lazy")
 @pytest.mark.parametrize("producer", PRODUCERS)
-def test_a_list_that_is_read_as_it_is_made_has_the_same_items(producer, monkeypatch):
-    monkeypatch.setattr(collecting, "_FEW_LISTS", 0)
+def test_a_list_that_is_read_as_it_is_made_has_the_same_items(producer):
     rng = Random(producer)
     chances, text = coins(rng, 5)
     rows = [(i, rng.randrange(5), rng.randint(1, 4)) for i in range(6)]
@@ -164,14 +170,83 @@ def test_a_running_total_is_one_variable_whatever_proves_its_summands():
     assert plp.parse(text).query("q", compiler="tables")["q"] == pytest.approx(expected)
 
 
-def test_a_lazy_list_keeps_errors_choices_and_own_predicates(monkeypatch):
-    monkeypatch.setattr(collecting, "_FEW_LISTS", 0)
+@pytest.mark.usefixtures("always_lazy")
+def test_a_lazy_list_keeps_errors_choices_and_own_predicates():
     text = "0.5::c(1). 0.5::c(2). 0.5::c(a). l(L) :- findall(X, c(X), L). "
     with pytest.raises(plp.PlpError, match="`a"):
         plp.parse(text + "q :- l(L), sum_list(L,_).").query("q")
     assert possible(text + "member(_,[]). q :- l(L), member(1,L).", "q") == {"q": 0.125}
     text += "0.5::liked([_|_]). q :- l(L), liked(L). r :- l(L), liked(L), l(M), liked(M)."
     assert possible(text, "q", "r") == {"q": 0.4375, "r": 0.4375}
+
+
+NEAR_MISSES = """
+0.5::c(I) :- between(1,7,I).
+0.5::d. P::flip(P).
+l(L) :- findall(I, c(I), L).
+or_none(none) :- d.
+or_none(L) :- \\+d, l(L).
+open(0,_).
+open(N,[N|T]) :- N > 0, c(N), M is N-1, open(M,T).
+down(N,N).
+down(I,N) :- I =\\= N, J is I-1, down(J,N).
+long(0) :- d.
+long(I) :- between(1,1000,I).
+chain(0,[]) :- d.
+chain(N,[N|T]) :- N > 0, M is N-1, chain(M,T).
+1/4::die(I,1); 1/4::die(I,2); 1/4::die(I,3); 1/4::die(I,4) :- between(1,4,I).
+firsts([],[]).
+firsts([X-_|T],[X|R]) :- firsts(T,R).
+digits([],N,N).
+digits([X|T],A,N) :- B is 10*A+X, digits(T,B,N).
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "chance"),
+    [
+        ("or_none(L), L \\= []", 1 - 1 / 256),
+        ("or_none(L), reverse(L,[7|_])", 0.25),
+        ("open(2,L), memberchk(7,L)", 0.25),
+        ("open(2,L), length(L,3)", 0.25),
+        ("l(L), sum_list(L,S), length(L,N), N > 0, P is S/N/7, flip(P)", 4 / 7 * 127 / 128),
+        ("l(L), min_list(L,A), max_list(L,B), down(B,A)", 127 / 128),
+        ("findall(I, long(I), L), member(X,L), X < 1", 0.5),
+        ("findall(I, long(I), L), nth1(N,L,900), N > 900", 0.5),
+        ("chain(1000,L), member(X,L), X < 2", 0.5),
+        ("chain(1000,L), nth1(N,L,X), N > X", 0.5),
+        ("findall(V-I, die(I,V), L), msort(L,S), firsts(S,[1,2,3,4])", 24 / 256),
+        ("findall(V, die(_,V), L), msort(L,S), digits(S,0,N), N =:= 1234", 24 / 256),
+    ],
+)
+def test_a_lazy_list_refuses_nothing_that_the_lists_would_answer(body, chance):
+    with plp.limited(max_grounding=100_000):
+        assert possible(f"{NEAR_MISSES} q :- {body}.", "q") == pytest.approx({"q": chance})
+
+
+@pytest.mark.usefixtures("always_lazy")
+@pytest.mark.parametrize(
+    "body",
+    [
+        "findall(V, (between(1,4,I), die(I,V)), L), digits(L,0,N), N =:= 1234",
+        "findall(V-I, die(I,V), L), msort(L,S), firsts(S,F), sum_list(F,T), T =:= 4",
+    ],
+)
+def test_a_lazy_list_does_not_combine_the_values_of_one_choice(body):
+    with plp.limited(max_grounding=60_000):
+        assert possible(f"{NEAR_MISSES} q :- {body}.", "q") == pytest.approx({"q": 1 / 256})
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("or_none(L), length(L,7)", "expected a list"),
+        ("l(L), sum_list(L,S), length(L,N), N > 0, P is S/N/6, flip(P)", "not between 0 and 1"),
+    ],
+)
+def test_a_lazy_list_hides_no_error(body, message):
+    with pytest.raises(plp.PlpError, match=message):
+        possible(f"{NEAR_MISSES} q :- {body}.", "q")
 
 
 def test_an_argument_that_nobody_reads_hides_no_error():
@@ -216,6 +291,30 @@ def test_a_closure_means_its_least_model_in_each_phrasing(seed):
         return (f"same({x},{y})" for x, y in fits)
 
     assert possible(text, f"same({','.join(asked)})") == over_worlds(chances, true_in)
+
+
+@pytest.mark.parametrize("guard", ["", ", X \\= Z"])
+def test_a_closure_gives_each_answer_once_and_its_facts_first(guard):
+    text = "0.5::s(a,b). 0.5::s(b,c). n(a). n(b). n(c). s(X,X) :- n(X). s(X,Y) :- s(Y,X)."
+    text += f" s(X,Z) :- s(X,Y), s(Y,Z){guard}. first(Y) :- once(s(a,Y))."
+    text += " k(N) :- findall(Y, s(a,Y), L), length(L,N)."
+    text += " m(N) :- findall(Y, (n(Y), s(a,Y)), L), length(L,N)."
+    for name in "km":
+        expected = {f"{name}(1)": 0.5, f"{name}(2)": 0.25, f"{name}(3)": 0.25}
+        assert possible(text, f"{name}(_)") == pytest.approx(expected)
+    assert possible(text, "first(_)") == pytest.approx({"first(b)": 0.5, "first(a)": 0.5})
+
+
+@pytest.mark.parametrize("guard", ["", ", X \\== Z"])
+def test_a_closure_starts_from_the_end_that_it_is_written_to(guard):
+    text = f"0.5::c(_). b(X,Y) :- Y > 0, c(Y), X is Y-1. b(X,Z) :- b(Y,Z), b(X,Y){guard}."
+    assert possible(text, "b(_,2)") == pytest.approx({"b(1,2)": 0.5, "b(0,2)": 0.25})
+
+
+def test_a_visited_list_still_guards_against_an_error():
+    text = "0.5::e(1,2). 0.5::e(2,2). 0.5::e(2,3). q :- w(1,3,[1]). w(X,X,_)."
+    text += " w(X,Y,V) :- e(X,Z), \\+member(Z,V), 1/(Z-X) > 0, w(Z,Y,[Z|V])."
+    assert possible(text, "q") == pytest.approx({"q": 0.25})
 
 
 def test_all_pairs_of_an_equivalence_are_only_connectivity():

@@ -18,6 +18,7 @@ from plp.ground.worlds import (
     body_of,
     every_case,
     maybe_items,
+    most_cases,
     summarised_cases,
 )
 from plp.ir.program import TRUE, Body
@@ -40,7 +41,9 @@ Outcomes: TypeAlias = Iterable[tuple[Terms, Body]]
 
 _KINDS = {DISTINCT, MAYBE, *SUMMARIES}
 _FEW_LISTS, _LISTS_PER_SOLUTION = 16, 1
-"""So many lists are built in place of a lazy one, which does not see what excludes what."""
+"""So many lists are built in place of a lazy one."""
+_FEW_DEPENDENT_LISTS = 2500
+"""So many are built where items depend on each other, which a lazy list sees only of neighbours."""
 
 
 class Collection(NamedTuple):
@@ -94,9 +97,15 @@ class Collection(NamedTuple):
             return [([term for term, _ in solutions], ())]
         if MAYBE in self.kinds:
             most = _FEW_LISTS + _LISTS_PER_SOLUTION * len(solutions)
+            subsets = 2 ** sum(literal != TRUE for _, literal in solutions)
+            bound = min(subsets, most_cases(solutions, engine.formula))
+            is_dependent = bound < min(subsets, _FEW_DEPENDENT_LISTS)
+            if is_dependent or bound <= engine.eager_cases:
+                return every_case(solutions, engine.formula, engine.budget)
             few = list(islice(every_case(solutions, engine.formula, engine.budget), most))
             if len(few) < most:
                 return few
+            engine.faults.lazy_cases = max(engine.faults.lazy_cases, bound)
             literals = (literal for _, literal in solutions) if "any" in self.kinds else [TRUE]
             some = engine.formula.any_of(literals, self.scope.clause)
             return [(maybe_items(solutions, engine.formula, self.scope.clause), body_of(some))]

@@ -8,11 +8,21 @@ from plp.ground.bindings import resolve
 from plp.ground.builtins import Solutions, builtin
 from plp.ground.builtins.checks import expected, items
 from plp.ground.builtins.order import order_key
+from plp.ground.formula import Formula
 from plp.ground.goals import LATER, MAYBE, SKIP
 from plp.ground.machine import Frame, Machine, Scope
-from plp.ground.worlds import Solution, equal_together, maybe_items
-from plp.ir.program import TRUE
-from plp.syntax.terms import CONS, Term, Var, compound, is_a, make_list, struct
+from plp.ground.worlds import Solution, equal_together, exclude_each_other, maybe_items
+from plp.ir.program import TRUE, Literal
+from plp.syntax.terms import CONS, Term, Var, compound, is_a, make_list, split_list, struct
+
+
+def _is_lazy(whole: Term) -> bool:
+    known, tail = split_list(whole)
+    return is_a(tail, LATER, 1) or any(is_a(item, MAYBE, 2) for item in known)
+
+
+builtin("$lazy", 1, inputs=(0,))(_is_lazy)
+builtin("$plain", 1, inputs=(0,))(lambda whole: not _is_lazy(whole))
 
 
 @builtin("$open $opened", 2, control=True, chance=True)
@@ -21,6 +31,8 @@ def _open(machine: Machine, frame: Frame) -> Frame | None:
     goal, env, scope, rest = frame
     whole, result = machine.arguments(goal, env)
     whole = resolve(whole)
+    if type(whole) is Var and is_a(result, SKIP, 1):
+        return None
     steps: list[Solution] = [(whole, TRUE)]
     if is_a(whole, LATER, 1) and goal.name == "$open":
         opened: Frame = struct("$opened", (start := Var(), result)), None, scope, rest
@@ -29,9 +41,17 @@ def _open(machine: Machine, frame: Frame) -> Frame | None:
         steps = [(compound(SKIP, whole), TRUE)]
     elif is_a(whole, CONS, 2) and is_a(whole.args[0], MAYBE, 2):
         (item, literal), tail = _solution(whole.args[0]), whole.args[1]
-        steps = [(make_list([item], tail), literal), (compound(SKIP, tail), -literal)]
+        others = _without_rivals(tail, literal, machine.engine.formula)
+        steps = [(make_list([item], others), literal), (compound(SKIP, tail), -literal)]
     machine.offer(machine.each((result,), (((step,), holds) for step, holds in steps), rest))
     return None
+
+
+def _without_rivals(tail: Term, literal: Literal, formula: Formula) -> Term:
+    """Pass over the first items for as long as the literal rules them out."""
+    while is_a(tail, CONS, 2) and exclude_each_other(literal, _solution(tail.args[0])[1], formula):
+        tail = tail.args[1]
+    return tail
 
 
 @builtin("$sorted", 3, contextual=True)

@@ -49,10 +49,12 @@ best([X|Xs], Which, A, Best) :-
 '$min_member'(X, Xs) :- msort(Xs, [X|_]).
 
 % On the empty list, the built-in only checks the index.
-'$nth0'(I, Xs, X) :- \+ nth0(I, [], _), nth(Xs, 0, I, X).
-'$nth1'(I, Xs, X) :- \+ nth1(I, [], _), nth(Xs, 1, I, X).
+'$nth0'(I, Xs, X) :- \+ nth0(I, [], _), ( var(I) -> each(Xs, 0, I, X) ; nth(Xs, 0, I, X) ).
+'$nth1'(I, Xs, X) :- \+ nth1(I, [], _), ( var(I) -> each(Xs, 1, I, X) ; nth(Xs, 1, I, X) ).
+each([X|_], I, I, X).
+each([_|Xs], Here, I, X) :- Next is Here + 1, each(Xs, Next, I, X).
 nth([X|_], I, I, X).
-nth([_|Xs], Here, I, X) :- Here \== I, Next is Here + 1, nth(Xs, Next, I, X).
+nth([_|Xs], Here, I, X) :- Here < I, Next is Here + 1, nth(Xs, Next, I, X).
 
 % The usual way to say that an item is not on a list, which planning/history.py looks for.
 '$absent'(_, []).

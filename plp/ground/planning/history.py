@@ -68,10 +68,15 @@ class History:
                 return False
             inputs = variables(arg for arg, known in zip(step.head, given, strict=True) if known)
             bound: Bound = dict.fromkeys(inputs, GROUND)
-            for goal in step.goals[: step.place]:
+            of_the_link: set[Var] = set()
+            for place, goal in enumerate(step.goals[: step.place]):
                 if goal in tests:
                     node = nodes[tests.index(goal)]
                     tested.add(_place(node, step, moving) if type_of(node, bound) != FREE else None)
+                    before = variables([*step.head, *step.goals[:place]])
+                    of_the_link = set(before).difference(variables(step.call))
+                elif of_the_link & {*variables([goal])} and self._may_raise(goal, bound, step):
+                    return False  # as written, it never gets a link that leads back
                 bound = self.modes.grounded([goal], bound, step.clause)
             added.update(_place(item, step, moving) for item in items)
             outputs = variables(step.head[i] for i in places if not given[i])
@@ -85,6 +90,9 @@ class History:
         sides = {side for side, _ in filter(None, tested)}, {x for x, _ in filter(None, added)}
         blocks_itself = "here" in sides[0] and "next" in sides[1]
         return None not in added | tested and len({x for _, x in found}) == 1 and not blocks_itself
+
+    def _may_raise(self, goal: Term, bound: Bound, step: Step) -> bool:
+        return not unequal_terms(goal) and self.modes.after(goal, bound, step.clause) is None
 
     def _avoids(self, goal: Term, whole: Term, step: Step) -> bool:
         """Return whether a goal says that its first argument is not on the list."""

@@ -30,6 +30,7 @@ from plp.syntax.terms import (
     is_negation,
     join,
     make_list,
+    open_subterms,
     signature,
     split_list,
     struct,
@@ -51,13 +52,17 @@ class _Unsuited(Exception):
 
 
 class LazyLists:
-    def __init__(self, modes: Modes) -> None:
-        self.modes, self.graph = modes, modes.graph
+    """`readers` gets each copy that takes a lazy list."""
+
+    def __init__(self, modes: Modes, readers: set[Procedure]) -> None:
+        self.modes, self.graph, self._readers = modes, modes.graph, readers
         self._copies: dict[tuple[Procedure, str, object], Procedure] = {}
         self._kinds: dict[Procedure, int] = {}
         """The kind of list that each copy of a producer gives."""
 
-    def rewritten(self, clause: Clause, given: Bound, read: Collection[Var]) -> Clause | None:
+    def rewritten(
+        self, clause: Clause, given: Bound, read: Collection[Var], owner: Procedure
+    ) -> Clause | None:
         """Return the clause with one list made lazy, if all that it does with it allows that."""
         body = tuple(self._specialised(goal, clause) for goal in clause.body)
         for place, goal in enumerate(body):
@@ -68,13 +73,26 @@ class LazyLists:
                     bound, whole = self.modes.grounded(body[:place], given, clause), draft.fresh()
                     source, kind = self._source(_with(goal, at, whole), at, bound, draft)
                     if kind != PLAIN:
-                        seen.update(variables(_without(args, at)))
+                        known = {*seen, *variables(_without(args, at))}
                         rest = (compound("=", whole, args[at]), *body[place + 1 :])
-                        reading, kinds = _Reading(self, draft, seen, clause.module), {whole: kind}
-                        goals = [reading.goal(goal, kinds) for goal in rest]
-                        return draft.clause(*body[:place], source, *goals)
+                        call = self._either_way(rest, {whole: kind}, known, draft, owner)
+                        return draft.clause(*body[:place], source, call)
                 self._copies = copies
         return None if body == clause.body else clause._replace(body=body)
+
+    def _either_way(
+        self, goals: Terms, kinds: _Kinds, seen: set[Var], draft: Draft, owner: Procedure
+    ) -> Term:
+        """Return a call that runs the goals on a list, as written where it turns out plain."""
+        is_lazy = compound("$lazy", *kinds)
+        shared = tuple(var for var in variables(goals) if var in seen or var in kinds)
+        reading = _Reading(self, draft, seen, draft.source.module)
+        opening = [reading.goal(goal, kinds) for goal in goals]
+        procedure = self.graph.define(owner, len(shared))
+        for body in ((is_lazy, *opening), (compound("$plain", *arguments(is_lazy)), *goals)):
+            rule = draft.clause(*body)
+            add_rule(procedure, shared, rule.body, rule)
+        return call_to(procedure, shared)
 
     def _specialised(self, goal: Term, clause: Clause) -> Term:
         """Return for `maplist` and its kin a call to a copy that names their uncertain goal."""
@@ -147,6 +165,9 @@ class LazyLists:
             for _, head, clause, place in procedure.entries:
                 whole, others = arguments(head)[at], _without(arguments(head), at)
                 inputs = variables(x for x, known in zip(others, given, strict=True) if known)
+                tail = split_list(whole)[1]
+                if type(tail) is Var and tail not in variables([*inputs, *clause.body]):
+                    raise _Unsuited  # the built-ins have their own ways with an open end
                 if not clause.labels and last_cut(clause.body) < 0:
                     with suppress(_Unsuited):
                         clause, kind = self._building(whole, others, inputs, clause)
@@ -214,7 +235,11 @@ class LazyLists:
                     goals.append(compound("\\+", call_to(self.opener(clause, module, False), step)))
                 goals += (reading.goal(goal, kinds) for goal in clause.body)
                 rule = draft.clause(*goals)._replace(module=module)
+                builds = _builds_a_list([*_without(args, at), *clause.body], kinds)
+                if builds and kind == SHARED and self.graph.cycle(procedure):
+                    raise _Unsuited  # it would also make the lists that no world has
                 add_rule(copy, arguments(_with(head, at, whole)), rule.body, rule)
+            self._readers.add(copy)
 
         if not self._may_copy(procedure):
             raise _Unsuited
@@ -273,7 +298,7 @@ class _Reading:
             return struct("->", (self._test(args[0], kinds), self.goal(args[1], kinds)))
         lazy = [var for var in variables([goal]) if var in kinds]
         if lazy and unequal_terms(goal) == (lazy[0], NIL) and kinds[lazy[0]] == SHARED:
-            return self.matched(lazy[0], make_list([self.draft.fresh()], self.draft.fresh()), kinds)
+            return compound("\\+", self.matched(lazy[0], NIL, kinds))
         is_forall = is_a(goal, "forall", 2) and self.lists.graph.builtin(goal, self.draft.source)
         if type(goal) is Struct and (is_negation(goal) or is_forall):
             inner = dict(kinds)
@@ -336,6 +361,12 @@ class _Reading:
 def _gives_a_list(goal: Term) -> TypeGuard[Struct]:
     is_aggregate = is_a(goal, "aggregate_all", 3) and signature(goal.args[0]) in _AGGREGATES
     return is_aggregate or signature(goal) in COLLECTORS
+
+
+def _builds_a_list(terms: list[Term], kinds: _Kinds) -> bool:
+    """Return whether the terms put a cell in front of some list that is not a lazy one."""
+    tails = (split_list(term)[1] for term in open_subterms(terms) if is_a(term, CONS, 2))
+    return any(type(tail) is Var and tail not in kinds for tail in tails)
 
 
 def _used(whole: Var, kinds: _Kinds) -> int:

@@ -1,16 +1,17 @@
 """Chooses the clauses that answer a pattern of calls, and the goals that each of them runs."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from plp.graphs import reachable
 from plp.ground.analysis import CHANCE, EFFECT
 from plp.ground.database import LIBRARY
 from plp.ground.engine import Engine
-from plp.ground.goals import last_cut
+from plp.ground.goals import COLLECTORS, called_by, last_cut
 from plp.ground.planning.calls import CallGraph, add_rule, call_to
-from plp.ground.planning.history import History
-from plp.ground.planning.lists import LazyLists
 from plp.ground.planning.modes import GROUND, Bound, Modes
 from plp.ground.planning.ordering import Ordering
 from plp.ground.planning.projection import Projection
-from plp.ground.planning.recursion import Turning
 from plp.ground.planning.sizes import Sizes
 from plp.ground.planning.sums import with_partial_sums
 from plp.ground.procedures import Procedure
@@ -19,7 +20,13 @@ from plp.ground.tables import Pattern
 from plp.syntax.program import Clause
 from plp.syntax.terms import Term, Terms, Var, variables
 
+if TYPE_CHECKING:
+    from plp.ground.planning.history import History
+    from plp.ground.planning.lists import LazyLists
+    from plp.ground.planning.recursion import Turning
+
 _MOST_GOALS = 200
+_GATHERERS = COLLECTORS | {("aggregate_all", 3)}
 
 
 class Planner:
@@ -29,11 +36,29 @@ class Planner:
         self.engine, self.rewrites = engine, engine.options.rewrites
         self.graph = CallGraph(engine, asked)
         self.modes, self.sizes = Modes(self.graph), Sizes(self.graph)
-        self._turning = Turning(self.modes, self.sizes)
         self._projection = Projection(self.modes, self.sizes)
-        self._history, self._lists = History(self.modes), LazyLists(self.modes)
+        self._readers: set[Procedure] = set()
+        self._has_lists: dict[Procedure, bool] = {}
         self._summed: set[Procedure] = set()
         self._kept: set[Procedure] = set()
+
+    @cached_property
+    def _turning(self) -> "Turning":
+        from plp.ground.planning.recursion import Turning
+
+        return Turning(self.modes, self.sizes)
+
+    @cached_property
+    def _history(self) -> "History":
+        from plp.ground.planning.history import History
+
+        return History(self.modes)
+
+    @cached_property
+    def _lists(self) -> "LazyLists":
+        from plp.ground.planning.lists import LazyLists
+
+        return LazyLists(self.modes, self._readers)
 
     def procedure(self, pattern: Pattern) -> Procedure:
         """Return the procedure whose clauses answer the calls."""
@@ -46,7 +71,7 @@ class Planner:
         if "lists" in self.rewrites:
             best = self._history.dropped(best, given)
         if "recursion" in self.rewrites:
-            best = self._turning.best(best, given, procedure)
+            best = self._turning.best(best, given, procedure, procedure in self._readers)
         if best is not procedure:
             self._keep_facts([procedure])
         return best
@@ -62,8 +87,8 @@ class Planner:
         read = set(variables([*parts.inputs, *parts.outputs]))
         # Each instance of a probabilistic clause is a choice, so it keeps all its variables.
         projects = "projection" in self.rewrites and not clause.labels
-        lists = "lists" in self.rewrites and not clause.labels
-        if lists and (lazy := self._lists.rewritten(clause, given, read)):
+        lists = "lists" in self.rewrites and not clause.labels and self._may_have_lists(owner)
+        if lists and (lazy := self._lists.rewritten(clause, given, read, owner)):
             return (self._call_to(lazy, parts, owner),)
         sums = projects and "sums" in self.rewrites and owner not in self._summed
         summed = with_partial_sums(self.modes, clause, given) if sums else None
@@ -81,6 +106,22 @@ class Planner:
                 goals, states, {*read, *variables(rest)}, owner, clause
             )
         return (*goals, *rest)
+
+    def _may_have_lists(self, owner: Procedure) -> bool:
+        """Return whether a procedure is uncertain, and reaches a recursion or a collecting goal."""
+
+        def unknown_callees(caller: Procedure) -> list[Procedure]:
+            return [] if caller in known else self.graph.callees(caller)
+
+        def has_lists(x: Procedure) -> bool:
+            return bool(self.graph.cycle(x)) or not _GATHERERS.isdisjoint(called_by(x.goals()))
+
+        known = self._has_lists
+        if owner not in known and self.engine.traits(owner) & CHANCE:
+            reached = reachable([owner], unknown_callees)
+            found = any(known[x] if x in known else has_lists(x) for x in reached)
+            known |= dict.fromkeys([owner] if found else reached, found)
+        return known.get(owner, False)
 
     def _call_to(self, rule: Clause, parts: Parts, owner: Procedure) -> Term:
         """Return a call to a rewritten body, which has more variables than its clause."""

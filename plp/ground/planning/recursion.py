@@ -66,10 +66,13 @@ class Turning:
         self.modes, self.sizes, self.graph = modes, sizes, modes.graph
         self._turned: dict[Procedure, Procedure] = {}
 
-    def best(self, procedure: Procedure, given: list[bool], called: Procedure) -> Procedure:
+    def best(
+        self, procedure: Procedure, given: list[bool], called: Procedure, reads_a_list: bool
+    ) -> Procedure:
         """Return the procedure whose clauses should answer the calls that give these arguments.
 
-        The calls name `called`, for which the procedure stands in.
+        The calls name `called`, for which the procedure stands in. One that reads a lazy list
+        would otherwise have all its answers again for each tail.
         """
         if (found := self._recursion(procedure)) is None:
             return procedure
@@ -77,7 +80,7 @@ class Turning:
         is_whole = is_uncertain and found.is_closure and not any(given)
         if not is_whole and not all(given[i] for i in found.moving):
             return procedure
-        if is_uncertain and self._accumulates(called, found, given):
+        if is_uncertain and self._accumulates(called, found, given, reads_a_list):
             return self._turned_copy(procedure, found)
         types = tuple(GROUND if is_given else FREE for is_given in given)
         # `\==` lets a free end through, and so changes nothing there either.
@@ -93,7 +96,9 @@ class Turning:
             self._turned[procedure] = self._turn(procedure, found)
         return self._turned[procedure]
 
-    def _accumulates(self, called: Procedure, found: Recursion, given: list[bool]) -> bool:
+    def _accumulates(
+        self, called: Procedure, found: Recursion, given: list[bool], reads_a_list: bool
+    ) -> bool:
         """Return whether last calls carry a result along, from few starts.
 
         Turning then runs the same goals in the same order, so they need not be pure.
@@ -108,7 +113,7 @@ class Turning:
         heads = [arguments(entry[1]) for entry in found.bases]
         carried = [i for i in found.moving for x in heads if x[i] in (x[j] for j in found.passed)]
         starts = (self._values(called, i) for i in carried)
-        return bool(carried) and (called.hidden or max(starts) < _FEW_STARTS)
+        return reads_a_list or (bool(carried) and (called.hidden or max(starts) < _FEW_STARTS))
 
     def _pays(self, procedure: Procedure, found: Recursion, given: list[bool]) -> bool:
         is_open = not any(given[i] for i in found.passed)
