@@ -311,9 +311,10 @@ def test_a_closure_starts_from_the_end_that_it_is_written_to(guard):
     assert possible(text, "b(_,2)") == pytest.approx({"b(1,2)": 0.5, "b(0,2)": 0.25})
 
 
-def test_a_visited_list_still_guards_against_an_error():
+@pytest.mark.parametrize("test", ["1/(Z-X) > 0", "n(X,A), n(Z,B), D is B-A, 1/D > 0"])
+def test_a_visited_list_still_guards_against_an_error(test):
     text = "0.5::e(1,2). 0.5::e(2,2). 0.5::e(2,3). q :- w(1,3,[1]). w(X,X,_)."
-    text += " w(X,Y,V) :- e(X,Z), \\+member(Z,V), 1/(Z-X) > 0, w(Z,Y,[Z|V])."
+    text += f" n(1,1). n(2,2). n(3,3). w(X,Y,V) :- e(X,Z), \\+member(Z,V), {test}, w(Z,Y,[Z|V])."
     assert possible(text, "q") == pytest.approx({"q": 0.25})
 
 

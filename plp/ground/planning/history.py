@@ -75,8 +75,10 @@ class History:
                     tested.add(_place(node, step, moving) if type_of(node, bound) != FREE else None)
                     before = variables([*step.head, *step.goals[:place]])
                     of_the_link = set(before).difference(variables(step.call))
-                elif of_the_link & {*variables([goal])} and self._may_raise(goal, bound, step):
-                    return False  # as written, it never gets a link that leads back
+                elif of_the_link & (own := set(variables([goal]))):
+                    if self._may_raise(goal, bound, step):
+                        return False  # as written, it never gets a link that leads back
+                    of_the_link |= own.difference(variables(step.call))
                 bound = self.modes.grounded([goal], bound, step.clause)
             added.update(_place(item, step, moving) for item in items)
             outputs = variables(step.head[i] for i in places if not given[i])
