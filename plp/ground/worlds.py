@@ -199,6 +199,12 @@ def most_cases(solutions: Sequence[Solution], formula: Formula) -> int:
     return prod(size + 1 for size in sizes.values())
 
 
+def seeming_cases(solutions: Sequence[Solution], formula: Formula) -> int:
+    """Return how many cases there seem to be if only neighbours are seen to exclude each other."""
+    uncertain = [solution for solution in solutions if solution[1] != TRUE]
+    return prod(len(run) + 1 for run in _exclusive_runs(uncertain, formula))
+
+
 def every_case(solutions: Sequence[Solution], formula: Formula, budget: Budget) -> Iterator[Case]:
     """Yield each list of solutions that may be those that hold, less the plainly impossible."""
     parts = {literal: _conjuncts(literal, formula) for _, literal in solutions}

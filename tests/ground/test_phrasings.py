@@ -106,8 +106,9 @@ READERS = {
 
 @pytest.fixture
 def always_lazy(monkeypatch):
-    for name in ("_FEW_LISTS", "_LISTS_PER_SOLUTION", "_FEW_DEPENDENT_LISTS"):
-        monkeypatch.setattr(collecting, name, 0)
+    for kind in ("", "_DEPENDENT", "_ENTANGLED"):
+        monkeypatch.setattr(collecting, f"_FEW{kind}_LISTS", 0)
+    monkeypatch.setattr(collecting, "_LISTS_PER_SOLUTION", 0)
 
 
 @pytest.mark.usefixtures("always_lazy")

@@ -19,6 +19,7 @@ from plp.ground.worlds import (
     every_case,
     maybe_items,
     most_cases,
+    seeming_cases,
     summarised_cases,
 )
 from plp.ir.program import TRUE, Body
@@ -42,8 +43,8 @@ Outcomes: TypeAlias = Iterable[tuple[Terms, Body]]
 _KINDS = {DISTINCT, MAYBE, *SUMMARIES}
 _FEW_LISTS, _LISTS_PER_SOLUTION = 16, 1
 """So many lists are built in place of a lazy one."""
-_FEW_DEPENDENT_LISTS = 2500
-"""So many are built where items depend on each other, which a lazy list sees only of neighbours."""
+_FEW_DEPENDENT_LISTS, _FEW_ENTANGLED_LISTS = 2500, 20_000
+"""So many are built where items depend on each other, and where those are not even neighbours."""
 
 
 class Collection(NamedTuple):
@@ -100,7 +101,10 @@ class Collection(NamedTuple):
             subsets = 2 ** sum(literal != TRUE for _, literal in solutions)
             bound = min(subsets, most_cases(solutions, engine.formula))
             is_dependent = bound < min(subsets, _FEW_DEPENDENT_LISTS)
-            if is_dependent or bound <= engine.eager_cases:
+            is_entangled = bound < min(
+                seeming_cases(solutions, engine.formula), _FEW_ENTANGLED_LISTS
+            )
+            if is_dependent or is_entangled or bound <= engine.eager_cases:
                 return every_case(solutions, engine.formula, engine.budget)
             few = list(islice(every_case(solutions, engine.formula, engine.budget), most))
             if len(few) < most:
