@@ -109,6 +109,8 @@ class Engine:
         self.counting: tuple[Table | None, range, bool] | None = None
         """The table whose clause counts without an end, its numbers, and whether all are needed."""
         self.planner: Planner | None = None
+        self.eager_cases = 0
+        """A list that may be up to so many is never lazy."""
         self.faults = Faults(self.formula, options.infer, options.keeps_facts)
         self._shapes: dict[Terms, Shape] = {}
         self._effectful: dict[tuple[Signature, str], bool] = {}

@@ -7,7 +7,13 @@ stays with its table, and each caller takes it over under its own literals, up t
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeAlias
 
-from plp.errors import EvaluationError, PlpError, TermTypeError
+from plp.errors import (
+    EvaluationError,
+    InvalidProbabilityError,
+    NonGroundError,
+    PlpError,
+    TermTypeError,
+)
 from plp.ground.formula import Formula
 from plp.ground.propagate import settle, settled
 from plp.ground.tables import Table
@@ -25,6 +31,8 @@ class Faults:
         self.formula, self.infer = formula, infer
         self._keeps_facts = keeps_facts
         """Whether the facts may be given other probabilities later."""
+        self.lazy_cases = 0
+        """How many lists the largest lazy one stands for. Its readers also meet in no world."""
         self.first: PlpError | None = None
         """The earliest error that is still held back."""
         self.confirmed: PlpError | None = None
@@ -32,6 +40,8 @@ class Faults:
 
     def may_wait(self, error: PlpError) -> bool:
         is_uncertain = bool(self.infer and self.formula.choices)
+        if self.lazy_cases and type(error) in (InvalidProbabilityError, NonGroundError):
+            return is_uncertain
         return is_uncertain and isinstance(error, EvaluationError | TermTypeError)
 
     def reach(

@@ -88,6 +88,8 @@ class Procedure:
         self.dynamic = False
         self.is_relation = False
         """Whether it consists of ground facts, and stays so."""
+        self.has_endless_proofs = False
+        """Whether its calls count as cyclic, as those of a closure that was made linear do."""
         self.loops = False
         """Whether trying its clauses in place has been seen to go round in circles."""
         self.builds_open_terms = False

@@ -286,7 +286,7 @@ class Scheduler:
     def _complete(self, leader: Table) -> None:
         members = self.incomplete[leader.position :]
         del self.incomplete[leader.position :]
-        cyclic = leader.cyclic or len(members) > 1
+        cyclic = leader.cyclic or len(members) > 1 or leader.pattern.procedure.has_endless_proofs
         if cyclic and any(table.faults for table in members):  # each may have called any other
             faults: dict[tuple[str, Span | None], tuple[PlpError, list[Body]]] = {}
             for table in members:
@@ -333,6 +333,13 @@ class Scheduler:
             table.atoms = []
         table.atoms.append((answer, atom))
         return atom
+
+    def abandon(self) -> None:
+        """Drop the work that an error has ended, and forget what was derived."""
+        for table in self.incomplete:
+            del table.pattern.tables[table.key]
+        del self.stack[:], self.incomplete[:], self.agenda[:]
+        self.clauses_changed()
 
     def clauses_changed(self) -> None:
         """Forget what was derived, and keep the tables under way from being reused."""
