@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from plp.errors import Span
+from plp.graphs import reachable
 from plp.ground.database import LIBRARY, Database
 from plp.ground.goals import COLLECTORS, PICKS, called_by, last_cut, unequal_terms
 from plp.ground.procedures import Entry, Procedure, entries_of
@@ -21,6 +22,10 @@ from plp.syntax.terms import (
     struct,
     variable,
     variables,
+)
+
+_COMMITTING = frozenset(
+    (("!", 0), ("once", 1), ("->", 2), ("*->", 2), ("var", 1), ("nonvar", 1), ("memberchk", 2))
 )
 
 
@@ -99,6 +104,8 @@ def _linearise_closure(procedure: Procedure, database: Database) -> None:
         return
     if not mirror and any("euclidean" in law for law in doubling):
         return
+    if mirror and _commits(procedure, database):
+        return  # the steps would be called from other ends than as written
     is_guarded = all("guarded" in law for law in doubling)
     has_tests = any(unequal_terms(goal) for law in laws.values() for goal in law.body)
     if has_tests and not all(map(_binds_its_head, steps)):
@@ -130,6 +137,13 @@ def _linearise_closure(procedure: Procedure, database: Database) -> None:
         procedure.redefine(entries_of([rule((x, y), struct(walk, (x, y)), allowed)]))
     else:
         procedure.redefine(closure(procedure.name))
+
+
+def _commits(procedure: Procedure, database: Database) -> bool:
+    """Tell whether what it reaches may keep only a first answer, or test for a free variable."""
+    reached = reachable([procedure], database.callees)
+    own = (x for x in reached if not x.is_relation and not x.module.startswith(LIBRARY))
+    return any(not _COMMITTING.isdisjoint(called_by(x.goals())) for x in own)
 
 
 def alternatives(procedure: Procedure) -> Iterator[Entry]:

@@ -357,3 +357,15 @@ def test_a_visited_list_does_not_list_the_paths(test):
     text += " off(_,[]). off(X,[H|T]) :- X \\== H, off(X,T)."
     with plp.limited(max_grounding=50_000):
         assert possible(text, "q") == pytest.approx(possible(plain, "q"))
+
+
+@pytest.mark.parametrize("step", ["once(e(X,Y)), u(X,Y)", "(e(X,Y) -> u(X,Y))", "first(X,Y)"])
+def test_a_symmetric_closure_calls_a_step_that_commits_as_written(step):
+    model = plp.parse(
+        "e(a,b). e(a,c). e(b,d). e(b,a). e(c,d). e(d,f). e(c,f). e(d,a)."
+        " 0.5::u(X,Y) :- e(X,Y). first(X,Y) :- once(e(X,Y)), u(X,Y)."
+        f" s(X,Y) :- {step}. s(X,Y) :- s(Y,X). s(X,Y) :- s(X,Z), s(Z,Y)."
+    )
+    written = model.with_clauses("s(X,Y) :- s(X,Y), fail.")  # a further recursion ends the rewrite
+    assert model.query("s(_,_)") == pytest.approx(written.query("s(_,_)"))
+    assert model.query("s(a,f)") == pytest.approx(written.query("s(a,f)"))
