@@ -128,7 +128,8 @@ def measure(path, args, folder):
     rows = draw_rows(network, leaves, args.rows)
     queries = [f"v{node}(_)" for node in nodes]
     dicts = [{f"v{node}({state})": True for node, state in row.items()} for row in rows]
-    seconds, results = time_call(lambda: plp.parse(program).batch(dicts, queries), 1)
+    repeats = 3 if len(nodes) < 100 else 1
+    seconds, results = time_call(lambda: plp.parse(program).batch(dicts, queries), repeats)
     ours = seconds / len(rows)
     count, agrum, posteriors = in_child(time_agrum, folder, rows, args.peer_seconds)
     figures = f"{path.name:20}{len(rows):,} rows, Model.batch {ours * 1e6:,.1f} us a row, "

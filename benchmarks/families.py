@@ -35,6 +35,9 @@ SIZES = {
     "grammar": [7, 9, 11, 13, 15],
     "events": [5, 10, 20, 200, 2000],
     "knowledge": [20, 50, 200, 2000],
+    "knockout": [3, 4, 5, 7],
+    "luggage": [10, 20, 40, 100],
+    "queue": [10, 20, 60, 200],
 }
 # aspmc ignores evidence, and reads neither lists nor queries with variables.
 ASPMC_FAMILIES = {"reliability", "cascade", "grid"}

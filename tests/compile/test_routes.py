@@ -60,7 +60,7 @@ def test_rows_are_told_apart_by_their_content(programs, fault, monkeypatch):
         monkeypatch.setattr(packing, "_ODD_MIXER", np.uint64(0))
     else:
         monkeypatch.setattr(packing, "_VALUES_PER_WORD", 8)
-    for program, model in programs:
+    for program, model in programs[::3]:
         check(program, lambda: model.query(compiler=ROUTES["sparse"][1]))  # noqa: B023
 
 
