@@ -17,7 +17,7 @@ from plp.errors import Source, Span
 from plp.inference.cases import compiling_seconds, is_worth_sharing, observations
 from plp.inference.problem import Problem
 from plp.ir.program import Atom, GroundProgram, Observation
-from plp.limits import Monitor, TooWideError
+from plp.limits import Monitor, TooWideError, collector_paused
 from plp.scenarios.chunk import Chunk
 from plp.scenarios.facts import Facts
 from plp.scenarios.vocabulary import ProgramVocabulary
@@ -83,6 +83,7 @@ class Groups:
         )
         return Groups, (bare, self.facts, self.adjustable, replace(self.router, monitor=Monitor()))
 
+    @collector_paused()
     def best_answerer(self, sample: Chunk, common: Sequence[str], monitor: Monitor) -> Answerer:
         """Return one circuit with everything open, unless the sample needs far less."""
         everything = Question(tuple(self.ground.queries), tuple(self.ground.observable))
