@@ -54,6 +54,8 @@ class Costs(NamedTuple):
     """The same if it has cycles or is `far_too_large`, as zeros seldom rescue those."""
     before_refusal: float = 3.0
     """Seconds of all trials and searches for a part, of which such a plan gets what is left."""
+    sparse_promise: float = 0.25
+    """The multiple of a round's allowance that a slow plan gets on trial, for its zeros."""
     beyond_search: float = 2000
     """The factor on the memory limit from which a plan is searched only as for `unlikely_rival`."""
     unlikely_rival: float = 6.0
@@ -389,8 +391,8 @@ class Costs(NamedTuple):
     """Rules that the SDD library counts in less time than numpy takes to load."""
     tiny_outcomes: int = 150
     """The same for the outcomes of all choices."""
-    tiny_entries: int = 20_000
-    """Entries of all bags of such a program's plan."""
+    tiny_entries: tuple[int, int] = (20_000, 250_000)
+    """Entries of all bags of such a program's plan, and of one within `tiny_bits`."""
     tiny_bits: float = 26
     """Bits of choice and of length that bound its work, where a fixpoint defies the plan."""
     most_loops: int = 15

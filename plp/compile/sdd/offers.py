@@ -50,9 +50,10 @@ class Sdd:
         """Tell whether the library is sure to finish at once, and so may run in this process."""
         part, costs = self._job.part, self._job.context.costs
         bits = log2(part.rules + 1) + sum(log2(len(choice)) for choice in part.choices)
-        is_small = not self.cnf.cycles or bits < costs.tiny_bits
+        has_few_worlds = bits < costs.tiny_bits
+        is_narrow = self.plan.entries <= costs.tiny_entries[has_few_worlds]
         is_shallow = schedule.vtree.depth <= _DEEPEST_IN_PROCESS
-        return is_small and is_shallow and self.plan.entries <= costs.tiny_entries
+        return is_narrow and is_shallow and (has_few_worlds or not self.cnf.cycles)
 
     def build(self) -> tuple[Schedule, str]:
         """Return the SDD in the library's format.

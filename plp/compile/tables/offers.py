@@ -82,7 +82,8 @@ def planned(job: Job) -> Iterator[Offer]:
         def run() -> Work:
             return context.shared(TableCompiler).run(plan, job.part.kept, largest)
 
-        yield Offer("tables", run, costs.worth_a_trial, is_guess=True, patience=patience)
+        least, promise = costs.worth_a_trial, costs.sparse_promise
+        yield Offer("tables", run, least, is_guess=True, patience=patience, promise=promise)
 
 
 def forward(job: Job) -> Iterator[Offer]:
