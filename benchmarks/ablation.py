@@ -47,9 +47,17 @@ STAND_INS = {
 NOTICED = 1.3
 
 
+def noisy_or(rng):
+    """Some of 300 findings is seen, each with four of 150 causes."""
+    yield "0.05::cause(_). some :- finding(_). evidence(some). query(cause(0))."
+    for finding in range(300):
+        yield from (f"0.5::finding({finding}) :- cause({x})." for x in rng.sample(range(150), 4))
+
+
 def programs(files):
     yield from ((f"{name}-{size}", workloads.program(name, size)) for name, size in SIZES.items())
     yield "constraints-10", "\n".join(constraints.as_program(10))
+    yield "noisy-or", "\n".join(noisy_or(Random(0)))
     for problem in phrasings.PROBLEMS:
         for way, text in problem(Random(0)).items():
             yield f"{problem.__name__}, {way}", text
