@@ -459,6 +459,8 @@ class Costs(NamedTuple):
     draws_per_effort: int = 300
     most_effort: float = 30
     """So many draws of parameters earn guesses their usual work once more, up to this factor."""
+
+    # One circuit for many cases, or one for each
     per_row: float = 1e-8
     """Seconds to evaluate one row of a table for one case."""
     per_circuit: float = 3e-3
@@ -484,6 +486,8 @@ class Costs(NamedTuple):
     """Observations of one ground program that are sooner split one by one than in arrays."""
     atoms_side_by_side: int = 50_000
     """Atoms of pieces of different shapes that are compiled into one circuit."""
+
+    # A lone network's tables
     quick_network: float = 0.3
     """Seconds of a network's plan that no rewriting of its rules would be worth saving."""
     per_network_entry: float = 2e-5

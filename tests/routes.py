@@ -12,6 +12,17 @@ WIDE_GATES = TableSize(small=2, per_case=1, few_parents=1, large=2)
 FORWARD = Costs(worth_a_trial=0, per_forward_join=0, forward_gates=0, per_byte=1e-15)
 FRONT = Costs(per_front_step=0, per_front_state=0, front_overhead=0)
 CONES = Costs(worth_splitting=0, cone_penalty=1e-9)
+EAGER = Costs(  # the rewrites then fire on small programs
+    long_body=3,
+    prefix_gain=1.1,
+    many_bodies=3,
+    bodies_per_literal=0.5,
+    spare_members=1,
+    shortest_side=2,
+    settled_share=0,
+    rules_worth_solving=0,
+    constraints_per_choice=0,
+)
 LOOSE = Costs(quickscore_choices=0, per_trigger=0, per_part=1)
 
 # For each way, the name that the route must report and the router that takes it.

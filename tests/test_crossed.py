@@ -10,6 +10,7 @@ from math import exp, inf
 from random import Random
 
 import pytest
+import routes
 from oracle import Clause, Literal, Program
 from random_programs import CONSTANTS, label, labels, lit, negate
 from routes import ROUTES
@@ -27,18 +28,7 @@ SEEDS = range(*map(int, os.environ.get("PLP_CROSSED_SEEDS", "12").split(":")))
 PAIRS = list(product(CONSTANTS, repeat=2))
 WHOLE = Costs(steps_before_tables=0, many_queries=0, trial_joins=5000)
 LIFTED = Costs(few_values=0, least_lifted_variables=0, lifted_start=-inf)
-EAGER = Costs(
-    long_body=3,
-    prefix_gain=1.1,
-    many_bodies=3,
-    bodies_per_literal=0.5,
-    spare_members=1,
-    shortest_side=2,
-    settled_share=0,
-    rules_worth_solving=0,
-    constraints_per_choice=0,
-    many_constraints=1,
-)
+EAGER = routes.EAGER._replace(many_constraints=1)
 EAGER_REWRITES = [
     x._replace(apply=partial(x.apply, costs=EAGER))
     if "costs" in signature(x.apply).parameters

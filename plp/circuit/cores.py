@@ -2,14 +2,21 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cached_property
+from math import prod
 from threading import Lock
 from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+_PRODUCTS_ON_ONE_THREAD = 1 << 18
+"""BLAS starts no threads for a smaller product of matrices."""
 _MOST_THREADS = 8
 """More would wait for the interpreter and for memory."""
 _is_shared = ContextVar("is_shared", default=False)
@@ -67,7 +74,17 @@ class _OneBlasThread:
                 self._limit.restore_original_limits()
 
 
-one_blas_thread = _OneBlasThread()
+_one_blas_thread = _OneBlasThread()
+
+
+def matmul(
+    left: NDArray[Any], right: NDArray[Any], out: NDArray[Any] | None = None
+) -> NDArray[Any]:
+    """Multiply matrices, or stacks of them, on the calling thread alone."""
+    is_large = prod(left.shape[-2:]) * right.shape[-1] > _PRODUCTS_ON_ONE_THREAD
+    with _one_blas_thread if is_large else nullcontext():
+        found: NDArray[Any] = np.matmul(left, right, out=out)
+    return found
 
 
 def slices(count: int, longest: int, multiple: int = 1) -> list[slice]:

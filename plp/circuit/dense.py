@@ -1,7 +1,6 @@
 """A dense join as a batched matrix product."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from functools import lru_cache
 from itertools import product
 from math import prod
@@ -11,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from plp.circuit.cores import free_cores, on_all_cores, one_blas_thread, slices
+from plp.circuit.cores import free_cores, matmul, on_all_cores, slices
 from plp.circuit.wiring import Axes, Dense, Indices, Values
 
 T = TypeVar("T", bound=np.generic)
@@ -21,8 +20,6 @@ _SMALLEST_MATRIX_PRODUCT = 64
 _PRODUCTS_PER_ENTRY = 32
 """BLAS does so many products in the time that it takes to move one entry."""
 _ENTRIES_WORTH_THREADS = 1 << 21
-_PRODUCTS_ON_ONE_THREAD = 1 << 18
-"""BLAS starts no threads for a smaller product of matrices."""
 _TERMS_AT_ONCE = 1 << 20
 _LONG_AXIS, _PRODUCTS_WORTH_TRANSPOSING = 8, 2
 _PRODUCTS_OF_A_LARGE_CASE = 1 << 11
@@ -88,7 +85,7 @@ def _multiply_each_case(wiring: Dense, left: Values, right: Values) -> Values:
     others = _stacked(right, wiring.lengths, right_axes, (shared, summed, other))
     back = _permutation(wiring.lengths, shared + own + other, wiring.out)
     out = np.empty((max(left.shape[1], right.shape[1]), wiring.size))
-    multiply: Callable[..., Values] = _matmul if summed else np.multiply
+    multiply: Callable[..., Values] = matmul if summed else np.multiply
     with np.errstate(under="ignore"):
         for cases in slices(len(out), _ENTRIES_IN_CACHE // _recipe(wiring).entries):
             a, b = ones(cases), others(cases)
@@ -239,17 +236,10 @@ def _multiply_into(
     others = _matrices(right, right_axes, shared, summed, other)
     with np.errstate(under="ignore", over="raise", invalid="raise"):
         if shared + own + other == wiring.out:
-            _matmul(ones, others, out.reshape(len(ones), ones.shape[1], -1))
+            matmul(ones, others, out.reshape(len(ones), ones.shape[1], -1))
         else:
             target = out.transpose([wiring.out.index(axis) for axis in shared + own + other])
-            target[...] = _matmul(ones, others).reshape(target.shape)
-
-
-def _matmul(ones: Values, others: Values, out: Values | None = None) -> Values:
-    is_large = prod(ones.shape[-2:]) * others.shape[-1] > _PRODUCTS_ON_ONE_THREAD
-    with one_blas_thread if is_large else nullcontext():
-        found: Values = np.matmul(ones, others, out=out)
-    return found
+            target[...] = matmul(ones, others).reshape(target.shape)
 
 
 def _matrices(array: Values, axes: Axes, shared: Axes, rows: Axes, columns: Axes) -> Values:

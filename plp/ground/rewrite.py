@@ -140,7 +140,7 @@ def _linearise_closure(procedure: Procedure, database: Database) -> None:
 
 
 def _commits(procedure: Procedure, database: Database) -> bool:
-    """Tell whether what it reaches may keep only a first answer, or test for a free variable."""
+    """Tell whether a procedure reaches a goal whose answers depend on which arguments are bound."""
     reached = reachable([procedure], database.callees)
     own = (x for x in reached if not x.is_relation and not x.module.startswith(LIBRARY))
     return any(not _COMMITTING.isdisjoint(called_by(x.goals())) for x in own)

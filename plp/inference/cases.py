@@ -16,7 +16,7 @@ def compiling_seconds(problem: Problem) -> float:
 
 
 def is_worth_sharing(
-    shared: Route, evaluations: float, apart: float, own_rows: Callable[[], float] = float
+    shared: Route, evaluations: float, apart: float, own_rows: Callable[[], float] = lambda: 0
 ) -> bool:
     """Tell whether one circuit that keeps the evidence open beats a circuit for each case.
 

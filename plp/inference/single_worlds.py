@@ -81,6 +81,10 @@ def whole_or_worlds(
 
 
 def _seldom_agrees(pilot: WorldSampler) -> bool:
+    """Tell whether under `least_agreeing` of the worlds have the evidence.
+
+    A small draw comes first, as it settles the usual case of likely evidence.
+    """
     count = round(2 / COSTS.least_agreeing)
     return all(sum(times for _, times in draw(pilot, n)) < 2 for n in (count // 16, count))
 

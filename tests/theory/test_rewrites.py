@@ -8,12 +8,13 @@ from math import comb, exp
 from random import Random
 
 import pytest
+import routes
 from oracle import Clause
 from random_programs import STRATIFIED, draw, facts, label, lit, negate
 
 import plp
 from plp.compile.router import Router
-from plp.costs import Costs, TableSize
+from plp.costs import TableSize
 from plp.errors import InconsistentEvidenceError
 from plp.theory.rewrites import REWRITES
 from plp.theory.rewrites.combinations import factor_combinations
@@ -21,18 +22,7 @@ from plp.theory.rewrites.consequences import propagate_evidence
 from plp.theory.rewrites.prefixes import share_prefixes
 
 SEEDS = int(os.environ.get("PLP_TEST_SEEDS", "24"))
-EAGER = Costs(
-    long_body=3,
-    prefix_gain=1.1,
-    table_size=TableSize(per_case=0),
-    many_bodies=3,
-    bodies_per_literal=0.5,
-    spare_members=1,
-    shortest_side=2,
-    settled_share=0,
-    rules_worth_solving=0,
-    constraints_per_choice=0,
-)
+EAGER = routes.EAGER._replace(table_size=TableSize(per_case=0))
 
 
 def signed(rng, literals):

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from plp.circuit.cores import matmul
 from plp.compile.states.network import Rule
 from plp.ir.program import Atom
 
@@ -22,8 +23,6 @@ Link = Sequence[Rule]
 _LOOKAHEAD = 6
 """Further steps that a partial order is charged at its present width."""
 _MANY_ENTRIES = 1 << 14
-_ONE_THREAD = 1 << 18
-"""Products past which BLAS wakes its threads, which costs far more than it saves here."""
 
 
 class Order(NamedTuple):
@@ -124,7 +123,6 @@ def _overlaps(some: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
         common = some.min(axis=0)
         varying = (some.max(axis=0) > common).nonzero()[0]
         shared, some, others = others @ common, some[:, varying], others[:, varying]
-    step = max(1, _ONE_THREAD // max(others.size, 1))
-    found = np.concatenate([some[i : i + step] @ others.T for i in range(0, len(some), step)])
+    found = matmul(some, others.T)
     found += shared
     return found
